@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -21,11 +20,14 @@ import (
 // minNodeMajor is what the conformance suite needs.
 const minNodeMajor = 22
 
-// Root returns the repository's directory.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Dir(filepath.Dir(filepath.Dir(file)))
-}
+// Root returns the repository's directory. Tests and benchmarks start inside it.
+var Root = sync.OnceValue(func() string {
+	workspace, err := exec.Command("go", "env", "GOWORK").Output()
+	if err != nil {
+		panic(fmt.Errorf("find the repository: %w", err))
+	}
+	return filepath.Dir(string(bytes.TrimSpace(workspace)))
+})
 
 // Missing reports that a test lacks outside software: a failure in CI, and elsewhere a skip.
 func Missing(t testing.TB, what string) {
