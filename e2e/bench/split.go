@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/embednats"
-	"queqiao/pkg/privatepg"
+	"queqiao/internal/embednats"
+	"queqiao/internal/privatepg"
 )
 
 // runSplit is a bridge made of one process for each role, with this one as their NATS, over TCP.

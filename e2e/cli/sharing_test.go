@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/pgtest"
 )
 
 func TestAUserSharesHandDefinedTools(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/pgtest"
 )
 
 // renderCompose returns a Compose file's services, and the secrets that make-env made for it.

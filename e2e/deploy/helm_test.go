@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/privatepg"
+	"queqiao/internal/privatepg"
 	"queqiao/pkg/rpc"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/privatepg"
+	"queqiao/internal/privatepg"
 )
 
 func postgresDown(t testing.TB, s size) {

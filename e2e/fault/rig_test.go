@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc"
 
 	"queqiao/e2e/harness"
+	"queqiao/internal/pgtest"
 	"queqiao/pkg/backoff"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/pgtest"
 	"queqiao/pkg/xiaozhi/simulator"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/pgtest"
 	"queqiao/pkg/rpc"
 )
 

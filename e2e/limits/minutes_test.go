@@ -16,9 +16,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"queqiao/e2e/harness"
+	"queqiao/internal/natstest"
+	"queqiao/internal/pgtest"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/natstest"
-	"queqiao/pkg/pgtest"
 )
 
 // longestWait is above every time limit that is waited out.

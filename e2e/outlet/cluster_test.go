@@ -7,9 +7,9 @@ import (
 	"google.golang.org/grpc"
 
 	"queqiao/e2e/harness"
+	"queqiao/internal/natstest"
+	"queqiao/internal/pgtest"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/natstest"
-	"queqiao/pkg/pgtest"
 )
 
 func TestAnyReplicaAnswersThroughARegistryOutage(t *testing.T) {

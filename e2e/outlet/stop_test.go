@@ -9,8 +9,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/natstest"
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/natstest"
+	"queqiao/internal/pgtest"
 )
 
 // startReplicas starts a cluster with two api replicas and no gateway.

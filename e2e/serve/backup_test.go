@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/pgtest"
 	"queqiao/pkg/xiaozhi/simulator"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/natstest"
+	"queqiao/internal/natstest"
 	"queqiao/pkg/xiaozhi/simulator"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/pgtest"
 )
 
 func TestMistakesAreNamed(t *testing.T) {

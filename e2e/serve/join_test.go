@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/natstest"
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/natstest"
+	"queqiao/internal/pgtest"
 	"queqiao/pkg/xiaozhi/simulator"
 )
 

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"queqiao/e2e/harness"
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/pgtest"
 	"queqiao/pkg/xiaozhi/simulator"
 )
 

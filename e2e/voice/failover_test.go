@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"queqiao/e2e/harness"
+	"queqiao/internal/natstest"
+	"queqiao/internal/pgtest"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/natstest"
-	"queqiao/pkg/pgtest"
 	"queqiao/pkg/xiaozhi/simulator"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"queqiao/pkg/natstest"
+	"queqiao/internal/natstest"
 )
 
 // converse starts a worker that runs tool, and returns a caller for it.

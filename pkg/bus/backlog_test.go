@@ -9,9 +9,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/backoff"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
-	"queqiao/pkg/natstest"
 )
 
 // fillQueue declares q and publishes to it until NATS refuses, which must be at 128 MiB.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"queqiao/pkg/natstest"
+	"queqiao/internal/natstest"
 )
 
 // pendingCalls returns calls that differ in all that a batch keeps apart.

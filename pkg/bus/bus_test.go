@@ -10,8 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/cause"
-	"queqiao/pkg/natstest"
 )
 
 const patience = time.Minute

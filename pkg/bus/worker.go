@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"queqiao/pkg/cause"
-	"queqiao/pkg/warm"
+	"queqiao/pkg/gopool"
 )
 
 // DrainTimeout is how long a stopping runner lets its calls finish: an endpoint's default deadline.
@@ -38,7 +38,7 @@ type runner struct {
 	id  string
 	// calls is the parent of every call's context.
 	calls      context.Context
-	goroutines *warm.Pool
+	goroutines *gopool.Pool
 	batches    gatherer[*job]
 	// busy counts jobs, from the queue to the reply.
 	busy sync.WaitGroup
@@ -61,7 +61,7 @@ func (b *Bus) Work(ctx context.Context, w Worker) error {
 	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	r := &runner{
-		Worker: w, bus: b, id: newRunnerID(w.Pool), calls: calls, goroutines: warm.NewPool(), capacity: newCapacity(memoryLimit()),
+		Worker: w, bus: b, id: newRunnerID(w.Pool), calls: calls, goroutines: gopool.NewPool(), capacity: newCapacity(memoryLimit()),
 		jobs: map[callKey]*job{}, claims: map[string]*claim{}, dropped: map[uint64]time.Time{},
 	}
 	r.batches.send = r.finish

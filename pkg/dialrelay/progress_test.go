@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"queqiao/pkg/natstest"
+	"queqiao/internal/natstest"
 )
 
 func TestASocketsProgressIsBounded(t *testing.T) {

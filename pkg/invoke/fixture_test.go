@@ -14,11 +14,11 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/bus"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/invoke/result"
-	"queqiao/pkg/natstest"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/ticket"
 	"queqiao/pkg/toolset"

@@ -11,9 +11,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
-	"queqiao/pkg/natstest"
 )
 
 var (

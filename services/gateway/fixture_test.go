@@ -13,10 +13,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/bus"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/natstest"
 	"queqiao/pkg/rpc"
 	"queqiao/pkg/xiaozhi/simulator"
 )

@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"queqiao/internal/natstest"
+	"queqiao/internal/pgtest"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/natstest"
-	"queqiao/pkg/pgtest"
 	"queqiao/services/registry/registrytest"
 )
 

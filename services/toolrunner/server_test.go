@@ -7,10 +7,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/bus"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/natstest"
 )
 
 // inFakeTime runs test with a service that is not running. Nothing in it reaches a server.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"queqiao/cmd/queqiao/datadir"
-	"queqiao/pkg/privatepg"
+	"queqiao/internal/privatepg"
 )
 
 const (

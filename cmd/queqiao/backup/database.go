@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"queqiao/cmd/queqiao/datadir"
-	"queqiao/pkg/privatepg"
+	"queqiao/internal/privatepg"
 )
 
 // A database is a target that can be connected to, and the programs to do it with.

@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"queqiao/pkg/privatepg"
+	"queqiao/internal/privatepg"
 	"queqiao/services/registry/secret"
 )
 

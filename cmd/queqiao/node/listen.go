@@ -12,7 +12,7 @@ import (
 
 	"go.opentelemetry.io/otel"
 
-	"queqiao/pkg/telemetry"
+	"queqiao/internal/telemetry"
 )
 
 const (

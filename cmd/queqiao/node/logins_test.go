@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"queqiao/internal/embednats"
 	"queqiao/pkg/bus"
-	"queqiao/pkg/embednats"
 	"queqiao/pkg/ticket"
 	"queqiao/services/registry/access"
 )

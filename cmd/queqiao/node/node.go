@@ -16,9 +16,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"queqiao/cmd/queqiao/datadir"
+	"queqiao/internal/telemetry"
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/netguard"
-	"queqiao/pkg/telemetry"
 )
 
 const (

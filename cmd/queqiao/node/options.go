@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"queqiao/cmd/queqiao/datadir"
+	"queqiao/internal/privatepg"
+	"queqiao/internal/telemetry"
 	"queqiao/pkg/bus"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
-	"queqiao/pkg/privatepg"
-	"queqiao/pkg/telemetry"
 	"queqiao/services/registry"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/secret"

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"queqiao/cmd/queqiao/datadir"
-	"queqiao/pkg/embednats"
-	"queqiao/pkg/privatepg"
+	"queqiao/internal/embednats"
+	"queqiao/internal/privatepg"
 )
 
 // startPrivateServers starts the PostgreSQL and the NATS that no URL was given for.

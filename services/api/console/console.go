@@ -19,13 +19,13 @@ import (
 	"queqiao/services/api/console/assets"
 	"queqiao/services/api/console/bindings"
 	"queqiao/services/api/console/calls"
+	"queqiao/services/api/console/diagnose"
 	"queqiao/services/api/console/endpoints"
 	"queqiao/services/api/console/market"
 	"queqiao/services/api/console/overview"
 	"queqiao/services/api/console/servers"
 	"queqiao/services/api/console/tryit"
 	"queqiao/services/api/console/web"
-	"queqiao/services/api/console/why"
 )
 
 // contentSecurityPolicy allows this site's own files and nothing else: no inline script or style.
@@ -59,7 +59,7 @@ func New(config Config) (http.Handler, error) {
 	router.Private("GET /events/{topic}", newStreams().serve)
 	router.Private("/", func(context.Context, *web.Request) error { return web.NotFound.New() })
 	for _, mount := range []func(*web.Router){
-		account.Mount, overview.Mount, why.Mount, endpoints.Mount, servers.Mount,
+		account.Mount, overview.Mount, diagnose.Mount, endpoints.Mount, servers.Mount,
 		bindings.Mount, tryit.Mount, market.Mount, calls.Mount, admin.Mount,
 	} {
 		mount(router)

@@ -8,9 +8,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/mcpconn"
-	"queqiao/pkg/natstest"
 )
 
 func TestTheOldestSessionsLogLevelIsForgotten(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/bus"
-	"queqiao/pkg/natstest"
 )
 
 // A cluster is gateways without sockets. It fails the test if two ever serve one shard unannounced.

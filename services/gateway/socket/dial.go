@@ -13,8 +13,8 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"queqiao/pkg/gopool"
 	"queqiao/pkg/netguard"
-	"queqiao/pkg/warm"
 )
 
 const (
@@ -36,7 +36,7 @@ type Dialer struct {
 	guard        netguard.Guard
 	tls          *tls.Config
 	writeBuffers sync.Pool
-	goroutines   *warm.Pool
+	goroutines   *gopool.Pool
 }
 
 // NewDialer returns a Dialer whose untrusted sockets reach only what guard permits.
@@ -45,7 +45,7 @@ func NewDialer(guard netguard.Guard) *Dialer {
 		// Well inside the minute after which NATs and proxies forget an idle connection.
 		PingInterval: 15 * time.Second,
 		guard:        guard,
-		goroutines:   warm.NewPool(),
+		goroutines:   gopool.NewPool(),
 		tls:          &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 	}
 }

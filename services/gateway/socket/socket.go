@@ -18,7 +18,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"queqiao/pkg/cause"
-	"queqiao/pkg/warm"
+	"queqiao/pkg/gopool"
 )
 
 const (
@@ -47,8 +47,8 @@ type Socket struct {
 	conn         *websocket.Conn
 	transport    net.Conn // beneath any TLS, so that closing it cannot block
 	pingInterval time.Duration
-	goroutines   *warm.Pool // for calls
-	host         Host       // set once, by Serve
+	goroutines   *gopool.Pool // for calls
+	host         Host         // set once, by Serve
 
 	heard atomic.Bool // the peer has sent something since the last check
 

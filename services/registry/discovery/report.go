@@ -10,7 +10,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rpc"
-	"queqiao/services/registry/news"
+	"queqiao/services/registry/statelog"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 	"queqiao/services/registry/tools"
@@ -64,7 +64,7 @@ func record(ctx context.Context, st *store.Store, log *slog.Logger, report *clus
 		return nil
 	}
 	if err == nil && now != nil && !before.Draft && isNews(before, now) {
-		news.Server(log, news.Subject{TenantID: before.TenantID, ID: report.GetServerId(), Name: before.Name}, now)
+		statelog.Server(log, statelog.Subject{TenantID: before.TenantID, ID: report.GetServerId(), Name: before.Name}, now)
 	}
 	return err
 }

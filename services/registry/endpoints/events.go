@@ -13,7 +13,7 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/news"
+	"queqiao/services/registry/statelog"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -61,7 +61,7 @@ func (r Recorder) Record(ctx context.Context, batch *clusterv1.EndpointEvents) e
 	}
 	for i, rep := range reports {
 		for _, status := range rep.changes {
-			news.Endpoint(r.Log, news.Subject{TenantID: rows[i].TenantID, ID: rows[i].ID, Name: rows[i].Name}, status)
+			statelog.Endpoint(r.Log, statelog.Subject{TenantID: rows[i].TenantID, ID: rows[i].ID, Name: rows[i].Name}, status)
 		}
 	}
 	return nil

@@ -13,10 +13,10 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"google.golang.org/grpc"
 
+	"queqiao/internal/natstest"
+	"queqiao/internal/pgtest"
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
-	"queqiao/pkg/natstest"
-	"queqiao/pkg/pgtest"
 	"queqiao/pkg/rpc"
 	"queqiao/services/registry"
 	"queqiao/services/registry/access"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/pgtest"
 )
 
 func TestATableIsReadOnlyUpToItsLimit(t *testing.T) {

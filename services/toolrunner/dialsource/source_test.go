@@ -12,10 +12,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/tidwall/gjson"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/mcpconn"
-	"queqiao/pkg/natstest"
 	"queqiao/services/toolrunner/mcpsource"
 	"queqiao/services/toolrunner/source"
 )

@@ -5,10 +5,10 @@ import (
 	"context"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
-	"queqiao/services/api/console/wiring"
 )
 
 const section = "/endpoints"
@@ -40,7 +40,7 @@ func load(ctx context.Context, r *web.Request) (*v1.Binding, error) {
 
 // showServerChoice offers the servers that the endpoint lacks. With none, it goes on to add one.
 func showServerChoice(ctx context.Context, r *web.Request) error {
-	w, err := wiring.Load(ctx, r.API, ui.Guided(ctx))
+	w, err := agentview.Load(ctx, r.API, ui.Guided(ctx))
 	if err != nil {
 		return err
 	}

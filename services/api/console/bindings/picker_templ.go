@@ -11,12 +11,12 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
-	"queqiao/services/api/console/wiring"
 )
 
-func serverChoicePage(title string, w *wiring.Wiring) templ.Component {
+func serverChoicePage(title string, w *agentview.View) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -5,10 +5,10 @@ import (
 	"context"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
-	"queqiao/services/api/console/wiring"
 )
 
 const section = "/endpoints"
@@ -85,7 +85,7 @@ func load(ctx context.Context, r *web.Request) (*v1.Endpoint, error) {
 }
 
 func showStatus(ctx context.Context, r *web.Request) error {
-	w, err := wiring.Load(ctx, r.API, r.ID())
+	w, err := agentview.Load(ctx, r.API, r.ID())
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func showStatus(ctx context.Context, r *web.Request) error {
 }
 
 func showTools(ctx context.Context, r *web.Request) error {
-	w, err := wiring.Load(ctx, r.API, r.ID())
+	w, err := agentview.Load(ctx, r.API, r.ID())
 	if err != nil {
 		return err
 	}

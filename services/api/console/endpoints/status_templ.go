@@ -11,9 +11,9 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
-	"queqiao/services/api/console/wiring"
 )
 
 func heading(endpoint *v1.Endpoint) templ.Component {
@@ -114,7 +114,7 @@ func subtitle(endpoint *v1.Endpoint) templ.Component {
 	})
 }
 
-func statusPage(w *wiring.Wiring) templ.Component {
+func statusPage(w *agentview.View) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -139,7 +139,7 @@ func statusPage(w *wiring.Wiring) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = wiring.Bridge(w).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = agentview.Bridge(w).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -234,7 +234,7 @@ func statusPage(w *wiring.Wiring) templ.Component {
 	})
 }
 
-func boundServers(w *wiring.Wiring) templ.Component {
+func boundServers(w *agentview.View) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/argform"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
-	"queqiao/services/api/console/wiring"
 )
 
 // Mount adds the package's pages to router.
@@ -40,7 +40,7 @@ func show(ctx context.Context, r *web.Request) error {
 }
 
 func showForEndpoint(ctx context.Context, r *web.Request) error {
-	w, err := wiring.Load(ctx, r.API, r.Query("endpoint"))
+	w, err := agentview.Load(ctx, r.API, r.Query("endpoint"))
 	if err != nil {
 		return err
 	}

@@ -11,10 +11,10 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/argform"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
-	"queqiao/services/api/console/wiring"
 )
 
 func serverPage(tool *v1.Tool) templ.Component {
@@ -54,7 +54,7 @@ func serverPage(tool *v1.Tool) templ.Component {
 	})
 }
 
-func endpointPage(w *wiring.Wiring, tool *v1.OfferedTool) templ.Component {
+func endpointPage(w *agentview.View, tool *v1.OfferedTool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -99,7 +99,7 @@ func endpointPage(w *wiring.Wiring, tool *v1.OfferedTool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = wiring.Bridge(w).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = agentview.Bridge(w).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -184,7 +184,7 @@ func toolOptions(tools []*v1.OfferedTool) []ui.Option {
 	return options
 }
 
-func toolChoice(w *wiring.Wiring, chosen string) templ.Component {
+func toolChoice(w *agentview.View, chosen string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -1,6 +1,6 @@
-// Package warm runs functions on goroutines that have run others. A new goroutine would spend
+// Package gopool runs functions on goroutines that have run others. A new goroutine would spend
 // a tenth of a fast call on growing its stack.
-package warm
+package gopool
 
 import (
 	"sync"

@@ -1,6 +1,6 @@
-// Package why answers "why can't my agent use this tool?". It walks from the agent to the tool,
+// Package diagnose answers "why can't my agent use this tool?". It walks from the agent to the tool,
 // and reports what the registry says of each step.
-package why
+package diagnose
 
 import (
 	"cmp"
@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
-	"queqiao/services/api/console/wiring"
 )
 
 // Mount adds the package's page to router.
@@ -19,7 +19,7 @@ func Mount(router *web.Router) { router.Private("GET /why", show) }
 
 // A diagnosis is the facts about one endpoint and, if one was asked about, one tool.
 type diagnosis struct {
-	*wiring.Wiring
+	*agentview.View
 	query      string
 	candidates []candidate // the tools that match query, the likeliest first
 	lastCall   *v1.Call    // of the first candidate; may be nil
@@ -44,11 +44,11 @@ func show(ctx context.Context, r *web.Request) error {
 }
 
 func diagnose(ctx context.Context, r *web.Request, endpointID string) (*diagnosis, error) {
-	w, err := wiring.Load(ctx, r.API, endpointID)
+	w, err := agentview.Load(ctx, r.API, endpointID)
 	if err != nil {
 		return nil, err
 	}
-	d := &diagnosis{Wiring: w, query: strings.TrimSpace(r.Query("tool"))}
+	d := &diagnosis{View: w, query: strings.TrimSpace(r.Query("tool"))}
 	if d.query == "" {
 		return d, nil
 	}

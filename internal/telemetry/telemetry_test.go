@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"queqiao/pkg/telemetry"
+	"queqiao/internal/telemetry"
 )
 
 func get(handler http.Handler, path string) (int, string) {

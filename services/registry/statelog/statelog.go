@@ -1,5 +1,5 @@
-// Package news writes the plain line that each change of an endpoint's or server's state gets.
-package news
+// Package statelog writes the plain line that each change of an endpoint's or server's state gets.
+package statelog
 
 import (
 	"log/slog"

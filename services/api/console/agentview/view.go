@@ -1,6 +1,6 @@
-// Package wiring loads and draws what stands between an agent and its tools: the endpoint,
+// Package agentview loads and draws what stands between an agent and its tools: the endpoint,
 // its bindings and their servers.
-package wiring
+package agentview
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 	"queqiao/services/api/console/web"
 )
 
-// Wiring is one endpoint and all that it is joined to.
-type Wiring struct {
+// A View is one endpoint and all that it is joined to.
+type View struct {
 	Endpoint *v1.Endpoint
 	Preview  *v1.PreviewEndpointResponse
 	Bound    []Source // in the order of their names
@@ -29,9 +29,9 @@ type Source struct {
 }
 
 // Load gathers an endpoint's wiring.
-func Load(ctx context.Context, api *web.API, endpointID string) (*Wiring, error) {
+func Load(ctx context.Context, api *web.API, endpointID string) (*View, error) {
 	var (
-		w        Wiring
+		w        View
 		bindings []*v1.Binding
 		servers  []*v1.Server
 	)
@@ -73,7 +73,7 @@ func Load(ctx context.Context, api *web.API, endpointID string) (*Wiring, error)
 }
 
 // offered counts the servers' tools that the agent can call, which leaves out the built-in ones.
-func (w *Wiring) offered() int {
+func (w *View) offered() int {
 	total := 0
 	for _, source := range w.Bound {
 		total += source.Offered
@@ -105,12 +105,12 @@ func (s Source) Summary(ctx context.Context) string {
 }
 
 // Whole reports whether a call can cross both spans of the bridge.
-func (w *Wiring) Whole(ctx context.Context) bool {
+func (w *View) Whole(ctx context.Context) bool {
 	return w.Endpoint.GetStatus().GetState() == v1.EndpointState_ENDPOINT_STATE_CONNECTED && w.toolsState(ctx).Tone == ui.Good
 }
 
 // toolsState sums up the servers' side of the bridge.
-func (w *Wiring) toolsState(ctx context.Context) ui.State {
+func (w *View) toolsState(ctx context.Context) ui.State {
 	broken := 0
 	for _, source := range w.Bound {
 		if source.broken() {
@@ -127,7 +127,7 @@ func (w *Wiring) toolsState(ctx context.Context) ui.State {
 }
 
 // ServerNames returns the bound servers' names, by id.
-func (w *Wiring) ServerNames() map[string]string {
+func (w *View) ServerNames() map[string]string {
 	names := make(map[string]string, len(w.Bound))
 	for _, source := range w.Bound {
 		names[source.Server.GetId()] = source.Server.GetName()

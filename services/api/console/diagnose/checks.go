@@ -1,4 +1,4 @@
-package why
+package diagnose
 
 import (
 	"context"
@@ -6,9 +6,9 @@ import (
 	"github.com/a-h/templ"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
-	"queqiao/services/api/console/wiring"
 )
 
 // A check is the finding at one step between the agent and the tool.
@@ -91,7 +91,7 @@ func (d *diagnosis) bindingChecks(ctx context.Context) []check {
 	return checks
 }
 
-func health(ctx context.Context, source wiring.Source) check {
+func health(ctx context.Context, source agentview.Source) check {
 	name, status := source.Server.GetName(), source.Server.GetStatus()
 	if status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY {
 		return check{tone: ui.Good, title: tr.T(ctx, "The server “%s” is healthy", "服务“%s”运行正常", name)}
@@ -99,7 +99,7 @@ func health(ctx context.Context, source wiring.Source) check {
 	return check{ui.Bad, tr.T(ctx, "The server “%s” is not working", "服务“%s”无法使用", name), ui.ServerProblem(ctx, status), ui.ServerRemedy(source.Server)}
 }
 
-func paused(ctx context.Context, source wiring.Source) check {
+func paused(ctx context.Context, source agentview.Source) check {
 	finding := check{tone: ui.Bad, title: tr.T(ctx, "The binding to “%s” is paused", "与“%s”的绑定已暂停", source.Server.GetName())}
 	if !source.Binding.GetManaged() {
 		resume := ui.Returning(ctx, "/bindings/"+source.Binding.GetId()+"/resume")
@@ -108,7 +108,7 @@ func paused(ctx context.Context, source wiring.Source) check {
 	return finding
 }
 
-func chooseTools(ctx context.Context, source wiring.Source) templ.Component {
+func chooseTools(ctx context.Context, source agentview.Source) templ.Component {
 	return button("/bindings/"+source.Binding.GetId(), tr.T(ctx, "Choose tools", "选择工具"))
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"queqiao/pkg/embednats"
+	"queqiao/internal/embednats"
 )
 
 // A Server is private to one test, and stops when that ends.

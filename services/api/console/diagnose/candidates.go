@@ -1,4 +1,4 @@
-package why
+package diagnose
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/web"
-	"queqiao/services/api/console/wiring"
 )
 
 const (
@@ -23,14 +23,14 @@ const (
 
 // A candidate is a tool that the user may mean.
 type candidate struct {
-	wiring.Source
+	agentview.Source
 	name    string          // on its server
 	offered *v1.OfferedTool // nil if the agent cannot call it
 }
 
 // findCandidates searches the user's servers, and the names that the endpoint gives to tools.
 // Tools of the preferred server, if any, come first.
-func findCandidates(ctx context.Context, api *web.API, w *wiring.Wiring, query, preferred string) ([]candidate, error) {
+func findCandidates(ctx context.Context, api *web.API, w *agentview.View, query, preferred string) ([]candidate, error) {
 	sources := slices.Concat(w.Bound, w.Unbound)
 	sources = sources[:min(len(sources), maxSearchedServers)]
 	offered := map[string][]*v1.OfferedTool{}
@@ -57,7 +57,7 @@ func findCandidates(ctx context.Context, api *web.API, w *wiring.Wiring, query, 
 }
 
 // merge joins a server's matching tools with those that match only by the name that the agent sees.
-func merge(source wiring.Source, matching []*v1.Tool, offered []*v1.OfferedTool, query string) []candidate {
+func merge(source agentview.Source, matching []*v1.Tool, offered []*v1.OfferedTool, query string) []candidate {
 	var candidates []candidate
 	position := map[string]int{}
 	for i, tool := range matching {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"queqiao/pkg/privatepg"
+	"queqiao/internal/privatepg"
 )
 
 // janitor removes the directory $1 when its input closes, which is when the test binary ends,

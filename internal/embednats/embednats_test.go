@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"queqiao/pkg/embednats"
-	"queqiao/pkg/natstest"
+	"queqiao/internal/embednats"
+	"queqiao/internal/natstest"
 )
 
 func TestClientsNeedThePassword(t *testing.T) {

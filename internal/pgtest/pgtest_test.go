@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"queqiao/pkg/pgtest"
+	"queqiao/internal/pgtest"
 )
 
 func TestEachDatabaseIsEmpty(t *testing.T) {
