@@ -51,7 +51,7 @@ func newTool(name string, catalog *clusterv1.Catalog, source *v1.Tool, plain *fo
 	t := &Tool{
 		Name: name, Catalog: catalog, Source: source, form: plain,
 		Description: cmp.Or(shape.GetDescription(), source.GetDescription(), source.GetTitle()),
-		Confirm:     string(jsonwalk.Get(objectOrNil(source.GetAnnotations()), "destructiveHint")) == "true",
+		Confirm:     AsksByDefault(source),
 	}
 	if wanted := cmp.Or(shape.GetName(), source.GetName()); name != wanted {
 		t.Description = strings.TrimSpace(t.Description + " (" + wanted + ", from " + catalog.GetServerName() + ")")
@@ -68,6 +68,13 @@ func newTool(name string, catalog *clusterv1.Catalog, source *v1.Tool, plain *fo
 		t.form = newForm(t.shapeSchema(input))
 	}
 	return t
+}
+
+// AsksByDefault reports whether a tool asks first when its owner has not said. MCP gives destructiveHint
+// no meaning for a tool that only reads, and some SDKs send it for every tool.
+func AsksByDefault(source *v1.Tool) bool {
+	annotations := objectOrNil(source.GetAnnotations())
+	return string(jsonwalk.Get(annotations, "destructiveHint")) == "true" && string(jsonwalk.Get(annotations, "readOnlyHint")) != "true"
 }
 
 // shapeSchema takes the pinned arguments out of a schema and adds the confirmation code.
