@@ -19,11 +19,11 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/netguard"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/accounts"
 	"queqiao/services/registry/feed"
 	"queqiao/services/registry/meter"
 	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
+	"queqiao/services/registry/tenant"
 )
 
 // Config is what a registry needs. Its caller closes DB after Run has returned.
@@ -57,7 +57,7 @@ type Service struct {
 	grpc  *grpc.Server
 	meter *meter.Meter
 
-	accounts *accounts.Service
+	accounts *tenant.Service
 
 	// loops run once the database is prepared. Each returns nil when its context ends.
 	loops []func(context.Context) error

@@ -12,7 +12,6 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/accounts"
 	"queqiao/services/registry/alerts"
 	"queqiao/services/registry/audit"
 	"queqiao/services/registry/grants"
@@ -20,7 +19,7 @@ import (
 	"queqiao/services/registry/meter"
 	"queqiao/services/registry/oauth"
 	"queqiao/services/registry/rekey"
-	"queqiao/services/registry/sso"
+	"queqiao/services/registry/tenant"
 )
 
 // AccountSettings are the operator's choices for users and their data. Zero values mean the defaults.
@@ -29,7 +28,7 @@ type AccountSettings struct {
 	OpenSignUp bool
 	// DefaultQuota is given to each new user who is not an admin. Default: no limit.
 	DefaultQuota *v1.Quota
-	OIDC         sso.Config
+	OIDC         tenant.OIDCConfig
 	// HistoryRetention is how long calls are kept. Default 30 days.
 	HistoryRetention time.Duration
 	// AlertAfter is how long an endpoint or server must stay down to raise an alert. Default 2 minutes.
@@ -53,13 +52,13 @@ func (s *Service) wireAccounts() error {
 	s.grpc = s.newServer(grpc.ChainUnaryInterceptor(gate.Unary, auditLog.Unary), grpc.ChainStreamInterceptor(gate.Stream))
 
 	settings, publicURL := s.cfg.Accounts, strings.TrimSuffix(s.cfg.PublicURL, "/")
-	var provider *sso.Provider
+	var provider *tenant.OIDCProvider
 	if settings.OIDC.Issuer != "" {
-		if provider, err = sso.New(settings.OIDC, publicURL, oauth.NewHTTPClient(s.cfg.Guard.Transport(true)), s.cfg.Log); err != nil {
+		if provider, err = tenant.NewOIDCProvider(settings.OIDC, publicURL, oauth.NewHTTPClient(s.cfg.Guard.Transport(true)), s.cfg.Log); err != nil {
 			return err
 		}
 	}
-	s.accounts = accounts.New(accounts.Config{
+	s.accounts = tenant.New(tenant.Config{
 		Store: s.store, Audit: auditLog, PublicURL: publicURL,
 		OpenSignUp: settings.OpenSignUp, DefaultQuota: settings.DefaultQuota, OIDC: provider,
 	})

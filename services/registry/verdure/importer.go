@@ -11,10 +11,10 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/accounts"
 	"queqiao/services/registry/configs"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
+	"queqiao/services/registry/tenant"
 )
 
 const (
@@ -28,7 +28,7 @@ var noOwner = fault("no_owner", "It belongs to no user.", "它不属于任何用
 // An importer is one attempt at the import's transaction.
 type importer struct {
 	tx       *store.Store
-	accounts *accounts.Service
+	accounts *tenant.Service
 	issuer   string
 
 	users              map[string]*user     // by OIDC subject
@@ -51,7 +51,7 @@ type imported struct {
 	id          string // empty if it was skipped
 }
 
-func newImporter(tx *store.Store, accounts *accounts.Service, issuer string) *importer {
+func newImporter(tx *store.Store, accounts *tenant.Service, issuer string) *importer {
 	return &importer{
 		tx: tx, accounts: accounts, issuer: issuer,
 		users: map[string]*user{}, endpoints: map[string]*imported{}, servers: map[string]*imported{},

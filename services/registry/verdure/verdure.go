@@ -11,8 +11,8 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/accounts"
 	"queqiao/services/registry/store"
+	"queqiao/services/registry/tenant"
 )
 
 const defaultPrefix = "verdure_"
@@ -31,7 +31,7 @@ func fault(code, en, zh string) *cause.Kind {
 type Service struct {
 	v1.UnimplementedVerdureServiceServer
 	Store    *store.Store
-	Accounts *accounts.Service
+	Accounts *tenant.Service
 	// Issuer is Queqiao's own OIDC issuer, or empty.
 	Issuer string
 }

@@ -1,4 +1,4 @@
-package sso
+package tenant
 
 import (
 	"cmp"
@@ -11,8 +11,8 @@ import (
 	"golang.org/x/oauth2"
 )
 
-// An Identity is what the provider says of a person. Only Issuer and Subject identify them.
-type Identity struct {
+// An oidcIdentity is what the provider says of a person. Only Issuer and Subject identify them.
+type oidcIdentity struct {
 	Issuer, Subject string
 	// Email is empty if the provider gives none, or says that it is unverified.
 	Email string
@@ -22,7 +22,7 @@ type Identity struct {
 
 type claims map[string]any
 
-func (p *Provider) identify(ctx context.Context, provider *oidc.Provider, token *oauth2.Token, nonce string) (*Identity, error) {
+func (p *OIDCProvider) identify(ctx context.Context, provider *oidc.Provider, token *oauth2.Token, nonce string) (*oidcIdentity, error) {
 	raw, _ := token.Extra("id_token").(string)
 	id, err := provider.Verifier(&oidc.Config{ClientID: p.config.ClientID}).Verify(ctx, raw)
 	if err != nil {
@@ -48,7 +48,7 @@ func (p *Provider) identify(ctx context.Context, provider *oidc.Provider, token 
 		sources = append(sources, access)
 	}
 
-	identity := &Identity{Issuer: p.config.Issuer, Subject: id.Subject}
+	identity := &oidcIdentity{Issuer: p.config.Issuer, Subject: id.Subject}
 	unverified := false
 	for _, source := range sources {
 		var c claims

@@ -1,5 +1,4 @@
-// Package sso signs users in at the operator's OpenID Connect provider. It stores nothing.
-package sso
+package tenant
 
 import (
 	"cmp"
@@ -32,16 +31,16 @@ var (
 		EN:   "The sign-in provider's answer could not be verified. The registry's log has the reason.",
 		ZH:   "无法验证登录提供方的应答，原因见注册中心日志。",
 	}
-	// StaleFlow is a callback that belongs to no sign-in under way in this browser.
-	StaleFlow = &cause.Kind{
+	// staleFlow is a callback that belongs to no sign-in under way in this browser.
+	staleFlow = &cause.Kind{
 		Code: "oidc_stale_flow",
 		EN:   "This sign-in has expired or was started in another browser. Start it again.",
 		ZH:   "本次登录已过期，或是在其他浏览器中发起的，请重新登录。",
 	}
 )
 
-// Config names the provider. With no Issuer, there is none.
-type Config struct {
+// OIDCConfig names the provider. With no Issuer, there is none.
+type OIDCConfig struct {
 	Issuer   string
 	ClientID string
 	// ClientSecret is empty for a public client.
@@ -56,9 +55,9 @@ type Config struct {
 	AdminRole string
 }
 
-// A Provider runs sign-ins.
-type Provider struct {
-	config      Config
+// An OIDCProvider signs users in at the operator's OpenID Connect provider. It stores nothing.
+type OIDCProvider struct {
+	config      OIDCConfig
 	redirectURL string
 	http        *http.Client
 	log         *slog.Logger
@@ -66,8 +65,8 @@ type Provider struct {
 	discovered atomic.Pointer[oidc.Provider]
 }
 
-// New checks config and returns its provider, for the Queqiao at publicURL.
-func New(config Config, publicURL string, hc *http.Client, log *slog.Logger) (*Provider, error) {
+// NewOIDCProvider checks config and returns its provider, for the Queqiao at publicURL.
+func NewOIDCProvider(config OIDCConfig, publicURL string, hc *http.Client, log *slog.Logger) (*OIDCProvider, error) {
 	issuer, err := url.Parse(config.Issuer)
 	if err != nil || issuer.Host == "" || issuer.Scheme != "https" && issuer.Scheme != "http" {
 		return nil, errors.New("the OIDC issuer must be an http or https URL")
@@ -78,34 +77,34 @@ func New(config Config, publicURL string, hc *http.Client, log *slog.Logger) (*P
 	config.Name = cmp.Or(config.Name, issuer.Hostname())
 	config.AdminClaim = cmp.Or(config.AdminClaim, "realm_access.roles")
 	config.AdminRole = cmp.Or(config.AdminRole, "queqiao-admin")
-	return &Provider{config: config, redirectURL: publicURL + callbackPath, http: hc, log: log}, nil
+	return &OIDCProvider{config: config, redirectURL: publicURL + callbackPath, http: hc, log: log}, nil
 }
 
 // Name returns the label of the sign-in button.
-func (p *Provider) Name() string { return p.config.Name }
+func (p *OIDCProvider) Name() string { return p.config.Name }
 
-// A Flow ties a callback to the browser that started. It can be stored as JSON, and is secret.
-type Flow struct {
+// oidcSecrets tie a callback to the browser that started. They can be stored as JSON.
+type oidcSecrets struct {
 	State    string `json:"state"`
 	Nonce    string `json:"nonce"`
 	Verifier string `json:"verifier"`
 }
 
 // Start begins a sign-in, and returns the page to open.
-func (p *Provider) Start(ctx context.Context) (flow Flow, page string, err error) {
+func (p *OIDCProvider) Start(ctx context.Context) (flow oidcSecrets, page string, err error) {
 	_, client, err := p.discover(ctx)
 	if err != nil {
-		return Flow{}, "", err
+		return oidcSecrets{}, "", err
 	}
-	flow = Flow{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier()}
+	flow = oidcSecrets{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier()}
 	return flow, client.AuthCodeURL(flow.State, oidc.Nonce(flow.Nonce), oauth2.S256ChallengeOption(flow.Verifier)), nil
 }
 
 // Finish returns who signed in, given the callback's query.
-func (p *Provider) Finish(ctx context.Context, flow Flow, callbackQuery string) (*Identity, error) {
+func (p *OIDCProvider) Finish(ctx context.Context, flow oidcSecrets, callbackQuery string) (*oidcIdentity, error) {
 	callback, _ := url.ParseQuery(callbackQuery)
 	if subtle.ConstantTimeCompare([]byte(callback.Get("state")), []byte(flow.State)) != 1 {
-		return nil, StaleFlow.New()
+		return nil, staleFlow.New()
 	}
 	if callback.Get("code") == "" {
 		return nil, oauth.Denied.New(callback.Get("error"))
@@ -127,7 +126,7 @@ func (p *Provider) Finish(ctx context.Context, flow Flow, callbackQuery string) 
 	return identity, nil
 }
 
-func (p *Provider) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
+func (p *OIDCProvider) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
 	provider := p.discovered.Load()
 	if provider == nil {
 		var err error

@@ -1,4 +1,4 @@
-package sso
+package tenant
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package accounts
+package tenant
 
 import (
 	"cmp"
@@ -10,7 +10,6 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/sso"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -30,7 +29,7 @@ var noProvider = &cause.Kind{
 
 // An oidcFlow travels sealed in the browser, so anonymous callers fill no table.
 type oidcFlow struct {
-	sso.Flow
+	oidcSecrets
 	LinkDigest []byte    `json:"link,omitempty"`
 	Expiry     time.Time `json:"expiry"`
 }
@@ -44,7 +43,7 @@ func (s *Service) StartOidc(ctx context.Context, req *v1.StartOidcRequest) (*v1.
 	if err != nil {
 		return nil, err
 	}
-	flow := oidcFlow{Flow: started, Expiry: time.Now().Add(flowLife)}
+	flow := oidcFlow{oidcSecrets: started, Expiry: time.Now().Add(flowLife)}
 	if req.GetLinkToken() != "" {
 		flow.LinkDigest = access.Digest(req.GetLinkToken())
 	}
@@ -60,9 +59,9 @@ func (s *Service) FinishOidc(ctx context.Context, req *v1.FinishOidcRequest) (*v
 	var flow oidcFlow
 	sealed, err := base64.RawURLEncoding.DecodeString(req.GetFlow())
 	if err != nil || s.store.Box.OpenJSON(flowSeal, sealed, &flow) != nil || time.Now().After(flow.Expiry) {
-		return nil, sso.StaleFlow.New()
+		return nil, staleFlow.New()
 	}
-	identity, err := s.cfg.OIDC.Finish(ctx, flow.Flow, req.GetCallbackQuery())
+	identity, err := s.cfg.OIDC.Finish(ctx, flow.oidcSecrets, req.GetCallbackQuery())
 	if err != nil {
 		return nil, err
 	}

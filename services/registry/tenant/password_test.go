@@ -1,4 +1,4 @@
-package password
+package tenant
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 
 func TestMatches(t *testing.T) {
 	t.Parallel()
-	h := NewHasher()
+	h := newPasswordHasher()
 	hash, err := h.Hash(t.Context(), "password", "鹊桥 magpie 7")
 	if err != nil {
 		t.Fatal(err)
@@ -31,27 +31,27 @@ func TestMatches(t *testing.T) {
 
 func TestHashRefusesBadLengths(t *testing.T) {
 	t.Parallel()
-	for _, password := range []string{"", "七个汉字还不够", strings.Repeat("x", maxBytes+1)} {
-		if _, err := NewHasher().Hash(t.Context(), "password", password); !badLength.Is(err) {
-			t.Errorf("Hash of %d bytes = %v, want %s", len(password), err, badLength.Code)
+	for _, password := range []string{"", "七个汉字还不够", strings.Repeat("x", maxPasswordBytes+1)} {
+		if _, err := newPasswordHasher().Hash(t.Context(), "password", password); !badPasswordLength.Is(err) {
+			t.Errorf("Hash of %d bytes = %v, want %s", len(password), err, badPasswordLength.Code)
 		}
 	}
 }
 
 func TestFullQueueRefusesAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := NewHasher()
-		for range maxRunning {
+		h := newPasswordHasher()
+		for range maxRunningHashes {
 			h.running <- struct{}{}
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		for range maxPending {
+		for range maxPendingHashes {
 			go func() { _, _ = h.Matches(ctx, "", "waiting") }()
 		}
 		synctest.Wait()
-		if _, err := h.Matches(ctx, "", "one too many"); !busy.Is(err) {
-			t.Errorf("Matches = %v, want %s", err, busy.Code)
+		if _, err := h.Matches(ctx, "", "one too many"); !signInBusy.Is(err) {
+			t.Errorf("Matches = %v, want %s", err, signInBusy.Code)
 		}
 	})
 }

@@ -1,12 +1,10 @@
-// Package accounts serves AccountService and UserService: signing in, API keys, one-time links
+// Package tenant serves AccountService and UserService: signing in, API keys, one-time links
 // and the admins' management of users. Each user owns one tenant.
-package accounts
+package tenant
 
 import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/audit"
-	"queqiao/services/registry/password"
-	"queqiao/services/registry/sso"
 	"queqiao/services/registry/store"
 )
 
@@ -20,7 +18,7 @@ type Config struct {
 	// DefaultQuota is given to each new user who is not an admin.
 	DefaultQuota *v1.Quota
 	// OIDC is nil when there is no provider.
-	OIDC *sso.Provider
+	OIDC *OIDCProvider
 }
 
 // Service implements both gRPC services.
@@ -30,10 +28,10 @@ type Service struct {
 
 	cfg       Config
 	store     *store.Store
-	passwords *password.Hasher
+	passwords *passwordHasher
 }
 
 // New returns the service.
 func New(cfg Config) *Service {
-	return &Service{cfg: cfg, store: cfg.Store, passwords: password.NewHasher()}
+	return &Service{cfg: cfg, store: cfg.Store, passwords: newPasswordHasher()}
 }
