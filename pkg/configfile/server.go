@@ -53,6 +53,7 @@ func readServer(o object, entry *v1.ConfigServer) {
 	if server.Stdio == nil {
 		readHeaders(o.get("headers"), server)
 		readAuth(o.get("auth"), server)
+		server.CaCertificate = readAuthority(o)
 	}
 }
 

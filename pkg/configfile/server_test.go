@@ -74,6 +74,7 @@ func TestAnUnusableServerIsSkippedByNameWithoutItsSecrets(t *testing.T) {
 		`{"url": "https://a.test/SECRET?k=<your key>"}`:          "placeholder",
 		`{"url": "https://a.test/SECRET?k=YOUR_KEY"}`:            "placeholder",
 		`{"url": "https://a.test/SECRET?k=您的ak"}`:                "placeholder",
+		`{"caCertificate": "SECRET", ` + url + `}`:               "in PEM form",
 		`{"url": "a.test/SECRET"}`:                               "starts with http://",
 		`{"type": "SECRET", ` + url + `}`:                        `"type" must be one of`,
 		`{"type": "sse", "transport": "stdio", ` + url + `}`:     `"type" and "transport" disagree`,

@@ -11,6 +11,7 @@ import (
 	"queqiao/pkg/configfile"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/humanjson"
+	"queqiao/pkg/netguard"
 )
 
 // serverFlags are the settings that add, update and test share.
@@ -21,6 +22,7 @@ type serverFlags struct {
 	removeHeaders, removeEnv []string
 	cwd, document, baseURL   string
 	tools, unreachable       string
+	caFile                   string
 }
 
 func (flags *serverFlags) declare(cmd *cobra.Command) fields {
@@ -36,6 +38,7 @@ func (flags *serverFlags) declare(cmd *cobra.Command) fields {
 	f.secret(&flags.baseURL, "base-url", "openapi.base_url", "where the API is, if its OpenAPI document is wrong or silent")
 	f.text(&flags.tools, "http-tools", "http_tools.tools", "JSON `file` of hand-defined tools, by name")
 	f.text(&flags.unreachable, "unreachable-message", "http_tools.unreachable_message", "what hand-defined tools answer when nothing listens")
+	f.text(&flags.caFile, "ca-file", "ca_certificate", "also trust the CA certificate in this PEM `file`, for this server only")
 	f.duration(&server.Timeout, "timeout", "timeout", "stop a call after this `time` (default 5m)")
 	f.text(&server.Pool, "pool", "pool", "toolrunner pool that reaches the server")
 	f.flag(&server.ForwardIdentity, "forward-identity", "forward_identity", "send X-User-Id, X-User-Email and X-Endpoint-Id")
@@ -55,6 +58,9 @@ func (flags *serverFlags) read(s *session, args []string) (server *v1.Server, pa
 		return nil, nil, wrongArguments.New(s.cmd.UseLine())
 	}
 	if server.Auth, err = flags.auth.read(s); err != nil {
+		return nil, nil, err
+	}
+	if server.CaCertificate, err = flags.readAuthority(s); err != nil {
 		return nil, nil, err
 	}
 	headers, err := s.pairs("--header", flags.headers, ":")
@@ -81,6 +87,21 @@ func replaced(paths []string) []string {
 	return slices.DeleteFunc([]string{"stdio.args", "stdio.cwd", "openapi.base_url"}, func(path string) bool {
 		return !slices.Contains(paths, path)
 	})
+}
+
+func (flags *serverFlags) readAuthority(s *session) (string, error) {
+	if flags.caFile == "" {
+		return "", nil
+	}
+	data, err := s.readFile(flags.caFile)
+	if err != nil {
+		return "", err
+	}
+	certificates, problem := netguard.ReadAuthority(string(data))
+	if problem != nil {
+		return "", problem
+	}
+	return certificates, nil
 }
 
 func (flags *serverFlags) readStdio(s *session, words []string) (paths []string, err error) {

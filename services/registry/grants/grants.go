@@ -44,16 +44,15 @@ type Service struct {
 	v1.UnimplementedGrantServiceServer
 	clusterv1.UnimplementedTokenServiceServer
 
-	store     *store.Store
-	publicURL string
-	clients   map[bool]*http.Client // by whether the server is trusted
+	store      *store.Store
+	publicURL  string
+	transports map[bool]*http.Transport // by whether the server is trusted
 }
 
 // New returns the service of the Queqiao at publicURL, which has no trailing slash.
 func New(st *store.Store, guard netguard.Guard, publicURL string) *Service {
-	return &Service{store: st, publicURL: publicURL, clients: map[bool]*http.Client{
-		true:  oauth.NewHTTPClient(guard.Transport(true)),
-		false: oauth.NewHTTPClient(guard.Transport(false)),
+	return &Service{store: st, publicURL: publicURL, transports: map[bool]*http.Transport{
+		true: guard.Transport(true), false: guard.Transport(false),
 	}}
 }
 
@@ -101,7 +100,12 @@ func (s *Service) loadTarget(ctx context.Context, serverID string) (*target, err
 	}
 	auth, err := store.Encode(server.GetAuth())
 	settings := s.store.Fingerprint(strings.Join([]string{servers.Destination(server), string(auth)}, "\x00"))
-	return &target{ServerSource: row, server: server, settings: settings, http: s.clients[row.Trusted]}, err
+	shared := s.transports[row.Trusted]
+	transport := netguard.WithAuthority(shared, server.GetCaCertificate())
+	if transport != shared {
+		transport.DisableKeepAlives = true // nothing uses it after this RPC
+	}
+	return &target{ServerSource: row, server: server, settings: settings, http: oauth.NewHTTPClient(transport)}, err
 }
 
 // open returns the grant in row, and whether it was made for t's settings. If not, it returns an empty one.

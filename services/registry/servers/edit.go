@@ -88,6 +88,9 @@ func dropLeftovers(next, shown *v1.Server) {
 	if !overHTTP(next.GetKind()) && proto.Equal(next.GetAuth(), shown.GetAuth()) {
 		next.Auth = nil
 	}
+	if !overHTTP(next.GetKind()) && next.GetCaCertificate() == shown.GetCaCertificate() {
+		next.CaCertificate = ""
+	}
 }
 
 func keepDestination(next, stored *v1.Server) {

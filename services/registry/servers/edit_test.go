@@ -123,6 +123,7 @@ func TestRefusalsNameTheFieldAndQuoteNoSecret(t *testing.T) {
 		ok + `stdio:{command:"SECRET"}`:               "url",
 		ok + `kind:SERVER_KIND_DIAL_IN`:               "url",
 		ok + `kind:99`:                                "kind",
+		ok + `ca_certificate:"SECRET"`:                "ca_certificate",
 		ok + `pool:"a.b"`:                             "pool",
 		ok + `timeout:{seconds:-1}`:                   "timeout",
 		ok + `timeout:{seconds:3601}`:                 "timeout",

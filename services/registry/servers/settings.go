@@ -15,6 +15,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/netguard"
 	"queqiao/services/registry/check"
 )
 
@@ -91,13 +92,14 @@ func Check(given *v1.Server) (Settings, error) {
 		checkNothingForeign(s),
 		checkSource(s),
 		checkHeaders(s.GetHeaders()),
+		checkAuthority(s),
 		checkAuth(s.GetAuth()),
 	)
 }
 
 // connection returns the fields of s that are sealed together, sharing their values.
 func connection(s *v1.Server) *v1.Server {
-	c := &v1.Server{Url: s.GetUrl(), Headers: s.GetHeaders()}
+	c := &v1.Server{Url: s.GetUrl(), Headers: s.GetHeaders(), CaCertificate: s.GetCaCertificate()}
 	if s.GetAuth().GetMethod() != nil {
 		c.Auth = s.GetAuth()
 	}
@@ -139,6 +141,7 @@ func checkNothingForeign(s *v1.Server) error {
 		{"url", s.GetUrl() != "", overHTTP(kind)},
 		{"headers", len(s.GetHeaders()) > 0, overHTTP(kind)},
 		{"auth", s.GetAuth() != nil, overHTTP(kind)},
+		{"ca_certificate", s.GetCaCertificate() != "", overHTTP(kind)},
 		{"stdio", s.GetStdio() != nil, kind == v1.ServerKind_SERVER_KIND_STDIO},
 		{"openapi", s.GetOpenapi() != nil, kind == v1.ServerKind_SERVER_KIND_OPENAPI},
 		{"http_tools", s.GetHttpTools() != nil, kind == v1.ServerKind_SERVER_KIND_HTTP_TOOLS},
@@ -172,6 +175,19 @@ func checkSource(s *v1.Server) error {
 		return check.UnknownValue("kind")
 	}
 	return cmp.Or(required("url", s.GetUrl()), checkURL("url", s.GetUrl()))
+}
+
+// checkAuthority also drops the text around the certificates.
+func checkAuthority(s *v1.Server) error {
+	if s.GetCaCertificate() == "" {
+		return nil
+	}
+	certificates, problem := netguard.ReadAuthority(s.GetCaCertificate())
+	if problem != nil {
+		return problem.On("ca_certificate")
+	}
+	s.CaCertificate = certificates
+	return nil
 }
 
 func checkStdio(stdio *v1.StdioSource) error {

@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -32,10 +33,11 @@ type Client struct {
 }
 
 // NewClient returns a client for the origins of spec's URL and OpenAPI base URL.
-// The transport comes from NewTransport. Only a server that uses OAuth needs tokens.
+// The transport comes from NewTransport; a server with its own authority gets a copy, whose idle
+// connections close by themselves. Only a server that uses OAuth needs tokens.
 func NewClient(spec *clusterv1.Spec, transport *http.Transport, tokens clusterv1.TokenServiceClient) *Client {
 	server := spec.GetServer()
-	c := &Client{transport: transport, header: staticHeader(spec)}
+	c := &Client{transport: netguard.WithAuthority(transport, server.GetCaCertificate()), header: staticHeader(spec)}
 	c.hasAuth = server.GetAuth().GetMethod() != nil || c.header.Get("Authorization") != ""
 	if auth := server.GetAuth(); auth.GetClientCredentials() != nil || auth.GetAuthorizationCode() != nil {
 		c.tokens = newTokenCache(server.GetId(), tokens)
@@ -81,16 +83,27 @@ func (c *Client) Do(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-var headersTooLarge = &cause.Kind{
-	Code: "reply_headers_too_large",
-	EN:   "The headers of the server's reply are larger than the limit of %d KiB.",
-	ZH:   "服务返回的响应头超过 %d KiB 的上限。",
-}
+var (
+	headersTooLarge = &cause.Kind{
+		Code: "reply_headers_too_large",
+		EN:   "The headers of the server's reply are larger than the limit of %d KiB.",
+		ZH:   "服务返回的响应头超过 %d KiB 的上限。",
+	}
+	// unknownAuthority is netguard.BadCertificate with the remedy that a server has.
+	unknownAuthority = &cause.Kind{
+		Code: netguard.BadCertificate.Code,
+		EN:   "The server's TLS certificate is not trusted. If it is self-signed or from a private authority, add that CA certificate to the server's settings.",
+		ZH:   "该服务的 TLS 证书不受信任。如果它是自签名证书或由私有机构签发，请在服务设置中添加对应的 CA 证书。",
+	}
+)
 
 func (c *Client) explain(err error) error {
 	// Go does not export this error.
 	if limit := c.transport.MaxResponseHeaderBytes; strings.HasSuffix(err.Error(), fmt.Sprintf("headers exceeded %d bytes; aborted", limit)) {
 		return headersTooLarge.New(limit >> 10)
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return unknownAuthority.New()
 	}
 	return netguard.Explain(err)
 }

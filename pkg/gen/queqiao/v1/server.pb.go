@@ -214,6 +214,8 @@ type Server struct {
 	// Values are write-only. In an update, an empty value keeps the stored one.
 	Headers map[string]string `protobuf:"bytes,7,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Auth    *ServerAuth       `protobuf:"bytes,8,opt,name=auth,proto3" json:"auth,omitempty"`
+	// PEM certificates that this server's requests, those for OAuth too, trust beside the system's.
+	CaCertificate string `protobuf:"bytes,24,opt,name=ca_certificate,json=caCertificate,proto3" json:"ca_certificate,omitempty"`
 	// For admins and the config file only.
 	Stdio   *StdioSource   `protobuf:"bytes,9,opt,name=stdio,proto3" json:"stdio,omitempty"`
 	Openapi *OpenApiSource `protobuf:"bytes,10,opt,name=openapi,proto3" json:"openapi,omitempty"`
@@ -331,6 +333,13 @@ func (x *Server) GetAuth() *ServerAuth {
 		return x.Auth
 	}
 	return nil
+}
+
+func (x *Server) GetCaCertificate() string {
+	if x != nil {
+		return x.CaCertificate
+	}
+	return ""
 }
 
 func (x *Server) GetStdio() *StdioSource {
@@ -1682,7 +1691,7 @@ var File_queqiao_v1_server_proto protoreflect.FileDescriptor
 const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/server.proto\x12\n" +
-	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xe1\a\n" +
+	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\x88\b\n" +
 	"\x06Server\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
@@ -1691,7 +1700,8 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\aenabled\x18\x05 \x01(\bH\x00R\aenabled\x88\x01\x01\x12\x10\n" +
 	"\x03url\x18\x06 \x01(\tR\x03url\x129\n" +
 	"\aheaders\x18\a \x03(\v2\x1f.queqiao.v1.Server.HeadersEntryR\aheaders\x12*\n" +
-	"\x04auth\x18\b \x01(\v2\x16.queqiao.v1.ServerAuthR\x04auth\x12-\n" +
+	"\x04auth\x18\b \x01(\v2\x16.queqiao.v1.ServerAuthR\x04auth\x12%\n" +
+	"\x0eca_certificate\x18\x18 \x01(\tR\rcaCertificate\x12-\n" +
 	"\x05stdio\x18\t \x01(\v2\x17.queqiao.v1.StdioSourceR\x05stdio\x123\n" +
 	"\aopenapi\x18\n" +
 	" \x01(\v2\x19.queqiao.v1.OpenApiSourceR\aopenapi\x12:\n" +

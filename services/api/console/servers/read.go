@@ -23,7 +23,7 @@ func readServer(r *web.Request) (*v1.Server, []string, error) {
 	server.Kind = v1.ServerKind(v1.ServerKind_value[form.Text("kind")])
 	server.Url, server.Headers = form.Text("url"), form.Pairs("headers")
 	server.Timeout, server.Pool = form.Seconds("timeout"), form.Text("pool")
-	server.ForwardIdentity = form.Bool("forward_identity")
+	server.ForwardIdentity, server.CaCertificate = form.Bool("forward_identity"), form.Text("ca_certificate")
 	switch server.GetKind() {
 	case v1.ServerKind_SERVER_KIND_STDIO:
 		server.Stdio = &v1.StdioSource{
@@ -35,7 +35,7 @@ func readServer(r *web.Request) (*v1.Server, []string, error) {
 	case v1.ServerKind_SERVER_KIND_HTTP_TOOLS:
 		server.HttpTools = &v1.HttpToolsSource{Tools: readHTTPTools(form), UnreachableMessage: form.Text("http_tools.unreachable_message")}
 	}
-	paths = append(paths, "kind", "url", "headers", "timeout", "pool", "forward_identity", "stdio", "openapi", "http_tools")
+	paths = append(paths, "kind", "url", "headers", "timeout", "pool", "forward_identity", "ca_certificate", "stdio", "openapi", "http_tools")
 	return server, paths, form.Err()
 }
 
