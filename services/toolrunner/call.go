@@ -39,11 +39,13 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 	ctx, end := s.intake.Begin(ctx, target.spec)
 	result, err := src.Call(ctx, call.Params)
 	end()
-	target.releaseAfterCall(healthShownBy(ctx, err))
+	defer target.releaseAfterCall(healthShownBy(ctx, err))
 	if err != nil {
-		return failedReply(ctx, err)
+		reply := failedReply(ctx, err)
+		reply.Cause = target.masker.Cause(reply.Cause)
+		return reply
 	}
-	return bus.Reply{Result: result}
+	return bus.Reply{Result: target.masker.Result(result)}
 }
 
 // allowed leaves a subscription only progress. Its publisher may not spend a subscriber's model

@@ -46,7 +46,7 @@ func (s *server) discover(ctx context.Context) *clusterv1.ReportDiscoveryRequest
 		details := detailer.Details()
 		status.ProtocolVersion, status.StderrTail = details.ProtocolVersion, details.StderrTail
 	}
-	status.Cause = cause.Of(err)
+	report.Tools, status.Cause = s.masker.Tools(report.Tools), s.masker.Cause(cause.Of(err))
 
 	saw := healthBad
 	if err == nil {

@@ -26,10 +26,8 @@ var (
 
 // newSource is the one place that knows each kind of server.
 // A source calls stale when its server should be discovered again.
-func (s *Service) newSource(spec *clusterv1.Spec, stale func()) (source.Source, error) {
-	settings := spec.GetServer()
-	client := source.NewClient(spec, s.transports[spec.GetTrusted()], s.tokens)
-	masker := source.NewMasker(settings)
+func (s *Service) newSource(spec *clusterv1.Spec, client *source.Client, stale func()) (source.Source, error) {
+	settings, masker := spec.GetServer(), client.Masker
 	switch kind := settings.GetKind(); kind {
 	case v1.ServerKind_SERVER_KIND_HTTP, v1.ServerKind_SERVER_KIND_SSE:
 		remote := &mcpsource.Remote{Client: client, URL: settings.GetUrl(), SSE: kind == v1.ServerKind_SERVER_KIND_SSE}

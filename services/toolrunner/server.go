@@ -8,6 +8,7 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -37,6 +38,7 @@ type server struct {
 
 	mu       sync.Mutex // guards the fields below; never held across I/O
 	source   source.Source
+	masker   *redact.Masker // the source's; its users may read it without the lock
 	users    int
 	retired  bool      // the last user closes the source
 	lastUse  time.Time // the end of the last call, or the start of the first discovery
@@ -53,11 +55,12 @@ func (s *server) acquire() (source.Source, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.source == nil {
-		opened, err := s.service.newSource(s.spec, s.markStale)
+		client := source.NewClient(s.spec, s.service.transports[s.spec.GetTrusted()], s.service.tokens)
+		opened, err := s.service.newSource(s.spec, client, s.markStale)
 		if err != nil {
 			return nil, err
 		}
-		s.source = opened
+		s.source, s.masker = opened, client.Masker
 		s.service.openSources.Add(1)
 	}
 	if s.lastUse.IsZero() {

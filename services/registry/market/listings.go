@@ -8,6 +8,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/redact"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/page"
 	"queqiao/services/registry/servers"
@@ -49,7 +50,11 @@ func (s *Service) GetListing(ctx context.Context, req *v1.GetListingRequest) (*v
 	if err != nil {
 		return nil, err
 	}
-	listing.Tools, err = listedTools(ctx, s.Store, listing.GetId(), listing.GetSharing())
+	listed, err := s.Store.ShareListedServer(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	listing.Tools, err = listedTools(ctx, s.Store, listed)
 	return listing, err
 }
 
@@ -70,7 +75,7 @@ func (s *Service) Subscribe(ctx context.Context, req *v1.SubscribeRequest) (subs
 			return err
 		}
 		// The listing's tools can be bound at once, before the subscription's own discovery.
-		known, err := listedTools(ctx, tx, listed.ID, v1.CredentialSharing(listed.Sharing))
+		known, err := listedTools(ctx, tx, listed)
 		if err != nil {
 			return err
 		}
@@ -83,13 +88,17 @@ func (s *Service) Subscribe(ctx context.Context, req *v1.SubscribeRequest) (subs
 	return subscription, err
 }
 
-// listedTools leaves out resources, such as files, that only the publisher's own credentials reach.
-func listedTools(ctx context.Context, st *store.Store, id string, sharing v1.CredentialSharing) ([]*v1.Tool, error) {
-	found, err := tools.Of(ctx, st, id)
-	if sharing != v1.CredentialSharing_CREDENTIAL_SHARING_SHARED {
+// listedTools masks the publisher's settings, and leaves out resources, such as files, that only its own credentials reach.
+func listedTools(ctx context.Context, st *store.Store, listed db.Server) ([]*v1.Tool, error) {
+	settings, err := servers.Stored(st, listed)
+	if err != nil {
+		return nil, err
+	}
+	found, err := tools.Of(ctx, st, listed.ID)
+	if v1.CredentialSharing(listed.Sharing) != v1.CredentialSharing_CREDENTIAL_SHARING_SHARED {
 		found = slices.DeleteFunc(found, (*v1.Tool).GetResource)
 	}
-	return found, err
+	return redact.ForListing(settings).Tools(found), err
 }
 
 func getListing(ctx context.Context, st *store.Store, id string) (*v1.Listing, error) {

@@ -41,7 +41,7 @@ func edit(stored *v1.Server, change Change) (Settings, error) {
 		return Settings{}, err
 	}
 	// Editing a redacted copy leaves only the secrets that the update gives.
-	shown, next := redact(stored), redact(stored)
+	shown, next := withoutSecrets(stored), withoutSecrets(stored)
 	if err := mask.Apply(next, change.GetServer(), change.GetUpdateMask()); err != nil {
 		return Settings{}, err
 	}
@@ -58,8 +58,8 @@ func edit(stored *v1.Server, change Change) (Settings, error) {
 	return Check(next)
 }
 
-// redact returns a copy of s without its write-only values.
-func redact(s *v1.Server) *v1.Server {
+// withoutSecrets returns a copy of s without its write-only values.
+func withoutSecrets(s *v1.Server) *v1.Server {
 	s = proto.CloneOf(s)
 	s.Url, s.Openapi = "", nil
 	for name := range s.GetHeaders() {

@@ -51,7 +51,7 @@ func TestWhatIsShownHasNoSecretAndCanBeSentBack(t *testing.T) {
 		`stdio:{command:"run --token SECRET"}`,
 	} {
 		stored := checked(t, text)
-		shown := redact(stored)
+		shown := withoutSecrets(stored)
 		if strings.Contains(shown.String()+host(stored), "SECRET") {
 			t.Errorf("%s is shown as %v on %s", text, shown, host(stored))
 		}

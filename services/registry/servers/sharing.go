@@ -2,13 +2,12 @@ package servers
 
 import (
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/keyname"
+	"queqiao/pkg/redact"
 	"queqiao/services/registry/check"
 )
 
@@ -30,24 +29,12 @@ var (
 	}
 )
 
-// holdsKey reports a user name, or a fixed query value under a name that APIs give to keys.
-func holdsKey(address string) bool {
-	if parsed, err := parseURL(address); err == nil && parsed.User != nil {
-		return true
-	}
-	_, query, _ := strings.Cut(address, "?")
-	return slices.ContainsFunc(strings.Split(query, "&"), func(pair string) bool {
-		name, value, _ := strings.Cut(pair, "=")
-		return keyname.Matches(name) && value != "" && value[0] != '{'
-	})
-}
-
 func hasKeyInAddress(s *v1.Server) bool {
 	addresses := []string{s.GetUrl(), s.GetOpenapi().GetBaseUrl()}
 	for _, tool := range s.GetHttpTools().GetTools() {
 		addresses = append(addresses, tool.GetPath())
 	}
-	return slices.ContainsFunc(addresses, holdsKey)
+	return slices.ContainsFunc(addresses, func(address string) bool { return len(redact.KeysInURL(address)) > 0 })
 }
 
 // CheckSharing returns why a server cannot be published with that choice of credentials, or nil.

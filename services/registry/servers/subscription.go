@@ -123,7 +123,7 @@ func Subscribe(ctx context.Context, tx *store.Store, tenantID string, listing db
 }
 
 func editSubscription(stored *v1.Server, change Change) (Settings, error) {
-	next := redact(stored)
+	next := withoutSecrets(stored)
 	if err := mask.Apply(next, change.GetServer(), change.GetUpdateMask()); err != nil {
 		return Settings{}, err
 	}

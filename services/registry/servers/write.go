@@ -169,7 +169,7 @@ func vetRewiring(ctx context.Context, tx *store.Store, row db.Server, before *v1
 func put(ctx context.Context, tx *store.Store, row db.PutServerParams, settings Settings) error {
 	s := settings.server
 	sealed, sealedErr := store.Encode(connection(s))
-	public := connection(redact(s))
+	public := connection(withoutSecrets(s))
 	public.HttpTools = nil // their paths and bodies may hold keys
 	shown, shownErr := store.Encode(public)
 	if err := errors.Join(sealedErr, shownErr); err != nil {

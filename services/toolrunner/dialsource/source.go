@@ -5,7 +5,6 @@ package dialsource
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
@@ -14,6 +13,7 @@ import (
 	"queqiao/pkg/cause"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -27,7 +27,7 @@ var offline = &cause.Kind{
 type Source struct {
 	conn            *nats.Conn
 	serverID        string
-	masker          *strings.Replacer
+	masker          *redact.Masker
 	stale           func()
 	unwatch, unhear func()
 
@@ -38,7 +38,7 @@ type Source struct {
 
 // New returns a source that calls stale, which must not block, when the server should be discovered again.
 func New(conn *nats.Conn, server *v1.Server, stale func()) (*Source, error) {
-	s := &Source{conn: conn, serverID: server.GetId(), masker: source.NewMasker(server), stale: stale, surveying: make(chan struct{}, 1)}
+	s := &Source{conn: conn, serverID: server.GetId(), masker: redact.ForOwner(server), stale: stale, surveying: make(chan struct{}, 1)}
 	s.current.Store(&survey{changes: -1})
 	var err error
 	if s.unwatch, err = dialrelay.OnChange(conn, s.serverID, func() { s.changes.Add(1) }); err != nil {

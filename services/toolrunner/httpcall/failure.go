@@ -7,6 +7,7 @@ import (
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -29,7 +30,7 @@ func apiFailure(code, en, zh string) *cause.Kind { return &cause.Kind{Code: code
 
 // Failure returns an error result of one sentence, then what the API said, with secrets masked.
 // That is said, if the tool knows where to find it, and otherwise what common frameworks write.
-func (r Reply) Failure(said []byte, masker *strings.Replacer) []byte {
+func (r Reply) Failure(said []byte, masker *redact.Masker) []byte {
 	var detail string
 	switch {
 	case said != nil:
@@ -39,7 +40,7 @@ func (r Reply) Failure(said []byte, masker *strings.Replacer) []byte {
 	case r.MediaType == "text/plain" || r.MediaType == "":
 		detail = string(r.Body)
 	}
-	detail = strings.Join(strings.Fields(masker.Replace(detail)), " ")
+	detail = strings.Join(strings.Fields(masker.Error(detail)), " ")
 	failure := apiReported.New(detail)
 	if !r.OK() {
 		failure = statusKind(r.Status).New(r.Status, detail)

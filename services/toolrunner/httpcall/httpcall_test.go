@@ -10,7 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/httpcall"
 	"queqiao/services/toolrunner/source"
 )
@@ -23,7 +25,7 @@ func send(t *testing.T, status int, contentType, body string) (httpcall.Reply, e
 	}))
 	defer api.Close()
 	req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, api.URL, nil)
-	return httpcall.Send(source.NewClient(&clusterv1.Spec{}, source.NewTransport(netguard.Guard{}, true), nil), req.URL, req)
+	return httpcall.Send(source.NewClient(&clusterv1.Spec{}, source.NewTransport(netguard.Guard{}, true), nil), req)
 }
 
 func TestRepliesBecomeTextThatAModelCanUse(t *testing.T) {
@@ -55,7 +57,7 @@ func TestRepliesBecomeTextThatAModelCanUse(t *testing.T) {
 		}
 		result := reply.Result()
 		if !reply.OK() {
-			result = reply.Failure(nil, strings.NewReplacer("hunter2", "***"))
+			result = reply.Failure(nil, redact.ForOwner(&v1.Server{Headers: map[string]string{"X-Key": "hunter2"}}))
 		}
 		if got := gjson.GetBytes(result, "content.0.text").Str; got != c.want || gjson.GetBytes(result, "isError").Bool() != (c.status >= 400) {
 			t.Errorf("%d %.40q gave %s, want %q", c.status, c.body, result, c.want)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
-	"net/url"
 	"strings"
 	"unicode/utf8"
 
@@ -21,8 +20,6 @@ import (
 const (
 	// maxReplyBytes is above the limit of a result, because spaces are dropped and a tool may pick one part.
 	maxReplyBytes = 4 * bus.MaxResultBytes
-	// minKeyBytes tells a key in a query from a setting, such as a language or a version's date.
-	minKeyBytes = 12
 )
 
 // A Reply is an API's answer.
@@ -35,9 +32,9 @@ type Reply struct {
 	JSON bool
 }
 
-// Send sends req, whose URL was joined to base, once.
+// Send sends req once.
 // A 401 is an error, since the server's owner must act on it; any other status is a reply.
-func Send(client *source.Client, base *url.URL, req *http.Request) (Reply, error) {
+func Send(client *source.Client, req *http.Request) (Reply, error) {
 	req.Header.Set("Accept", "application/json, */*;q=0.5")
 	resp, err := client.Do(req)
 	if err != nil {
@@ -58,21 +55,11 @@ func Send(client *source.Client, base *url.URL, req *http.Request) (Reply, error
 			body = decoded
 		}
 	}
-	reply := Reply{Status: resp.StatusCode, MediaType: mediaType, Body: hideKeys(bytes.TrimPrefix(body, []byte("\ufeff")), base)}
+	reply := Reply{Status: resp.StatusCode, MediaType: mediaType, Body: bytes.TrimPrefix(body, []byte("\ufeff"))}
 	if reply.JSON = rawjson.Valid(reply.Body); reply.JSON {
 		reply.Body = bytes.TrimSpace(reply.Body)
 	}
 	return reply, nil
-}
-
-// hideKeys masks the keys in base's query, which APIs repeat in their links to the next page.
-func hideKeys(body []byte, base *url.URL) []byte {
-	for pair := range strings.SplitSeq(base.RawQuery, "&") {
-		if name, value, _ := strings.Cut(pair, "="); len(value) >= minKeyBytes && bytes.Contains(body, []byte(pair)) {
-			body = bytes.ReplaceAll(body, []byte(pair), []byte(name+"=***"))
-		}
-	}
-	return body
 }
 
 // OK reports a 2xx status.

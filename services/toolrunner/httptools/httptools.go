@@ -27,7 +27,6 @@ var (
 // A Source sends each call as the request that its tool describes.
 type Source struct {
 	client      *source.Client
-	masker      *strings.Replacer
 	base        *url.URL
 	unreachable string
 	listed      []*v1.Tool
@@ -38,8 +37,7 @@ type Source struct {
 // New returns the source of server's tools. A fault in their definitions is reported on use.
 func New(server *v1.Server, client *source.Client) *Source {
 	s := &Source{
-		client: client, masker: source.NewMasker(server),
-		unreachable: server.GetHttpTools().GetUnreachableMessage(), tools: map[string]*tool{},
+		client: client, unreachable: server.GetHttpTools().GetUnreachableMessage(), tools: map[string]*tool{},
 	}
 	var err error
 	if s.base, err = url.Parse(server.GetUrl()); err != nil {
@@ -86,7 +84,7 @@ func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, err := httpcall.Send(s.client, s.base, req)
+	reply, err := httpcall.Send(s.client, req)
 	if s.unreachable != "" && netguard.Unreachable.Is(err) && !source.MayHaveRun(err) {
 		return nil, notListening.New(s.unreachable)
 	}
@@ -117,7 +115,7 @@ func (s *Source) result(definition *v1.HttpTool, reply httpcall.Reply) []byte {
 		failed = flag == nil || httpcall.Text(flag) != strings.Trim(strings.TrimPrefix(want, "="), ` "'`)
 	}
 	if failed || !reply.OK() {
-		return reply.Failure(said, s.masker)
+		return reply.Failure(said, s.client.Masker)
 	}
 	path := definition.GetResultPath()
 	if path == "" {

@@ -109,14 +109,6 @@ func TestTheReplyIsReadByItsPaths(t *testing.T) {
 	}
 }
 
-func TestAReplyDoesNotRepeatTheKeyInTheURL(t *testing.T) {
-	t.Parallel()
-	s := newSource(serve(t, echo)+"?lang=zh&appid=0123456789abcdef", true, &v1.HttpTool{Path: "/x?page=2"})
-	if got := call(t, s, `{}`); got != "GET /x?lang=zh&appid=***&page=2" {
-		t.Errorf("got %s", got)
-	}
-}
-
 func TestListsASchemaAndHints(t *testing.T) {
 	tools, err := newSource("http://api.test", true, &v1.HttpTool{Method: "DELETE", Path: "/{id}?again={id}"}).ListTools(t.Context())
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"strings"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -12,8 +11,8 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	"queqiao/pkg/mcpconn"
-	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/pkg/redact"
 )
 
 // maxWaitingQuestions is how many of a server's requests may wait for one call's client, which takes one at a time.
@@ -34,7 +33,7 @@ type client struct {
 
 	// Set by attend.
 	call   context.Context // ends with the call
-	masker *strings.Replacer
+	masker *redact.Masker
 
 	mu      sync.Mutex
 	waiting map[string]context.CancelFunc // the server's open requests, by id
@@ -69,7 +68,7 @@ func (s *Source) attend(ctx context.Context, c *client, params []byte) (_ []byte
 // Progress takes the params of a server's progress notification, as valid JSON. It does not block.
 func (s *Source) Progress(params []byte) {
 	if c, ok := s.byToken.Load(string(jsonwalk.Text(jsonwalk.Get(params, "progressToken")))); ok {
-		c.(*client).line.Tell(mcpconn.Encode(0, mcpconn.MethodProgress, params))
+		c.(*client).line.Tell(mcpconn.Encode(0, mcpconn.MethodProgress, s.masker.Notice(params)))
 	}
 }
 
@@ -92,14 +91,12 @@ func (c *client) hear(msg mcpconn.Message, reply func([]byte)) bool {
 	return true
 }
 
-// log masks the server's secrets, as in its standard error. A message that this breaks is dropped.
+// log masks the server's secrets, as in its standard error.
 func (c *client) log(params []byte) {
 	if c.Logs == 0 || len(params) > bus.MaxNoticeBytes || mcpconn.ReadLevel(jsonwalk.Get(params, "level")) < c.Logs {
 		return
 	}
-	if masked := []byte(c.masker.Replace(string(params))); rawjson.Valid(masked) {
-		c.line.Tell(mcpconn.Encode(0, mcpconn.MethodLog, masked))
-	}
+	c.line.Tell(mcpconn.Encode(0, mcpconn.MethodLog, c.masker.Notice(params)))
 }
 
 func (c *client) pose(request mcpconn.Message, reply func([]byte)) bool {

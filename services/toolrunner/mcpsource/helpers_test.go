@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -29,7 +29,7 @@ type fixture struct {
 	stale chan struct{}
 }
 
-func newFixture(t testing.TB, dialer Dialer, masker *strings.Replacer) *fixture {
+func newFixture(t testing.TB, dialer Dialer, masker *redact.Masker) *fixture {
 	f := &fixture{t: t, stale: make(chan struct{}, 1)}
 	f.Source = New(dialer, masker, func() {
 		select {
@@ -47,7 +47,7 @@ func serve(t testing.TB, handler http.Handler, sse bool) *fixture {
 	t.Cleanup(listener.Close)
 	settings := &v1.Server{Url: listener.URL, Headers: map[string]string{"X-Key": "planted-secret"}}
 	client := source.NewClient(&clusterv1.Spec{Server: settings}, source.NewTransport(netguard.Guard{}, true), nil)
-	return newFixture(t, &Remote{Client: client, URL: listener.URL, SSE: sse}, source.NewMasker(settings))
+	return newFixture(t, &Remote{Client: client, URL: listener.URL, SSE: sse}, redact.ForOwner(settings))
 }
 
 func (f *fixture) context() context.Context {

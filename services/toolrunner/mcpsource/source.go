@@ -6,13 +6,13 @@ package mcpsource
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/mcpconn"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -34,7 +34,7 @@ var (
 // A Source is an MCP server.
 type Source struct {
 	dialer Dialer
-	masker *strings.Replacer
+	masker *redact.Masker
 	stale  func()
 
 	shared   slot
@@ -50,7 +50,7 @@ type Source struct {
 
 // New returns a source that hides secrets in the server's words with masker.
 // It calls stale, which must not block, when the server should be discovered again.
-func New(dialer Dialer, masker *strings.Replacer, stale func()) *Source {
+func New(dialer Dialer, masker *redact.Masker, stale func()) *Source {
 	s := &Source{dialer: dialer, masker: masker, stale: stale, listing: make(chan struct{}, 1)}
 	s.shared.life, s.end = context.WithCancel(context.Background())
 	s.shared.dial, s.shared.closing = s.dial, &s.closing
@@ -59,7 +59,7 @@ func New(dialer Dialer, masker *strings.Replacer, stale func()) *Source {
 }
 
 // Over returns a source on a session that another keeps open. It needs no Close.
-func Over(conn mcpconn.Requester, greeting mcpconn.Greeting, masker *strings.Replacer) *Source {
+func Over(conn mcpconn.Requester, greeting mcpconn.Greeting, masker *redact.Masker) *Source {
 	s := New(nil, masker, nil)
 	o := &opening{ready: make(chan struct{}), session: &Session{Requester: conn, Greeting: greeting}, over: s.shared.life, retire: func() {}}
 	close(o.ready)
@@ -140,12 +140,12 @@ func mayHaveRun(err error) bool {
 }
 
 // explain returns the bare cause of a session's error.
-func explain(err error, masker *strings.Replacer) error {
+func explain(err error, masker *redact.Masker) error {
 	if known, ok := errors.AsType[*cause.Error](err); ok {
 		return known
 	}
 	if refusal, ok := errors.AsType[*mcpconn.Error](err); ok {
-		return Rejected.New(masker.Replace(refusal.Message))
+		return Rejected.New(masker.Error(refusal.Message))
 	}
 	return noAnswer.New() // only a context's error is left
 }

@@ -9,13 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strings"
 	"time"
 
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/mcpconn"
+	"queqiao/pkg/redact"
 )
 
 const (
@@ -64,7 +64,7 @@ type Stdio struct {
 }
 
 // NewStdio returns a dialer that hides secrets in its children's standard error with masker.
-func NewStdio(settings *v1.StdioSource, masker *strings.Replacer) *Stdio {
+func NewStdio(settings *v1.StdioSource, masker *redact.Masker) *Stdio {
 	return &Stdio{settings: settings, stderr: tail{masker: masker}}
 }
 

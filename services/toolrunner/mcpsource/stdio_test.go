@@ -24,6 +24,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/mcpconn"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -88,7 +89,7 @@ func playPlain() {
 }
 
 func launch(t testing.TB, settings *v1.StdioSource) *fixture {
-	masker := source.NewMasker(&v1.Server{Stdio: settings})
+	masker := redact.ForOwner(&v1.Server{Stdio: settings})
 	return newFixture(t, NewStdio(settings, masker), masker)
 }
 
@@ -248,7 +249,7 @@ func TestAChildThatDoesNotReadMakesCallsBusy(t *testing.T) {
 func TestTheTailMasksASecretAtItsCut(t *testing.T) {
 	const secret = "planted-secret"
 	for pad := range len(secret) + 2 {
-		kept := tail{masker: strings.NewReplacer(secret, "***")}
+		kept := tail{masker: redact.ForOwner(&v1.Server{Stdio: &v1.StdioSource{Env: map[string]string{"KEY": secret}}})}
 		fmt.Fprint(&kept, strings.Repeat("\xff", 3*keptBytes), secret[:4])
 		fmt.Fprint(&kept, secret[4:], strings.Repeat("x", tailBytes-pad))
 		if got := kept.String(); strings.Contains(got, "ret") || len(got) > 2*tailBytes {
@@ -261,9 +262,9 @@ func BenchmarkCallOverStdio(b *testing.B) { benchmarkCalls(b, play(b, "plain")) 
 
 func TestASubscriberIsNotToldTheCommand(t *testing.T) {
 	t.Parallel()
-	child := NewStdio(&v1.StdioSource{Command: "secret-program"}, strings.NewReplacer())
+	child := NewStdio(&v1.StdioSource{Command: "secret-program"}, redact.ForOwner(nil))
 	child.Discreet = true
-	f := newFixture(t, child, strings.NewReplacer())
+	f := newFixture(t, child, redact.ForOwner(nil))
 	if _, err := f.try(f.context(), "echo", "{}"); !notStarted.Is(err) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("err = %v", err)
 	}

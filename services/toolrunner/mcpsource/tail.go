@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"queqiao/pkg/redact"
 )
 
 const (
@@ -18,7 +20,7 @@ var userInfo = regexp.MustCompile(`://[^\s/]+@`)
 
 // A tail keeps the end of what a server's children wrote to standard error.
 type tail struct {
-	masker *strings.Replacer
+	masker *redact.Masker
 
 	mu   sync.Mutex
 	kept []byte
@@ -38,7 +40,7 @@ func (t *tail) Write(p []byte) (int, error) {
 func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	text := userInfo.ReplaceAllString(t.masker.Replace(string(t.kept)), "://***@")
+	text := userInfo.ReplaceAllString(t.masker.Error(string(t.kept)), "://***@")
 	if t.cut || len(text) > tailBytes {
 		text = text[max(len(text)-tailBytes, 0):]
 		if _, wholeLines, _ := strings.Cut(text, "\n"); wholeLines != "" {

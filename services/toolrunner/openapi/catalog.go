@@ -98,7 +98,9 @@ func readCatalog(server *v1.Server, client *source.Client, documents *document.S
 	if usable < 0 {
 		return nil, nil, all[0].op.problem
 	}
-	client, err := r.authorize(client, cmp.Or(r.baseOf(root), all[usable].op.base))
+	base := cmp.Or(r.baseOf(root), all[usable].op.base)
+	client.Masker.AddURL(base.String())
+	client, err := r.authorize(client, base)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -106,6 +108,11 @@ func readCatalog(server *v1.Server, client *source.Client, documents *document.S
 	tools := make([]*v1.Tool, len(all))
 	for i, f := range all {
 		tools[i] = f.tool
+		for _, in := range f.op.inputs {
+			if in.preset != nil {
+				client.Masker.AddKey(httpcall.Text(in.preset))
+			}
+		}
 	}
 	return c, tools, nil
 }

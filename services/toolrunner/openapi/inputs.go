@@ -9,8 +9,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"queqiao/pkg/cause"
-	"queqiao/pkg/keyname"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/httpcall"
 	"queqiao/services/toolrunner/openapi/document"
 )
@@ -117,7 +117,7 @@ const minKeyBytes = 16
 // presetKey returns the credential that a private document gives as a parameter's default, or nil.
 // It must stay out of the schema, which models, subscribers and read-only keys see.
 func (in *inputs) presetKey(p property, to input) []byte {
-	if to.place != inQuery && to.place != inHeader && to.place != inCookie || !keyname.Matches(to.name) {
+	if to.place != inQuery && to.place != inHeader && to.place != inCookie || !redact.IsKeyName(to.name) {
 		return nil
 	}
 	s := in.schemaOf(p.nodes...)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -41,7 +40,6 @@ func fault(code, en, zh string) *cause.Kind {
 type Source struct {
 	server *v1.Server
 	client *source.Client
-	masker *strings.Replacer
 
 	current atomic.Pointer[catalog]
 	tried   atomic.Pointer[time.Time] // when the last load ended, well or not
@@ -53,7 +51,7 @@ type Source struct {
 
 // New returns the source of server's operations. It reads the document on first use.
 func New(server *v1.Server, client *source.Client) *Source {
-	s := &Source{server: server, client: client, masker: source.NewMasker(server), loading: make(chan struct{}, 1)}
+	s := &Source{server: server, client: client, loading: make(chan struct{}, 1)}
 	s.tried.Store(new(time.Time))
 	s.background, s.stop = context.WithCancel(context.Background())
 	return s
@@ -87,12 +85,13 @@ func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, err := httpcall.Send(c.client, op.base, req)
+	c.client.Masker.AddURL(op.base.String())
+	reply, err := httpcall.Send(c.client, req)
 	if err != nil {
 		return nil, err
 	}
 	if !reply.OK() {
-		return reply.Failure(nil, s.masker), nil
+		return reply.Failure(nil, c.client.Masker), nil
 	}
 	return reply.Result(), nil
 }

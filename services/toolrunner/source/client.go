@@ -17,6 +17,7 @@ import (
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/pkg/netguard"
+	"queqiao/pkg/redact"
 )
 
 // maxBelievedBytes is the most memory that a Content-Length alone can claim.
@@ -25,6 +26,9 @@ const maxBelievedBytes = 128 << 10
 // A Client makes one server's HTTP requests. It adds the server's headers and credentials for the
 // configured origins only, also when it follows a redirect.
 type Client struct {
+	// Masker hides the server's settings in what it says. It learns each OAuth token that is sent.
+	Masker *redact.Masker
+
 	transport *http.Transport
 	origins   []*url.URL
 	header    http.Header // never changed
@@ -37,10 +41,13 @@ type Client struct {
 // connections close by themselves. Only a server that uses OAuth needs tokens.
 func NewClient(spec *clusterv1.Spec, transport *http.Transport, tokens clusterv1.TokenServiceClient) *Client {
 	server := spec.GetServer()
-	c := &Client{transport: netguard.WithAuthority(transport, server.GetCaCertificate()), header: staticHeader(spec)}
+	c := &Client{Masker: redact.ForOwner(server), transport: netguard.WithAuthority(transport, server.GetCaCertificate()), header: staticHeader(spec)}
+	if spec.GetSubscription() {
+		c.Masker = redact.ForSubscriber(server)
+	}
 	c.hasAuth = server.GetAuth().GetMethod() != nil || c.header.Get("Authorization") != ""
 	if auth := server.GetAuth(); auth.GetClientCredentials() != nil || auth.GetAuthorizationCode() != nil {
-		c.tokens = newTokenCache(server.GetId(), tokens)
+		c.tokens = newTokenCache(server.GetId(), tokens, c.Masker)
 	}
 	for _, configured := range []string{server.GetUrl(), server.GetOpenapi().GetBaseUrl()} {
 		if origin, err := url.Parse(configured); err == nil && origin.Host != "" {

@@ -268,27 +268,3 @@ func TestRefusalTellsSignInFromABadKey(t *testing.T) {
 		t.Errorf("with a token: %v", err)
 	}
 }
-
-func TestMaskerHidesSettingsAndTheirParts(t *testing.T) {
-	masker := NewMasker(&v1.Server{
-		Url: "https://h.test/mcp?key=in%2Fquery", Headers: map[string]string{"Authorization": "Bearer in-a-header"},
-		Stdio: &v1.StdioSource{Args: []string{"-y", "--key=in-an-argument"}, Env: map[string]string{"DEBUG": "true", "DB": "pg://u:in-a-dsn@h/d"}},
-	})
-	got := masker.Replace("true: Bearer in/query, in-a-header, in-an-argument, in-a-dsn -y")
-	if want := "true: Bearer ***, ***, ***, *** -y"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestMaskerHidesKeysInTheRequestsOfAnAPI(t *testing.T) {
-	masker := NewMasker(&v1.Server{
-		Openapi: &v1.OpenApiSource{BaseUrl: "https://h.test/?key=in-the-base"},
-		HttpTools: &v1.HttpToolsSource{Tools: []*v1.HttpTool{{
-			Path: "/hook/0123456789abcdef/{city}?key=in-the-query&q={question}", Body: `{"token":"fedcba9876543210","Method":"get_the_whole_scene_tree"}`,
-		}}},
-	})
-	got := masker.Replace("in-the-base 0123456789abcdef in-the-query fedcba9876543210 {question} get_the_whole_scene_tree")
-	if want := "*** *** *** *** {question} get_the_whole_scene_tree"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}

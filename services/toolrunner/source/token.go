@@ -7,6 +7,7 @@ import (
 
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	"queqiao/pkg/redact"
 )
 
 // tokenMargin keeps a token from expiring on its way to the server.
@@ -16,6 +17,7 @@ const tokenMargin = 10 * time.Second
 type tokenCache struct {
 	serverID string
 	registry clusterv1.TokenServiceClient
+	masker   *redact.Masker
 	current  atomic.Pointer[clusterv1.GetAccessTokenResponse]
 	asking   chan struct{} // held by the one request that asks the registry
 }
@@ -25,8 +27,8 @@ type tokenError struct{ error }
 
 func (e tokenError) Unwrap() error { return e.error }
 
-func newTokenCache(serverID string, registry clusterv1.TokenServiceClient) *tokenCache {
-	return &tokenCache{serverID: serverID, registry: registry, asking: make(chan struct{}, 1)}
+func newTokenCache(serverID string, registry clusterv1.TokenServiceClient, masker *redact.Masker) *tokenCache {
+	return &tokenCache{serverID: serverID, registry: registry, masker: masker, asking: make(chan struct{}, 1)}
 }
 
 // get returns a token to use. After a refusal, refused is that token and challenge is what the server said.
@@ -49,6 +51,7 @@ func (c *tokenCache) get(ctx context.Context, refused, challenge string) (string
 	if err != nil {
 		return "", tokenError{cause.Wrap(cause.Of(err))}
 	}
+	c.masker.SetToken(fresh.GetAccessToken())
 	c.current.Store(fresh)
 	return fresh.GetAccessToken(), nil
 }

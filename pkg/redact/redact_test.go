@@ -1,0 +1,141 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/rawjson"
+)
+
+func TestIsKey(t *testing.T) {
+	for pair, want := range map[string]bool{
+		"key=abc": true, "appid=hunter": true, "X-Api-Key=word": true, "GITHUB_PAT=word": true, "--token=word": true,
+		"code=Zm9vYmFyYmF6cXV4MTIz": true, "=0123456789abcdef": true, "=6f1c2a9e-77b0-4c1d-9a55-0e2b7c3d4f10": true,
+		"=QwErTyUiOpAsDfGhJkLzXcV":       true,
+		"api-version=2024-02-15-preview": false, "model=gpt-4o-mini-2024-07-18": false, "sortKey=createdAt": false,
+		"TZ=Asia/Shanghai": false, "=v1alpha1": false, "=GetWeatherForecastByCity": false, "since=20240215093000": false,
+		"key=": false, "author=somebody": false,
+	} {
+		if name, value, _ := strings.Cut(pair, "="); IsKey(name, value) != want {
+			t.Errorf("IsKey(%s) = %v", pair, !want)
+		}
+	}
+}
+
+var api = &v1.Server{
+	Url:     "https://shop.example.test:8443/t/9f8e7d6c5b4a3210/v2?api-version=2024-02-15-preview&ak=in%2Fthe%2Bbase",
+	Headers: map[string]string{"Authorization": "Bearer in-a-header", "X-Region": "beijing"},
+	HttpTools: &v1.HttpToolsSource{Tools: []*v1.HttpTool{{
+		Path: "/orders/{id}?key=in-the-path&q={question}", Body: `{"token":"in-the-body","Method":"get_the_tree","key":"{given}"}`,
+	}}},
+}
+
+func result(m *Masker, text string, failed bool) string {
+	end := `}]}`
+	if failed {
+		end = `}],"isError":true}`
+	}
+	const start = `{"content":[{"type":"text","text":`
+	masked := string(m.Result([]byte(start + string(rawjson.AppendString(nil, text)) + end)))
+	if !rawjson.Valid([]byte(masked)) {
+		return "invalid: " + masked
+	}
+	return strings.NewReplacer(`\"`, `"`, `\\`, `\`).Replace(masked[len(start)+1 : len(masked)-len(end)-1])
+}
+
+func TestAnOwnersResultLosesOnlyTheKeysInURLs(t *testing.T) {
+	got := result(ForOwner(api), "https://shop.example.test:8443/t/9f8e7d6c5b4a3210/v2/orders/7"+
+		"?api-version=2024-02-15-preview&ak=in%2Fthe%2Bbase&key=in-the-path&page=2 in/the+base beijing in-a-header", false)
+	want := "https://shop.example.test:8443/t/***/v2/orders/7?api-version=2024-02-15-preview&ak=***&key=***&page=2 *** beijing in-a-header"
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestAnOwnersErrorLosesEveryValueButNamesFiles(t *testing.T) {
+	if got, want := result(ForOwner(api), "beijing in-a-header in-the-body get_the_tree {given}", true), "*** *** *** get_the_tree {given}"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	command := &v1.Server{Stdio: &v1.StdioSource{
+		Command: "node", Args: []string{"/srv/notes/server.js", "-y", "--stdio", "--key=in/an/argument", "-p", "unnamed"},
+		Env: map[string]string{"DEBUG": "true", "DB": "pg://u:in-a-dsn@db.internal/d"},
+	}}
+	const said = "true: cannot find /srv/notes/server.js --stdio in/an/argument unnamed in-a-dsn"
+	if got, want := ForOwner(command).Error(said), "true: cannot find /srv/notes/server.js --stdio *** *** ***"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got, want := ForSubscriber(command).Error(said+" at db.internal"), "true: cannot find *** --stdio *** *** *** at ***"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestASubscriberLearnsNoHostPathOrKey(t *testing.T) {
+	m := ForSubscriber(api)
+	m.AddURL("http://weather:8000/")
+	m.AddURL("http://192.168.1.1")
+	m.AddURL("http://[fd00::7]:81")
+	m.SetToken("an-old-token")
+	m.SetToken("a-new-token")
+	for said, want := range map[string]string{
+		"See https://shop.example.test:8443/any/page?x=1.":             "See ***.",
+		"请访问SHOP.example.test了解":                                       "请访问***了解",
+		`{"next":"https:\/\/shop.example.test\/x?a=1\u0026b=2","n":1}`: `{"next":"***","n":1}`,
+		`{"text":"one\nshop.example.test\ntwo"}`:                       `{"text":"one\n***\ntwo"}`,
+		"https://login.test/?back=https%3A%2F%2Fshop.example.test%2F":  "***",
+		"Cannot POST /t/9f8e7d6c5b4a3210/v2/x, or /orders/7?page=2":    "Cannot POST ***, or ***",
+		"in-a-header in-the-body in-the-path in/the+base":              "*** *** *** ***",
+		"an-old-token a-new-token":                                     "*** ***",
+		"http://weather/a weather:8000 http://[fd00::7]:81/a":          "*** *** ***",
+
+		"The weather in beijing. 2024-02-15-preview":         "",
+		"192.168.1.10 myshop.example.test /orders-of-others": "",
+		"https://other.test/orders/7":                        "",
+	} {
+		if want == "" {
+			want = said
+		}
+		if got := result(m, said, false); got != want {
+			t.Errorf("%s\n got %s\nwant %s", said, got, want)
+		}
+	}
+}
+
+func TestMaskingKeepsTheRestOfTheJSON(t *testing.T) {
+	const given = `{"b": 12345678901234567890, "a": ["\u0069n-a-header", "\u4e2d"], "in-the-body": 1.0}`
+	if got, want := string(ForSubscriber(api).Result([]byte(given))), `{"b": 12345678901234567890, "a": ["***", "\u4e2d"], "***": 1.0}`; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestASubscribersToolsAndCausesAreMasked(t *testing.T) {
+	tools := []*v1.Tool{
+		{Name: "read_in-the-body"},
+		{Name: "order", Description: "Calls https://shop.example.test/v2", InputSchema: `{"properties":{"k":{"default":"in-the-path"}}}`},
+	}
+	got := ForSubscriber(api).Tools(tools)
+	if len(got) != 1 || got[0].GetDescription() != "Calls ***" || got[0].GetInputSchema() != `{"properties":{"k":{"default":"***"}}}` {
+		t.Errorf("tools = %v", got)
+	}
+	if own := ForOwner(api).Tools(tools); len(own) != 2 || !strings.Contains(own[1].GetDescription(), "shop.example.test") {
+		t.Errorf("the owner's tools = %v", own)
+	}
+	uploaded := &v1.Server{Kind: v1.ServerKind_SERVER_KIND_OPENAPI, Openapi: &v1.OpenApiSource{Document: "…"}}
+	if got := ForListing(uploaded).Tools(tools[1:])[0].GetDescription(); got != "Calls ***" {
+		t.Errorf("in a listing: %q", got)
+	}
+	why := ForSubscriber(api).Cause(&v1.Cause{Message: "No file at shop.example.test", MessageZh: "shop.example.test 没有"})
+	if why.GetMessage() != "No file at ***" || why.GetMessageZh() != "*** 没有" {
+		t.Errorf("cause = %v", why)
+	}
+}
+
+func BenchmarkASubscribersResult(b *testing.B) {
+	m := ForSubscriber(api)
+	body := rawjson.AppendString([]byte(`{"text":`), strings.Repeat("It is 21.5 degrees, see https://other.test/a/b?c=d. ", 20_000))
+	body = append(body, '}')
+	b.SetBytes(int64(len(body)))
+	for b.Loop() {
+		m.Result(body)
+	}
+}
