@@ -69,9 +69,40 @@ func credentials(auth *v1.ServerAuth) http.Header {
 		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair)))
 	case auth.GetApiKey() != nil:
 		key := auth.GetApiKey()
-		header.Set(cmp.Or(key.GetHeader(), "X-API-Key"), strings.TrimSpace(strings.TrimSpace(key.GetPrefix())+" "+key.GetKey()))
+		header.Set(cmp.Or(key.GetHeader(), DefaultKeyHeader), keyText(key.GetPrefix(), key.GetKey()))
 	}
 	return header
+}
+
+func keyText(prefix, key string) string {
+	return strings.TrimSpace(strings.TrimSpace(prefix) + " " + key)
+}
+
+// DefaultKeyHeader carries an API key when nothing says where it goes.
+const DefaultKeyHeader = "X-API-Key"
+
+// A KeyPlace is where an API takes its key. One of the names is set.
+type KeyPlace struct {
+	Header, Query, Cookie string
+	// Prefix is for a key that has none of its own.
+	Prefix string
+}
+
+// WithKeyAt returns a client that sends key at another place than DefaultKeyHeader.
+func (c *Client) WithKeyAt(key *v1.ApiKeyAuth, at KeyPlace) *Client {
+	moved := *c
+	moved.header = c.header.Clone()
+	moved.header.Del(DefaultKeyHeader)
+	switch text := keyText(cmp.Or(key.GetPrefix(), at.Prefix), key.GetKey()); {
+	case at.Query != "":
+		moved.keyQuery = url.Values{at.Query: {text}}
+		c.Masker.AddKey(key.GetKey())
+	case at.Cookie != "":
+		(&http.Request{Header: moved.header}).AddCookie(&http.Cookie{Name: at.Cookie, Value: text})
+	default:
+		moved.header.Set(at.Header, text)
+	}
+	return &moved
 }
 
 // SameOrigin reports whether u is at origin, or is its upgrade from http to https.
@@ -131,13 +162,26 @@ func refusesToken(resp *http.Response) bool {
 // authorized leaves req as it is, because a redirect to another origin is built from it.
 func (a *authorizer) authorized(req *http.Request, token string) *http.Request {
 	endpointID, _ := req.Context().Value(endpointKey{}).(string)
-	if len(a.header) == 0 && token == "" && endpointID == "" {
+	if len(a.header) == 0 && a.keyQuery == nil && token == "" && endpointID == "" {
 		return req
 	}
 	out := *req
 	out.Header = make(http.Header, len(req.Header)+len(a.header)+2)
 	maps.Copy(out.Header, req.Header)
 	maps.Copy(out.Header, a.header)
+	if own, given := req.Header.Get("Cookie"), a.header.Get("Cookie"); own != "" && given != "" {
+		out.Header.Set("Cookie", given+"; "+own)
+	}
+	// No other label can be true of a form, whose own may hold its boundary.
+	if own := req.Header.Get("Content-Type"); strings.HasPrefix(own, "multipart/") || strings.HasPrefix(own, "application/x-www-form-") {
+		out.Header.Set("Content-Type", own)
+	}
+	for name := range a.keyQuery {
+		if !req.URL.Query().Has(name) { // a redirect may have kept it
+			out.URL = new(*req.URL)
+			out.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&"+a.keyQuery.Encode(), "&")
+		}
+	}
 	if host := a.header.Get("Host"); host != "" {
 		out.Host = host
 	}

@@ -32,6 +32,7 @@ type Client struct {
 	transport *http.Transport
 	origins   []*url.URL
 	header    http.Header // never changed
+	keyQuery  url.Values  // an API key that goes in the query
 	hasAuth   bool
 	tokens    *tokenCache // nil unless the server uses OAuth
 }
