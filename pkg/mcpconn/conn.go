@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// MaxMessageBytes holds a list of some thousands of tools.
-	MaxMessageBytes = 16 << 20
+	// MaxMessageBytes holds a phone's photo in base64 twice, as servers send it that also give structured content.
+	MaxMessageBytes = 32 << 20
+	// MaxListBytes holds a list of some thousands of tools.
+	MaxListBytes = 16 << 20
 	// StartTimeout lets a first run of npx or uvx download its server, within a discovery job's time.
 	StartTimeout = 150 * time.Second
 )

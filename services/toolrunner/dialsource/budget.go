@@ -18,7 +18,7 @@ type budgetKey struct{}
 // overspends counts a page, if it was asked for in a survey.
 func overspends(ctx context.Context, page []byte) bool {
 	b, _ := ctx.Value(budgetKey{}).(*budget)
-	return b != nil && b.bytes.Add(int64(len(page))) > mcpconn.MaxMessageBytes
+	return b != nil && b.bytes.Add(int64(len(page))) > mcpconn.MaxListBytes
 }
 
 // holds also counts the tools that failing sockets keep from earlier surveys.
@@ -30,5 +30,5 @@ func (b *budget) holds(peers []*peer) bool {
 			size += proto.Size(tool)
 		}
 	}
-	return tools <= mcpsource.MaxTools && max(int64(size), b.bytes.Load()) <= mcpconn.MaxMessageBytes
+	return tools <= mcpsource.MaxTools && max(int64(size), b.bytes.Load()) <= mcpconn.MaxListBytes
 }

@@ -76,7 +76,7 @@ func TestRefusedCredentialsAndHugeRepliesAreErrors(t *testing.T) {
 	if _, err := send(t, 401, "", ""); !source.CredentialsRefused.Is(err) || source.MayHaveRun(err) {
 		t.Errorf("a 401 gave %v", err)
 	}
-	if _, err := send(t, 200, "", strings.Repeat("x", 5<<20)); !source.TooLarge.Is(err) || !source.MayHaveRun(err) {
+	if _, err := send(t, 200, "", strings.Repeat("x", 32<<20+1)); !source.TooLarge.Is(err) || !source.MayHaveRun(err) {
 		t.Errorf("5 MiB gave %v", err)
 	}
 }

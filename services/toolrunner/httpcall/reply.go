@@ -11,15 +11,10 @@ import (
 
 	"golang.org/x/text/encoding/htmlindex"
 
-	"queqiao/pkg/bus"
+	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/services/toolrunner/source"
-)
-
-const (
-	// maxReplyBytes is above the limit of a result, because spaces are dropped and a tool may pick one part.
-	maxReplyBytes = 4 * bus.MaxResultBytes
 )
 
 // A Reply is an API's answer.
@@ -44,7 +39,7 @@ func Send(client *source.Client, req *http.Request) (Reply, error) {
 		resp.Body.Close()
 		return Reply{}, client.Refusal(resp)
 	}
-	body, err := source.ReadBody(resp, maxReplyBytes)
+	body, err := source.ReadBody(resp, mcpconn.MaxMessageBytes)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -30,7 +30,7 @@ var listTooLong = &cause.Kind{
 }
 
 // ListTooLong returns the cause for a list over the limits.
-func ListTooLong() error { return listTooLong.New(MaxTools, mcpconn.MaxMessageBytes>>20) }
+func ListTooLong() error { return listTooLong.New(MaxTools, mcpconn.MaxListBytes>>20) }
 
 // A catalog is what calls need to know of a listing.
 type catalog struct {
@@ -118,7 +118,7 @@ func (s *Source) pages(ctx context.Context, method, field string, limit int) ([]
 		if err != nil {
 			return nil, err
 		}
-		if size += len(result); size > mcpconn.MaxMessageBytes {
+		if size += len(result); size > mcpconn.MaxListBytes {
 			break
 		}
 		page := gjson.Parse(strings.ToValidUTF8(string(result), "\uFFFD"))

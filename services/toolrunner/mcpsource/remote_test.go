@@ -128,7 +128,9 @@ func TestAnOversizedResultFailsOnlyItsCall(t *testing.T) {
 	t.Parallel()
 	for _, options := range []mcp.StreamableHTTPOptions{{}, {JSONResponse: true}} {
 		server := sdkServer(nil)
-		addTool(server, "huge", func(context.Context, *mcp.CallToolRequest) string { return strings.Repeat("x", maxAnswerBytes) })
+		addTool(server, "huge", func(context.Context, *mcp.CallToolRequest) string {
+			return strings.Repeat("x", mcpconn.MaxMessageBytes)
+		})
 		f := serve(t, streamableHandler(server, &options), false)
 		if _, err := f.try(f.context(), "huge", "{}"); !source.TooLarge.Is(err) || !source.MayHaveRun(err) {
 			t.Errorf("err = %v", err)

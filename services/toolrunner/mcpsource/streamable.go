@@ -10,7 +10,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"queqiao/pkg/bus"
 	"queqiao/pkg/mcpconn"
 	"queqiao/services/toolrunner/source"
 )
@@ -19,8 +18,6 @@ const (
 	versionHeader = "Mcp-Protocol-Version"
 	sessionHeader = "Mcp-Session-Id"
 
-	// maxAnswerBytes is a result that the bus can carry, with its envelope.
-	maxAnswerBytes = bus.MaxResultBytes + 4<<10
 	// asideTimeout bounds a request whose failure changes nothing.
 	asideTimeout = 3 * time.Second
 	// streamPatience is how long a call waits for a server that sends no headers before its first event.
@@ -173,16 +170,12 @@ func (c *streamable) exchange(req *http.Request, id int64, method string) ([]byt
 	if method == mcpconn.MethodInitialize && resp.Header.Get(sessionHeader) != "" {
 		c.session = []string{resp.Header.Get(sessionHeader)}
 	}
-	limit := maxAnswerBytes
-	if method == mcpconn.MethodListTools {
-		limit = mcpconn.MaxMessageBytes
-	}
 	if isEventStream(resp) {
-		stream := eventStream{limit: limit}
+		stream := eventStream{limit: mcpconn.MaxMessageBytes}
 		stream.open(resp.Body)
 		return c.await(req.Context(), &stream, id)
 	}
-	body, err := source.ReadBody(resp, limit)
+	body, err := source.ReadBody(resp, mcpconn.MaxMessageBytes)
 	if err != nil {
 		return nil, err
 	}
