@@ -64,7 +64,7 @@ func TestAnOutageKeepsAGrantAndARevocationEndsIt(t *testing.T) {
 	t.Parallel()
 	r, p, id := signedIn(t)
 	p.fail(http.StatusServiceUnavailable, "temporarily_unavailable")
-	accessToken(t, r, id, "access-1").fails(t, "oauth_refused")
+	accessToken(t, r, id, "access-1").fails(t, "oauth_unavailable")
 	p.fail(0, "")
 	accessToken(t, r, id, "access-1").ok(t)
 

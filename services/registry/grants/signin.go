@@ -108,20 +108,23 @@ func (s *Service) findClient(ctx context.Context, t *target) (provider *oauth.Pr
 	provider.TokenEndpoint = cmp.Or(auth.GetTokenUrl(), provider.TokenEndpoint)
 
 	sameProvider := earlier.Client.Issuer == provider.Issuer
+	scopes := auth.GetScopes()
+	if len(scopes) == 0 {
+		scopes = provider.Scopes
+	}
+	if sameProvider {
+		scopes = oauth.Union(scopes, earlier.Client.Scopes)
+	}
+	scopes = provider.SignInScopes(scopes)
 	switch {
 	case auth.GetClientId() == "":
-		client, err = provider.Register(ctx, t.http, s.publicURL)
+		client, err = provider.Register(ctx, t.http, s.publicURL, scopes)
 	case earlier.Client.Issuer != "" && !sameProvider:
 		err = providerChanged.New()
 	default:
 		client = provider.Client(auth.GetClientId(), auth.GetClientSecret())
 	}
-	if client.Scopes = auth.GetScopes(); len(client.Scopes) == 0 {
-		client.Scopes = provider.Scopes
-	}
-	if sameProvider {
-		client.Scopes = oauth.Union(client.Scopes, earlier.Client.Scopes)
-	}
+	client.Scopes = scopes
 	return provider, client, err
 }
 

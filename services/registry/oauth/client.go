@@ -54,13 +54,20 @@ func (p *Provider) client(id, secret string, methods ...string) Client {
 }
 
 // Register returns a client for the Queqiao at publicURL with no help from the user.
-func (p *Provider) Register(ctx context.Context, hc *http.Client, publicURL string) (Client, error) {
+// The scopes are those that the client will ask for.
+func (p *Provider) Register(ctx context.Context, hc *http.Client, publicURL string, scopes []string) (Client, error) {
 	page, _ := url.Parse(p.AuthorizationEndpoint)
 	switch {
 	case p.ClientIDMetadataDocumentSupported && strings.HasPrefix(publicURL, "https://"):
 		return p.client(publicURL+oauthmeta.DocumentPath, ""), nil
 	case p.RegistrationEndpoint != "":
-		return p.registerDynamically(ctx, hc, publicURL)
+		// Some providers let a client ask only for the scopes that it registered.
+		// Others refuse to register a server's scopes, and grant them all the same.
+		client, err := p.registerDynamically(ctx, hc, publicURL, scopes)
+		if clientNeeded.Is(err) && len(scopes) > 0 {
+			return p.registerDynamically(ctx, hc, publicURL, nil)
+		}
+		return client, err
 	case page != nil && page.Path == homeAssistantPath:
 		// Home Assistant takes any URL as a client id if the redirect has the same origin.
 		return p.client(publicURL+"/", ""), nil
@@ -68,15 +75,18 @@ func (p *Provider) Register(ctx context.Context, hc *http.Client, publicURL stri
 	return Client{}, clientNeeded.New("registration_not_supported", oauthmeta.CallbackPath).On("auth.authorization_code.client_id")
 }
 
-func (p *Provider) registerDynamically(ctx context.Context, hc *http.Client, publicURL string) (Client, error) {
+func (p *Provider) registerDynamically(ctx context.Context, hc *http.Client, publicURL string, scopes []string) (Client, error) {
 	request := oauthmeta.Client(publicURL)
+	request.Scope = strings.Join(scopes, " ")
 	if offered := p.TokenEndpointAuthMethodsSupported; len(offered) > 0 && !slices.Contains(offered, "none") {
 		request.TokenEndpointAuthMethod = "client_secret_basic"
 		if slices.Contains(offered, "client_secret_post") {
 			request.TokenEndpointAuthMethod = "client_secret_post"
 		}
 	}
-	registered, err := oauthex.RegisterClient(ctx, p.RegistrationEndpoint, request, hc)
+	recorder, recording := &statusRecorder{next: hc.Transport}, *hc
+	recording.Transport = recorder
+	registered, err := oauthex.RegisterClient(ctx, p.RegistrationEndpoint, request, &recording)
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
 		return Client{}, Explain(err)
 	}
@@ -85,9 +95,26 @@ func (p *Provider) registerDynamically(ctx context.Context, hc *http.Client, pub
 		if refusal, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok {
 			reason = refusal.ErrorCode
 		}
+		if down := outage(recorder.status, reason); down != nil {
+			return Client{}, down
+		}
 		return Client{}, clientNeeded.New(reason, oauthmeta.CallbackPath).On("auth.authorization_code.client_id")
 	}
 	return p.client(registered.ClientID, registered.ClientSecret, registered.TokenEndpointAuthMethod), nil
+}
+
+// A statusRecorder keeps the status of the last response, which the SDK's errors give only in prose.
+type statusRecorder struct {
+	next   http.RoundTripper
+	status int
+}
+
+func (r *statusRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := r.next.RoundTrip(req)
+	if err == nil {
+		r.status = resp.StatusCode
+	}
+	return resp, err
 }
 
 // Credentials asks for a token in the client's own name.
@@ -114,9 +141,7 @@ func (c Client) Refresh(ctx context.Context, hc *http.Client, refreshToken strin
 
 // final tells a verdict on the grant from an outage, a rate limit or a proxy's error page.
 func final(refusal *oauth2.RetrieveError) bool {
-	status := refusal.Response.StatusCode
-	passing := refusal.ErrorCode == "" || refusal.ErrorCode == "temporarily_unavailable" || refusal.ErrorCode == "server_error"
-	return !passing && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
+	return refusal.ErrorCode != "" && outage(refusal.Response.StatusCode, refusal.ErrorCode) == nil
 }
 
 // requestToken serves refreshes too, because oauth2.Config cannot add a resource to one.

@@ -192,8 +192,8 @@ func getJSON(ctx context.Context, hc *http.Client, place string, document any) (
 		return false, Explain(err)
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode >= http.StatusInternalServerError {
-		return false, providerBroken.New()
+	if down := outage(resp.StatusCode, ""); down != nil {
+		return false, down
 	}
 	return resp.StatusCode == http.StatusOK && json.NewDecoder(io.LimitReader(resp.Body, maxMetadataBytes)).Decode(document) == nil, nil
 }

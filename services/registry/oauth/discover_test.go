@@ -62,7 +62,7 @@ func TestHomeAssistantNeedsNoRegistration(t *testing.T) {
 		"http://127.0.0.1:8080": "http://127.0.0.1:8080/",
 		"https://bridge.test":   "https://bridge.test/oauth/client.json",
 	} {
-		client, err := provider.Register(t.Context(), nil, publicURL)
+		client, err := provider.Register(t.Context(), nil, publicURL, nil)
 		if err != nil || client.ID != want || client.TokenURL != site+"/auth/token" {
 			t.Errorf("Register at %s = %+v, %v; want the id %s", publicURL, client, err, want)
 		}
@@ -77,8 +77,8 @@ func TestASecretIsNotRedirectedToAnotherOrigin(t *testing.T) {
 	defer provider.Close()
 
 	client := Client{ID: "id", Secret: "secret", TokenURL: provider.URL}
-	if _, err := client.Credentials(t.Context(), NewHTTPClient(provider.Client().Transport)); !providerRefused.Is(err) {
-		t.Errorf("Credentials = %v, want %s", err, providerRefused.Code)
+	if _, err := client.Credentials(t.Context(), NewHTTPClient(provider.Client().Transport)); !providerBroken.Is(err) {
+		t.Errorf("Credentials = %v, want %s", err, providerBroken.Code)
 	}
 }
 

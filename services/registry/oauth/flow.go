@@ -36,14 +36,19 @@ type Flow struct {
 	NamesIssuer bool `json:"names_issuer,omitempty"`
 }
 
+// SignInScopes returns what a sign-in asks for: the wanted scopes, and a refresh token where that takes a scope.
+func (p *Provider) SignInScopes(wanted []string) []string {
+	if slices.Contains(p.ScopesSupported, "offline_access") {
+		return Union(wanted, []string{"offline_access"})
+	}
+	return wanted
+}
+
 // Start begins the authorisation-code flow, and returns the page to open.
 func (p *Provider) Start(client Client, redirectURL string) (flow *Flow, page string, err error) {
 	// Many providers that support PKCE do not say so, so only a list without S256 is refused.
 	if methods := p.CodeChallengeMethodsSupported; p.AuthorizationEndpoint == "" || len(methods) > 0 && !slices.Contains(methods, "S256") {
 		return nil, "", noPKCE.New()
-	}
-	if slices.Contains(p.ScopesSupported, "offline_access") {
-		client.Scopes = Union(client.Scopes, []string{"offline_access"})
 	}
 	flow = &Flow{
 		Client: client, RedirectURL: redirectURL, State: rand.Text(), Verifier: oauth2.GenerateVerifier(),
@@ -59,6 +64,9 @@ func (f *Flow) Finish(ctx context.Context, hc *http.Client, callback url.Values)
 	named := callback.Get("iss")
 	if f.Client.Issuer != "" && named != f.Client.Issuer && (named != "" || f.NamesIssuer) {
 		return nil, wrongIssuer.New()
+	}
+	if down := outage(0, callback.Get("error")); down != nil {
+		return nil, down
 	}
 	if callback.Get("code") == "" {
 		return nil, Denied.New(callback.Get("error"))

@@ -3,11 +3,13 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -32,6 +34,11 @@ var (
 		Code: "oauth_bad_reply",
 		EN:   "The sign-in provider sent a reply that is not valid OAuth. Check its URLs, or try again later.",
 		ZH:   "登录提供方返回的内容不符合 OAuth 规范，请检查其地址或稍后重试。",
+	}
+	providerDown = &cause.Kind{
+		Code: "oauth_unavailable",
+		EN:   "The sign-in provider is not working at the moment (%s). Try again later.",
+		ZH:   "登录提供方暂时不可用（%s），请稍后重试。",
 	}
 	providerUnreachable = &cause.Kind{
 		Code: "oauth_unreachable",
@@ -70,15 +77,30 @@ func WithHTTPClient(ctx context.Context, hc *http.Client) context.Context {
 // Explain turns an error from a request to a provider into a cause. It quotes the provider's
 // error code only, because a description may repeat a secret.
 func Explain(err error) *cause.Error {
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.ErrorCode != "" {
-		return providerRefused.New(refusal.ErrorCode)
-	} else if ok {
-		return providerRefused.New("HTTP " + refusal.Response.Status)
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		status := refusal.Response.StatusCode
+		if down := outage(status, refusal.ErrorCode); down != nil {
+			return down
+		}
+		if refusal.ErrorCode != "" || status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusForbidden {
+			return providerRefused.New(cmp.Or(refusal.ErrorCode, "HTTP "+strconv.Itoa(status)))
+		}
 	}
 	if _, ok := errors.AsType[*url.Error](err); ok {
 		return providerUnreachable.New(netguard.Explain(err))
 	}
 	return providerBroken.New()
+}
+
+// outage returns a cause if a provider's HTTP status or OAuth error code says that the fault is its own, and else nil.
+func outage(status int, code string) *cause.Error {
+	switch {
+	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+		return providerDown.New("HTTP " + strconv.Itoa(status))
+	case code == "temporarily_unavailable", code == "server_error":
+		return providerDown.New(code)
+	}
+	return nil
 }
 
 // Union returns each of the scopes once, in order of first appearance.
