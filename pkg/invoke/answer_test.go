@@ -143,6 +143,18 @@ func TestTheQuotaHoldsAcrossReplicas(t *testing.T) {
 	neighbour.call("echo", `{}`).want(t, false, "echo")
 }
 
+func TestAskingCostsOneUnitOfQuota(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	a := f.agent(t, "e")
+	a.route.CallsPerMinute = 2
+	a.call("erase", `{"queqiao_confirm":"Q0"}`).want(t, true, "nothing was run")
+	confirmed := `{"queqiao_confirm":"` + a.value(a.call("erase", `{}`)) + `"}`
+	a.call("erase", `{}`).want(t, true, "2 calls a minute")
+	a.call("erase", confirmed).want(t, false, `"name":"erase"`)
+	a.call("erase", confirmed).want(t, true, "2 calls a minute")
+}
+
 func TestAQuotaRefills(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q, route := newQuota(nil, nil), &clusterv1.Route{TenantId: "t", CallsPerMinute: 60}

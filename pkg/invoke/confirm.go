@@ -2,6 +2,7 @@ package invoke
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,6 +15,7 @@ const askFirst = "Nothing was run yet: %s asks first. Tell the user what it will
 	"Only after they agree, call it again with the same arguments and " + toolset.ConfirmArgument + "=%s"
 
 // confirm returns a question when there is no code, and neither a question nor an error when the call may run.
+// The question takes the call's unit of quota, so the call that brings its code takes none. A wrong code takes one.
 func (v *Invoker) confirm(ctx context.Context, c *call, prepared []byte) (question string, err error) {
 	action, err := c.action(prepared)
 	if err != nil {
@@ -21,8 +23,14 @@ func (v *Invoker) confirm(ctx context.Context, c *call, prepared []byte) (questi
 	}
 	for _, value := range [][]byte{jsonwalk.Get(c.arguments, toolset.ConfirmArgument), c.outerCode} {
 		if code := bytes.TrimSpace(jsonwalk.Text(value)); len(code) > 0 {
-			return "", v.tickets.RedeemCode(ctx, c.owner(), action, string(code))
+			if err := v.tickets.RedeemCode(ctx, c.owner(), action, string(code)); err != nil {
+				return "", cmp.Or(v.quota.take(c.route), err)
+			}
+			return "", nil
 		}
+	}
+	if err := v.quota.take(c.route); err != nil {
+		return "", err
 	}
 	issued, err := v.tickets.IssueCode(ctx, c.owner(), action)
 	if err != nil {

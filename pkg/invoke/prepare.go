@@ -87,13 +87,13 @@ func (v *Invoker) prepare(ctx context.Context, c *call) (question string, err er
 	if params, err = c.tool.AppendArguments(params, c.arguments); err != nil {
 		return "", err
 	}
-	if err := v.quota.take(c.route); err != nil {
-		return "", err
-	}
 	if c.tool.Confirm {
-		if question, err := v.confirm(ctx, c, params[start:]); question != "" || err != nil {
-			return question, err
-		}
+		question, err = v.confirm(ctx, c, params[start:])
+	} else {
+		err = v.quota.take(c.route)
+	}
+	if question != "" || err != nil {
+		return question, err
 	}
 	if len(c.meta) > 0 && c.meta[0] == '{' {
 		params = append(append(params, `,"_meta":`...), c.meta...)
