@@ -19,7 +19,7 @@ var (
 // readBinding lays o's choice and shaping of tools over b.
 func readBinding(o object, b *v1.Binding) {
 	for i, member := range o.members {
-		if o.folded[i] == "confirm" || o.folded[i] == "pin" { // passed over, either would guard nothing
+		if o.folded[i] == "pin" { // passed over, it would guard nothing
 			member.failAtKey(belongsToTool, member.key)
 		}
 	}
@@ -157,7 +157,7 @@ func (r *reader) readOverrides(servers node) map[string]*v1.Binding {
 			continue
 		}
 		o := n.object()
-		binding.Enabled = o.enabled()
+		binding.Enabled, binding.Confirm = o.enabled(), o.get("confirm").flag()
 		readBinding(o, binding)
 		o.refuseOthers()
 	}

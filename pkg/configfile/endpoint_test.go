@@ -68,6 +68,16 @@ func TestEachEndpointMayHaveItsOwnServersAndPins(t *testing.T) {
 	}
 }
 
+func TestConfirmIsReadForAServerAndForOneEndpoint(t *testing.T) {
+	home := read(t, `{"endpoints": {"ann": {"outletOnly": true, "servers": {"home": {"confirm": false}}}},
+		"mcpServers": {"home": {"command": "y", "confirm": true}}}`).GetServers()[0]
+	if !home.GetServer().GetConfirm() {
+		t.Errorf("the server is %v", home.GetServer())
+	}
+	same(t, "for all", home.GetBinding(), `all_tools: true`)
+	same(t, "for ann", home.GetEndpointBindings()["ann"], `all_tools: true confirm: false`)
+}
+
 func TestAnUnusableEndpointIsSkipped(t *testing.T) {
 	const url = `"url": "ws://h/mcp?token=SECRET"`
 	for entry, want := range map[string]string{

@@ -1,6 +1,10 @@
 package configfile
 
-import v1 "queqiao/pkg/gen/queqiao/v1"
+import (
+	"cmp"
+
+	v1 "queqiao/pkg/gen/queqiao/v1"
+)
 
 var (
 	namelessServer = problem("nameless_server",
@@ -49,6 +53,7 @@ func readServer(o object, entry *v1.ConfigServer) {
 		server.Timeout = timeout
 	}
 	server.Pool = o.get("pool").setting()
+	server.Confirm = cmp.Or(o.get("confirm").flag(), server.Confirm)
 	server.ForwardIdentity = o.get("forwardIdentity").flagOr(false)
 	if server.Stdio == nil {
 		readHeaders(o.get("headers"), server)

@@ -1,10 +1,12 @@
 package toolset
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -54,6 +56,18 @@ func OfferedIndexes(binding *v1.Binding, tools []*v1.Tool) []int {
 		}
 	}
 	return offered
+}
+
+// shapeOf returns a tool's shape, or nil. Its Confirm is the most specific setting there is:
+// the tool's, the binding's or the server's.
+func shapeOf(binding *v1.Binding, serverConfirm *bool, tool *v1.Tool) *v1.ToolShape {
+	shape, inherited := binding.GetShapes()[tool.GetName()], cmp.Or(binding.Confirm, serverConfirm)
+	if inherited == nil {
+		return shape
+	}
+	merged := &v1.ToolShape{Confirm: inherited}
+	proto.Merge(merged, shape)
+	return merged
 }
 
 // CheckShapes returns a cause if a binding's shapes hold an unusable name or pin.

@@ -62,7 +62,7 @@ func setKey(route *clusterv1.Route, catalogs Catalogs) [sha256.Size]byte {
 		// Marshalling fails only on invalid UTF-8, which a message that was received cannot hold.
 		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&v1.Binding{
 			ServerId: b.GetServerId(), AllTools: b.GetAllTools(), Tools: b.GetTools(),
-			ExcludedTools: b.GetExcludedTools(), Resources: b.GetResources(), Shapes: b.GetShapes(),
+			ExcludedTools: b.GetExcludedTools(), Resources: b.GetResources(), Shapes: b.GetShapes(), Confirm: b.Confirm,
 		})
 		key = binary.AppendVarint(protowire.AppendBytes(key, encoded), catalog.GetRevision())
 	}

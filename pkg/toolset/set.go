@@ -85,7 +85,7 @@ func (s *Set) bind(binding *v1.Binding, forms *catalogForms, taken names, favori
 		if name == "" {
 			name = taken.derive(cmp.Or(shape.GetName(), source.GetName()), catalog.GetServerName(), catalog.GetServerId())
 		}
-		tool := newTool(name, catalog, source, forms.forms[i](), shape)
+		tool := newTool(name, catalog, source, forms.forms[i](), shapeOf(binding, catalog.Confirm, source))
 		tool.listed = !favoritesOnly || shape.GetFavorite()
 		s.tools = append(s.tools, tool)
 	}

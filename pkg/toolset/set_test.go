@@ -149,6 +149,32 @@ func TestWhichToolsAskFirst(t *testing.T) {
 	}
 }
 
+func TestTheMostSpecificConfirmWins(t *testing.T) {
+	settings := []*bool{nil, new(false), new(true)}
+	for _, server := range settings {
+		for _, binding := range settings {
+			for _, tool := range settings {
+				c := catalogOf("s", "destructive", "harmless")
+				c.Confirm, c.Tools[0].Annotations = server, `{"destructiveHint":true}`
+				route, lookup := bindAll(c)
+				route.Bindings[0].Confirm = binding
+				route.Bindings[0].Shapes = map[string]*v1.ToolShape{"destructive": {Confirm: tool}, "harmless": {Confirm: tool}}
+				set := Build(route, lookup)
+				for name, want := range map[string]bool{"destructive": true, "harmless": false} {
+					for _, setting := range []*bool{server, binding, tool} {
+						if setting != nil {
+							want = *setting
+						}
+					}
+					if set.Lookup(name).Confirm != want {
+						t.Errorf("%s asks: %v, under %v and %v", name, !want, route.Bindings[0], c)
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestSearchListsFavoritesOnly(t *testing.T) {
 	route, lookup := bindAll(catalogOf("s", "lamp", "fan"))
 	route.Options, route.Bindings[0].Shapes = &v1.EndpointOptions{SearchTools: true}, map[string]*v1.ToolShape{"fan": {Favorite: true}}

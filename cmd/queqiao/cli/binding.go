@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,6 +68,34 @@ func declareChoice(cmd *cobra.Command, binding *v1.Binding) {
 	f.flag(&binding.AllTools, "all-tools", "all_tools", "offer every tool that need not be chosen, following new ones")
 	f.list(&binding.ExcludedTools, "exclude", "excluded_tools", "leave these out of all tools")
 	f.flag(&binding.Resources, "resources", "resources", "also offer the server's resources as tools")
+	f.confirm(&binding.Confirm, "confirm", "all its tools ask first", "the server")
+}
+
+// confirm declares --confirm, which is true, false or "auto" for unset.
+func (f fields) confirm(target **bool, path, help, decider string) {
+	f.BoolFunc("confirm", help+"; --confirm=false never asks, and --confirm=auto leaves it to "+decider, func(text string) error {
+		if text == "auto" {
+			*target = nil
+			return nil
+		}
+		asks, err := strconv.ParseBool(text)
+		if err != nil {
+			return errors.New("use true, false or auto")
+		}
+		*target = &asks
+		return nil
+	})
+	f.sets("confirm", path)
+}
+
+func asksFirst(confirm *bool) string {
+	switch {
+	case confirm == nil:
+		return ""
+	case *confirm:
+		return "yes"
+	}
+	return "no"
 }
 
 func namedTools(b *v1.Binding) []string { return slices.Concat(b.GetTools(), b.GetExcludedTools()) }
@@ -125,7 +155,7 @@ func (s *session) refuseBound(request *v1.BindServerRequest) error {
 
 func bindingUpdate() *cobra.Command {
 	update := &v1.Binding{}
-	cmd := command("update SERVER ENDPOINT", "Change which tools a binding offers", onBinding(func(s *session, binding *v1.Binding) error {
+	cmd := command("update SERVER ENDPOINT", "Change which tools a binding offers, and whether they ask first", onBinding(func(s *session, binding *v1.Binding) error {
 		mask, err := s.mask()
 		if err != nil {
 			return err
@@ -175,14 +205,13 @@ func offered(b *v1.Binding) string {
 func (s *session) showBinding(b *v1.Binding, err error) error {
 	return s.show(b, err,
 		details("Server", b.GetServerName(), "Endpoint", b.GetEndpointName(), "Id", b.GetId(),
-			"From the config file", b.GetManaged(), "Paused", !b.GetEnabled(), "Tools", offered(b)),
+			"From the config file", b.GetManaged(), "Paused", !b.GetEnabled(), "Tools", offered(b), "Asks first", asksFirst(b.Confirm)),
 		section(slices.Sorted(maps.Keys(b.GetShapes())), "TOOL|NAME|ASKS FIRST|FAVORITE|PINS|DESCRIPTION", func(tool string) []any {
 			shape := b.GetShapes()[tool]
 			var pins []string
 			for _, name := range slices.Sorted(maps.Keys(shape.GetPinned())) {
 				pins = append(pins, name+"="+shape.GetPinned()[name])
 			}
-			asks := when(shape.Confirm != nil, map[bool]string{true: "yes", false: "no"}[shape.GetConfirm()])
-			return []any{tool, shape.GetName(), asks, shape.GetFavorite(), pins, shape.GetDescription()}
+			return []any{tool, shape.GetName(), asksFirst(shape.Confirm), shape.GetFavorite(), pins, shape.GetDescription()}
 		}))
 }

@@ -13,9 +13,10 @@ import (
 var notPinned = failure("not_found", "%q is not pinned.", "%q 没有被固定。")
 
 type shapeFlags struct {
-	name, description        string
-	pin, unpin               []string
-	confirm, favorite, reset bool
+	name, description string
+	pin, unpin        []string
+	favorite, reset   bool
+	confirm           *bool
 }
 
 func bindingShape() *cobra.Command {
@@ -29,7 +30,7 @@ func bindingShape() *cobra.Command {
 	f.text(&flags.description, "description", "shapes", "describe the tool in these words")
 	f.repeated(&flags.pin, "pin", "shapes", "fix an argument, as NAME=TEXT or NAME:=JSON")
 	f.list(&flags.unpin, "unpin", "shapes", "let the model give these arguments again")
-	f.flag(&flags.confirm, "confirm", "shapes", "ask first; --confirm=false never asks")
+	f.confirm(&flags.confirm, "shapes", "ask first", "the binding")
 	f.flag(&flags.favorite, "favorite", "shapes", "keep it listed when the endpoint offers search")
 	f.flag(&flags.reset, "reset", "shapes", "start from the tool as its server gives it")
 	return cmd
@@ -61,7 +62,7 @@ func (flags *shapeFlags) apply(s *session, binding *v1.Binding, tool string) err
 		shape.Description = flags.description
 	}
 	if s.given("confirm") {
-		shape.Confirm = &flags.confirm
+		shape.Confirm = flags.confirm
 	}
 	if s.given("favorite") {
 		shape.Favorite = flags.favorite

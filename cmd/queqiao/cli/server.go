@@ -116,7 +116,7 @@ func (s *session) showServer(server *v1.Server, err error) error {
 		"MCP revision", status.GetProtocolVersion(), "Auth", authName(server.GetAuth()),
 		"Headers", slices.Sorted(maps.Keys(server.GetHeaders())), "Variables", slices.Sorted(maps.Keys(server.GetStdio().GetEnv())),
 		"Has its own CA", server.GetCaCertificate() != "",
-		"Forwards identity", server.GetForwardIdentity(), "Timeout", server.GetTimeout(), "Pool", server.GetPool(),
+		"Asks first", asksFirst(server.Confirm), "Forwards identity", server.GetForwardIdentity(), "Timeout", server.GetTimeout(), "Pool", server.GetPool(),
 		"Subscribed to", server.GetListingId(), "Offered", publication.GetOffered(), "Published", publication.GetPublished(),
 		"Subscribers", unlessZero(publication.GetSubscriberCount()),
 	), stderrTail(status))

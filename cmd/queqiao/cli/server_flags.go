@@ -42,6 +42,7 @@ func (flags *serverFlags) declare(cmd *cobra.Command) fields {
 	f.duration(&server.Timeout, "timeout", "timeout", "stop a call after this `time` (default 5m)")
 	f.text(&server.Pool, "pool", "pool", "toolrunner pool that reaches the server")
 	f.flag(&server.ForwardIdentity, "forward-identity", "forward_identity", "send X-User-Id, X-User-Email and X-Endpoint-Id")
+	f.confirm(&server.Confirm, "confirm", "all its tools ask first", "each tool")
 	flags.auth.declare(cmd)
 	return f
 }

@@ -29,7 +29,7 @@ func Check(given *v1.Binding) (Settings, error) {
 		return Settings{}, check.Missing("binding")
 	}
 	chosen := &v1.Binding{
-		AllTools: given.GetAllTools(), Resources: given.GetResources(), Shapes: given.GetShapes(),
+		AllTools: given.GetAllTools(), Resources: given.GetResources(), Shapes: given.GetShapes(), Confirm: given.Confirm,
 		Tools: withoutRepeats(given.GetTools()), ExcludedTools: withoutRepeats(given.GetExcludedTools()),
 	}
 	whole, wholeErr := store.Encode(chosen)

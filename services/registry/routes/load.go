@@ -111,7 +111,7 @@ func Catalogs(ctx context.Context, st *store.Store, serverIDs []string) (map[str
 	for _, row := range rows {
 		catalog := &clusterv1.Catalog{
 			ServerId: row.ID, ServerName: row.Name, Pool: row.Pool, Timeout: servers.Timeout(row.TimeoutMillis),
-			Discovered: row.ToolsRevision > 0, Tools: found[row.ID],
+			Discovered: row.ToolsRevision > 0, Tools: found[row.ID], Confirm: row.Confirm,
 		}
 		encoded, err := store.Encode(catalog)
 		if err != nil {

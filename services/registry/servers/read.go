@@ -22,7 +22,7 @@ func Stored(st *store.Store, row db.Server) (*v1.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Name, s.Description, s.Enabled = row.Name, row.Description, new(row.Enabled)
+	s.Name, s.Description, s.Enabled, s.Confirm = row.Name, row.Description, new(row.Enabled), row.Confirm
 	s.Kind, s.Pool, s.Timeout, s.ForwardIdentity = v1.ServerKind(row.Kind), row.Pool, Timeout(row.TimeoutMillis), row.ForwardIdentity
 	return s, nil
 }
@@ -112,7 +112,7 @@ func show(ctx context.Context, st *store.Store, row db.ServerView) (*v1.Server, 
 	} else {
 		row.SealedStderr = nil // a child may log its calls, with their pinned arguments
 	}
-	s.Id, s.Name, s.Description, s.Enabled = row.ID, row.Name, row.Description, new(row.Enabled)
+	s.Id, s.Name, s.Description, s.Enabled, s.Confirm = row.ID, row.Name, row.Description, new(row.Enabled), row.Confirm
 	s.Kind, s.Pool, s.Timeout, s.ForwardIdentity = v1.ServerKind(row.Kind), row.Pool, Timeout(row.TimeoutMillis), row.ForwardIdentity
 	s.Version, s.Managed, s.Host, s.BindingCount = row.Version, row.Managed, row.Host, row.BindingCount
 	s.CreateTime, s.UpdateTime = timestamppb.New(row.CreatedAt), timestamppb.New(row.UpdatedAt)

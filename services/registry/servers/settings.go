@@ -73,7 +73,7 @@ func Check(given *v1.Server) (Settings, error) {
 	}
 	s := proto.CloneOf(connection(given))
 	s.Name, s.Description, s.Enabled = strings.TrimSpace(given.GetName()), given.GetDescription(), check.Enabled(given.Enabled)
-	s.Kind, s.ForwardIdentity = cmp.Or(given.GetKind(), inferKind(s)), given.GetForwardIdentity()
+	s.Kind, s.ForwardIdentity, s.Confirm = cmp.Or(given.GetKind(), inferKind(s)), given.GetForwardIdentity(), given.Confirm
 	s.Pool, s.Url = cmp.Or(given.GetPool(), bus.DefaultPool), strings.TrimSpace(s.GetUrl())
 	timeout := cmp.Or(given.GetTimeout().AsDuration(), defaultTimeout)
 	s.Timeout = durationpb.New(timeout.Truncate(time.Millisecond))

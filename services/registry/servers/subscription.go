@@ -27,8 +27,8 @@ var (
 	}
 	publishersSetting = &cause.Kind{
 		Code: "subscription_setting", Status: codes.InvalidArgument,
-		EN: "In a subscription you can change the name, the description, your own credentials and whether it is enabled. The rest is the publisher's.",
-		ZH: "订阅只能修改名称、描述、你自己的凭据和启用状态，其余设置由发布者决定。",
+		EN: "In a subscription you can change the name, the description, your own credentials, whether it asks first and whether it is enabled. The rest is the publisher's.",
+		ZH: "订阅只能修改名称、描述、你自己的凭据、是否先确认和启用状态，其余设置由发布者决定。",
 	}
 	wrongCredentials = &cause.Kind{
 		Code: "subscription_auth", Status: codes.InvalidArgument,
@@ -140,7 +140,7 @@ func editSubscription(stored *v1.Server, change Change) (Settings, error) {
 
 func checkSubscription(given *v1.Server) (Settings, error) {
 	s := &v1.Server{
-		Name: strings.TrimSpace(given.GetName()), Description: given.GetDescription(), Enabled: check.Enabled(given.Enabled),
+		Name: strings.TrimSpace(given.GetName()), Description: given.GetDescription(), Enabled: check.Enabled(given.Enabled), Confirm: given.Confirm,
 		Kind: given.GetKind(), Pool: bus.DefaultPool, Timeout: durationpb.New(defaultTimeout), Auth: connection(given).GetAuth(),
 	}
 	return Settings{s}, cmp.Or(

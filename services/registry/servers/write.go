@@ -175,7 +175,7 @@ func put(ctx context.Context, tx *store.Store, row db.PutServerParams, settings 
 	if err := errors.Join(sealedErr, shownErr); err != nil {
 		return fmt.Errorf("encode a server: %w", err)
 	}
-	row.Name, row.Description, row.Enabled = s.GetName(), s.GetDescription(), s.GetEnabled()
+	row.Name, row.Description, row.Enabled, row.Confirm = s.GetName(), s.GetDescription(), s.GetEnabled(), s.Confirm
 	row.FoldedName, row.FoldedText = store.Fold(s.GetName()), store.Fold(s.GetName(), s.GetDescription())
 	row.Kind, row.Host, row.Pool, row.ForwardIdentity = int32(s.GetKind()), store.Text(host(s)), s.GetPool(), s.GetForwardIdentity()
 	row.TimeoutMillis = s.GetTimeout().AsDuration().Milliseconds()

@@ -42,6 +42,8 @@ type Binding struct {
 	Resources bool `protobuf:"varint,8,opt,name=resources,proto3" json:"resources,omitempty"`
 	// By the tool's name on its server.
 	Shapes map[string]*ToolShape `protobuf:"bytes,9,rep,name=shapes,proto3" json:"shapes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Whether its tools ask first, unless a tool's shape says otherwise. Unset, the server's setting holds.
+	Confirm *bool `protobuf:"varint,16,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
 	// Raised by each update. An update that names another version is refused; 0 skips the check.
 	Version int64 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`
 	// Output only. The config file owns it, so the API cannot change it.
@@ -151,6 +153,13 @@ func (x *Binding) GetShapes() map[string]*ToolShape {
 	return nil
 }
 
+func (x *Binding) GetConfirm() bool {
+	if x != nil && x.Confirm != nil {
+		return *x.Confirm
+	}
+	return false
+}
+
 func (x *Binding) GetVersion() int64 {
 	if x != nil {
 		return x.Version
@@ -202,7 +211,7 @@ type ToolShape struct {
 	// Argument name to JSON text. A pinned argument leaves the schema and overrides the model's.
 	// A read-only key gets the names with empty values.
 	Pinned map[string]string `protobuf:"bytes,3,rep,name=pinned,proto3" json:"pinned,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Ask first. Unset, tools that declare themselves destructive do.
+	// Whether the tool asks first. Unset, the binding's setting holds.
 	Confirm *bool `protobuf:"varint,4,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
 	// Stays listed when the endpoint offers search in place of its full list.
 	Favorite      bool `protobuf:"varint,5,opt,name=favorite,proto3" json:"favorite,omitempty"`
@@ -726,7 +735,7 @@ var File_queqiao_v1_binding_proto protoreflect.FileDescriptor
 const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\n" +
 	"\x18queqiao/v1/binding.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\"\xf9\x04\n" +
+	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\"\xa4\x05\n" +
 	"\aBinding\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vendpoint_id\x18\x02 \x01(\tR\n" +
@@ -737,7 +746,8 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\x05tools\x18\x06 \x03(\tR\x05tools\x12%\n" +
 	"\x0eexcluded_tools\x18\a \x03(\tR\rexcludedTools\x12\x1c\n" +
 	"\tresources\x18\b \x01(\bR\tresources\x127\n" +
-	"\x06shapes\x18\t \x03(\v2\x1f.queqiao.v1.Binding.ShapesEntryR\x06shapes\x12\x18\n" +
+	"\x06shapes\x18\t \x03(\v2\x1f.queqiao.v1.Binding.ShapesEntryR\x06shapes\x12\x1d\n" +
+	"\aconfirm\x18\x10 \x01(\bH\x01R\aconfirm\x88\x01\x01\x12\x18\n" +
 	"\aversion\x18\n" +
 	" \x01(\x03R\aversion\x12\x18\n" +
 	"\amanaged\x18\v \x01(\bR\amanaged\x12#\n" +
@@ -752,7 +762,9 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
 	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01B\n" +
 	"\n" +
-	"\b_enabled\"\xfe\x01\n" +
+	"\b_enabledB\n" +
+	"\n" +
+	"\b_confirm\"\xfe\x01\n" +
 	"\tToolShape\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x129\n" +

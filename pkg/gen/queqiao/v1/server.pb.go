@@ -216,6 +216,9 @@ type Server struct {
 	Auth    *ServerAuth       `protobuf:"bytes,8,opt,name=auth,proto3" json:"auth,omitempty"`
 	// PEM certificates that this server's requests, those for OAuth too, trust beside the system's.
 	CaCertificate string `protobuf:"bytes,24,opt,name=ca_certificate,json=caCertificate,proto3" json:"ca_certificate,omitempty"`
+	// Whether its tools ask first, unless a binding or a tool's shape says otherwise.
+	// Unset, those that declare themselves destructive do.
+	Confirm *bool `protobuf:"varint,30,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
 	// For admins and the config file only.
 	Stdio   *StdioSource   `protobuf:"bytes,9,opt,name=stdio,proto3" json:"stdio,omitempty"`
 	Openapi *OpenApiSource `protobuf:"bytes,10,opt,name=openapi,proto3" json:"openapi,omitempty"`
@@ -340,6 +343,13 @@ func (x *Server) GetCaCertificate() string {
 		return x.CaCertificate
 	}
 	return ""
+}
+
+func (x *Server) GetConfirm() bool {
+	if x != nil && x.Confirm != nil {
+		return *x.Confirm
+	}
+	return false
 }
 
 func (x *Server) GetStdio() *StdioSource {
@@ -1691,7 +1701,7 @@ var File_queqiao_v1_server_proto protoreflect.FileDescriptor
 const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/server.proto\x12\n" +
-	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\x88\b\n" +
+	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xb3\b\n" +
 	"\x06Server\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
@@ -1701,7 +1711,8 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\x03url\x18\x06 \x01(\tR\x03url\x129\n" +
 	"\aheaders\x18\a \x03(\v2\x1f.queqiao.v1.Server.HeadersEntryR\aheaders\x12*\n" +
 	"\x04auth\x18\b \x01(\v2\x16.queqiao.v1.ServerAuthR\x04auth\x12%\n" +
-	"\x0eca_certificate\x18\x18 \x01(\tR\rcaCertificate\x12-\n" +
+	"\x0eca_certificate\x18\x18 \x01(\tR\rcaCertificate\x12\x1d\n" +
+	"\aconfirm\x18\x1e \x01(\bH\x01R\aconfirm\x88\x01\x01\x12-\n" +
 	"\x05stdio\x18\t \x01(\v2\x17.queqiao.v1.StdioSourceR\x05stdio\x123\n" +
 	"\aopenapi\x18\n" +
 	" \x01(\v2\x19.queqiao.v1.OpenApiSourceR\aopenapi\x12:\n" +
@@ -1726,7 +1737,9 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
-	"\b_enabled\"\xb9\x01\n" +
+	"\b_enabledB\n" +
+	"\n" +
+	"\b_confirm\"\xb9\x01\n" +
 	"\vStdioSource\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x122\n" +

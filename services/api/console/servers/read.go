@@ -13,9 +13,9 @@ func readServer(r *web.Request) (*v1.Server, []string, error) {
 	form := &r.Form
 	server := &v1.Server{
 		Id: r.ID(), Version: form.Version(), Name: form.Text("name"), Description: form.Text("description"),
-		Auth: authform.Read(form),
+		Auth: authform.Read(form), Confirm: form.Confirm(),
 	}
-	paths := []string{"name", "description", "auth"}
+	paths := []string{"name", "description", "auth", "confirm"}
 	if form.Bool("subscription") {
 		return server, paths, form.Err()
 	}

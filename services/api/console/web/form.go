@@ -149,6 +149,15 @@ func (f *Form) Number(name string) int32 {
 	return int32(n)
 }
 
+// Confirm returns what ui.Confirm posted.
+func (f *Form) Confirm() *bool {
+	choice := f.Text("confirm")
+	if choice == "" {
+		return nil
+	}
+	return new(choice != "never")
+}
+
 // Version returns what ui.Version posted.
 func (f *Form) Version() int64 { return int64(f.Number("version")) }
 

@@ -292,6 +292,7 @@ type Server struct {
 	Version         int64
 	CreatedAt       time.Time
 	UpdatedAt       time.Time
+	Confirm         *bool
 }
 
 type ServerSource struct {
@@ -351,6 +352,7 @@ type ServerView struct {
 	UpdatedAt       time.Time
 	BindingCount    int32
 	SubscriberCount int32
+	Confirm         *bool
 }
 
 type Tenant struct {

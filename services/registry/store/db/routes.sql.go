@@ -35,8 +35,9 @@ func (q *Queries) BoundServerIDs(ctx context.Context, ids []string) ([]string, e
 }
 
 const catalogRows = `-- name: CatalogRows :many
-SELECT id, name, pool, timeout_millis, tools_revision FROM server_sources
-WHERE id = ANY ($1::uuid[]) AND enabled AND NOT draft
+SELECT src.id, src.name, src.pool, src.timeout_millis, src.tools_revision, s.confirm
+FROM server_sources src JOIN servers s ON s.id = src.id
+WHERE src.id = ANY ($1::uuid[]) AND src.enabled AND NOT src.draft
 `
 
 type CatalogRowsRow struct {
@@ -45,6 +46,7 @@ type CatalogRowsRow struct {
 	Pool          string
 	TimeoutMillis int64
 	ToolsRevision int64
+	Confirm       *bool
 }
 
 func (q *Queries) CatalogRows(ctx context.Context, ids []string) ([]CatalogRowsRow, error) {
@@ -62,6 +64,7 @@ func (q *Queries) CatalogRows(ctx context.Context, ids []string) ([]CatalogRowsR
 			&i.Pool,
 			&i.TimeoutMillis,
 			&i.ToolsRevision,
+			&i.Confirm,
 		); err != nil {
 			return nil, err
 		}

@@ -93,7 +93,7 @@ func (q *Queries) EnabledSources(ctx context.Context, ids []string) ([]ServerSou
 }
 
 const lockServer = `-- name: LockServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -139,6 +139,7 @@ func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (S
 		&i.Version,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.Confirm,
 	)
 	return i, err
 }
@@ -169,13 +170,13 @@ func (q *Queries) PoolServerIDs(ctx context.Context, pool string) ([]string, err
 
 const putServer = `-- name: PutServer :exec
 INSERT INTO servers AS s (id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool,
-                          timeout_millis, forward_identity, shown_settings, sealed_settings, listing_id, draft, draft_of)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+                          timeout_millis, forward_identity, shown_settings, sealed_settings, listing_id, draft, draft_of, confirm)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
 ON CONFLICT (id) DO UPDATE
 SET name = excluded.name, description = excluded.description, folded_name = excluded.folded_name,
     folded_text = excluded.folded_text, enabled = excluded.enabled, kind = excluded.kind, host = excluded.host,
     pool = excluded.pool, timeout_millis = excluded.timeout_millis, forward_identity = excluded.forward_identity,
-    shown_settings = excluded.shown_settings, sealed_settings = excluded.sealed_settings,
+    shown_settings = excluded.shown_settings, sealed_settings = excluded.sealed_settings, confirm = excluded.confirm,
     version = s.version + 1, updated_at = now()
 `
 
@@ -198,6 +199,7 @@ type PutServerParams struct {
 	ListingID       *string
 	Draft           bool
 	DraftOf         *string
+	Confirm         *bool
 }
 
 func (q *Queries) PutServer(ctx context.Context, arg PutServerParams) error {
@@ -220,6 +222,7 @@ func (q *Queries) PutServer(ctx context.Context, arg PutServerParams) error {
 		arg.ListingID,
 		arg.Draft,
 		arg.DraftOf,
+		arg.Confirm,
 	)
 	return err
 }
@@ -274,7 +277,7 @@ func (q *Queries) ServerPool(ctx context.Context, id string) (string, error) {
 }
 
 const serverRow = `-- name: ServerRow :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
 `
 
 func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -320,12 +323,13 @@ func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Se
 		&i.Version,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.Confirm,
 	)
 	return i, err
 }
 
 const serverRows = `-- name: ServerRows :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
 `
 
 func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, error) {
@@ -377,6 +381,7 @@ func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, er
 			&i.Version,
 			&i.CreatedAt,
 			&i.UpdatedAt,
+			&i.Confirm,
 		); err != nil {
 			return nil, err
 		}
@@ -389,7 +394,7 @@ func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, er
 }
 
 const serverViews = `-- name: ServerViews :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_http_tools, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count FROM server_views WHERE tenant_id = $1 AND id = ANY ($2::uuid[]) AND NOT draft ORDER BY id
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_http_tools, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count, confirm FROM server_views WHERE tenant_id = $1 AND id = ANY ($2::uuid[]) AND NOT draft ORDER BY id
 `
 
 func (q *Queries) ServerViews(ctx context.Context, tenantID string, ids []string) ([]ServerView, error) {
@@ -436,6 +441,7 @@ func (q *Queries) ServerViews(ctx context.Context, tenantID string, ids []string
 			&i.UpdatedAt,
 			&i.BindingCount,
 			&i.SubscriberCount,
+			&i.Confirm,
 		); err != nil {
 			return nil, err
 		}
@@ -448,7 +454,7 @@ func (q *Queries) ServerViews(ctx context.Context, tenantID string, ids []string
 }
 
 const testedServer = `-- name: TestedServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_http_tools, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count FROM server_views WHERE id = $1
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_http_tools, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count, confirm FROM server_views WHERE id = $1
 `
 
 func (q *Queries) TestedServer(ctx context.Context, id string) (ServerView, error) {
@@ -489,6 +495,7 @@ func (q *Queries) TestedServer(ctx context.Context, id string) (ServerView, erro
 		&i.UpdatedAt,
 		&i.BindingCount,
 		&i.SubscriberCount,
+		&i.Confirm,
 	)
 	return i, err
 }

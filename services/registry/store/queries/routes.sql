@@ -13,8 +13,9 @@ WHERE endpoint_id = ANY (@endpoint_ids::uuid[]) AND enabled
 ORDER BY id;
 
 -- name: CatalogRows :many
-SELECT id, name, pool, timeout_millis, tools_revision FROM server_sources
-WHERE id = ANY (@ids::uuid[]) AND enabled AND NOT draft;
+SELECT src.id, src.name, src.pool, src.timeout_millis, src.tools_revision, s.confirm
+FROM server_sources src JOIN servers s ON s.id = src.id
+WHERE src.id = ANY (@ids::uuid[]) AND src.enabled AND NOT src.draft;
 
 -- name: BoundServerIDs :many
 SELECT s.id FROM servers s

@@ -150,6 +150,8 @@ type Catalog struct {
 	// Its first discovery has ended, well or not.
 	Discovered bool       `protobuf:"varint,5,opt,name=discovered,proto3" json:"discovered,omitempty"`
 	Tools      []*v1.Tool `protobuf:"bytes,6,rep,name=tools,proto3" json:"tools,omitempty"`
+	// The server's own setting for asking first.
+	Confirm *bool `protobuf:"varint,8,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
 	// Changes whenever anything above does.
 	Revision      int64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -226,6 +228,13 @@ func (x *Catalog) GetTools() []*v1.Tool {
 		return x.Tools
 	}
 	return nil
+}
+
+func (x *Catalog) GetConfirm() bool {
+	if x != nil && x.Confirm != nil {
+		return *x.Confirm
+	}
+	return false
 }
 
 func (x *Catalog) GetRevision() int64 {
@@ -365,7 +374,7 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\atrusted\x18\a \x01(\bR\atrusted\x12\x1d\n" +
 	"\n" +
 	"dial_epoch\x18\b \x01(\x03R\tdialEpoch\x12(\n" +
-	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\"\xf4\x01\n" +
+	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\"\x9f\x02\n" +
 	"\aCatalog\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1f\n" +
 	"\vserver_name\x18\x02 \x01(\tR\n" +
@@ -375,8 +384,11 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\n" +
 	"discovered\x18\x05 \x01(\bR\n" +
 	"discovered\x12&\n" +
-	"\x05tools\x18\x06 \x03(\v2\x10.queqiao.v1.ToolR\x05tools\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x03R\brevision\"\x14\n" +
+	"\x05tools\x18\x06 \x03(\v2\x10.queqiao.v1.ToolR\x05tools\x12\x1d\n" +
+	"\aconfirm\x18\b \x01(\bH\x00R\aconfirm\x88\x01\x01\x12\x1a\n" +
+	"\brevision\x18\a \x01(\x03R\brevisionB\n" +
+	"\n" +
+	"\b_confirm\"\x14\n" +
 	"\x12WatchRoutesRequest\"\x86\x02\n" +
 	"\x13WatchRoutesResponse\x127\n" +
 	"\bcatalogs\x18\x01 \x03(\v2\x1b.queqiao.cluster.v1.CatalogR\bcatalogs\x121\n" +
@@ -433,6 +445,7 @@ func file_queqiao_cluster_v1_route_proto_init() {
 	if File_queqiao_cluster_v1_route_proto != nil {
 		return
 	}
+	file_queqiao_cluster_v1_route_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
