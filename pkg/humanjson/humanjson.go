@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
+	"queqiao/pkg/rawjson"
 )
 
 const (
@@ -123,11 +124,7 @@ func (f *File) checkLimits() *cause.Error {
 		case '}', ']':
 			depth--
 		case '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
+			i = rawjson.StringEnd(text, i) - 1
 		case '/':
 			i += commentLength(text[i:]) - 1
 		}

@@ -63,7 +63,7 @@ func Text(value []byte) []byte {
 func AppendCompact(dst, value []byte) []byte {
 	for i := 0; i < len(value); {
 		if value[i] == '"' {
-			end := stringEnd(value, i)
+			end := rawjson.StringEnd(value, i)
 			dst, i = rawjson.AppendString(dst, Text(value[i:end])), end
 			continue
 		}
@@ -110,7 +110,7 @@ func next(data []byte) (value, rest []byte) {
 	case '}', ']':
 		return nil, nil
 	case '"':
-		end = stringEnd(data, 0)
+		end = rawjson.StringEnd(data, 0)
 	case '{', '[':
 		end, _ = containerEnd(data)
 	default:
@@ -125,7 +125,7 @@ func containerEnd(data []byte) (end, deepest int) {
 	for depth := 0; end < len(data); {
 		switch data[end] {
 		case '"':
-			end = stringEnd(data, end)
+			end = rawjson.StringEnd(data, end)
 			continue
 		case '{', '[':
 			depth++
@@ -138,22 +138,4 @@ func containerEnd(data []byte) (end, deepest int) {
 		}
 	}
 	return end, deepest
-}
-
-// stringEnd returns the index after the string that opens at start.
-func stringEnd(data []byte, start int) int {
-	for end := start + 1; ; {
-		quote := bytes.IndexByte(data[end:], '"')
-		if quote < 0 {
-			return len(data)
-		}
-		end += quote + 1
-		slashes := 0
-		for data[end-2-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return end
-		}
-	}
 }

@@ -3,6 +3,7 @@ package jsonwalk
 import (
 	"bytes"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -26,6 +27,23 @@ func TestCompactUndoesNeedlessEscapes(t *testing.T) {
 	got := AppendCompact(nil, []byte(`{ "k" : ["\u9e4a \u003c\/\n", 1.50] }`))
 	if want := `{"k":["鹊 </\n",1.50]}`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestWithoutRepeatsKeepsTheLast(t *testing.T) {
+	var many string
+	for i := range 2 * fewKeys {
+		many += `"k` + strconv.Itoa(i) + `":0,`
+	}
+	for given, want := range map[string]string{
+		`{"a":1, "b":{"a":"\":{"}, "c":[{"a":2},{"a":3}]}`: `{"a":1, "b":{"a":"\":{"}, "c":[{"a":2},{"a":3}]}`,
+		`{"a":1,"b":2,"\u0061":3,"a":4}`:                   `{"b":2,"a":4}`,
+		`[{"a":{"x":1,"x":2},"a":[{"y":1,"y":2}]}]`:        `[{"a":[{"y":2}]}]`,
+		`{"a":1,` + many + `"a":2}`:                        `{` + many + `"a":2}`,
+	} {
+		if got := string(WithoutRepeats([]byte(given))); got != want {
+			t.Errorf("%s became %s, want %s", given, got, want)
+		}
 	}
 }
 
@@ -76,7 +94,7 @@ func FuzzWalk(f *testing.F) {
 		}
 		for range Elements(data) {
 		}
-		compact := AppendCompact(nil, data)
+		compact := AppendCompact(nil, WithoutRepeats(data))
 		if !rawjson.Valid(data) {
 			return
 		}

@@ -24,7 +24,7 @@ const (
 func Root(text string) Object {
 	var root Object
 	if raw := []byte(text); rawjson.Valid(raw) {
-		root = Parse(jsonwalk.AppendCompact(nil, raw))
+		root = Parse(jsonwalk.AppendCompact(nil, jsonwalk.WithoutRepeats(raw)))
 	}
 	return asInput(slices.DeleteFunc(root, unusable))
 }

@@ -27,9 +27,9 @@ func Parse(raw []byte) Object {
 	return o
 }
 
-// Get returns the value of key, or nil.
+// Get returns the last value of key, as jsonwalk.Get does, or nil.
 func (o Object) Get(key string) []byte {
-	for _, m := range o {
+	for _, m := range slices.Backward(o) {
 		if m.Key == key {
 			return m.Value
 		}
@@ -37,16 +37,13 @@ func (o Object) Get(key string) []byte {
 	return nil
 }
 
-// With returns a copy of o in which key has value.
+// With returns a copy of o in which key stands once, with value.
 func (o Object) With(key string, value []byte) Object {
-	o = slices.Clone(o)
-	for i := range o {
-		if o[i].Key == key {
-			o[i].Value = value
-			return o
-		}
+	place := slices.IndexFunc(o, func(m Member) bool { return m.Key == key })
+	if place < 0 {
+		place = len(o)
 	}
-	return append(o, Member{key, value})
+	return slices.Insert(o.Without(func(other string) bool { return other == key }), place, Member{key, value})
 }
 
 // Without returns a copy of o that lacks the keys for which drop is true.

@@ -14,6 +14,7 @@ import (
 	"queqiao/pkg/cause"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/schema"
 )
 
@@ -62,7 +63,7 @@ func (r *request) wrongMirror(header http.Header) (string, bool) {
 	if tool := r.set.Lookup(toolName(params)); tool != nil && r.message.Get("id") != nil && isStateless(params.Get("_meta")) {
 		mirrors, valid := mcpconn.FindMirrors(tool.Source.GetInputSchema())
 		for _, mirror := range mirrors {
-			if valid && !mirror.Matches(header, encoded) {
+			if valid && !mirror.Matches(header, jsonwalk.WithoutRepeats(encoded)) {
 				return mirror.Header, true
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/intake"
+	"queqiao/pkg/rawjson"
 )
 
 // maxBodyBytes holds the largest API document, escaped.
@@ -15,14 +16,14 @@ const maxBodyBytes = 48 << 20
 // A jsonBody ends at maxBodyBytes, and is also charged for each of its values.
 type jsonBody struct {
 	*intake.Body
-	read              int
-	inString, escaped bool
+	read  int
+	parts rawjson.PartCounter
 }
 
 func (b *jsonBody) Read(p []byte) (int, error) {
 	n, err := b.Body.Read(p)
 	b.read += n
-	_ = b.Charge(b.countParts(p[:n]) * intake.PartBytes) // a failure is the refusal below
+	_ = b.Charge(b.parts.Count(p[:n]) * intake.PartBytes) // a failure is the refusal below
 	if refusal := b.refusal(); refusal != nil {
 		return 0, refusal
 	}
@@ -34,23 +35,6 @@ func (b *jsonBody) refusal() error {
 		return bodyTooLarge.New(maxBodyBytes >> 20)
 	}
 	return b.Refusal()
-}
-
-// countParts counts the members and elements that begin in the next piece of the text.
-func (b *jsonBody) countParts(piece []byte) (parts int) {
-	for _, c := range piece {
-		switch {
-		case b.escaped:
-			b.escaped = false
-		case c == '"':
-			b.inString = !b.inString
-		case b.inString:
-			b.escaped = c == '\\'
-		case c == ',', c == '{', c == '[':
-			parts++
-		}
-	}
-	return parts
 }
 
 // identify returns the request's user, or else the registry's refusal of its token.

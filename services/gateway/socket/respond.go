@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"queqiao/pkg/bus"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 // protocolVersions are the MCP revisions that begin with initialize, oldest first.
@@ -34,7 +33,7 @@ func (s *Socket) respond(frame []byte) {
 	switch {
 	case !ok:
 	case r.method == "notifications/cancelled":
-		s.cancelCall([]byte(gjson.GetBytes(r.params, "requestId").Raw))
+		s.cancelCall(jsonwalk.Get(r.params, "requestId"))
 	case r.id == nil || strings.HasPrefix(r.method, "notifications/"):
 	case r.unreadable:
 		s.reply(r.id, errorMember, unreadable)
@@ -43,7 +42,7 @@ func (s *Socket) respond(frame []byte) {
 	case r.method == "tools/list":
 		s.reply(r.id, resultMember, s.host.ListTools())
 	case r.method == "initialize":
-		version := chooseVersion(gjson.GetBytes(r.params, "protocolVersion").Str)
+		version := chooseVersion(string(jsonwalk.Text(jsonwalk.Get(r.params, "protocolVersion"))))
 		s.reply(r.id, resultMember, []byte(`{"protocolVersion":"`+version+`","capabilities":{"tools":{"listChanged":true}},"serverInfo":`+serverInfo+`}`))
 	case r.method == "ping":
 		s.reply(r.id, resultMember, emptyResult)
