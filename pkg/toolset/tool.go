@@ -74,7 +74,8 @@ func newTool(name string, catalog *clusterv1.Catalog, source *v1.Tool, plain *fo
 // no meaning for a tool that only reads, and some SDKs send it for every tool.
 func AsksByDefault(source *v1.Tool) bool {
 	annotations := objectOrNil(source.GetAnnotations())
-	return string(jsonwalk.Get(annotations, "destructiveHint")) == "true" && string(jsonwalk.Get(annotations, "readOnlyHint")) != "true"
+	return string(jsonwalk.Get(annotations, "destructiveHint")) == "true" && string(jsonwalk.Get(annotations, "readOnlyHint")) != "true" &&
+		homeAssistantIntent(source) == ""
 }
 
 // shapeSchema takes the pinned arguments out of a schema and adds the confirmation code.

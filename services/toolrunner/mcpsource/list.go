@@ -13,6 +13,8 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/pkg/toolset"
 )
 
 const (
@@ -95,6 +97,7 @@ func (s *Source) list(ctx context.Context) ([]*v1.Tool, *catalog, error) {
 		taken[tool.Name] = true
 		tools = append(tools, tool)
 	}
+	toolset.MarkHomeAssistant(o.session.Name, tools)
 	if o.session.Resources {
 		tools = append(tools, s.listResources(ctx, taken, found.resources)...)
 	}
@@ -121,7 +124,7 @@ func (s *Source) pages(ctx context.Context, method, field string, limit int) ([]
 		if size += len(result); size > mcpconn.MaxListBytes {
 			break
 		}
-		page := gjson.Parse(strings.ToValidUTF8(string(result), "\uFFFD"))
+		page := gjson.Parse(strings.ToValidUTF8(string(jsonwalk.WithoutRepeats(result)), "\uFFFD"))
 		for _, item := range page.Get(field).ForEach {
 			if items = append(items, item); len(items) == limit {
 				return items, nil
