@@ -16,13 +16,13 @@ import (
 type request struct {
 	Action, Tool, Resource string
 	Data                   struct {
-		A, B     float64
+		A, B     int
 		Question string
 	}
 }
 
 func main() {
-	listen := flag.String("listen", "127.0.0.1:3000", "address to listen on")
+	listen := flag.String("listen", "127.0.0.1:8000", "address to listen on")
 	flag.Parse()
 	http.HandleFunc("POST /mcp/messages", func(w http.ResponseWriter, r *http.Request) {
 		var req request

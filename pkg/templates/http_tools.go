@@ -58,15 +58,15 @@ func actionServer() Template {
 			Description:   "A server that calls itself MCP, but takes actions at /mcp/messages in place of JSON-RPC.",
 			DescriptionZh: "自称 MCP，却在 /mcp/messages 接收 action 请求而非 JSON-RPC 的服务。",
 			Fields: []*v1.TemplateField{{
-				Key: urlField, Label: "Address", LabelZh: "地址", DefaultValue: "http://127.0.0.1:3000", Required: true,
+				Key: urlField, Label: "Address", LabelZh: "地址", DefaultValue: "http://127.0.0.1:8000", Required: true,
 				Help: "Where the server listens.", HelpZh: "该服务监听的地址。",
 			}},
 		},
 		build: func(values map[string]string) *v1.Server {
 			return httpTools(strings.TrimSuffix(values[urlField], messages),
-				tool("add", "Adds two numbers and gives their sum.",
-					`{"type":"object","properties":{"a":{"type":"number","description":"The first number."},`+
-						`"b":{"type":"number","description":"The second number."}},"required":["a","b"]}`,
+				tool("add", "Adds two whole numbers and gives their sum.",
+					`{"type":"object","properties":{"a":{"type":"integer","description":"The first number."},`+
+						`"b":{"type":"integer","description":"The second number."}},"required":["a","b"]}`,
 					`"action":"execute","tool":"add","data":{"a":"{a}","b":"{b}"}`),
 				tool("get_metrics", "Answers a question about the server's metrics.",
 					oneText("question", "The question, in plain words."),

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"queqiao/pkg/cause"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/httprequest"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/source"
@@ -28,16 +30,22 @@ var (
 
 func apiFailure(code, en, zh string) *cause.Kind { return &cause.Kind{Code: code, EN: en, ZH: zh} }
 
+// MarkBroken keeps a tool that cannot be called in its server's list, with its fault as its description,
+// and out of "all tools". It then neither takes the others down nor goes missing without a word.
+func MarkBroken(tool *v1.Tool, problem *cause.Error) {
+	tool.Description, tool.InputSchema, tool.OptIn = "This cannot be called. "+problem.Error(), `{"type":"object"}`, true
+}
+
 // Failure returns an error result of one sentence, then what the API said, with secrets masked.
 // That is said, if the tool knows where to find it, and otherwise what common frameworks write.
 func (r Reply) Failure(said []byte, masker *redact.Masker) []byte {
 	var detail string
 	switch {
 	case said != nil:
-		detail = cmp.Or(explanation(said, 0), Text(said))
+		detail = cmp.Or(explanation(said, 0), httprequest.Text(said))
 	case r.JSON:
-		detail = cmp.Or(explanation(r.Body, 0), Text(r.Body))
-	case r.MediaType == "text/plain" || r.MediaType == "":
+		detail = cmp.Or(explanation(r.Body, 0), httprequest.Text(r.Body))
+	case r.text && (r.MediaType == "text/plain" || r.MediaType == ""):
 		detail = string(r.Body)
 	}
 	detail = strings.Join(strings.Fields(masker.Error(detail)), " ")
@@ -91,7 +99,7 @@ func explanation(value []byte, depth int) string {
 		case "msg": // FastAPI names the field beside it
 			var field []string
 			if loc := jsonwalk.Get(value, "loc"); loc != nil {
-				field = Texts(loc)
+				field = httprequest.Texts(loc)
 			}
 			add(strings.Join(field, "."), member)
 		case "error", "message", "detail", "title", "error_description", "errmsg", "errormessage", "reason":

@@ -38,6 +38,13 @@ func TestRepliesBecomeTextThatAModelCanUse(t *testing.T) {
 		{200, json, `"on"`, "on"},
 		{200, "text/plain; charset=GBK", "\xba\xbc\xd6\xdd", "杭州"},
 		{200, "text/plain; charset=ISO-8859-1", "杭州", "杭州"},
+		{200, "text/plain", "\xba\xbc\xd6\xdd", "杭州"},
+		{200, json, "{\"city\": \"\xba\xbc\xd6\xdd\"}", `{"city":"杭州"}`},
+		{200, "", "\xba\xbc\xd6\xdd", "杭州"},
+		{200, "application/javascript", "\xba\xbc\xd6\xdd", "杭州"},
+		{200, "text/plain; charset=UTF-16LE", "o\x00k\x00", "ok"},
+		{200, "application/pdf;charset=UTF-8", "%PDF\xff\x00", "The API answered with 6 bytes that are not text (application/pdf)."},
+		{500, "text/plain", "\xba\xbc\xd6\xdd", "The API failed (HTTP 500). 杭州"},
 		{204, "", "", "The request succeeded, and the reply is empty."},
 		{200, "application/pdf", "%PDF\xff\x00", "The API answered with 6 bytes that are not text (application/pdf)."},
 
@@ -66,9 +73,11 @@ func TestRepliesBecomeTextThatAModelCanUse(t *testing.T) {
 }
 
 func TestAPictureStaysAPicture(t *testing.T) {
-	reply, _ := send(t, 200, "image/png", "\x89PNG")
-	if got, want := string(reply.Result()), `{"content":[{"type":"image","mimeType":"image/png","data":"iVBORw=="}]}`; got != want {
-		t.Errorf("got %s", got)
+	for _, contentType := range []string{"image/png", "image/png;charset=UTF-8", "Image/PNG; charset=GBK; charset=UTF-8"} {
+		reply, _ := send(t, 200, contentType, "\x89PNG")
+		if got, want := string(reply.Result()), `{"content":[{"type":"image","mimeType":"image/png","data":"iVBORw=="}]}`; got != want {
+			t.Errorf("%s gave %s", contentType, got)
+		}
 	}
 }
 

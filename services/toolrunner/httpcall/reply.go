@@ -1,19 +1,20 @@
+// Package httpcall holds what the sources that wrap plain HTTP APIs share: sending a request,
+// and turning the reply into a result that a model can use.
 package httpcall
 
 import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
-	"mime"
 	"net/http"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/htmlindex"
-
+	"queqiao/pkg/httprequest"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/pkg/text"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -25,6 +26,8 @@ type Reply struct {
 	Body []byte
 	// JSON tells that Body is valid JSON, whatever its media type claims.
 	JSON bool
+
+	text bool
 }
 
 // Send sends req once.
@@ -43,18 +46,26 @@ func Send(client *source.Client, req *http.Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	mediaType, parameters, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	// Servers often claim Latin-1 for UTF-8, so the label counts only where the bytes rule that out.
-	if charset, err := htmlindex.Get(parameters["charset"]); err == nil && !utf8.Valid(body) {
-		if decoded, err := charset.NewDecoder().Bytes(body); err == nil {
-			body = decoded
-		}
+	contentType := resp.Header.Get("Content-Type")
+	reply := Reply{Status: resp.StatusCode, MediaType: httprequest.MediaType(contentType), Body: body}
+	if reply.text = isText(reply.MediaType, body); reply.text {
+		reply.Body = text.Decode(body, contentType)
 	}
-	reply := Reply{Status: resp.StatusCode, MediaType: mediaType, Body: bytes.TrimPrefix(body, []byte("\ufeff"))}
 	if reply.JSON = rawjson.Valid(reply.Body); reply.JSON {
 		reply.Body = bytes.TrimSpace(reply.Body)
 	}
 	return reply, nil
+}
+
+// isText pays no heed to a charset, which frameworks add to every content type, pictures included.
+func isText(mediaType string, body []byte) bool {
+	switch kind, _, _ := strings.Cut(mediaType, "/"); {
+	case kind == "image" || kind == "audio":
+		return false
+	case kind == "text" || strings.HasSuffix(mediaType, "json") || strings.HasSuffix(mediaType, "xml"):
+		return true
+	}
+	return !slices.ContainsFunc(body, func(b byte) bool { return b < '\t' }) // bytes that no text has
 }
 
 // OK reports a 2xx status.
@@ -70,19 +81,19 @@ func (r Reply) Result() []byte {
 		return ValueResult([]byte(`""`))
 	case kind == "image" || kind == "audio":
 		return fmt.Appendf(nil, `{"content":[{"type":%q,"mimeType":%q,"data":"%s"}]}`, kind, r.MediaType, base64.StdEncoding.EncodeToString(r.Body))
-	case kind != "text" && (!utf8.Valid(r.Body) || bytes.IndexByte(r.Body, 0) >= 0):
+	case !r.text:
 		return source.TextResult(fmt.Sprintf("The API answered with %d bytes that are not text (%s).", len(r.Body), r.MediaType), false)
 	}
-	return source.TextResult(strings.ToValidUTF8(string(r.Body), "\uFFFD"), false)
+	return source.TextResult(string(r.Body), false)
 }
 
 // ValueResult returns a JSON value as an MCP result.
 func ValueResult(value []byte) []byte {
-	text := Text(value)
-	if text == "" || string(value) == "null" {
-		text = "The request succeeded, and the reply is empty."
+	said := httprequest.Text(value)
+	if said == "" || string(value) == "null" {
+		said = "The request succeeded, and the reply is empty."
 	}
-	return source.TextResult(text, false)
+	return source.TextResult(said, false)
 }
 
 // dotted rewrites the brackets of JSONPath.

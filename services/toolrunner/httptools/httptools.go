@@ -4,10 +4,12 @@ package httptools
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strings"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/httprequest"
 	"queqiao/pkg/netguard"
 	"queqiao/services/toolrunner/httpcall"
 	"queqiao/services/toolrunner/source"
@@ -30,34 +32,35 @@ type Source struct {
 	base        *url.URL
 	unreachable string
 	listed      []*v1.Tool
-	tools       map[string]*tool
-	problem     error // the first fault in the definitions
+	tools       map[string]*httprequest.Template
+	problem     error // why no tool can be called
 }
 
-// New returns the source of server's tools. A fault in their definitions is reported on use.
+// New returns the source of server's tools. A faulty definition does not take the others down.
 func New(server *v1.Server, client *source.Client) *Source {
-	s := &Source{
-		client: client, unreachable: server.GetHttpTools().GetUnreachableMessage(), tools: map[string]*tool{},
-	}
+	s := &Source{client: client, unreachable: server.GetHttpTools().GetUnreachableMessage(), tools: map[string]*httprequest.Template{}}
 	var err error
 	if s.base, err = url.Parse(server.GetUrl()); err != nil {
 		s.problem = badBase.New()
 		return s
 	}
-	for _, definition := range server.GetHttpTools().GetTools() {
-		tool, problem := compile(definition)
-		if problem == nil && s.tools[definition.GetName()] != nil {
-			problem = sameName.New()
+	templates := httprequest.Templates(server)
+	for _, t := range templates {
+		s.tools[t.Definition.GetName()] = t // of two with one name, the last has the problem
+	}
+	for _, t := range templates {
+		name := t.Definition.GetName()
+		if name == "" || s.tools[name] != t {
+			continue
 		}
-		if problem != nil {
-			s.problem = inTool.New(definition.GetName(), problem)
-			return s
+		tool := &v1.Tool{Name: name, Description: t.Definition.GetDescription(), InputSchema: t.Schema, Annotations: httprequest.Annotations(t.Method)}
+		if t.Problem != nil {
+			httpcall.MarkBroken(tool, t.Problem)
 		}
-		s.tools[definition.GetName()] = tool
-		s.listed = append(s.listed, &v1.Tool{
-			Name: definition.GetName(), Description: definition.GetDescription(),
-			InputSchema: tool.schema, Annotations: httpcall.Annotations(tool.method),
-		})
+		s.listed = append(s.listed, tool)
+	}
+	if len(templates) > 0 && !slices.ContainsFunc(templates, func(t *httprequest.Template) bool { return t.Problem == nil }) {
+		s.problem = templates[0].Problem
 	}
 	return s
 }
@@ -75,12 +78,12 @@ func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
 	if s.problem != nil {
 		return nil, s.problem
 	}
-	name, arguments := httpcall.ParseCall(params)
+	name, arguments := httprequest.ParseCall(params)
 	tool := s.tools[name]
 	if tool == nil {
 		return nil, source.UnknownTool.New(name)
 	}
-	req, err := tool.request(ctx, s.base, arguments)
+	req, err := tool.Request(ctx, s.base, arguments)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +94,7 @@ func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.result(tool.definition, reply), nil
+	return s.result(tool.Definition, reply), nil
 }
 
 // Close has nothing to release.
@@ -112,7 +115,7 @@ func (s *Source) result(definition *v1.HttpTool, reply httpcall.Reply) []byte {
 		if flag == nil && said == nil && reply.OK() {
 			return source.TextResult(noResult.New(path).Error(), true)
 		}
-		failed = flag == nil || httpcall.Text(flag) != strings.Trim(strings.TrimPrefix(want, "="), ` "'`)
+		failed = flag == nil || httprequest.Text(flag) != strings.Trim(strings.TrimPrefix(want, "="), ` "'`)
 	}
 	if failed || !reply.OK() {
 		return reply.Failure(said, s.client.Masker)

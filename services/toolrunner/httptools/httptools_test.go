@@ -7,11 +7,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
+	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
@@ -33,7 +35,10 @@ func serve(t testing.TB, handler http.HandlerFunc) string {
 
 func newSource(base string, trusted bool, tool *v1.HttpTool) *httptools.Source {
 	tool.Name = "t"
-	server := &v1.Server{Url: base, HttpTools: &v1.HttpToolsSource{Tools: []*v1.HttpTool{tool}, UnreachableMessage: "It is off."}}
+	return open(&v1.Server{Url: base, HttpTools: &v1.HttpToolsSource{Tools: []*v1.HttpTool{tool}, UnreachableMessage: "It is off."}}, trusted)
+}
+
+func open(server *v1.Server, trusted bool) *httptools.Source {
 	return httptools.New(server, source.NewClient(&clusterv1.Spec{Server: server}, source.NewTransport(netguard.Guard{}, trusted), nil))
 }
 
@@ -120,21 +125,54 @@ func TestListsASchemaAndHints(t *testing.T) {
 	}
 }
 
-func TestAFaultyDefinitionIsNamed(t *testing.T) {
-	for want, tool := range map[string]*v1.HttpTool{
-		"Its method":                {Method: "CONNECT"},
-		"Its path must follow":      {Path: "https://other.test/x"},
-		"no argument in a query's":  {Path: "/x?{a}=1"},
-		"Put each argument in":      {Body: `{"a": {a}}`},
-		"nested at most":            {Body: strings.Repeat("[", 33) + strings.Repeat("]", 33)},
-		"must be a JSON object":     {InputSchema: "[]"},
-		"uses {b}, which its input": {Path: "/{b}", InputSchema: `{"properties":{"a":{}}}`},
-		"nor its body uses {name}":  {Body: `["{title}"]`, InputSchema: `{"properties":{"name":{}}}`},
+func TestAFormIsSentWhenTheContentTypeSaysSo(t *testing.T) {
+	t.Parallel()
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_ = r.ParseMultipartForm(1 << 20) // which reads a plain form too
+		label, _, _ := strings.Cut(r.Header.Get("Content-Type"), "; boundary")
+		fmt.Fprint(w, label, " ", r.PostForm)
+	})
+	const form, schema = "application/x-www-form-urlencoded", `{"properties":{"a":{},"b":{}}}`
+	for _, c := range []struct{ contentType, body, arguments, want string }{
+		{form, `{"a":"{a}","b":"{b}","n":1,"none":null}`, `{"a":"好 &n=2"}`, form + " map[a:[好 &n=2] n:[1]]"},
+		{form, `{"a":"{a}","data":{"b":"{b}"}}`, `{"a":[1,2],"b":true}`, form + ` map[a:[1 2] data:[{"b":true}]]`},
+		{form + ";charset=utf-8", `a=to+{a}&b={b}&c=%26`, `{"a":"+"}`, form + "; charset=UTF-8 map[a:[to +] c:[&]]"},
+		{"multipart/form-data", `{"a":"{a}","b":"{b}"}`, `{"a":"好","b":{"c":1}}`, `multipart/form-data map[a:[好] b:[{"c":1}]]`},
+		{"application/vnd.api+json", `{"a":"{a}","b":"{b}"}`, `{}`, "application/vnd.api+json map[]"},
 	} {
-		_, err := newSource("http://api.test", true, tool).ListTools(t.Context())
-		if err == nil || !strings.HasPrefix(err.Error(), `Tool "t": `) || !strings.Contains(err.Error(), want) {
-			t.Errorf("%v gave %v, want %q", tool, err, want)
+		s := open(&v1.Server{
+			Url: base, Headers: map[string]string{"content-type": c.contentType},
+			HttpTools: &v1.HttpToolsSource{Tools: []*v1.HttpTool{{Name: "t", Body: c.body, InputSchema: schema}}},
+		}, true)
+		if got := call(t, s, c.arguments); got != c.want {
+			t.Errorf("%s with %s\n got %s\nwant %s", c.body, c.arguments, got, c.want)
 		}
+	}
+}
+
+func TestAStoredFaultLeavesTheOtherToolsWorking(t *testing.T) {
+	t.Parallel()
+	tools := []*v1.HttpTool{{Name: "bad", Method: "GOT"}, {Name: "twice"}, {Name: "t", Path: "/x"}, {Name: "twice"}, {}}
+	s := open(&v1.Server{Url: serve(t, echo), HttpTools: &v1.HttpToolsSource{Tools: tools}}, true)
+	listed, err := s.ListTools(t.Context())
+	var got []string
+	for _, tool := range listed {
+		got = append(got, fmt.Sprintf("%s %t %.47s", tool.GetName(), tool.GetOptIn(), tool.GetDescription()))
+	}
+	want := []string{`bad true This cannot be called. Tool "bad": Its method m`, "t false ", `twice true This cannot be called. Tool "twice": Another to`}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("listed %q, %v", got, err)
+	}
+	if got := call(t, s, `{}`); got != "GET /x" {
+		t.Errorf("the sound tool gave %s", got)
+	}
+	for _, name := range []string{"bad", "twice"} {
+		if _, err := s.Call(t.Context(), []byte(`{"name":"`+name+`"}`)); cause.Of(err).GetCode() != "bad_http_tool" {
+			t.Errorf("%s gave %v", name, err)
+		}
+	}
+	if _, err := newSource("http://api.test", true, &v1.HttpTool{Method: "GOT"}).ListTools(t.Context()); err == nil {
+		t.Error("a server with no sound tool is healthy")
 	}
 }
 

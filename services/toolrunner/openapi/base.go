@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"queqiao/services/toolrunner/httpcall"
+	"queqiao/pkg/httprequest"
 	"queqiao/services/toolrunner/openapi/document"
 	"queqiao/services/toolrunner/source"
 )
@@ -43,7 +43,7 @@ func (r *reader) declaredBases(nodes []*document.Node) []string {
 	for _, node := range nodes {
 		var declared []string
 		for _, server := range node.Get("servers").Elements() {
-			address, _ := httpcall.Fill(clip(cmp.Or(server.Get("url"), server).Text(), maxNameRunes), func(name string) (string, error) {
+			address, _ := httprequest.Fill(clip(cmp.Or(server.Get("url"), server).Text(), maxNameRunes), func(name string) (string, error) {
 				return clip(server.Get("variables").Get(name).Get("default").Text(), maxNameRunes), nil
 			})
 			if !r.spend(keywordWork * (len(address) + keywordWork)) {

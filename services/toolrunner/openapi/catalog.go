@@ -11,6 +11,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/httprequest"
 	"queqiao/services/toolrunner/httpcall"
 	"queqiao/services/toolrunner/openapi/document"
 	"queqiao/services/toolrunner/source"
@@ -50,7 +51,7 @@ type catalog struct {
 	operations map[string]*operation
 }
 
-func (c *catalog) fits(name string, arguments httpcall.Arguments) bool {
+func (c *catalog) fits(name string, arguments httprequest.Arguments) bool {
 	op := c.operations[name]
 	return op != nil && arguments.Only(op.names) == nil
 }
@@ -110,7 +111,7 @@ func readCatalog(server *v1.Server, client *source.Client, documents *document.S
 		tools[i] = f.tool
 		for _, in := range f.op.inputs {
 			if in.preset != nil {
-				client.Masker.AddKey(httpcall.Text(in.preset))
+				client.Masker.AddKey(httprequest.Text(in.preset))
 			}
 		}
 	}
@@ -151,11 +152,9 @@ func (r *reader) readPaths(root *document.Node) ([]found, *cause.Error) {
 	return all, nil
 }
 
-// readOperation lists a broken operation too, out of "all tools" and with its fault as its
-// description, so that it neither takes the others down nor goes missing without a word.
 func (r *reader) readOperation(method, path string, item, given *document.Node) found {
 	op := &operation{method: method, path: path}
-	tool := &v1.Tool{Annotations: httpcall.Annotations(method), OptIn: method != http.MethodGet}
+	tool := &v1.Tool{Annotations: httprequest.Annotations(method), OptIn: method != http.MethodGet}
 	node, problem := r.Resolve(given)
 	if problem == nil && !node.Is(document.Object) {
 		problem = node.Place(wantObject.New(strings.ToLower(method)))
@@ -165,7 +164,7 @@ func (r *reader) readOperation(method, path string, item, given *document.Node) 
 		tool.InputSchema, problem = r.readInputs(op, item, node)
 	}
 	if op.problem = problem; problem != nil {
-		tool.Description, tool.InputSchema, tool.OptIn = "This cannot be called. "+problem.Error(), `{"type":"object"}`, true
+		httpcall.MarkBroken(tool, problem)
 	}
 	r.written += len(path) + len(tool.Description) + len(tool.InputSchema)
 	return found{op, tool}

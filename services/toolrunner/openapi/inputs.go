@@ -9,9 +9,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"queqiao/pkg/cause"
+	"queqiao/pkg/httprequest"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/redact"
-	"queqiao/services/toolrunner/httpcall"
 	"queqiao/services/toolrunner/openapi/document"
 )
 
@@ -135,7 +135,7 @@ func (in *inputs) addPath(parameters []*document.Node) {
 			declared[strings.ToLower(parameter.Get("name").Text())] = parameter
 		}
 	}
-	for _, name := range httpcall.Placeholders(in.op.template) {
+	for _, name := range httprequest.Placeholders(in.op.template) {
 		if !in.op.names[name] {
 			p := describeParameter(declared[strings.ToLower(name)])
 			p.name, p.required = name, true
@@ -146,7 +146,7 @@ func (in *inputs) addPath(parameters []*document.Node) {
 }
 
 func (in *inputs) addPathStyle(name string, parameter *document.Node) {
-	prefix := map[string]string{"label": ".", "matrix": ";" + httpcall.Escape(name) + "="}[parameter.Get("style").Text()]
+	prefix := map[string]string{"label": ".", "matrix": ";" + httprequest.Escape(name) + "="}[parameter.Get("style").Text()]
 	if prefix == "" {
 		return
 	}

@@ -10,7 +10,9 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/httprequest"
 	"queqiao/pkg/netguard"
+	"queqiao/pkg/text"
 	"queqiao/services/toolrunner/httpcall"
 	"queqiao/services/toolrunner/openapi/document"
 	"queqiao/services/toolrunner/source"
@@ -64,7 +66,7 @@ func (s *Source) ListTools(ctx context.Context) ([]*v1.Tool, error) {
 
 // Call implements source.Source.
 func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
-	name, arguments := httpcall.ParseCall(params)
+	name, arguments := httprequest.ParseCall(params)
 	needsLoad := func() bool {
 		c := s.current.Load()
 		return c == nil || !c.fits(name, arguments) && s.olderThan(recheckAge)
@@ -192,5 +194,5 @@ func (s *Source) fetch(ctx context.Context, address *url.URL) ([]byte, *url.URL,
 	case err != nil:
 		return nil, nil, netguard.Explain(err)
 	}
-	return data, resp.Request.URL, nil
+	return text.Decode(data, resp.Header.Get("Content-Type")), resp.Request.URL, nil
 }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"queqiao/pkg/cause"
-	"queqiao/services/toolrunner/httpcall"
+	"queqiao/pkg/httprequest"
 )
 
 // Where an input goes, as documents spell it.
@@ -50,7 +50,7 @@ type input struct {
 	preset   []byte // the JSON to send for an input that the model does not see, unless a binding pins it
 }
 
-func (op *operation) request(ctx context.Context, arguments httpcall.Arguments) (*http.Request, error) {
+func (op *operation) request(ctx context.Context, arguments httprequest.Arguments) (*http.Request, error) {
 	if op.problem != nil {
 		return nil, op.problem
 	}
@@ -64,10 +64,10 @@ func (op *operation) request(ctx context.Context, arguments httpcall.Arguments) 
 		// Only a member of a JSON body can be sent as null. Anywhere else, null would leave the input out.
 		carriesNull := to.place == inBody && op.encoding == jsonBody && !to.whole
 		if to.required && (arguments[to.argument] == nil || !carriesNull && !arguments.Given(to.argument)) {
-			return nil, httpcall.MissingArgument.New(to.argument)
+			return nil, httprequest.MissingArgument.New(to.argument)
 		}
 	}
-	path, err := httpcall.Fill(op.template, func(name string) (string, error) {
+	path, err := httprequest.Fill(op.template, func(name string) (string, error) {
 		if style, ok := op.pathStyles[name]; ok {
 			return arguments.StyledSegment(name, style.prefix, style.separator)
 		}
@@ -88,7 +88,7 @@ func (op *operation) request(ctx context.Context, arguments httpcall.Arguments) 
 	if err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequestWithContext(ctx, op.method, httpcall.Join(op.base, path, encoded), body)
+	req, err := http.NewRequestWithContext(ctx, op.method, httprequest.Join(op.base, path, encoded), body)
 	if err != nil {
 		return nil, badURL.New()
 	}
@@ -98,25 +98,25 @@ func (op *operation) request(ctx context.Context, arguments httpcall.Arguments) 
 	return req, op.addHeaders(req, arguments)
 }
 
-func (op *operation) addHeaders(req *http.Request, arguments httpcall.Arguments) error {
+func (op *operation) addHeaders(req *http.Request, arguments httprequest.Arguments) error {
 	for _, to := range op.inputs {
 		if to.place != inHeader && to.place != inCookie || !arguments.Given(to.argument) {
 			continue
 		}
-		switch value := strings.Join(httpcall.Texts(arguments[to.argument]), ","); {
+		switch value := strings.Join(httprequest.Texts(arguments[to.argument]), ","); {
 		case to.place == inCookie:
-			req.AddCookie(&http.Cookie{Name: to.name, Value: httpcall.Escape(value)})
+			req.AddCookie(&http.Cookie{Name: to.name, Value: httprequest.Escape(value)})
 		case httpguts.ValidHeaderFieldValue(value):
 			req.Header.Set(to.name, value)
 		default:
-			return httpcall.UnfitArgument.New(to.argument)
+			return httprequest.UnfitArgument.New(to.argument)
 		}
 	}
 	return nil
 }
 
 // body returns a nil reader when there is none to send.
-func (op *operation) body(arguments httpcall.Arguments) (_ io.Reader, contentType string, _ error) {
+func (op *operation) body(arguments httprequest.Arguments) (_ io.Reader, contentType string, _ error) {
 	if op.encoding == formBody || op.encoding == multipartBody {
 		fields, err := op.pairs(inBody, arguments)
 		if err != nil || op.encoding == formBody {
@@ -137,7 +137,7 @@ func (op *operation) body(arguments httpcall.Arguments) (_ io.Reader, contentTyp
 		case to.whole && !arguments.Given(to.argument):
 			return nil, "", nil
 		case to.whole && op.encoding == textBody:
-			return strings.NewReader(httpcall.Text(value)), op.contentType, nil
+			return strings.NewReader(httprequest.Text(value)), op.contentType, nil
 		case to.whole:
 			return bytes.NewReader(value), op.contentType, nil
 		case to.required || arguments.Given(to.argument): // a model's null means "leave it", but a PATCH would clear the field

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"queqiao/pkg/httprequest"
 	"queqiao/pkg/rawjson/jsonwalk"
-	"queqiao/services/toolrunner/httpcall"
 )
 
 // A style is how a list or an object goes into a query or a form: one of these, or else the
@@ -33,7 +33,7 @@ type pair struct {
 	separator style
 }
 
-func (op *operation) pairs(place string, arguments httpcall.Arguments) ([]pair, error) {
+func (op *operation) pairs(place string, arguments httprequest.Arguments) ([]pair, error) {
 	var all []pair
 	for _, to := range op.inputs {
 		if to.place != place || !arguments.Given(to.argument) {
@@ -41,16 +41,16 @@ func (op *operation) pairs(place string, arguments httpcall.Arguments) ([]pair, 
 		}
 		value := arguments[to.argument]
 		if to.style != asJSON && longestKey(value, 0) > maxKeyBytes {
-			return nil, httpcall.UnfitArgument.New(to.argument)
+			return nil, httprequest.UnfitArgument.New(to.argument)
 		}
 		own := to.style.pairs(to.name, value)
 		// An empty list makes no pair, and "delete these" without its list may mean "delete all".
 		if to.required && len(own) == 0 {
-			return nil, httpcall.MissingArgument.New(to.argument)
+			return nil, httprequest.MissingArgument.New(to.argument)
 		}
 		// The members of a free-form object have names of the model's choosing.
 		if value[0] == '{' && to.style == repeated && op.shadows(to, own) {
-			return nil, httpcall.UnfitArgument.New(to.argument)
+			return nil, httprequest.UnfitArgument.New(to.argument)
 		}
 		all = append(all, own...)
 	}
@@ -91,7 +91,7 @@ func (s style) pairs(name string, value []byte) []pair {
 	var pairs []pair
 	switch {
 	case s == asJSON:
-		return []pair{{name: name, values: []string{httpcall.Text(value)}}}
+		return []pair{{name: name, values: []string{httprequest.Text(value)}}}
 	case s == bracketed:
 		return appendBracketed(nil, name, value, 0)
 	case s == repeated && value[0] == '{':
@@ -102,17 +102,17 @@ func (s style) pairs(name string, value []byte) []pair {
 	case s == repeated:
 		return appendRepeated(nil, name, value)
 	case value[0] != '{':
-		return []pair{{name, httpcall.Texts(value), s}}
+		return []pair{{name, httprequest.Texts(value), s}}
 	}
 	var texts []string
 	for key, member := range jsonwalk.Members(value) {
-		texts = append(texts, string(key), httpcall.Text(member))
+		texts = append(texts, string(key), httprequest.Text(member))
 	}
 	return []pair{{name, texts, s}}
 }
 
 func appendRepeated(pairs []pair, name string, value []byte) []pair {
-	for _, text := range httpcall.Texts(value) {
+	for _, text := range httprequest.Texts(value) {
 		pairs = append(pairs, pair{name: name, values: []string{text}})
 	}
 	return pairs
@@ -120,7 +120,7 @@ func appendRepeated(pairs []pair, name string, value []byte) []pair {
 
 func appendBracketed(pairs []pair, name string, value []byte, depth int) []pair {
 	if depth == maxBracketDepth || value[0] != '{' && value[0] != '[' {
-		return append(pairs, pair{name: name, values: []string{httpcall.Text(value)}})
+		return append(pairs, pair{name: name, values: []string{httprequest.Text(value)}})
 	}
 	for key, member := range jsonwalk.Members(value) {
 		pairs = appendBracketed(pairs, name+"["+string(key)+"]", member, depth+1)
@@ -139,13 +139,13 @@ func encodePairs(pairs []pair) []string {
 	for i, p := range pairs {
 		separator := string(p.separator)
 		if separator != "," {
-			separator = httpcall.Escape(separator)
+			separator = httprequest.Escape(separator)
 		}
 		values := make([]string, len(p.values))
 		for j, value := range p.values {
-			values[j] = httpcall.Escape(value)
+			values[j] = httprequest.Escape(value)
 		}
-		encoded[i] = httpcall.Escape(p.name) + "=" + strings.Join(values, separator)
+		encoded[i] = httprequest.Escape(p.name) + "=" + strings.Join(values, separator)
 	}
 	return encoded
 }

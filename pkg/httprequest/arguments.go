@@ -1,6 +1,6 @@
-// Package httpcall holds what the sources that wrap plain HTTP APIs share: putting a call's
-// arguments into a URL, and turning the reply into a result that a model can use.
-package httpcall
+// Package httprequest puts a call's arguments into an HTTP request. It also reads the tools that are
+// defined by hand, so that they are checked by the same code when they are saved and when they run.
+package httprequest
 
 import (
 	"net/http"
@@ -88,6 +88,11 @@ func Texts(value []byte) []string {
 		texts = append(texts, Text(element))
 	}
 	return texts
+}
+
+// IsNested reports an object, or a list that holds an object or another list.
+func IsNested(value []byte) bool {
+	return value[0] == '{' || value[0] == '[' && jsonwalk.Depth(value) > 1
 }
 
 // Annotations returns the MCP annotations of a tool that sends this method.

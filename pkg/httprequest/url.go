@@ -1,4 +1,4 @@
-package httpcall
+package httprequest
 
 import (
 	"net/url"

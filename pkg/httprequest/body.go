@@ -1,4 +1,4 @@
-package httptools
+package httprequest
 
 import (
 	"regexp"
@@ -6,7 +6,6 @@ import (
 
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
-	"queqiao/services/toolrunner/httpcall"
 )
 
 // maxBodyDepth is far above what anyone writes by hand.
@@ -63,14 +62,14 @@ func parseBody(value []byte, isArgument func(name string) bool) *part {
 }
 
 // append leaves out a member or element that stands for an argument that was not given.
-func (p *part) append(out []byte, arguments httpcall.Arguments) (_ []byte, err error) {
+func (p *part) append(out []byte, arguments Arguments) (_ []byte, err error) {
 	switch {
 	case p.fixed != nil:
 		return append(out, p.fixed...), nil
 	case p.pieces != nil:
 		return p.appendText(out, arguments)
 	case p.argument != "" && arguments[p.argument] == nil:
-		return nil, httpcall.MissingArgument.New(p.argument)
+		return nil, MissingArgument.New(p.argument)
 	case p.argument != "":
 		return append(out, arguments[p.argument]...), nil
 	}
@@ -90,15 +89,15 @@ func (p *part) append(out []byte, arguments httpcall.Arguments) (_ []byte, err e
 	return append(out, p.brackets[1]), nil
 }
 
-func (p *part) appendText(out []byte, arguments httpcall.Arguments) ([]byte, error) {
+func (p *part) appendText(out []byte, arguments Arguments) ([]byte, error) {
 	var text strings.Builder
 	for i, piece := range p.pieces {
 		if i%2 == 0 {
 			text.WriteString(piece)
 		} else if arguments.Given(piece) {
-			text.WriteString(httpcall.Text(arguments[piece]))
+			text.WriteString(Text(arguments[piece]))
 		} else {
-			return nil, httpcall.MissingArgument.New(piece)
+			return nil, MissingArgument.New(piece)
 		}
 	}
 	return rawjson.AppendString(out, text.String()), nil
