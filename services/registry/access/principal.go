@@ -15,6 +15,9 @@ type Principal struct {
 	Admin bool
 	// ReadOnly is set for a read-only key.
 	ReadOnly bool
+	// PublicOnly is set for a member who is neither an admin nor the user whom the tenant was made for.
+	// What they set up runs no command and reaches public addresses only, even in a trusted tenant.
+	PublicOnly bool
 	// OutletID is set for a key that opens only that endpoint's outlet.
 	OutletID string
 	// Pool is set for a toolrunner whose credential is good for that pool alone.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/access"
 	"queqiao/services/registry/check"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -38,7 +39,11 @@ func Apply(ctx context.Context, st *store.Store, tenantID string, hook *v1.Webho
 	if err != nil {
 		return nothing, err
 	}
-	if wanted == stored && managed == row.Managed {
+	publicOnly := access.From(ctx).PublicOnly
+	if wanted.URL == stored.URL { // a member who sets only a new secret takes no trust away
+		publicOnly = publicOnly && row.PublicOnly
+	}
+	if wanted == stored && managed == row.Managed && publicOnly == row.PublicOnly {
 		return v1.ConfigAction_CONFIG_ACTION_UNCHANGED, nil
 	}
 	sealed, err := st.Box.SealJSON(tenantID, wanted)
@@ -49,5 +54,5 @@ func Apply(ctx context.Context, st *store.Store, tenantID string, hook *v1.Webho
 	if exists {
 		action = v1.ConfigAction_CONFIG_ACTION_UPDATED
 	}
-	return action, st.PutWebhook(ctx, db.PutWebhookParams{ID: tenantID, SealedTarget: sealed, Host: host, Managed: managed})
+	return action, st.PutWebhook(ctx, db.PutWebhookParams{ID: tenantID, SealedTarget: sealed, Host: host, Managed: managed, PublicOnly: publicOnly})
 }

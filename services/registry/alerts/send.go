@@ -85,7 +85,7 @@ func (s *Service) deliver(ctx context.Context, tenantID, alertID string, body []
 	if err := s.store.Box.OpenJSON(tenantID, hook.SealedTarget, &t); err != nil {
 		return false, err
 	}
-	failure := t.post(ctx, s.clients[tenant.Trusted], alertID, body)
+	failure := t.post(ctx, s.clients[tenant.Trusted && !hook.PublicOnly], alertID, body)
 	if failure == nil {
 		return true, s.store.NoteWebhookSuccess(ctx, tenantID)
 	}

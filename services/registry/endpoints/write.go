@@ -5,12 +5,15 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net/url"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/access"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -31,11 +34,14 @@ type Batch struct {
 
 	puts    []db.PutEndpointsParams
 	redials []string
+	// moved are the endpoints that are new or lead to another host, and renewed those with any other new URL.
+	moved, renewed []string
 }
 
 // Create adds an endpoint, and returns its id.
 func (b *Batch) Create(settings Settings) (string, error) {
 	id := store.NewID()
+	b.moved = append(b.moved, id)
 	return id, b.put(id, settings)
 }
 
@@ -47,7 +53,21 @@ func (b *Batch) Update(id string, stored *v1.Endpoint, next Settings) (bool, err
 	if stored.GetUrl() != next.URL() || stored.GetEnabled() != next.endpoint.GetEnabled() {
 		b.redials = append(b.redials, id)
 	}
+	switch {
+	case hostAndPort(stored.GetUrl()) != hostAndPort(next.URL()):
+		b.moved = append(b.moved, id)
+	case stored.GetUrl() != next.URL():
+		b.renewed = append(b.renewed, id)
+	}
 	return true, b.put(id, next)
+}
+
+func hostAndPort(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	return parsed.Scheme + "://" + parsed.Host
 }
 
 func (b *Batch) put(id string, settings Settings) error {
@@ -77,10 +97,26 @@ func (b *Batch) Send(ctx context.Context) error {
 			return fmt.Errorf("store endpoints: %w", err)
 		}
 	}
+	if err := b.setTrust(ctx); err != nil {
+		return fmt.Errorf("store which endpoints may be private: %w", err)
+	}
 	if len(b.redials) == 0 {
 		return nil
 	}
 	return b.Tx.RedialEndpoints(ctx, b.TenantID, b.redials)
+}
+
+// setTrust lets a URL be private only if a trusted caller gave it. Any editor may renew an endpoint's
+// token, which takes no trust away: a socket follows no redirect, so its host is all that it reaches.
+func (b *Batch) setTrust(ctx context.Context) error {
+	publicOnly, ids := access.From(ctx).PublicOnly, b.moved
+	if !publicOnly {
+		ids = slices.Concat(b.moved, b.renewed)
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	return b.Tx.SetEndpointsPublicOnly(ctx, publicOnly, ids)
 }
 
 // Room returns how many more endpoints a tenant may have. That holds until tx ends.

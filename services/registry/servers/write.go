@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
-	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/store"
@@ -22,16 +21,6 @@ var (
 		Code: "server_quota", Status: codes.ResourceExhausted,
 		EN: "You have as many servers as your quota allows. Delete one, or ask an admin to raise it.",
 		ZH: "服务数量已达配额上限，请删除一个，或请管理员提高配额。",
-	}
-	stdioForAdmins = &cause.Kind{
-		Code: "stdio_for_admins", Status: codes.PermissionDenied,
-		EN: "Only admins may run commands as servers. Run it on your own machine and connect it as a dial-in server.",
-		ZH: "只有管理员可以把命令作为服务运行。请在你自己的电脑上运行它，再以拨入服务的方式接入。",
-	}
-	poolForAdmins = &cause.Kind{
-		Code: "pool_for_admins", Status: codes.PermissionDenied,
-		EN: "Only admins may choose a runner pool.",
-		ZH: "只有管理员可以选择执行器池。",
 	}
 )
 
@@ -45,11 +34,11 @@ func Create(ctx context.Context, tx *store.Store, tenantID string, given *v1.Ser
 	if err != nil {
 		return "", err
 	}
-	if err := checkTrust(tenant, settings); err != nil {
+	row := db.PutServerParams{ID: store.NewID(), TenantID: tenantID}
+	if row.PublicOnly, err = checkNewTrust(ctx, tenant, settings.server); err != nil {
 		return "", err
 	}
-	id := store.NewID()
-	return id, put(ctx, tx, db.PutServerParams{ID: id, TenantID: tenantID}, settings)
+	return row.ID, put(ctx, tx, row, settings)
 }
 
 // CreateManaged adds a server of the config file, to which no quota applies, and returns its id.
@@ -62,9 +51,13 @@ func CreateManaged(ctx context.Context, tx *store.Store, settings Settings) (str
 // server that they would replace, or nil. The caller deletes the draft.
 func CreateDraft(ctx context.Context, st *store.Store, tenantID string, edited *db.Server, settings Settings) (string, error) {
 	draft := db.PutServerParams{ID: store.NewID(), TenantID: tenantID, Draft: true}
+	tenant, err := st.Tenant(ctx, tenantID)
+	if err != nil {
+		return "", err
+	}
+	var stored *v1.Server
 	if edited != nil {
-		stored, err := Stored(st, *edited)
-		if err != nil {
+		if stored, err = Stored(st, *edited); err != nil {
 			return "", err
 		}
 		if sameClient(stored, settings.server) {
@@ -72,14 +65,13 @@ func CreateDraft(ctx context.Context, st *store.Store, tenantID string, edited *
 		}
 		draft.ListingID = edited.ListingID
 	}
-	if draft.ListingID == nil {
-		tenant, err := st.Tenant(ctx, tenantID)
-		if err != nil {
-			return "", err
-		}
-		if err := checkTrust(tenant, settings); err != nil {
-			return "", err
-		}
+	if edited == nil {
+		draft.PublicOnly, err = checkNewTrust(ctx, tenant, settings.server)
+	} else if draft.ListingID == nil {
+		draft.PublicOnly, err = checkEditTrust(ctx, tenant, *edited, stored, settings.server)
+	}
+	if err != nil {
+		return "", err
 	}
 	tested := proto.CloneOf(settings.server)
 	tested.Enabled = new(true)
@@ -104,17 +96,6 @@ func admit(ctx context.Context, tx *store.Store, tenantID string) (db.Tenant, er
 	return tenant, err
 }
 
-func checkTrust(tenant db.Tenant, settings Settings) error {
-	switch {
-	case tenant.Trusted:
-	case settings.server.GetKind() == v1.ServerKind_SERVER_KIND_STDIO:
-		return stdioForAdmins.New().On("stdio")
-	case settings.server.GetPool() != bus.DefaultPool:
-		return poolForAdmins.New().On("pool")
-	}
-	return nil
-}
-
 // Update replaces a server's settings, and reports whether that changes anything.
 func Update(ctx context.Context, tx *store.Store, row db.Server, next Settings) (bool, error) {
 	before, err := Stored(tx, row)
@@ -127,12 +108,12 @@ func Update(ctx context.Context, tx *store.Store, row db.Server, next Settings) 
 	if row.ListingID != nil {
 		err = vetCredentials(ctx, tx, *row.ListingID, before.GetAuth(), after.GetAuth())
 	} else if rewired {
-		err = vetRewiring(ctx, tx, row, before, next)
+		row.PublicOnly, err = vetRewiring(ctx, tx, row, before, next)
 	}
 	if err != nil {
 		return false, err
 	}
-	if err := put(ctx, tx, db.PutServerParams{ID: row.ID, TenantID: row.TenantID}, next); err != nil {
+	if err := put(ctx, tx, db.PutServerParams{ID: row.ID, TenantID: row.TenantID, PublicOnly: row.PublicOnly}, next); err != nil {
 		return false, err
 	}
 	if rewired || after.GetEnabled() && !before.GetEnabled() {
@@ -142,27 +123,28 @@ func Update(ctx context.Context, tx *store.Store, row db.Server, next Settings) 
 }
 
 // vetRewiring applies the trust rules to a change in how a server is reached, and protects its subscribers.
-func vetRewiring(ctx context.Context, tx *store.Store, row db.Server, before *v1.Server, next Settings) error {
+// It returns the server's new public_only column.
+func vetRewiring(ctx context.Context, tx *store.Store, row db.Server, before *v1.Server, next Settings) (publicOnly bool, err error) {
 	after := next.server
 	tenant, err := tx.Tenant(ctx, row.TenantID)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if err := checkTrust(tenant, next); err != nil {
-		return err
+	if publicOnly, err = checkEditTrust(ctx, tenant, row, before, after); err != nil {
+		return false, err
 	}
 	elsewhere := moved(before, after) || tokenOrigin(before.GetAuth()) != tokenOrigin(after.GetAuth())
 	if elsewhere {
 		if err := tx.DropSubscriberCredentials(ctx, row.ID); err != nil {
-			return err
+			return false, err
 		}
 	}
 	// An admin approved the server as it was, so a user's change of who learns what needs approval again.
-	unapproved := !tenant.Trusted && (elsewhere || after.GetForwardIdentity() && !before.GetForwardIdentity())
+	unapproved := !trusts(ctx, tenant) && (elsewhere || after.GetForwardIdentity() && !before.GetForwardIdentity())
 	if row.Published && (unapproved || CheckSharing(after, v1.CredentialSharing(row.Sharing)) != nil) {
-		return tx.SetPublication(ctx, db.SetPublicationParams{ID: row.ID, Offered: row.Offered, Sharing: row.Sharing})
+		err = tx.SetPublication(ctx, db.SetPublicationParams{ID: row.ID, Offered: row.Offered, Sharing: row.Sharing})
 	}
-	return nil
+	return publicOnly, err
 }
 
 // put completes row from settings and stores it.

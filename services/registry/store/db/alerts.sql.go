@@ -207,9 +207,9 @@ func (q *Queries) OldestAlert(ctx context.Context, tenantID string) (Alert, erro
 }
 
 const putWebhook = `-- name: PutWebhook :exec
-INSERT INTO webhooks (id, sealed_target, host, managed) VALUES ($1, $2, $3, $4)
+INSERT INTO webhooks (id, sealed_target, host, managed, public_only) VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (id) DO UPDATE
-SET sealed_target = excluded.sealed_target, host = excluded.host, managed = excluded.managed,
+SET sealed_target = excluded.sealed_target, host = excluded.host, managed = excluded.managed, public_only = excluded.public_only,
     delivered_at = NULL, last_failure = NULL, failures = 0, retry_at = 'epoch'
 `
 
@@ -218,6 +218,7 @@ type PutWebhookParams struct {
 	SealedTarget []byte
 	Host         string
 	Managed      bool
+	PublicOnly   bool
 }
 
 func (q *Queries) PutWebhook(ctx context.Context, arg PutWebhookParams) error {
@@ -226,6 +227,7 @@ func (q *Queries) PutWebhook(ctx context.Context, arg PutWebhookParams) error {
 		arg.SealedTarget,
 		arg.Host,
 		arg.Managed,
+		arg.PublicOnly,
 	)
 	return err
 }
@@ -286,7 +288,7 @@ func (q *Queries) TryLockAlertScan(ctx context.Context) (bool, error) {
 }
 
 const webhook = `-- name: Webhook :one
-SELECT id, sealed_target, host, managed, delivered_at, last_failure, failures, retry_at, claimed_until FROM webhooks WHERE id = $1
+SELECT id, sealed_target, host, managed, delivered_at, last_failure, failures, retry_at, claimed_until, public_only FROM webhooks WHERE id = $1
 `
 
 func (q *Queries) Webhook(ctx context.Context, id string) (Webhook, error) {
@@ -302,6 +304,7 @@ func (q *Queries) Webhook(ctx context.Context, id string) (Webhook, error) {
 		&i.Failures,
 		&i.RetryAt,
 		&i.ClaimedUntil,
+		&i.PublicOnly,
 	)
 	return i, err
 }

@@ -55,7 +55,7 @@ func (q *Queries) EndpointIDs(ctx context.Context, tenantID string) ([]string, e
 }
 
 const endpointRow = `-- name: EndpointRow :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at FROM endpoints WHERE tenant_id = $1 AND id = $2
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only FROM endpoints WHERE tenant_id = $1 AND id = $2
 `
 
 func (q *Queries) EndpointRow(ctx context.Context, tenantID string, iD string) (Endpoint, error) {
@@ -82,12 +82,13 @@ func (q *Queries) EndpointRow(ctx context.Context, tenantID string, iD string) (
 		&i.Version,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.PublicOnly,
 	)
 	return i, err
 }
 
 const endpointRows = `-- name: EndpointRows :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at FROM endpoints WHERE tenant_id = $1 ORDER BY id
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only FROM endpoints WHERE tenant_id = $1 ORDER BY id
 `
 
 func (q *Queries) EndpointRows(ctx context.Context, tenantID string) ([]Endpoint, error) {
@@ -120,6 +121,7 @@ func (q *Queries) EndpointRows(ctx context.Context, tenantID string) ([]Endpoint
 			&i.Version,
 			&i.CreatedAt,
 			&i.UpdatedAt,
+			&i.PublicOnly,
 		); err != nil {
 			return nil, err
 		}
@@ -184,7 +186,7 @@ func (q *Queries) EndpointViews(ctx context.Context, tenantID string, ids []stri
 }
 
 const lockEndpoint = `-- name: LockEndpoint :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at FROM endpoints WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only FROM endpoints WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockEndpoint(ctx context.Context, tenantID string, iD string) (Endpoint, error) {
@@ -211,6 +213,7 @@ func (q *Queries) LockEndpoint(ctx context.Context, tenantID string, iD string) 
 		&i.Version,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.PublicOnly,
 	)
 	return i, err
 }
@@ -349,4 +352,13 @@ func (q *Queries) ReportedStates(ctx context.Context, ids []string) ([]ReportedS
 		return nil, err
 	}
 	return items, nil
+}
+
+const setEndpointsPublicOnly = `-- name: SetEndpointsPublicOnly :exec
+UPDATE endpoints SET public_only = $1 WHERE id = ANY ($2::uuid[]) AND public_only <> $1
+`
+
+func (q *Queries) SetEndpointsPublicOnly(ctx context.Context, publicOnly bool, ids []string) error {
+	_, err := q.db.Exec(ctx, setEndpointsPublicOnly, publicOnly, ids)
+	return err
 }

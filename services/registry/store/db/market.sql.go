@@ -31,7 +31,7 @@ func (q *Queries) Listing(ctx context.Context, id string) (ListingView, error) {
 }
 
 const lockAnyServer = `-- name: LockAnyServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm FROM servers WHERE id = $1 AND NOT draft FOR NO KEY UPDATE
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm, public_only FROM servers WHERE id = $1 AND NOT draft FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockAnyServer(ctx context.Context, id string) (Server, error) {
@@ -78,6 +78,7 @@ func (q *Queries) LockAnyServer(ctx context.Context, id string) (Server, error) 
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Confirm,
+		&i.PublicOnly,
 	)
 	return i, err
 }
@@ -144,7 +145,7 @@ func (q *Queries) SetPublication(ctx context.Context, arg SetPublicationParams) 
 }
 
 const shareListedServer = `-- name: ShareListedServer :one
-SELECT s.id, s.tenant_id, s.name, s.description, s.folded_name, s.folded_text, s.enabled, s.managed, s.kind, s.host, s.pool, s.timeout_millis, s.forward_identity, s.shown_settings, s.sealed_settings, s.revision, s.listing_id, s.offered, s.published, s.sharing, s.draft, s.draft_of, s.health, s.cause, s.sealed_stderr, s.protocol_version, s.tool_count, s.tools_weight, s.tools_revision, s.synced_at, s.tools_changed_at, s.down_since, s.due_at, s.claim_id, s.claimed_until, s.attempts, s.version, s.created_at, s.updated_at, s.confirm FROM servers s WHERE s.id = $1 AND EXISTS (SELECT FROM listing_views l WHERE l.id = s.id) FOR SHARE
+SELECT s.id, s.tenant_id, s.name, s.description, s.folded_name, s.folded_text, s.enabled, s.managed, s.kind, s.host, s.pool, s.timeout_millis, s.forward_identity, s.shown_settings, s.sealed_settings, s.revision, s.listing_id, s.offered, s.published, s.sharing, s.draft, s.draft_of, s.health, s.cause, s.sealed_stderr, s.protocol_version, s.tool_count, s.tools_weight, s.tools_revision, s.synced_at, s.tools_changed_at, s.down_since, s.due_at, s.claim_id, s.claimed_until, s.attempts, s.version, s.created_at, s.updated_at, s.confirm, s.public_only FROM servers s WHERE s.id = $1 AND EXISTS (SELECT FROM listing_views l WHERE l.id = s.id) FOR SHARE
 `
 
 // The lock keeps its publisher from moving it while credentials for it are being stored.
@@ -192,6 +193,7 @@ func (q *Queries) ShareListedServer(ctx context.Context, id string) (Server, err
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Confirm,
+		&i.PublicOnly,
 	)
 	return i, err
 }

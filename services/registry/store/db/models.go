@@ -148,6 +148,7 @@ type Endpoint struct {
 	Version        int64
 	CreatedAt      time.Time
 	UpdatedAt      time.Time
+	PublicOnly     bool
 }
 
 type EndpointState struct {
@@ -293,6 +294,7 @@ type Server struct {
 	CreatedAt       time.Time
 	UpdatedAt       time.Time
 	Confirm         *bool
+	PublicOnly      bool
 }
 
 type ServerSource struct {
@@ -431,4 +433,5 @@ type Webhook struct {
 	Failures     int32
 	RetryAt      time.Time
 	ClaimedUntil time.Time
+	PublicOnly   bool
 }

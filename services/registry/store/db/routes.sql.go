@@ -141,7 +141,8 @@ func (q *Queries) RouteBindings(ctx context.Context, endpointIds []string) ([]Ro
 }
 
 const routeRows = `-- name: RouteRows :many
-SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.options, e.dial_epoch, t.trusted, t.calls_per_minute,
+SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.options, e.dial_epoch, t.calls_per_minute,
+       (t.trusted AND NOT e.public_only)::boolean AS trusted,
        (e.enabled AND NOT t.disabled)::boolean AS enabled
 FROM endpoints e JOIN tenants t ON t.id = e.tenant_id
 WHERE e.id = ANY ($1::uuid[])
@@ -154,8 +155,8 @@ type RouteRowsRow struct {
 	PeerProfile    int32
 	Options        []byte
 	DialEpoch      int64
-	Trusted        bool
 	CallsPerMinute int32
+	Trusted        bool
 	Enabled        bool
 }
 
@@ -175,8 +176,8 @@ func (q *Queries) RouteRows(ctx context.Context, ids []string) ([]RouteRowsRow, 
 			&i.PeerProfile,
 			&i.Options,
 			&i.DialEpoch,
-			&i.Trusted,
 			&i.CallsPerMinute,
+			&i.Trusted,
 			&i.Enabled,
 		); err != nil {
 			return nil, err

@@ -93,7 +93,7 @@ func (q *Queries) EnabledSources(ctx context.Context, ids []string) ([]ServerSou
 }
 
 const lockServer = `-- name: LockServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm, public_only FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -140,6 +140,7 @@ func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (S
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Confirm,
+		&i.PublicOnly,
 	)
 	return i, err
 }
@@ -170,14 +171,15 @@ func (q *Queries) PoolServerIDs(ctx context.Context, pool string) ([]string, err
 
 const putServer = `-- name: PutServer :exec
 INSERT INTO servers AS s (id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool,
-                          timeout_millis, forward_identity, shown_settings, sealed_settings, listing_id, draft, draft_of, confirm)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
+                          timeout_millis, forward_identity, shown_settings, sealed_settings, listing_id, draft, draft_of, confirm,
+                          public_only)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
 ON CONFLICT (id) DO UPDATE
 SET name = excluded.name, description = excluded.description, folded_name = excluded.folded_name,
     folded_text = excluded.folded_text, enabled = excluded.enabled, kind = excluded.kind, host = excluded.host,
     pool = excluded.pool, timeout_millis = excluded.timeout_millis, forward_identity = excluded.forward_identity,
     shown_settings = excluded.shown_settings, sealed_settings = excluded.sealed_settings, confirm = excluded.confirm,
-    version = s.version + 1, updated_at = now()
+    public_only = excluded.public_only, version = s.version + 1, updated_at = now()
 `
 
 type PutServerParams struct {
@@ -200,6 +202,7 @@ type PutServerParams struct {
 	Draft           bool
 	DraftOf         *string
 	Confirm         *bool
+	PublicOnly      bool
 }
 
 func (q *Queries) PutServer(ctx context.Context, arg PutServerParams) error {
@@ -223,6 +226,7 @@ func (q *Queries) PutServer(ctx context.Context, arg PutServerParams) error {
 		arg.Draft,
 		arg.DraftOf,
 		arg.Confirm,
+		arg.PublicOnly,
 	)
 	return err
 }
@@ -277,7 +281,7 @@ func (q *Queries) ServerPool(ctx context.Context, id string) (string, error) {
 }
 
 const serverRow = `-- name: ServerRow :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm, public_only FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
 `
 
 func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -324,12 +328,13 @@ func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Se
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Confirm,
+		&i.PublicOnly,
 	)
 	return i, err
 }
 
 const serverRows = `-- name: ServerRows :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm, public_only FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
 `
 
 func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, error) {
@@ -382,6 +387,7 @@ func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, er
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.Confirm,
+			&i.PublicOnly,
 		); err != nil {
 			return nil, err
 		}

@@ -2,9 +2,9 @@
 SELECT * FROM webhooks WHERE id = $1;
 
 -- name: PutWebhook :exec
-INSERT INTO webhooks (id, sealed_target, host, managed) VALUES ($1, $2, $3, $4)
+INSERT INTO webhooks (id, sealed_target, host, managed, public_only) VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (id) DO UPDATE
-SET sealed_target = excluded.sealed_target, host = excluded.host, managed = excluded.managed,
+SET sealed_target = excluded.sealed_target, host = excluded.host, managed = excluded.managed, public_only = excluded.public_only,
     delivered_at = NULL, last_failure = NULL, failures = 0, retry_at = 'epoch';
 
 -- name: DeleteWebhook :exec

@@ -9,6 +9,9 @@ SET name = excluded.name, description = excluded.description, folded_name = excl
     peer_profile = excluded.peer_profile, agent_id = excluded.agent_id, peer_key = excluded.peer_key,
     token_expires_at = excluded.token_expires_at, version = e.version + 1, updated_at = now();
 
+-- name: SetEndpointsPublicOnly :exec
+UPDATE endpoints SET public_only = @public_only WHERE id = ANY (@ids::uuid[]) AND public_only <> @public_only;
+
 -- The state goes back to "connecting", and the new epoch makes sure that a gateway reports again.
 -- name: RedialEndpoints :exec
 WITH forgotten AS (
