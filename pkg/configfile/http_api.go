@@ -7,6 +7,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/httprequest"
 	"queqiao/pkg/templates"
 )
 
@@ -41,6 +42,21 @@ func readHTTPTools(o object, server *v1.Server) {
 	server.Url = o.require(urlSpellings...).httpURL()
 	server.HttpTools = &v1.HttpToolsSource{
 		Tools: httpTools(o.require("httpTools")), UnreachableMessage: o.get("unreachableMessage").name(),
+	}
+}
+
+// checkHTTPTools places a definition's fault at its setting. It needs the server's headers.
+func checkHTTPTools(byName node, server *v1.Server) {
+	defined := byName.entries()
+	for i, template := range httprequest.Templates(server) {
+		if template.Problem == nil {
+			continue
+		}
+		at := defined[i].keyAt
+		if setting := defined[i].object().get(template.Problem.Cause.GetField()); setting.present() {
+			at = setting.value.StartOffset
+		}
+		byName.r.failAt(at, template.Problem)
 	}
 }
 

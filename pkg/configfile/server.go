@@ -60,6 +60,9 @@ func readServer(o object, entry *v1.ConfigServer) {
 		readAuth(o.get("auth"), server)
 		server.CaCertificate = readAuthority(o)
 	}
+	if server.HttpTools != nil && o.r.problem == nil {
+		checkHTTPTools(o.get("httpTools"), server)
+	}
 }
 
 func readSource(o object, entry *v1.ConfigServer) {

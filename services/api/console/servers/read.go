@@ -41,12 +41,12 @@ func readServer(r *web.Request) (*v1.Server, []string, error) {
 
 func readHTTPTools(form *web.Form) []*v1.HttpTool {
 	var tools []*v1.HttpTool
-	for _, row := range form.Rows("tool.name", "tool.description", "tool.input_schema", "tool.method",
-		"tool.path", "tool.body", "tool.result_path", "tool.success_path", "tool.error_path") {
+	for _, row := range form.Rows("tools.name", "tools.description", "tools.input_schema", "tools.method",
+		"tools.path", "tools.body", "tools.result_path", "tools.success_path", "tools.error_path") {
 		tools = append(tools, &v1.HttpTool{
-			Name: row.Text("tool.name"), Description: row.Text("tool.description"), InputSchema: row.Text("tool.input_schema"),
-			Method: row.Text("tool.method"), Path: row.Text("tool.path"), Body: row.Text("tool.body"),
-			ResultPath: row.Text("tool.result_path"), SuccessPath: row.Text("tool.success_path"), ErrorPath: row.Text("tool.error_path"),
+			Name: row.Text("tools.name"), Description: row.Text("tools.description"), InputSchema: row.Text("tools.input_schema"),
+			Method: row.Text("tools.method"), Path: row.Text("tools.path"), Body: row.Text("tools.body"),
+			ResultPath: row.Text("tools.result_path"), SuccessPath: row.Text("tools.success_path"), ErrorPath: row.Text("tools.error_path"),
 		})
 	}
 	return tools

@@ -312,11 +312,11 @@ func httpToolFields(tool *v1.HttpTool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tool.name", Label: tr.T(ctx, "Tool name", "工具名"), Value: tool.GetName(), Placeholder: "get_temperature", Required: true, Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.name", Label: tr.T(ctx, "Tool name", "工具名"), Value: tool.GetName(), Placeholder: "get_temperature", Required: true, Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tool.method", Label: tr.T(ctx, "Method", "请求方法"), Value: tool.GetMethod(), Placeholder: "GET", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.method", Label: tr.T(ctx, "Method", "请求方法"), Value: tool.GetMethod(), Placeholder: "GET", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -324,25 +324,25 @@ func httpToolFields(tool *v1.HttpTool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.TextArea(ui.Field{Name: "tool.description", Label: tr.T(ctx, "What it does, for the model", "工具说明（给模型看）"), Value: tool.GetDescription()}, 2).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.TextArea(ui.Field{Name: "tools.description", Label: tr.T(ctx, "What it does, for the model", "工具说明（给模型看）"), Value: tool.GetDescription()}, 2).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
 		templ_7745c5c3_Err = ui.Input(ui.Field{
-			Name: "tool.path", Label: tr.T(ctx, "Path and query", "路径和查询参数"), Value: tool.GetPath(), Placeholder: "/rooms/{room}/temperature", Literal: true,
+			Name: "tools.path", Label: tr.T(ctx, "Path and query", "路径和查询参数"), Value: tool.GetPath(), Placeholder: "/rooms/{room}/temperature", Literal: true,
 			Hint: tr.T(ctx, "Here and in the body, {name} stands for an argument.", "在这里和请求体中，{name} 代表一个参数。"),
 		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
 		templ_7745c5c3_Err = ui.TextArea(ui.Field{
-			Name: "tool.input_schema", Label: tr.T(ctx, "Arguments, as a JSON Schema", "参数定义（JSON Schema）"), Value: tool.GetInputSchema(), Literal: true,
+			Name: "tools.input_schema", Label: tr.T(ctx, "Arguments, as a JSON Schema", "参数定义（JSON Schema）"), Value: tool.GetInputSchema(), Literal: true,
 			Placeholder: `{"type": "object", "properties": {"room": {"type": "string"}}, "required": ["room"]}`,
 		}, 3).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.TextArea(ui.Field{Name: "tool.body", Label: tr.T(ctx, "JSON body (optional)", "JSON 请求体（可选）"), Value: tool.GetBody(), Literal: true}, 2).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.TextArea(ui.Field{Name: "tools.body", Label: tr.T(ctx, "JSON body (optional)", "JSON 请求体（可选）"), Value: tool.GetBody(), Literal: true}, 2).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -350,15 +350,15 @@ func httpToolFields(tool *v1.HttpTool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tool.result_path", Label: tr.T(ctx, "Result field (optional)", "结果字段（可选）"), Value: tool.GetResultPath(), Placeholder: "data.value", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.result_path", Label: tr.T(ctx, "Result field (optional)", "结果字段（可选）"), Value: tool.GetResultPath(), Placeholder: "data.value", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tool.success_path", Label: tr.T(ctx, "Success flag (optional)", "成功标志（可选）"), Value: tool.GetSuccessPath(), Placeholder: "ok", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.success_path", Label: tr.T(ctx, "Success flag (optional)", "成功标志（可选）"), Value: tool.GetSuccessPath(), Placeholder: "ok", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tool.error_path", Label: tr.T(ctx, "Error field (optional)", "错误字段（可选）"), Value: tool.GetErrorPath(), Placeholder: "error", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.error_path", Label: tr.T(ctx, "Error field (optional)", "错误字段（可选）"), Value: tool.GetErrorPath(), Placeholder: "error", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -7,15 +7,17 @@ import { localizeTimes } from "./times.js";
 
 /**
  * Finds the control for a field path such as "server.auth.bearer.token", by its longest tail.
+ * An index, as in "http_tools.tools[1].path", chooses among the rows that have such a control.
  * @param {HTMLFormElement} form
  * @param {string} path
  */
 function controlFor(form, path) {
   const controls = all(form, "[name]:enabled:not([type=hidden])", HTMLElement);
-  const parts = path.split(".");
+  const row = Number(/\[(\d+)\]/.exec(path)?.[1] ?? 0);
+  const parts = path.replace(/\[\d+\]/, "").split(".");
   return parts
     .map((_, start) => parts.slice(start).join("."))
-    .flatMap((tail) => controls.filter((control) => control.getAttribute("name") === tail))[0];
+    .flatMap((tail) => controls.filter((control) => control.getAttribute("name") === tail))[row];
 }
 
 /**
