@@ -35,6 +35,8 @@ type Greeting struct {
 	Tools     bool `json:"tools"`
 	Resources bool `json:"resources"`
 	Logs      bool `json:"logs"`
+	// Tasks says that it runs tools as the tasks of revision 2025-11-25.
+	Tasks bool `json:"tasks"`
 	// ToolsChange and ResourcesChange say which changes it announces.
 	ToolsChange     bool `json:"toolsChange"`
 	ResourcesChange bool `json:"resourcesChange"`
@@ -47,12 +49,14 @@ func newGreeting(name, version string, capabilities gjson.Result) Greeting {
 	return Greeting{
 		Name: name, Version: version,
 		Tools: capabilities.Get("tools").IsObject(), Resources: capabilities.Get("resources").IsObject(), Logs: capabilities.Get("logging").IsObject(),
+		Tasks:       capabilities.Get("tasks.requests.tools.call").IsObject(),
 		ToolsChange: capabilities.Get("tools.listChanged").Bool(), ResourcesChange: capabilities.Get("resources.listChanged").Bool(),
 	}
 }
 
 // Handshake agrees on a revision. It asks for a stateless one only when initialize is refused,
 // because some older servers exit or hang at a method that they do not know.
+// If only the last step fails, notifications/initialized, it returns the greeting with the error.
 func Handshake(ctx context.Context, conn Conn, capabilities Capabilities) (Greeting, error) {
 	params := `{"protocolVersion":"` + lastStatefulVersion + `","capabilities":` + capabilities.declaration() + `,"clientInfo":` + clientInfo + `}`
 	result, err := conn.Request(ctx, MethodInitialize, []byte(params))
@@ -94,8 +98,9 @@ func Discover(ctx context.Context, conn Conn) (Greeting, error) {
 	return newGreeting(name, StatelessVersion, said.Get("capabilities")), nil
 }
 
-// MayUpgrade reports whether the server is new enough to be asked safely for a stateless revision.
-func (g Greeting) MayUpgrade() bool { return g.Version == lastStatefulVersion }
+// MayUpgrade reports whether the server is new enough to be asked safely for a stateless revision,
+// and would lose no tool by it: that revision does not have these tasks.
+func (g Greeting) MayUpgrade() bool { return g.Version == lastStatefulVersion && !g.Tasks }
 
 // ListenParams asks a stateless server for the changes that it announces.
 func (g Greeting) ListenParams() []byte {

@@ -56,9 +56,14 @@ func (s *Source) call(ctx context.Context, params []byte) ([]byte, error) {
 	if isResource { // on the session that the client's tools use, whose state it may show
 		return s.read(ctx, c, wanted, source.Arguments(params))
 	}
+	if asTask, err := s.needsTask(ctx, name); err != nil {
+		return nil, err
+	} else if asTask {
+		return s.complete(ctx, c, callAsTask, params)
+	}
 	result, err := s.complete(withMirrors(ctx, s.catalog.Load(), name), c, mcpconn.MethodCallTool, params)
 	// Only the schema says which arguments go in headers too. A server that misses them runs nothing.
-	if refusal, ok := errors.AsType[*mcpconn.Error](err); ok && refusal.Code == mcp.CodeHeaderMismatch &&
+	if said, ok := errors.AsType[*mcpconn.Error](err); ok && said.Code == mcp.CodeHeaderMismatch &&
 		!mayHaveRun(err) && s.Details().ProtocolVersion >= mcpconn.StatelessVersion {
 		s.catalog.Store(nil)
 		if listed, listErr := s.listed(ctx); listErr == nil {
@@ -115,8 +120,8 @@ var NoInput = &cause.Kind{
 }
 
 func whyNoInput(ctx context.Context, err error) error {
-	if refusal, ok := errors.AsType[*mcpconn.Error](err); ok {
-		return NoInput.New(refusal.Message)
+	if said, ok := errors.AsType[*mcpconn.Error](err); ok {
+		return NoInput.New(said.Message)
 	} else if ctx.Err() != nil {
 		return mcpconn.Unanswered(ctx.Err())
 	}

@@ -116,8 +116,8 @@ func (c *client) pose(request mcpconn.Message, reply func([]byte)) bool {
 		}
 		if err == nil {
 			reply(request.Succeed(jsonwalk.Get(responses, key)))
-		} else if refusal, ok := errors.AsType[*mcpconn.Error](err); ok {
-			reply(request.Fail(refusal.Code, refusal.Message))
+		} else if said, ok := errors.AsType[*mcpconn.Error](err); ok {
+			reply(request.Fail(said.Code, said.Message))
 		} else if bus.AskedTooMuch.Is(err) {
 			reply(request.Fail(jsonrpc.CodeInvalidRequest, cause.Of(err).GetMessage()))
 		} else {

@@ -119,6 +119,11 @@ func sseHandler(server *mcp.Server) http.Handler {
 // scripted is a Streamable HTTP server that numbers its sessions from 1, and leaves each request
 // after the handshake to answer.
 func scripted(answer func(w http.ResponseWriter, r *http.Request, request gjson.Result)) http.Handler {
+	return scriptedWith("", answer)
+}
+
+// scriptedWith is scripted with further capabilities, each after a comma.
+func scriptedWith(capabilities string, answer func(w http.ResponseWriter, r *http.Request, request gjson.Result)) http.Handler {
 	sessions := make(chan int, 1)
 	sessions <- 1
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -128,7 +133,7 @@ func scripted(answer func(w http.ResponseWriter, r *http.Request, request gjson.
 			n := <-sessions
 			sessions <- n + 1
 			w.Header().Set(sessionHeader, fmt.Sprint(n))
-			respond(w, request, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`)
+			respond(w, request, `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}`+capabilities+`}}`)
 		case request.Get("id").Exists() || r.Method == http.MethodGet:
 			answer(w, r, request)
 		default:

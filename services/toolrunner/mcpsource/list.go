@@ -38,6 +38,7 @@ func ListTooLong() error { return listTooLong.New(MaxTools, mcpconn.MaxListBytes
 type catalog struct {
 	resources map[string]resource         // by tool name
 	mirrors   map[string][]mcpconn.Mirror // by tool name
+	tasks     map[string]bool             // the tools that run only as tasks
 }
 
 // ListTools implements source.Source.
@@ -61,25 +62,50 @@ func (s *Source) listed(ctx context.Context) (*catalog, error) {
 	return known, err
 }
 
+// list drops a remote session on which listing fails, because a server may have lost a session in any way.
+// It then tries a new one, unless that one was new. A child stays, with whatever it holds in memory.
 func (s *Source) list(ctx context.Context) ([]*v1.Tool, *catalog, error) {
-	o, err := s.shared.open(ctx)
-	if err != nil {
+	_, remote := s.dialer.(*Remote)
+	for earlier := s.shared.current.Load(); ; earlier = nil {
+		o, err := s.hold(ctx, nil)
+		if err != nil {
+			return nil, nil, explain(err, s.masker)
+		}
+		tools, found, err := listOn(ctx, o.session)
+		o.inUse.RUnlock()
+		switch {
+		case err == nil:
+			s.catalog.Store(found)
+			return tools, found, nil
+		case ctx.Err() != nil, rateLimited.Is(err), listTooLong.Is(err):
+		case errors.Is(err, context.DeadlineExceeded):
+			o.retireIfUnused()
+		case remote, isGone(err):
+			// To report the loss of a new session would bring on the same listing again, without end.
+			o.quiet.Store(o != earlier)
+			if o.retire(); o == earlier {
+				continue
+			}
+		}
 		return nil, nil, explain(err, s.masker)
 	}
+}
+
+func listOn(ctx context.Context, session *Session) ([]*v1.Tool, *catalog, error) {
 	// Hand-written servers often have tools without declaring them, so every server is asked.
-	items, err := s.pages(ctx, mcpconn.MethodListTools, "tools", MaxTools+1)
-	if refusal, ok := errors.AsType[*mcpconn.Error](err); ok && refusal.Code == jsonrpc.CodeMethodNotFound && !o.session.Tools {
+	items, err := pages(ctx, session, mcpconn.MethodListTools, "tools", MaxTools+1)
+	if said, ok := errors.AsType[*mcpconn.Error](err); ok && said.Code == jsonrpc.CodeMethodNotFound && !session.Tools {
 		err = nil
 	}
 	if err == nil && len(items) > MaxTools {
 		err = ListTooLong()
 	}
 	if err != nil {
-		return nil, nil, explain(err, s.masker)
+		return nil, nil, err
 	}
 
-	_, overHTTP := o.session.Requester.(*streamable)
-	found := &catalog{resources: map[string]resource{}, mirrors: map[string][]mcpconn.Mirror{}}
+	_, overHTTP := session.Requester.(*streamable)
+	found := &catalog{resources: map[string]resource{}, mirrors: map[string][]mcpconn.Mirror{}, tasks: map[string]bool{}}
 	var tools []*v1.Tool
 	taken := map[string]bool{"": true}
 	for _, item := range items {
@@ -87,36 +113,35 @@ func (s *Source) list(ctx context.Context) ([]*v1.Tool, *catalog, error) {
 		if taken[tool.Name] {
 			continue
 		}
-		if overHTTP && o.session.Stateless() {
+		if overHTTP && session.Stateless() {
 			mirrors, valid := mcpconn.FindMirrors(tool.InputSchema)
 			if !valid { // MCP has clients leave such a tool out
 				continue
 			}
 			found.mirrors[tool.Name] = mirrors
 		}
+		if session.Tasks && item.Get("execution.taskSupport").Str == "required" {
+			found.tasks[tool.Name] = true
+		}
 		taken[tool.Name] = true
 		tools = append(tools, tool)
 	}
-	toolset.MarkHomeAssistant(o.session.Name, tools)
-	if o.session.Resources {
-		tools = append(tools, s.listResources(ctx, taken, found.resources)...)
+	toolset.MarkHomeAssistant(session.Name, tools)
+	if session.Resources {
+		tools = append(tools, listResources(ctx, session, taken, found.resources)...)
 	}
-	s.catalog.Store(found)
 	return tools, found, nil
 }
 
 // pages returns the items of a paged list, up to the first limit.
-func (s *Source) pages(ctx context.Context, method, field string, limit int) ([]gjson.Result, error) {
+func pages(ctx context.Context, session *Session, method, field string, limit int) ([]gjson.Result, error) {
 	var items []gjson.Result
 	params, size := []byte("{}"), 0
 	// A cursor that comes again leads to pages that we have.
 	seen := map[string]bool{"": true}
 	for range maxPages {
 		limited, cancel := context.WithTimeout(ctx, pageTimeout)
-		result, _, err := s.request(limited, nil, method, params)
-		if err != nil && limited.Err() != nil && ctx.Err() == nil {
-			s.shared.current.Load().retireIfUnused()
-		}
+		result, err := session.Request(limited, method, session.Params(params, mcpconn.Offer{}))
 		cancel()
 		if err != nil {
 			return nil, err

@@ -14,12 +14,8 @@ import (
 	"queqiao/services/toolrunner/source"
 )
 
-const (
-	// remoteHandshakeTimeout allows for a hosted server that starts on demand.
-	remoteHandshakeTimeout = 30 * time.Second
-	// maxErrorBytes is enough of an error page to see what it is about.
-	maxErrorBytes = 64 << 10
-)
+// remoteHandshakeTimeout allows for a hosted server that starts on demand.
+const remoteHandshakeTimeout = 30 * time.Second
 
 var (
 	badURL = &cause.Kind{
@@ -31,16 +27,6 @@ var (
 		Code: "wrong_path",
 		EN:   "There is no MCP server at that path (HTTP %d). Check the URL, which often ends in /mcp or /sse.",
 		ZH:   "该路径下没有 MCP 服务（HTTP %d），请检查地址，通常以 /mcp 或 /sse 结尾。",
-	}
-	rateLimited = &cause.Kind{
-		Code: "server_rate_limited",
-		EN:   "The server is getting too many requests and did not run the tool. Try again later.",
-		ZH:   "该服务收到的请求过多，未执行工具，请稍后重试。",
-	}
-	badStatus = &cause.Kind{
-		Code: "server_http_error",
-		EN:   "The server answered with HTTP status %d.",
-		ZH:   "服务返回 HTTP 状态码 %d。",
 	}
 )
 
@@ -68,16 +54,22 @@ func (r *Remote) Dial(ctx context.Context, events Events) (*Session, error) {
 		return session, err
 	}
 	session, otherErr := second(ctx, r.Client, target, events)
-	if maybeWrongTransport(otherErr) {
-		return nil, err
+	switch {
+	case !maybeWrongTransport(otherErr):
+		r.SSE = !r.SSE
+		return session, otherErr
+	case inLaterStep(err):
+	case inLaterStep(otherErr):
+		err = otherErr
+	case notServed(err) != 0: // only here, where nothing has answered yet, is the URL in doubt
+		err = wrongPath.New(notServed(err))
 	}
-	r.SSE = !r.SSE
-	return session, otherErr
+	return nil, err
 }
 
 func maybeWrongTransport(err error) bool {
 	_, rejected := errors.AsType[*mcpconn.Error](err)
-	return rejected || wrongPath.Is(err) || badStatus.Is(err) || mcpconn.NotMCP.Is(err)
+	return rejected || badStatus.Is(err) || mcpconn.NotMCP.Is(err)
 }
 
 // newRequest is http.NewRequestWithContext for a URL that is parsed already.
@@ -100,53 +92,14 @@ var (
 
 func succeeded(resp *http.Response) bool { return resp.StatusCode/100 == 2 }
 
-// failure reads a response that is not a success, to request id, and returns its error.
-func failure(client *source.Client, resp *http.Response, id int64, inSession bool) error {
-	body, _ := source.ReadBody(resp, maxErrorBytes) // the status alone will do
-	said, _ := mcpconn.Parse(body)
-	ours := said.Error != nil && id != 0 && said.Answers() == id
-
-	err := client.Refusal(resp)
-	switch status := resp.StatusCode; {
-	case err != nil:
-	case status == http.StatusTooManyRequests:
-		err = rateLimited.New()
-	case ours, said.Error != nil && status == http.StatusBadRequest:
-		err = said.Error
-	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
-		err = wrongPath.New(status)
-	case status >= http.StatusInternalServerError:
-		err = source.Unsure(badStatus.New(status))
-	default:
-		err = badStatus.New(status)
-	}
-	if inSession && sessionExpired(resp.StatusCode, body, ours) {
-		return gone{err}
-	}
-	return err
-}
-
-// sessionExpired knows the ways in which servers turn away a session that they have forgotten.
-// An error that answers our request may come from the tool, so it needs stronger evidence.
-func sessionExpired(status int, body []byte, ours bool) bool {
-	says := func(words string) bool { return bytes.Contains(bytes.ToLower(body), []byte(words)) }
-	switch status {
-	case http.StatusNotFound, http.StatusGone, http.StatusUnauthorized: // the specification; 401 is ModelScope's
-		return !ours || says("session")
-	case http.StatusBadRequest: // the TypeScript and older Python SDKs
-		return says("session id") || !ours && (says("session") || says("not initialized"))
-	}
-	return false
-}
-
 // send delivers a message that gets no answer in the response.
-func send(client *source.Client, req *http.Request, inSession bool) error {
+func send(client *source.Client, req *http.Request) error {
 	resp, err := client.Do(req)
 	if err != nil {
 		return err
 	}
 	if !succeeded(resp) {
-		return failure(client, resp, 0, inSession)
+		return failure(client, resp, 0)
 	}
 	if isEventStream(resp) {
 		return resp.Body.Close()
@@ -163,7 +116,7 @@ func get(ctx context.Context, client *source.Client, target *url.URL, header htt
 	case err != nil:
 		return nil, err
 	case !succeeded(resp):
-		return nil, failure(client, resp, 0, false)
+		return nil, failure(client, resp, 0)
 	case !isEventStream(resp):
 		resp.Body.Close()
 		return nil, mcpconn.NotMCP.New()

@@ -139,37 +139,6 @@ func TestAnOversizedResultFailsOnlyItsCall(t *testing.T) {
 	}
 }
 
-func TestAnExpiredSessionIsReplacedOnceAndUnnoticed(t *testing.T) {
-	t.Parallel()
-	for _, expired := range []struct {
-		status int
-		body   string
-	}{
-		{404, ""},
-		{404, `{"jsonrpc":"2.0","id":"server-error","error":{"code":-32600,"message":"Session not found"}}`},
-		{400, "Bad Request: No valid session ID provided"},
-		{400, `{"jsonrpc":"2.0","error":{"code":-32000,"message":"Bad Request: Server not initialized"},"id":null}`},
-		{401, `{"Code":"SessionExpired"}`},
-	} {
-		var runs atomic.Int32
-		f := serve(t, scripted(func(w http.ResponseWriter, r *http.Request, request gjson.Result) {
-			if r.Header.Get(sessionHeader) == "1" {
-				http.Error(w, expired.body, expired.status)
-				return
-			}
-			runs.Add(1)
-			respond(w, request, textResult(r.Header.Get(sessionHeader)+" "+r.Header.Get(versionHeader)+" "+r.Header.Get("Content-Type")))
-		}), false)
-		var calls sync.WaitGroup
-		for range 8 {
-			calls.Go(func() { f.expect("t", "{}", "2 2025-06-18 application/json") })
-		}
-		if calls.Wait(); runs.Load() != 8 {
-			t.Errorf("after %v, 8 calls ran %d times", expired, runs.Load())
-		}
-	}
-}
-
 func TestAFailedCallRunsOnceAndSparesItsNeighbour(t *testing.T) {
 	t.Parallel()
 	status := func(code int, body string) func(http.ResponseWriter, string) {
@@ -180,16 +149,18 @@ func TestAFailedCallRunsOnceAndSparesItsNeighbour(t *testing.T) {
 		want   *cause.Kind
 		unsure bool
 	}{
-		"dropped":     {func(http.ResponseWriter, string) { panic(http.ErrAbortHandler) }, netguard.ConnectionLost, true},
-		"500":         {status(500, "oops"), badStatus, true},
-		"400":         {status(400, "oops"), badStatus, false},
-		"429":         {status(429, ""), rateLimited, false},
-		"403":         {status(403, ""), source.CredentialsRefused, false},
-		"tool's 404":  {status(404, `{"id":ID,"error":{"code":1,"message":"no such lamp for planted-secret"}}`), Rejected, false},
-		"tool's 401":  {status(401, `{"id":ID,"error":{"code":1,"message":"the lamp refused its key"}}`), source.CredentialsRefused, false},
-		"broken JSON": {status(200, `{"id":ID,"result":{"content":[`), mcpconn.NotMCP, true},
-		"bare result": {status(200, `{"id":ID,"result":"text"}`), mcpconn.NotMCP, true},
-		"wrong id":    {status(200, `{"id":999,"result":{"content":[]}}`), mcpconn.NotMCP, true},
+		"dropped":      {func(http.ResponseWriter, string) { panic(http.ErrAbortHandler) }, netguard.ConnectionLost, true},
+		"500":          {status(500, "oops"), badStatus, true},
+		"400":          {status(400, "oops"), badStatus, false},
+		"429":          {status(429, ""), rateLimited, false},
+		"403":          {status(403, ""), source.CredentialsRefused, false},
+		"tool's 404":   {status(404, `{"id":ID,"error":{"code":1,"message":"no such lamp for planted-secret"}}`), Rejected, false},
+		"tool's 401":   {status(401, `{"id":ID,"error":{"code":1,"message":"the lamp refused its key"}}`), source.CredentialsRefused, false},
+		"bare 404":     {status(404, ""), badStatus, false},
+		"tool's words": {status(400, `{"id":ID,"error":{"code":1,"message":"no game with that session id"}}`), Rejected, false},
+		"broken JSON":  {status(200, `{"id":ID,"result":{"content":[`), mcpconn.NotMCP, true},
+		"bare result":  {status(200, `{"id":ID,"result":"text"}`), mcpconn.NotMCP, true},
+		"wrong id":     {status(200, `{"id":999,"result":{"content":[]}}`), mcpconn.NotMCP, true},
 		"empty stream": {func(w http.ResponseWriter, _ string) {
 			w.Header().Set("Content-Type", "text/event-stream")
 		}, netguard.ConnectionLost, true},
@@ -202,6 +173,10 @@ func TestAFailedCallRunsOnceAndSparesItsNeighbour(t *testing.T) {
 				if request.Get("params.name").Str == "bad" {
 					runs.Add(1)
 					test.fail(w, request.Get("id").Raw)
+					return
+				}
+				if request.Get("method").Str == mcpconn.MethodListTools {
+					respond(w, request, `{"tools":[]}`)
 					return
 				}
 				close(waiting)
@@ -235,25 +210,6 @@ func TestAMissingPageAfterARedirectIsNoExpiredSession(t *testing.T) {
 	if _, err := f.try(f.context(), "t", "{}"); !source.MayHaveRun(err) || runs.Load() != 1 {
 		t.Errorf("the tool ran %d times, and MayHaveRun(%v) = %v", runs.Load(), err, source.MayHaveRun(err))
 	}
-}
-
-func TestABrokenStreamIsResumedAndNotResent(t *testing.T) {
-	t.Parallel()
-	requests := make(chan gjson.Result, 1)
-	f := serve(t, scripted(func(w http.ResponseWriter, r *http.Request, request gjson.Result) {
-		w.Header().Set("Content-Type", "text/event-stream")
-		if r.Method == http.MethodPost {
-			requests <- request
-			_, _ = io.WriteString(w, "id: e1\nretry: 1\ndata:\n\n")
-			return
-		}
-		_, _ = io.WriteString(w, "data: ")
-		respond(w, <-requests, textResult(r.Header.Get("Last-Event-ID")))
-		_, _ = io.WriteString(w, "\n\n")
-		w.(http.Flusher).Flush()
-		<-r.Context().Done() // a stream that stays open must not hold up the answer
-	}), false)
-	f.expect("t", "{}", "e1")
 }
 
 func TestAServersPingIsAnsweredDuringACall(t *testing.T) {
@@ -334,9 +290,9 @@ func TestASessionThatOneCallLostFinishesTheOthers(t *testing.T) {
 		<-refused
 		return fmt.Sprint(ctx.Err())
 	})
-	handler, refusing := sseHandler(server), new(atomic.Bool)
+	handler, refusals := sseHandler(server), new(atomic.Int32)
 	f := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if refusing.Swap(false) {
+		if refusals.Add(-1) >= 0 {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -345,7 +301,7 @@ func TestASessionThatOneCallLostFinishesTheOthers(t *testing.T) {
 	var neighbour sync.WaitGroup
 	neighbour.Go(func() { f.expect("slow", "{}", "<nil>") })
 	await(t, waiting, "the neighbour to start")
-	refusing.Store(true)
+	refusals.Store(2) // the call, and the request that checks its session
 	f.expect("echo", "{}", "{}")
 	close(refused)
 	neighbour.Wait()

@@ -44,11 +44,11 @@ type resource struct {
 
 // listResources returns a tool for each resource and template, and adds each to found.
 // A list that fails counts as empty: many servers that declare resources lack one of the two.
-func (s *Source) listResources(ctx context.Context, taken map[string]bool, found map[string]resource) []*v1.Tool {
+func listResources(ctx context.Context, session *Session, taken map[string]bool, found map[string]resource) []*v1.Tool {
 	ctx, cancel := context.WithTimeout(ctx, resourcesTimeout)
 	defer cancel()
-	templates, _ := s.pages(ctx, "resources/templates/list", "resourceTemplates", maxResources)
-	plain, _ := s.pages(ctx, "resources/list", "resources", maxResources)
+	templates, _ := pages(ctx, session, "resources/templates/list", "resourceTemplates", maxResources)
+	plain, _ := pages(ctx, session, "resources/list", "resources", maxResources)
 	items := slices.Concat(templates, plain)
 	uses := map[string]int{}
 	for _, item := range items {

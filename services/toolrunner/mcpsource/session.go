@@ -2,6 +2,7 @@ package mcpsource
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -39,6 +40,11 @@ type gone struct{ error }
 
 func (g gone) Unwrap() error { return g.error }
 
+func isGone(err error) bool {
+	_, marked := errors.AsType[gone](err)
+	return marked
+}
+
 // A slot holds one session, and opens another when that one is lost.
 type slot struct {
 	life    context.Context // its sessions end with it
@@ -58,6 +64,7 @@ type opening struct {
 	over    context.Context // ends when the session is to be closed
 	retire  context.CancelFunc
 	inUse   sync.RWMutex // shared by requests, and taken for good before the session is closed
+	quiet   atomic.Bool  // its end is not reported as a loss
 }
 
 func (o *opening) ended() bool {
@@ -114,7 +121,7 @@ func (s *slot) keep(o *opening) {
 	}
 	close(o.ready)
 	<-o.over.Done()
-	if s.life.Err() == nil {
+	if s.life.Err() == nil && !o.quiet.Load() {
 		s.lost()
 	}
 	o.inUse.Lock() // one request may be told that the session is gone while others still get answers

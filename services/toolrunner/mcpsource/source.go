@@ -8,7 +8,6 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/mcpconn"
@@ -106,31 +105,45 @@ func (s *Source) changed() {
 	s.stale()
 }
 
-// request sends a request, and once more on a new session if the first was gone before it acted.
+// hold returns the session for c, which may be nil. It stays open until the caller releases inUse.
+func (s *Source) hold(ctx context.Context, c *client) (*opening, error) {
+	for {
+		o, err := s.openFor(ctx, c)
+		if err != nil || o.inUse.TryRLock() { // or else it was retired this instant
+			return o, err
+		}
+	}
+}
+
+// request sends a request, and once more on a new session if the first was lost before it acted.
 // Its error is as the session gave it. c may be nil.
 func (s *Source) request(ctx context.Context, c *client, method string, params []byte) (result []byte, stateless bool, err error) {
 	var offer mcpconn.Offer
 	if c != nil {
 		offer = c.Offer
 	}
-	for tries := 0; tries < 2; {
+	for range 2 {
 		var o *opening
-		if o, err = s.openFor(ctx, c); err != nil {
+		if o, err = s.hold(ctx, c); err != nil {
 			return nil, false, err
 		}
-		if !o.inUse.TryRLock() { // it was retired this instant
-			continue
+		if sent := o.session.Params(params, offer); method == callAsTask {
+			result, err = s.runTask(ctx, o.session, sent)
+		} else {
+			result, err = o.session.Request(ctx, method, sent)
 		}
-		tries++
-		result, err = o.session.Request(ctx, method, o.session.Params(params, offer))
-		o.inUse.RUnlock()
 		if err == nil {
+			o.inUse.RUnlock()
 			return result, o.session.Stateless(), nil
 		}
-		if _, isGone := errors.AsType[gone](err); !isGone || mayHaveRun(err) {
+		lost, resend := o.session.check(ctx, err)
+		o.inUse.RUnlock()
+		if lost {
+			o.retire()
+		}
+		if !resend {
 			break
 		}
-		o.retire()
 	}
 	return nil, false, err
 }
@@ -140,19 +153,15 @@ func mayHaveRun(err error) bool {
 }
 
 // explain returns the bare cause of a session's error.
-func explain(err error, masker *redact.Masker) error {
+func explain(err error, masker *redact.Masker) *cause.Error {
+	if step, ok := errors.AsType[stepError](err); ok {
+		return step.explain(masker)
+	}
 	if known, ok := errors.AsType[*cause.Error](err); ok {
 		return known
 	}
-	if refusal, ok := errors.AsType[*mcpconn.Error](err); ok {
-		return Rejected.New(masker.Error(refusal.Message))
+	if said, ok := errors.AsType[*mcpconn.Error](err); ok {
+		return Rejected.New(masker.Error(said.Message))
 	}
 	return noAnswer.New() // only a context's error is left
-}
-
-// handshake gives a server limit to agree on a revision.
-func handshake(ctx context.Context, conn mcpconn.Conn, capabilities mcpconn.Capabilities, limit time.Duration) (mcpconn.Greeting, error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	return mcpconn.Handshake(ctx, conn, capabilities)
 }

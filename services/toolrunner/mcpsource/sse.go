@@ -4,9 +4,12 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"queqiao/pkg/cause"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/netguard"
 	"queqiao/services/toolrunner/source"
@@ -19,18 +22,23 @@ const (
 	endpointTimeout = 5 * time.Second
 )
 
+var messageAddressFailed = &cause.Kind{
+	Code: handshakeFailed,
+	EN:   "The server's event stream opened, but the message address that it gave does not work. If it is behind a proxy, the proxy must pass on that address too. %s",
+	ZH:   "该服务的事件流已打开，但它给出的消息地址不可用。如果它位于代理之后，代理也必须转发该地址。%s",
+}
+
 // dialSSE opens the transport of 2024-11-05: answers come on one stream, which names the URL for requests.
 func dialSSE(ctx context.Context, client *source.Client, target *url.URL, events Events) (*Session, error) {
+	client = client.WithCookies()
 	streaming, hangUp := context.WithCancel(ctx)
-	stream, endpoint, err := openSSE(streaming, hangUp, client, target)
+	stream, named, err := openSSE(streaming, hangUp, client, target)
 	if err != nil {
 		hangUp()
 		return nil, err
 	}
-	// The endpoint may be at another origin, which then gets no credentials.
-	mux := mcpconn.NewMux(func(ctx context.Context, message []byte) error {
-		return send(client, newRequest(ctx, http.MethodPost, endpoint, http.Header{"Content-Type": jsonType}, message), true)
-	}, events.Notified)
+	address := &messageAddress{client: client, stream: target, named: named}
+	mux := mcpconn.NewMux(address.send, events.Notified)
 
 	lost := make(chan struct{})
 	go func() {
@@ -38,7 +46,49 @@ func dialSSE(ctx context.Context, client *source.Client, target *url.URL, events
 		defer stream.close()
 		mux.End(gone{netguard.Explain(pump(mux, stream.nextMessage))})
 	}()
-	return openLink(ctx, link{mux: mux, lost: lost, close: func() { hangUp(); <-lost }}, remoteHandshakeTimeout, events)
+	session, err := openLink(ctx, link{mux: mux, lost: lost, close: func() { hangUp(); <-lost }}, remoteHandshakeTimeout, events)
+	if err != nil && address.working.Load() == nil {
+		err = stepError{messageAddressFailed, err}
+	}
+	return session, err
+}
+
+// A messageAddress is where an SSE session's messages go. It may be at another origin, which then gets no credentials.
+type messageAddress struct {
+	client        *source.Client
+	stream, named *url.URL
+	working       atomic.Pointer[url.URL] // nil until a message has been taken
+}
+
+func (a *messageAddress) send(ctx context.Context, message []byte) error {
+	post := func(to *url.URL) error {
+		return send(a.client, newRequest(ctx, http.MethodPost, to, http.Header{"Content-Type": jsonType}, message))
+	}
+	if to := a.working.Load(); to != nil {
+		return post(to)
+	}
+	to := a.named
+	err := post(to)
+	if prefixed := withPrefix(a.stream, to); notServed(err) != 0 && prefixed != nil {
+		to, err = prefixed, post(prefixed)
+	}
+	if err == nil {
+		a.working.Store(to)
+	}
+	return err
+}
+
+// withPrefix returns named under the path at which a proxy serves the stream, of which the server knows nothing:
+// /messages becomes /lamp/messages for a stream at /lamp/sse. It returns nil if there is no such path.
+func withPrefix(stream, named *url.URL) *url.URL {
+	folder := func(u *url.URL) string { return strings.TrimSuffix(path.Dir(path.Clean("/"+u.Path)), "/") }
+	prefix := strings.TrimSuffix(folder(stream), folder(named))
+	if prefix == "" || !source.SameOrigin(stream, named) || strings.HasPrefix(named.Path, prefix+"/") {
+		return nil
+	}
+	prefixed := *named
+	prefixed.Path, prefixed.RawPath = prefix+named.Path, ""
+	return &prefixed
 }
 
 func openSSE(ctx context.Context, hangUp func(), client *source.Client, target *url.URL) (*eventStream, *url.URL, error) {

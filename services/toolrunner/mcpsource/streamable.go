@@ -38,7 +38,7 @@ type streamable struct {
 }
 
 func dialStreamable(ctx context.Context, client *source.Client, target *url.URL, events Events) (*Session, error) {
-	c := &streamable{client: client, target: target, events: events}
+	c := &streamable{client: client.WithCookies(), target: target, events: events}
 	greeting, err := c.greet(ctx, 0)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func dialStreamable(ctx context.Context, client *source.Client, target *url.URL,
 
 // dialPrivate opens one more session to c's server, on which it may ask questions and log.
 func (c *streamable) dialPrivate(ctx context.Context, capabilities mcpconn.Capabilities, events Events) (*Session, error) {
-	own := &streamable{client: c.client, target: c.target, events: events}
+	own := &streamable{client: c.client.WithCookies(), target: c.target, events: events}
 	greeting, err := own.greet(ctx, capabilities)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (c *streamable) endSession() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), asideTimeout)
 	defer cancel()
-	_ = send(c.client, newRequest(ctx, http.MethodDelete, c.target, c.header(), nil), false) // a courtesy
+	_ = send(c.client, newRequest(ctx, http.MethodDelete, c.target, c.header(), nil)) // a courtesy
 }
 
 func (c *streamable) header() http.Header {
@@ -130,7 +130,7 @@ func (c *streamable) post(ctx context.Context, body []byte) *http.Request {
 
 // Notify implements mcpconn.Conn.
 func (c *streamable) Notify(ctx context.Context, method string, params []byte) error {
-	return send(c.client, c.post(ctx, mcpconn.Encode(0, method, params)), false)
+	return send(c.client, c.post(ctx, mcpconn.Encode(0, method, params)))
 }
 
 // Request implements mcpconn.Conn.
@@ -165,7 +165,7 @@ func (c *streamable) exchange(req *http.Request, id int64, method string) ([]byt
 	}
 	defer resp.Body.Close()
 	if !succeeded(resp) {
-		return nil, failure(c.client, resp, id, c.session != nil)
+		return nil, failure(c.client, resp, id)
 	}
 	if method == mcpconn.MethodInitialize && resp.Header.Get(sessionHeader) != "" {
 		c.session = []string{resp.Header.Get(sessionHeader)}

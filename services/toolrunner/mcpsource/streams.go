@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"queqiao/pkg/backoff"
+	"queqiao/pkg/cause"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/netguard"
 	"queqiao/services/toolrunner/source"
@@ -17,14 +19,17 @@ const (
 	maxUnaskedBytes = 256 << 10
 	// resumeDelay is the wait before a broken stream is resumed, unless the server names one.
 	resumeDelay = 250 * time.Millisecond
-	// minResumeDelay keeps a server that names no wait at all from making us spin.
-	minResumeDelay = 10 * time.Millisecond
+	// maxResumeFailures in a row outlast a proxy's hiccup, and soon end a call whose server has died.
+	maxResumeFailures = 3
 )
 
-// await reads a request's stream up to its answer. It resumes a stream that breaks, for as long
-// as the server numbers its events and each new stream brings some.
+// emptyResume keeps a server that names a short wait, and has nothing to say, from making us spin.
+var emptyResume = backoff.Policy{Min: 10 * time.Millisecond, Max: time.Second}
+
+// await reads a request's stream up to its answer. A server that numbers its events may close the
+// stream as often as it likes, with or without news, and it is resumed until ctx ends.
 func (c *streamable) await(ctx context.Context, stream *eventStream, id int64) ([]byte, error) {
-	for {
+	for empty := 0; ; empty++ {
 		before := stream.lastID
 		answer, err := c.readUntil(ctx, stream, id)
 		if err == nil {
@@ -33,19 +38,35 @@ func (c *streamable) await(ctx context.Context, stream *eventStream, id int64) (
 			return answer.Outcome()
 		}
 		stream.close()
-		lost := mcpconn.Unanswered(netguard.Explain(err))
-		if stream.lastID == before || source.TooLarge.Is(err) ||
-			!backoff.Sleep(ctx, max(cmp.Or(stream.retry, resumeDelay), minResumeDelay)) {
-			return nil, lost
+		if stream.lastID != before {
+			empty = 0
+		}
+		_, gaveUp := errors.AsType[*cause.Error](err) // on what was sent, which would be sent again
+		if gaveUp || stream.lastID == "" || !c.resume(ctx, stream, max(cmp.Or(stream.retry, resumeDelay), emptyResume.Delay(empty))) {
+			return nil, mcpconn.Unanswered(netguard.Explain(err))
+		}
+	}
+}
+
+// resume opens stream again after its last event, and reports whether it could. It waits before each try.
+func (c *streamable) resume(ctx context.Context, stream *eventStream, wait time.Duration) bool {
+	for range maxResumeFailures {
+		if !backoff.Sleep(ctx, wait) {
+			break
 		}
 		header := c.header()
 		header.Set("Last-Event-ID", stream.lastID)
 		body, err := get(ctx, c.client, c.target, header)
-		if err != nil {
-			return nil, lost
+		if err == nil {
+			stream.open(body)
+			return true
 		}
-		stream.open(body)
+		// A conflict says that the server has yet to notice the end of the last stream.
+		if r, refused := errors.AsType[refusal](err); refused && r.status != http.StatusConflict {
+			break
+		}
 	}
+	return false
 }
 
 // readUntil handles what the server says on a stream, and returns the answer to request id.
@@ -88,7 +109,7 @@ func (c *streamable) hear(ctx context.Context, msg mcpconn.Message) {
 func (c *streamable) reply(ctx context.Context, reply []byte) {
 	ctx, cancel := context.WithTimeout(ctx, remoteHandshakeTimeout)
 	defer cancel()
-	_ = send(c.client, c.post(ctx, reply), false) // the server stops waiting by itself
+	_ = send(c.client, c.post(ctx, reply)) // the server stops waiting by itself
 }
 
 var listenRetry = backoff.Policy{Min: time.Second, Max: time.Minute}
@@ -116,7 +137,7 @@ func (c *streamable) listen(ctx context.Context, greeting mcpconn.Greeting, open
 		return err
 	}, func(err error) {
 		_, rejected := errors.AsType[*mcpconn.Error](err)
-		if !rejected && !wrongPath.Is(err) && !mcpconn.NotMCP.Is(err) {
+		if !rejected && notServed(err) == 0 && !mcpconn.NotMCP.Is(err) {
 			return
 		}
 		stop()

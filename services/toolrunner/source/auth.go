@@ -131,13 +131,13 @@ func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
 		return a.transport.RoundTrip(req)
 	}
 	if a.tokens == nil {
-		return a.transport.RoundTrip(a.authorized(req, ""))
+		return a.send(a.authorized(req, ""))
 	}
 	token, err := a.tokens.get(req.Context(), "", "")
 	if err != nil {
 		return nil, err
 	}
-	resp, err := a.transport.RoundTrip(a.authorized(req, token))
+	resp, err := a.send(a.authorized(req, token))
 	if err != nil || !refusesToken(resp) {
 		return resp, err
 	}
@@ -151,7 +151,15 @@ func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	return a.transport.RoundTrip(retry)
+	return a.send(retry)
+}
+
+func (a *authorizer) send(req *http.Request) (*http.Response, error) {
+	resp, err := a.transport.RoundTrip(req)
+	if err == nil {
+		a.cookies.keep(resp)
+	}
+	return resp, err
 }
 
 func refusesToken(resp *http.Response) bool {
@@ -161,6 +169,7 @@ func refusesToken(resp *http.Response) bool {
 
 // authorized leaves req as it is, because a redirect to another origin is built from it.
 func (a *authorizer) authorized(req *http.Request, token string) *http.Request {
+	req = a.cookies.addTo(req)
 	endpointID, _ := req.Context().Value(endpointKey{}).(string)
 	if len(a.header) == 0 && a.keyQuery == nil && token == "" && endpointID == "" {
 		return req

@@ -34,6 +34,7 @@ type Client struct {
 	header    http.Header // never changed
 	keyQuery  url.Values  // an API key that goes in the query
 	hasAuth   bool
+	cookies   *cookies    // nil unless the client is one session's
 	tokens    *tokenCache // nil unless the server uses OAuth
 }
 
