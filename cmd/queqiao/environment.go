@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"queqiao/pkg/text"
 )
 
 const environmentHelp = `Each flag is also a variable: --nats-url is QUEQIAO_NATS_URL. Prefer these for secrets,
@@ -22,11 +24,11 @@ func setFromEnvironment(flags *pflag.FlagSet, lookup func(string) (string, bool)
 		name := variableName(flag.Name)
 		value, _ := lookup(name)
 		if path, _ := lookup(name + "_FILE"); value == "" && path != "" {
-			text, err := os.ReadFile(path)
+			data, err := os.ReadFile(path)
 			if err != nil {
 				failures = append(failures, fmt.Errorf("%s_FILE: %w", name, err))
 			}
-			value = strings.TrimSpace(string(text))
+			value = strings.TrimSpace(string(text.Decode(data, "")))
 		}
 		if value == "" {
 			return

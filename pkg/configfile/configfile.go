@@ -1,4 +1,4 @@
-// Package configfile reads the JSON files in which people list their Xiaozhi endpoints and MCP
+// Package configfile reads the JSON and TOML files in which people list their Xiaozhi endpoints and MCP
 // servers, in the spellings of mcp_pipe, xiaozhi-client and desktop MCP clients.
 //
 // Its messages give a line, a column and a cause, and never quote a value, since any may be secret.
@@ -136,5 +136,9 @@ func readFile(path, name string) ([]byte, *cause.Error) {
 	if len(data) > MaxBytes {
 		return nil, tooLarge.New(MaxBytes >> 20)
 	}
-	return humanjson.Decode(data), nil
+	text, problem := humanjson.Decode(data)
+	if problem != nil {
+		return nil, inFile.New(name, problem)
+	}
+	return text, nil
 }

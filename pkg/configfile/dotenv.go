@@ -25,7 +25,7 @@ func (r *reader) readDotenv(root node) {
 	if problem != nil {
 		r.fail(problem)
 	}
-	text := strings.ToValidUTF8(string(data), "\uFFFD")
+	text := string(data)
 	r.dotenv, r.withheld = r.parseDotenv(text), withheld(root.value.String(), text)
 }
 

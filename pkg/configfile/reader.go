@@ -55,14 +55,26 @@ func (r *reader) failAt(offset int, problem *cause.Error) {
 
 // parse returns the root, which is absent after a problem.
 func (r *reader) parse(data []byte) node {
-	if len(data) > MaxBytes {
-		r.fail(tooLarge.New(MaxBytes >> 20))
-	} else if data = humanjson.Unfence(humanjson.Decode(data)); len(bytes.TrimSpace(data)) == 0 {
-		r.fail(nothingFound.New())
-	} else if r.file, r.problem = humanjson.Parse(data); r.problem == nil {
-		return node{r: r, key: "{…}", value: &r.file.Root}
+	if r.file, r.problem = parse(data); r.problem != nil {
+		return node{}
 	}
-	return node{}
+	return node{r: r, key: "{…}", value: &r.file.Root}
+}
+
+func parse(data []byte) (*humanjson.File, *cause.Error) {
+	if len(data) > MaxBytes {
+		return nil, tooLarge.New(MaxBytes >> 20)
+	}
+	text, problem := humanjson.Decode(data)
+	switch text = humanjson.Unfence(text); {
+	case problem != nil:
+		return nil, problem
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil, nothingFound.New()
+	case humanjson.IsTOML(text):
+		return humanjson.ParseTOML(text)
+	}
+	return humanjson.Parse(text)
 }
 
 // try reads one entry, and returns its first problem without failing the file.

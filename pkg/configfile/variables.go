@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"queqiao/pkg/humanjson"
+	"queqiao/pkg/text"
 )
 
 var (
@@ -47,7 +47,7 @@ func (n node) expanded() string {
 		if !n.mayCopy(len(value)) {
 			return ""
 		}
-		return strings.ToValidUTF8(value, "\uFFFD")
+		return value
 	})
 	if n.r.problem != nil {
 		return ""
@@ -65,7 +65,7 @@ func (r *reader) lookup(name string) (string, bool) {
 	}
 	if r.options.LookupEnv != nil {
 		if value, set := r.options.LookupEnv(name); set {
-			return value, true
+			return string(text.Decode([]byte(value), "")), true
 		}
 	}
 	if value, set := r.dotenv[name]; set || r.options.Dir == "" {
@@ -108,9 +108,6 @@ func (n node) file() string {
 	data, problem := readFile(n.path(), n.text())
 	if problem != nil {
 		n.r.failAt(n.value.StartOffset, problem)
-	}
-	if problem := humanjson.CheckUTF8(data); problem != nil {
-		n.fail(inFile, n.text(), problem)
 	}
 	if !n.mayCopy(len(data)) {
 		return ""

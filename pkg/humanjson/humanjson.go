@@ -1,5 +1,5 @@
-// Package humanjson parses JSON as people and their editors save it: with comments, trailing commas,
-// a byte order mark, or in UTF-16. Its errors give a line and a column, and quote none of the text.
+// Package humanjson parses JSON as people and their editors save it: with comments and trailing commas.
+// It reads TOML into the same tree. Its errors give a line and a column, and quote none of the text.
 package humanjson
 
 import (
@@ -8,12 +8,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/text"
 )
 
 const (
@@ -29,7 +28,7 @@ var (
 	TooManyValues = problem("too_many_values", "There are more values than the limit of %d.", "值的数量超过 %d 个的上限。")
 )
 
-var notUTF8 = problem("not_utf8", "The text is not UTF-8. Save the file as UTF-8.", "文本不是 UTF-8 编码，请将文件另存为 UTF-8。")
+var notText = problem("not_utf8", "The text is not UTF-8 or GBK. Save the file as UTF-8.", "文本不是 UTF-8 或 GBK 编码，请将文件另存为 UTF-8。")
 
 func problem(code, en, zh string) *cause.Kind {
 	return &cause.Kind{Code: "json_" + code, Status: codes.InvalidArgument, EN: en, ZH: zh}
@@ -43,13 +42,21 @@ type File struct {
 	marks []position // of every markInterval-th byte, as far as problems have needed them
 }
 
-// Decode drops a byte order mark, and converts the UTF-16 that Windows tools write, and lines that end in CR alone.
-func Decode(data []byte) []byte {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // replaces bad input; never fails
-	if bytes.IndexByte(text, '\n') < 0 {
-		return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+// Decode returns a file's text, and refuses one that has lost characters or is not text at all.
+// Lines may end in CR alone.
+func Decode(data []byte) ([]byte, *cause.Error) {
+	decoded := text.Decode(data, "")
+	if bytes.IndexByte(decoded, '\n') < 0 {
+		decoded = bytes.ReplaceAll(decoded, []byte("\r"), []byte("\n"))
 	}
-	return text
+	lost := "\x00\uFFFD"
+	if utf8.Valid(data) { // any U+FFFD is then the author's own
+		lost = "\x00"
+	}
+	if offset := bytes.IndexAny(decoded, lost); offset >= 0 {
+		return nil, (&File{text: decoded}).Place(offset, notText.New())
+	}
+	return decoded, nil
 }
 
 // Unfence drops the Markdown fence that comes along with text copied from a guide or a chat.
@@ -71,9 +78,6 @@ func isNotSpace(char rune) bool { return char > ' ' }
 
 // Parse parses text that has been through Decode.
 func Parse(text []byte) (*File, *cause.Error) {
-	if problem := CheckUTF8(text); problem != nil {
-		return nil, problem
-	}
 	f := &File{text: append(slices.Clip(text), '\n')} // which ends a comment on the last line
 	if problem := f.checkLimits(); problem != nil {
 		return nil, problem
@@ -92,18 +96,6 @@ func Text(literal hujson.Literal) string {
 		return string(literal[1 : len(literal)-1]) // String would run a JSON decoder
 	}
 	return literal.String()
-}
-
-// CheckUTF8 places the first byte that is not text.
-func CheckUTF8(text []byte) *cause.Error {
-	for offset := 0; offset < len(text); {
-		char, size := utf8.DecodeRune(text[offset:])
-		if char == 0 || char == utf8.RuneError && size == 1 {
-			return (&File{text: text}).Place(offset, notUTF8.New())
-		}
-		offset += size
-	}
-	return nil
 }
 
 // checkLimits runs before the parser, which has none.

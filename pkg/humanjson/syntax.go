@@ -18,8 +18,8 @@ var (
 		`This text lacks its closing quote, or holds a line break, a tab or a lone backslash. Write each backslash as \\.`,
 		`这段文本缺少结尾的引号，或含有换行、制表符、单个反斜杠。反斜杠请写成 \\。`)
 	lookalike = problem("syntax",
-		"%U looks like punctuation or a space, but JSON does not accept it. Type it again with an English keyboard.",
-		"%U 看起来像标点或空格，但 JSON 不接受它，请切换到英文输入法重新输入。")
+		"%U looks like punctuation or a space, but is not accepted here. Type it again with an English keyboard.",
+		"%U 看起来像标点或空格，但此处不能使用，请切换到英文输入法重新输入。")
 	needsQuotes = problem("syntax",
 		"Names and text need double quotes, and true, false and null are in lower case.",
 		"名称和文本需要用英文双引号括起来，true、false 和 null 须小写。")
@@ -30,6 +30,9 @@ var (
 		"More follows the end of the JSON. Check that one pair of braces holds the whole file.",
 		"JSON 结束后还有多余内容，请检查整个文件是否包在同一对花括号里。")
 )
+
+// lookalikes come from Chinese keyboards, word processors and web pages.
+const lookalikes = "“”‘’，：＝｛｝［］【】＂\u00a0\u200b\u3000\ufeff"
 
 // errorOffset recovers the place from hujson's message, which is the only form that it comes in.
 func errorOffset(text []byte, err error) int {
@@ -49,7 +52,7 @@ func explainSyntax(rest []byte, err error) *cause.Error {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return endsEarly.New()
-	case strings.ContainsRune("“”‘’，：｛｝［］【】＂\u00a0\u200b\u3000\ufeff", next):
+	case strings.ContainsRune(lookalikes, next):
 		return lookalike.New(next)
 	case says("after top-level value"):
 		return hasExtra.New()

@@ -26,7 +26,7 @@ var (
 	nothingToChange = failure("usage", "Give a flag for what to change. See --help.", "请用参数指明要修改的内容，详见 --help。")
 )
 
-// readFile reads a file, or standard input for "-".
+// readFile returns the text of a file, or of standard input for "-".
 func (s *session) readFile(path string) ([]byte, error) {
 	source := s.cmd.InOrStdin()
 	if path != "-" {
@@ -47,7 +47,11 @@ func (s *session) readFile(path string) ([]byte, error) {
 	if len(data) > configfile.MaxBytes {
 		return nil, inputTooLarge.New(path, configfile.MaxBytes>>20)
 	}
-	return humanjson.Decode(data), nil
+	text, problem := humanjson.Decode(data)
+	if problem != nil {
+		return nil, cannotRead.New(path, problem)
+	}
+	return text, nil
 }
 
 // secret returns text, or what it points at: "-" or "@FILE". A leading "@@" stands for "@".

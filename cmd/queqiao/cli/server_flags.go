@@ -10,7 +10,6 @@ import (
 
 	"queqiao/pkg/configfile"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/humanjson"
 	"queqiao/pkg/netguard"
 )
 
@@ -139,9 +138,6 @@ func (flags *serverFlags) readHTTPAPI(s *session) error {
 		}
 		if len(document) == 0 { // which the registry would take for "unchanged"
 			return emptyInput.New(flags.document)
-		}
-		if problem := humanjson.CheckUTF8(document); problem != nil {
-			return problem
 		}
 		server.Openapi.Document = string(document)
 	}

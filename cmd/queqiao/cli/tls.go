@@ -9,6 +9,8 @@ import (
 	"net"
 	"os"
 	"strconv"
+
+	"queqiao/pkg/text"
 )
 
 var (
@@ -35,7 +37,7 @@ func RegistryTLS(address, useTLS, caFile string) (*tls.Config, error) {
 		return nil, cannotRead.New(caFile, err.Error())
 	}
 	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
+	if !roots.AppendCertsFromPEM(text.Decode(pem, "")) {
 		return nil, noCertificate.New(caFile)
 	}
 	return &tls.Config{RootCAs: roots}, nil

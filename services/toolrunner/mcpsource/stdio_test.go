@@ -258,6 +258,14 @@ func TestTheTailMasksASecretAtItsCut(t *testing.T) {
 	}
 }
 
+func TestTheTailReadsGBKBesideUTF8(t *testing.T) {
+	kept := tail{masker: redact.ForOwner(&v1.Server{Stdio: &v1.StdioSource{Env: map[string]string{"KEY": "客厅-secret"}}})}
+	fmt.Fprint(&kept, "启动\n\xbf\xcd\xcc\xfc: \xbf\xcd\xcc\xfc-secret\n")
+	if got, want := kept.String(), "启动\n客厅: ***"; got != want {
+		t.Errorf("the tail is %q, want %q", got, want)
+	}
+}
+
 func BenchmarkCallOverStdio(b *testing.B) { benchmarkCalls(b, play(b, "plain")) }
 
 func TestASubscriberIsNotToldTheCommand(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"queqiao/pkg/redact"
+	charset "queqiao/pkg/text"
 )
 
 const (
@@ -40,12 +41,18 @@ func (t *tail) Write(p []byte) (int, error) {
 func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	text := userInfo.ReplaceAllString(t.masker.Error(string(t.kept)), "://***@")
-	if t.cut || len(text) > tailBytes {
-		text = text[max(len(text)-tailBytes, 0):]
-		if _, wholeLines, _ := strings.Cut(text, "\n"); wholeLines != "" {
-			text = wholeLines
+	// Each line is decoded by itself, since a shell and the program that it starts may differ in encoding.
+	// Secrets are masked before, as a wrong guess would disguise them, and again after.
+	var decoded []byte
+	for line := range strings.Lines(t.masker.Error(string(t.kept))) {
+		decoded = append(decoded, charset.Decode([]byte(line), "")...)
+	}
+	shown := userInfo.ReplaceAllString(t.masker.Error(string(decoded)), "://***@")
+	if t.cut || len(shown) > tailBytes {
+		shown = strings.ToValidUTF8(shown[max(len(shown)-tailBytes, 0):], "") // the cut may split a character
+		if _, wholeLines, _ := strings.Cut(shown, "\n"); wholeLines != "" {
+			shown = wholeLines
 		}
 	}
-	return strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", ""))
+	return strings.TrimSpace(strings.ReplaceAll(shown, "\x00", ""))
 }

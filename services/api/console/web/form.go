@@ -186,14 +186,13 @@ func (f *Form) File(name string) string {
 	}
 	defer file.Close()
 	content, err := io.ReadAll(file)
-	text := humanjson.Decode(content)
-	switch problem := humanjson.CheckUTF8(text); {
+	switch text, problem := humanjson.Decode(content); {
 	case err != nil:
 		f.Reject(name, formUnreadable.New())
-	case len(text) == 0: // which the registry would take for "unchanged"
-		f.Reject(name, emptyFile.New())
 	case problem != nil:
 		f.Reject(name, problem)
+	case len(text) == 0: // which the registry would take for "unchanged"
+		f.Reject(name, emptyFile.New())
 	default:
 		return string(text)
 	}

@@ -30,8 +30,10 @@ var (
 )
 
 func (d *Document) parse(data []byte) (problem *cause.Error) {
-	text := humanjson.Unfence(humanjson.Decode(data))
-	switch {
+	text, problem := humanjson.Decode(data)
+	switch text = humanjson.Unfence(text); {
+	case problem != nil:
+		return problem
 	case looksLikeHTML.Match(text):
 		return webPage.New()
 	case !looksLikeJSON.Match(text):
@@ -75,9 +77,6 @@ func (d *Document) fromJSON(value *hujson.Value) *Node {
 }
 
 func (d *Document) parseYAML(text []byte) *cause.Error {
-	if problem := humanjson.CheckUTF8(text); problem != nil {
-		return problem
-	}
 	// The parser builds its whole tree before it can be counted. Each value needs one of these marks.
 	marks := 0
 	for _, mark := range []string{"\n", "\r", ",", "[", "{", ": ", "- ", "-\t", "? "} {
