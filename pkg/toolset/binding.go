@@ -33,13 +33,7 @@ var (
 
 // OfferedIndexes returns the positions of the tools that a binding offers. Of two with one name, the first counts.
 func OfferedIndexes(binding *v1.Binding, tools []*v1.Tool) []int {
-	decided := map[string]bool{}
-	for _, name := range binding.GetExcludedTools() {
-		decided[name] = false
-	}
-	for _, name := range binding.GetTools() {
-		decided[name] = true
-	}
+	decided := switches(binding.GetTools(), binding.GetExcludedTools())
 	var offered []int
 	pinned := pinnedNames(binding)
 	for i, tool := range tools {
@@ -47,7 +41,7 @@ func OfferedIndexes(binding *v1.Binding, tools []*v1.Tool) []int {
 		switch {
 		case named:
 		case tool.GetResource():
-			offer = binding.GetResources()
+			offer = binding.GetResources() && !tool.GetOptIn()
 		default:
 			offer = binding.GetAllTools() && !tool.GetOptIn() && escapedPin(binding, pinned, tool) == ""
 		}
@@ -68,6 +62,18 @@ func shapeOf(binding *v1.Binding, serverConfirm *bool, tool *v1.Tool) *v1.ToolSh
 	merged := &v1.ToolShape{Confirm: inherited}
 	proto.Merge(merged, shape)
 	return merged
+}
+
+// switches tells whether each named tool is on. One that is in both lists is.
+func switches(on, off []string) map[string]bool {
+	decided := map[string]bool{}
+	for _, name := range off {
+		decided[name] = false
+	}
+	for _, name := range on {
+		decided[name] = true
+	}
+	return decided
 }
 
 // CheckShapes returns a cause if a binding's shapes hold an unusable name or pin.

@@ -3,6 +3,8 @@ package toolset
 import (
 	"maps"
 	"slices"
+	"strings"
+	"unicode"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -26,26 +28,50 @@ var (
 // strayAdvice points out the names in a binding that match nothing. A mistyped one leaves a tool
 // on, or an argument to the model.
 func strayAdvice(binding *v1.Binding, forms *catalogForms) (all []*v1.Advice) {
-	places := map[string]int{}
-	for i, tool := range forms.catalog.GetTools() {
-		places[tool.GetName()] = i
-	}
-	if len(places) == 0 { // it may come to have any
-		return nil
-	}
-	named := slices.AppendSeq(slices.Concat(binding.GetTools(), binding.GetExcludedTools()), maps.Keys(binding.GetShapes()))
-	slices.Sort(named)
-	for _, name := range slices.Compact(named) {
-		place, found := places[name]
-		if !found {
-			all = append(all, advice(name, strayTool.New(forms.catalog.GetServerName())))
-			continue
+	serverName, tools := forms.catalog.GetServerName(), forms.catalog.GetTools()
+	for i, tool := range tools {
+		for _, pin := range undeclared(binding.GetShapes()[tool.GetName()].GetPinned(), forms.forms[i]) {
+			all = append(all, advice(tool.GetName(), strayPin.New(pin)))
 		}
-		for _, pin := range undeclared(binding.GetShapes()[name].GetPinned(), forms.forms[place]) {
-			all = append(all, advice(name, strayPin.New(pin)))
-		}
+	}
+	for _, name := range strays(namedIn(binding), serverName, tools) {
+		all = append(all, advice(name, strayTool.New(serverName)))
 	}
 	return all
+}
+
+// A choice is a binding, or a server's defaults.
+type choice interface {
+	GetTools() []string
+	GetExcludedTools() []string
+	GetShapes() map[string]*v1.ToolShape
+}
+
+func namedIn(c choice) []string {
+	named := slices.AppendSeq(slices.Concat(c.GetTools(), c.GetExcludedTools()), maps.Keys(c.GetShapes()))
+	slices.Sort(named)
+	return slices.Compact(named)
+}
+
+// strays returns those of the sorted names that match no tool. A config file's "<server>-<tool>" is stored
+// both with and without the server's name, since either may be the tool's, so one match does for both.
+func strays(named []string, serverName string, tools []*v1.Tool) []string {
+	if len(tools) == 0 { // it may come to have any
+		return nil
+	}
+	bare := func(name string) string {
+		for serverName != "" && strings.HasPrefix(name, serverName) {
+			name = strings.TrimLeftFunc(name[len(serverName):], unicode.IsPunct)
+		}
+		return name
+	}
+	matched := map[string]bool{}
+	for _, tool := range tools {
+		if _, isNamed := slices.BinarySearch(named, tool.GetName()); isNamed {
+			matched[bare(tool.GetName())] = true
+		}
+	}
+	return slices.DeleteFunc(named, func(name string) bool { return matched[bare(name)] })
 }
 
 // undeclared returns the pins that match no parameter, in any spelling, of a tool that declares some.

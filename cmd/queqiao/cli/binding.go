@@ -114,6 +114,9 @@ func bindingAdd() *cobra.Command {
 		if _, err := s.checkTools(&v1.Binding{ServerId: binding.GetServerId()}, namedTools(binding)); err != nil {
 			return err
 		}
+		if err := s.addDefaultChoice(binding); err != nil {
+			return err
+		}
 		for _, ref := range args[1:] {
 			id, err := s.id(endpointKind, ref)
 			if err != nil {
@@ -134,6 +137,23 @@ func bindingAdd() *cobra.Command {
 	cmd.Flags().BoolVar(&request.AllEndpoints, "all-endpoints", false, "bind every endpoint that you have now")
 	cmd.Flags().BoolVar(&request.ReplacePins, "replace", false, "replace bindings that exist, with their pins and other settings")
 	return cmd
+}
+
+// addDefaultChoice adds what the server's defaults turn on to a binding of all tools.
+func (s *session) addDefaultChoice(binding *v1.Binding) error {
+	server, err := s.servers().GetServer(s.ctx, &v1.GetServerRequest{Id: binding.GetServerId()})
+	if err != nil || !binding.GetAllTools() {
+		return err
+	}
+	for _, name := range server.GetToolDefaults().GetTools() {
+		if !slices.Contains(binding.GetExcludedTools(), name) {
+			binding.Tools = append(binding.Tools, name)
+		}
+	}
+	if !s.given("resources") {
+		binding.Resources = server.GetToolDefaults().GetResources()
+	}
+	return nil
 }
 
 func (s *session) refuseBound(request *v1.BindServerRequest) error {

@@ -117,6 +117,8 @@ func (s *session) showServer(server *v1.Server, err error) error {
 		"Headers", slices.Sorted(maps.Keys(server.GetHeaders())), "Variables", slices.Sorted(maps.Keys(server.GetStdio().GetEnv())),
 		"Has its own CA", server.GetCaCertificate() != "",
 		"Asks first", asksFirst(server.Confirm), "Forwards identity", server.GetForwardIdentity(), "Timeout", server.GetTimeout(), "Pool", server.GetPool(),
+		"Tools on", server.GetToolDefaults().GetTools(), "Tools off", server.GetToolDefaults().GetExcludedTools(),
+		"Other tools off", server.GetToolDefaults().GetOnlyNamed(),
 		"Subscribed to", server.GetListingId(), "Offered", publication.GetOffered(), "Published", publication.GetPublished(),
 		"Subscribers", unlessZero(publication.GetSubscriberCount()),
 	), stderrTail(status))

@@ -42,6 +42,10 @@ func (flags *serverFlags) declare(cmd *cobra.Command) fields {
 	f.text(&server.Pool, "pool", "pool", "toolrunner pool that reaches the server")
 	f.flag(&server.ForwardIdentity, "forward-identity", "forward_identity", "send X-User-Id, X-User-Email and X-Endpoint-Id")
 	f.confirm(&server.Confirm, "confirm", "all its tools ask first", "each tool")
+	server.ToolDefaults = &v1.ToolDefaults{}
+	f.list(&server.ToolDefaults.ExcludedTools, "exclude", "tool_defaults.excluded_tools", "turn these tools off, except for bindings that name them")
+	f.list(&server.ToolDefaults.Tools, "tools", "", `turn off all tools but these; "" lifts that`)
+	f.sets("tools", "tool_defaults.tools", "tool_defaults.only_named")
 	flags.auth.declare(cmd)
 	return f
 }
@@ -57,6 +61,7 @@ func (flags *serverFlags) read(s *session, args []string) (server *v1.Server, pa
 	if names > 1 || names == 0 && !strings.Contains(s.cmd.Use, "[SERVER]") {
 		return nil, nil, wrongArguments.New(s.cmd.UseLine())
 	}
+	server.ToolDefaults.OnlyNamed = len(server.ToolDefaults.Tools) > 0
 	if server.Auth, err = flags.auth.read(s); err != nil {
 		return nil, nil, err
 	}

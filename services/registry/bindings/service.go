@@ -40,10 +40,9 @@ func (s *Service) CreateBinding(ctx context.Context, req *v1.CreateBindingReques
 
 func (s *Service) BindServer(ctx context.Context, req *v1.BindServerRequest) (resp *v1.BindServerResponse, err error) {
 	tenantID, serverID := access.From(ctx).TenantID, req.GetBinding().GetServerId()
-	settings, err := Check(req.GetBinding())
 	switch {
-	case err != nil:
-		return nil, err
+	case req.GetBinding() == nil:
+		return nil, check.Missing("binding")
 	case serverID == "":
 		return nil, check.Missing("server_id")
 	case len(req.GetEndpointIds()) == 0 && !req.GetAllEndpoints():
@@ -63,8 +62,16 @@ func (s *Service) BindServer(ctx context.Context, req *v1.BindServerRequest) (re
 		if len(free) < len(asked) && !req.GetAllEndpoints() {
 			return check.Managed.New()
 		}
+		given, err := withDefaultShapes(ctx, tx, tenantID, req.GetBinding())
+		if err != nil {
+			return err
+		}
+		settings, err := Check(given)
+		if err != nil {
+			return err
+		}
 		if !req.GetReplacePins() {
-			if err := keepsPins(ctx, tx, req.GetBinding(), free); err != nil {
+			if err := keepsPins(ctx, tx, given, free); err != nil {
 				return err
 			}
 		}

@@ -9,7 +9,9 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 	"queqiao/services/registry/check"
+	"queqiao/services/registry/servers"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -26,10 +28,9 @@ var AlreadyBound = &cause.Kind{
 
 // Create checks a binding, adds it to a tenant, and returns its id.
 func Create(ctx context.Context, tx *store.Store, tenantID string, given *v1.Binding) (string, error) {
-	settings, err := Check(given)
 	switch {
-	case err != nil:
-		return "", err
+	case given == nil:
+		return "", check.Missing("binding")
 	case given.GetEndpointId() == "":
 		return "", check.Missing("endpoint_id")
 	case given.GetServerId() == "":
@@ -37,6 +38,14 @@ func Create(ctx context.Context, tx *store.Store, tenantID string, given *v1.Bin
 	}
 	// Ownership comes first, or "already bound" would tell of other tenants' bindings.
 	if _, err := owned(ctx, tx, tenantID, given.GetServerId(), []string{given.GetEndpointId()}); err != nil {
+		return "", err
+	}
+	given, err := withDefaultShapes(ctx, tx, tenantID, given)
+	if err != nil {
+		return "", err
+	}
+	settings, err := Check(given)
+	if err != nil {
 		return "", err
 	}
 	id := store.NewID()
@@ -50,6 +59,16 @@ func Create(ctx context.Context, tx *store.Store, tenantID string, given *v1.Bin
 		return "", AlreadyBound.New()
 	}
 	return id, err
+}
+
+// withDefaultShapes returns given, laid over the shapes that its server keeps for new bindings.
+func withDefaultShapes(ctx context.Context, st *store.Store, tenantID string, given *v1.Binding) (*v1.Binding, error) {
+	row, err := st.ServerRow(ctx, tenantID, given.GetServerId())
+	if err != nil {
+		return nil, err
+	}
+	server, err := servers.Stored(st, row)
+	return toolset.WithDefaultShapes(server.GetToolDefaults(), given), err
 }
 
 // owned fails unless the server and all the endpoints, given once each, are the tenant's.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -55,7 +56,7 @@ type loader struct {
 	managed bool
 	config  *v1.Config
 
-	entries []*v1.ConfigEntry
+	entries, notices []*v1.ConfigEntry
 	// targets are the endpoints that each server is bound to.
 	targets []*v1.ConfigEntry
 	// fromFile holds, during an import, the ids of the rows that the config file manages.
@@ -96,7 +97,7 @@ func (l *loader) load(ctx context.Context) (*v1.ConfigReport, error) {
 	if err := l.loadWebhook(ctx); err != nil {
 		return nil, err
 	}
-	return &v1.ConfigReport{Entries: l.entries}, nil
+	return &v1.ConfigReport{Entries: l.entries, Notices: slices.Concat(l.config.GetNotices(), l.notices)}, nil
 }
 
 func (l *loader) keepPlansFit(ctx context.Context) error {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/bindings"
@@ -13,11 +15,18 @@ import (
 	"queqiao/services/registry/store/db"
 )
 
-var nameTaken = &cause.Kind{
-	Code: "config_name_taken",
-	EN:   "You already have a server of this name, with other settings. Rename one of them, or edit the one you have.",
-	ZH:   "你已有一个同名但设置不同的服务。请重命名其中一个，或直接修改已有的服务。",
-}
+var (
+	nameTaken = &cause.Kind{
+		Code: "config_name_taken",
+		EN:   "You already have a server of this name, with other settings. Rename one of them, or edit the one you have.",
+		ZH:   "你已有一个同名但设置不同的服务。请重命名其中一个，或直接修改已有的服务。",
+	}
+	ownSwitchesKept = &cause.Kind{
+		Code: "config_switches_kept",
+		EN:   "The server that you have keeps its own tool settings. Those in this file apply only to the bindings that it adds.",
+		ZH:   "已有的服务保留它自己的工具设置，此文件中的工具设置只用于本次新增的绑定。",
+	}
+)
 
 // loadServers stores each server with its bindings. A file also removes those that left it.
 func (l *loader) loadServers(ctx context.Context) error {
@@ -33,7 +42,7 @@ func (l *loader) loadServers(ctx context.Context) error {
 	}
 	named := map[string]bool{}
 	for _, given := range l.config.GetServers() {
-		settings, err := servers.Check(given.GetServer())
+		settings, err := servers.Check(withToolDefaults(given))
 		if err == nil && named[settings.Name()] {
 			err = repeatedName.New()
 		}
@@ -63,6 +72,24 @@ func (l *loader) loadServers(ctx context.Context) error {
 		return nil
 	}
 	return l.tx.DeleteServers(ctx, l.tenantID, left)
+}
+
+// withToolDefaults returns an entry's server with its binding's settings, for bindings that are made later.
+func withToolDefaults(given *v1.ConfigServer) *v1.Server {
+	server, binding := proto.CloneOf(given.GetServer()), given.GetBinding()
+	if server == nil || binding == nil {
+		return server
+	}
+	// An endpoint of the file may ask for "*" in place of the server's list, and then must get them all.
+	all := binding.GetAllTools()
+	for _, own := range given.GetEndpointBindings() {
+		all = all || own.GetAllTools()
+	}
+	server.ToolDefaults = &v1.ToolDefaults{
+		OnlyNamed: !all, Tools: binding.GetTools(), ExcludedTools: binding.GetExcludedTools(),
+		Resources: binding.GetResources(), Shapes: binding.GetShapes(),
+	}
+	return server
 }
 
 // loadServer stores all of an entry or, when it returns a cause, none of it.
@@ -96,7 +123,7 @@ func (l *loader) putServer(ctx context.Context, tx *store.Store, given *v1.Confi
 		id, err := servers.CreateManaged(ctx, tx, settings)
 		return id, created, err
 	case row == nil:
-		id, err := servers.Create(ctx, tx, l.tenantID, given.GetServer())
+		id, err := servers.Create(ctx, tx, l.tenantID, withToolDefaults(given))
 		return id, created, err
 	case l.managed:
 		changed, err := servers.Update(ctx, tx, *row, settings)
@@ -104,7 +131,11 @@ func (l *loader) putServer(ctx context.Context, tx *store.Store, given *v1.Confi
 	}
 	l.fromFile[row.ID] = row.Managed
 	stored, err := servers.Stored(tx, *row)
-	if err == nil && !settings.Equal(stored) {
+	switch {
+	case err != nil, settings.Equal(stored):
+	case settings.SameSource(stored):
+		l.notices = append(l.notices, &v1.ConfigEntry{Kind: serverKind, Name: row.Name, Cause: ownSwitchesKept.New().Cause})
+	default:
 		err = nameTaken.New()
 	}
 	return row.ID, unchanged, err

@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 
@@ -10,6 +11,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rpc"
+	"queqiao/pkg/toolset"
 	"queqiao/services/registry/statelog"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -100,6 +102,13 @@ func write(ctx context.Context, tx *store.Store, id string, found tools.List, be
 			status.ToolCount = count
 		}
 	}
+	if healthy && before.ListingID == nil {
+		defaults, err := tools.Defaults(ctx, tx, id)
+		if err != nil {
+			return err
+		}
+		status.Cause = cmp.Or(toolset.CheckDefaults(defaults[id], before.Name, found.Tools()), status.GetCause())
+	}
 	if first && !healthy {
 		if err := tx.NoteNewTools(ctx, 0, false, id); err != nil {
 			return err
@@ -117,6 +126,8 @@ func write(ctx context.Context, tx *store.Store, id string, found tools.List, be
 
 func isNews(before db.LockDiscoveredRow, now *v1.ServerStatus) bool {
 	was, err := store.Decode[v1.Cause](before.Cause)
-	return err != nil || was.GetCode() != now.GetCause().GetCode() ||
+	// A failure's words may differ at each try, but a healthy server's warning changes for a reason.
+	reworded := now.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY && was.GetMessage() != now.GetCause().GetMessage()
+	return err != nil || reworded || was.GetCode() != now.GetCause().GetCode() ||
 		before.Health != int32(now.GetHealth()) || before.ToolCount != now.GetToolCount()
 }

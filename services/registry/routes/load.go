@@ -103,7 +103,7 @@ func Catalogs(ctx context.Context, st *store.Store, serverIDs []string) (map[str
 	if err != nil {
 		return nil, fmt.Errorf("load catalogs: %w", err)
 	}
-	found, err := tools.OfServers(ctx, st, serverIDs)
+	found, err := tools.Bindable(ctx, st, serverIDs...)
 	if err != nil {
 		return nil, err
 	}

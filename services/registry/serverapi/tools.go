@@ -18,10 +18,11 @@ func (s *Service) ListTools(ctx context.Context, req *v1.ListToolsRequest) (*v1.
 	if err != nil {
 		return nil, err
 	}
-	found, err := tools.Of(ctx, s.Store, server.GetId())
+	byServer, err := tools.Bindable(ctx, s.Store, server.GetId())
 	if err != nil {
 		return nil, err
 	}
+	found := byServer[server.GetId()]
 	if search := store.Fold(req.GetSearch()); search != "" {
 		found = slices.DeleteFunc(found, func(tool *v1.Tool) bool {
 			return !strings.Contains(store.Fold(tool.GetName(), tool.GetTitle(), tool.GetDescription()), search)

@@ -49,6 +49,9 @@ func edit(stored *v1.Server, change Change) (Settings, error) {
 		dropLeftovers(next, shown)
 	}
 	keepDestination(next, kept)
+	for tool, shape := range next.GetToolDefaults().GetShapes() {
+		keepValues(shape.GetPinned(), stored.GetToolDefaults().GetShapes()[tool].GetPinned(), strings.Clone)
+	}
 	if moved(stored, next) {
 		dropCredentials(next, shown)
 	} else {
@@ -67,6 +70,11 @@ func withoutSecrets(s *v1.Server) *v1.Server {
 	}
 	for _, secret := range authSecrets(s.GetAuth()) {
 		*secret = ""
+	}
+	for _, shape := range s.GetToolDefaults().GetShapes() {
+		for argument := range shape.GetPinned() {
+			shape.Pinned[argument] = ""
+		}
 	}
 	if s.GetStdio() != nil {
 		s.Stdio = &v1.StdioSource{Env: s.Stdio.GetEnv()}

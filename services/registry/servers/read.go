@@ -42,7 +42,7 @@ func Resolve(st *store.Store, row db.ServerSource) (*v1.Server, error) {
 		// Headers may hold the publisher's credentials too.
 		s.Headers, s.Auth = nil, withCredentials(s.GetAuth(), own.GetAuth())
 	}
-	s.Id, s.Name = row.ID, row.Name
+	s.Id, s.Name, s.ToolDefaults = row.ID, row.Name, nil
 	s.Kind, s.Pool, s.Timeout, s.ForwardIdentity = v1.ServerKind(row.Kind), row.Pool, Timeout(row.TimeoutMillis), row.ForwardIdentity
 	return s, nil
 }

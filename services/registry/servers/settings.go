@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
+	"queqiao/pkg/toolset"
 	"queqiao/services/registry/check"
 )
 
@@ -66,6 +68,13 @@ func (s Settings) DialsIn() bool { return s.server.GetKind() == v1.ServerKind_SE
 // Equal reports whether s is what Stored returned.
 func (s Settings) Equal(stored *v1.Server) bool { return proto.Equal(s.server, stored) }
 
+// SameSource is Equal but for the tool defaults.
+func (s Settings) SameSource(stored *v1.Server) bool {
+	stored = proto.CloneOf(stored)
+	stored.ToolDefaults = s.server.GetToolDefaults()
+	return s.Equal(stored)
+}
+
 // Check returns the settings in given, and ignores its output-only fields. Errors are causes.
 func Check(given *v1.Server) (Settings, error) {
 	if given == nil {
@@ -75,6 +84,10 @@ func Check(given *v1.Server) (Settings, error) {
 	s.Name, s.Description, s.Enabled = strings.TrimSpace(given.GetName()), given.GetDescription(), check.Enabled(given.Enabled)
 	s.Kind, s.ForwardIdentity, s.Confirm = cmp.Or(given.GetKind(), inferKind(s)), given.GetForwardIdentity(), given.Confirm
 	s.Pool, s.Url = cmp.Or(given.GetPool(), bus.DefaultPool), strings.TrimSpace(s.GetUrl())
+	if proto.Size(given.GetToolDefaults()) > 0 {
+		s.ToolDefaults = proto.CloneOf(given.GetToolDefaults())
+		s.ToolDefaults.Tools = withoutThose(s.ToolDefaults.Tools, s.ToolDefaults.ExcludedTools) // off wins
+	}
 	timeout := cmp.Or(given.GetTimeout().AsDuration(), defaultTimeout)
 	s.Timeout = durationpb.New(timeout.Truncate(time.Millisecond))
 
@@ -94,6 +107,7 @@ func Check(given *v1.Server) (Settings, error) {
 		checkHeaders(s.GetHeaders()),
 		checkAuthority(s),
 		checkAuth(s.GetAuth()),
+		toolset.CheckShapes(s.GetToolDefaults().GetShapes()),
 	)
 }
 
@@ -113,6 +127,11 @@ func connection(s *v1.Server) *v1.Server {
 		c.HttpTools = s.GetHttpTools()
 	}
 	return c
+}
+
+func withoutThose(names, those []string) []string {
+	those = slices.Sorted(slices.Values(those))
+	return slices.DeleteFunc(names, func(name string) bool { _, found := slices.BinarySearch(those, name); return found })
 }
 
 func inferKind(s *v1.Server) v1.ServerKind {

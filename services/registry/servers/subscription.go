@@ -128,7 +128,7 @@ func editSubscription(stored *v1.Server, change Change) (Settings, error) {
 		return Settings{}, err
 	}
 	foreign := connection(next)
-	foreign.Auth = nil
+	foreign.Auth, foreign.ToolDefaults = nil, next.GetToolDefaults()
 	if proto.Size(foreign) > 0 || len(change.GetClear()) > 0 || cmp.Or(next.GetPool(), bus.DefaultPool) != bus.DefaultPool ||
 		cmp.Or(next.GetTimeout().AsDuration(), defaultTimeout) != defaultTimeout {
 		return Settings{}, publishersSetting.New()

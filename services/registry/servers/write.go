@@ -119,6 +119,9 @@ func Update(ctx context.Context, tx *store.Store, row db.Server, next Settings) 
 	if rewired || after.GetEnabled() && !before.GetEnabled() {
 		return true, tx.ReconnectServer(ctx, row.ID)
 	}
+	if !proto.Equal(before.GetToolDefaults(), after.GetToolDefaults()) { // discovery checks the names in them
+		return true, tx.HastenServers(ctx, 0, []string{row.ID})
+	}
 	return true, nil
 }
 
@@ -150,8 +153,10 @@ func vetRewiring(ctx context.Context, tx *store.Store, row db.Server, before *v1
 // put completes row from settings and stores it.
 func put(ctx context.Context, tx *store.Store, row db.PutServerParams, settings Settings) error {
 	s := settings.server
-	sealed, sealedErr := store.Encode(connection(s))
-	public := connection(withoutSecrets(s))
+	readable := withoutSecrets(s)
+	private, public := connection(s), connection(readable)
+	private.ToolDefaults, public.ToolDefaults = s.GetToolDefaults(), readable.GetToolDefaults()
+	sealed, sealedErr := store.Encode(private)
 	public.HttpTools = nil // their paths and bodies may hold keys
 	shown, shownErr := store.Encode(public)
 	if err := errors.Join(sealedErr, shownErr); err != nil {

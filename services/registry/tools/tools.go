@@ -46,6 +46,36 @@ func Of(ctx context.Context, st *store.Store, serverID string) ([]*v1.Tool, erro
 	return byServer[serverID], err
 }
 
+// Defaults returns servers' tool defaults by id, without pinned values.
+func Defaults(ctx context.Context, st *store.Store, serverIDs ...string) (map[string]*v1.ToolDefaults, error) {
+	rows, err := st.ShownSourceSettings(ctx, serverIDs)
+	if err != nil {
+		return nil, fmt.Errorf("load tool defaults: %w", err)
+	}
+	byServer := make(map[string]*v1.ToolDefaults, len(rows))
+	for _, row := range rows {
+		settings, err := store.Decode[v1.Server](row.ShownSettings)
+		if err != nil {
+			return nil, err
+		}
+		byServer[row.ID] = settings.GetToolDefaults()
+	}
+	return byServer, nil
+}
+
+// Bindable returns tools by server id as bindings see them: those that are switched off must be chosen by name.
+func Bindable(ctx context.Context, st *store.Store, serverIDs ...string) (map[string][]*v1.Tool, error) {
+	byServer, err := OfServers(ctx, st, serverIDs)
+	if err != nil {
+		return nil, err
+	}
+	defaults, err := Defaults(ctx, st, serverIDs...)
+	for id, found := range byServer {
+		toolset.SwitchOff(defaults[id], found)
+	}
+	return byServer, err
+}
+
 // A List is what a discovery found, ready to be stored.
 type List struct {
 	tools  []*v1.Tool
@@ -57,6 +87,9 @@ func NewList(found []*v1.Tool) List {
 	found = storable(found)
 	return List{found, toolset.Weight(found)}
 }
+
+// Tools returns what the list holds.
+func (l List) Tools() []*v1.Tool { return l.tools }
 
 // Replace stores what a discovery found, unless only the order differs: some servers list
 // in random order, and each new list makes agents reconnect. A first list counts as no change.

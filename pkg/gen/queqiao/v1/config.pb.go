@@ -85,8 +85,10 @@ type Config struct {
 	Endpoints []*Endpoint            `protobuf:"bytes,1,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	Servers   []*ConfigServer        `protobuf:"bytes,2,rep,name=servers,proto3" json:"servers,omitempty"`
 	// Entries that could not be used. What was stored for them is kept.
-	Skipped       []*ConfigEntry `protobuf:"bytes,3,rep,name=skipped,proto3" json:"skipped,omitempty"`
-	Webhook       *Webhook       `protobuf:"bytes,4,opt,name=webhook,proto3" json:"webhook,omitempty"`
+	Skipped []*ConfigEntry `protobuf:"bytes,3,rep,name=skipped,proto3" json:"skipped,omitempty"`
+	Webhook *Webhook       `protobuf:"bytes,4,opt,name=webhook,proto3" json:"webhook,omitempty"`
+	// As in ConfigReport.
+	Notices       []*ConfigEntry `protobuf:"bytes,5,rep,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -149,10 +151,17 @@ func (x *Config) GetWebhook() *Webhook {
 	return nil
 }
 
+func (x *Config) GetNotices() []*ConfigEntry {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
 type ConfigServer struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Server *Server                `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
-	// The settings for each of its bindings.
+	// The settings for each of its bindings. The server keeps them as its `tool_defaults`.
 	Binding *Binding `protobuf:"bytes,2,opt,name=binding,proto3" json:"binding,omitempty"`
 	// For a dial-in server: the token of its URL.
 	DialInToken string `protobuf:"bytes,3,opt,name=dial_in_token,json=dialInToken,proto3" json:"dial_in_token,omitempty"`
@@ -223,11 +232,11 @@ func (x *ConfigServer) GetEndpointBindings() map[string]*Binding {
 // What became of one entry.
 type ConfigEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "endpoint", "server", "binding", "user" or "webhook".
+	// "endpoint", "server", "binding", "user" or "webhook". A notice about the file as a whole has "file".
 	Kind   string       `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name   string       `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Action ConfigAction `protobuf:"varint,3,opt,name=action,proto3,enum=queqiao.v1.ConfigAction" json:"action,omitempty"`
-	// Why it was skipped.
+	// Why it was skipped, or what a notice says.
 	Cause *Cause `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
 	// Empty in a dry run.
 	Id            string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
@@ -301,8 +310,10 @@ func (x *ConfigEntry) GetId() string {
 }
 
 type ConfigReport struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Entries       []*ConfigEntry         `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Entries []*ConfigEntry         `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Settings that have no effect, in entries that are used all the same. They have no action.
+	Notices       []*ConfigEntry `protobuf:"bytes,2,rep,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -340,6 +351,13 @@ func (*ConfigReport) Descriptor() ([]byte, []int) {
 func (x *ConfigReport) GetEntries() []*ConfigEntry {
 	if x != nil {
 		return x.Entries
+	}
+	return nil
+}
+
+func (x *ConfigReport) GetNotices() []*ConfigEntry {
+	if x != nil {
+		return x.Notices
 	}
 	return nil
 }
@@ -494,12 +512,13 @@ var File_queqiao_v1_config_proto protoreflect.FileDescriptor
 const file_queqiao_v1_config_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/config.proto\x12\n" +
-	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x17queqiao/v1/server.proto\"\xd2\x01\n" +
+	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x17queqiao/v1/server.proto\"\x85\x02\n" +
 	"\x06Config\x122\n" +
 	"\tendpoints\x18\x01 \x03(\v2\x14.queqiao.v1.EndpointR\tendpoints\x122\n" +
 	"\aservers\x18\x02 \x03(\v2\x18.queqiao.v1.ConfigServerR\aservers\x121\n" +
 	"\askipped\x18\x03 \x03(\v2\x17.queqiao.v1.ConfigEntryR\askipped\x12-\n" +
-	"\awebhook\x18\x04 \x01(\v2\x13.queqiao.v1.WebhookR\awebhook\"\xc4\x02\n" +
+	"\awebhook\x18\x04 \x01(\v2\x13.queqiao.v1.WebhookR\awebhook\x121\n" +
+	"\anotices\x18\x05 \x03(\v2\x17.queqiao.v1.ConfigEntryR\anotices\"\xc4\x02\n" +
 	"\fConfigServer\x12*\n" +
 	"\x06server\x18\x01 \x01(\v2\x12.queqiao.v1.ServerR\x06server\x12-\n" +
 	"\abinding\x18\x02 \x01(\v2\x13.queqiao.v1.BindingR\abinding\x12\"\n" +
@@ -513,9 +532,10 @@ const file_queqiao_v1_config_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x120\n" +
 	"\x06action\x18\x03 \x01(\x0e2\x18.queqiao.v1.ConfigActionR\x06action\x12'\n" +
 	"\x05cause\x18\x04 \x01(\v2\x11.queqiao.v1.CauseR\x05cause\x12\x0e\n" +
-	"\x02id\x18\x05 \x01(\tR\x02id\"A\n" +
+	"\x02id\x18\x05 \x01(\tR\x02id\"t\n" +
 	"\fConfigReport\x121\n" +
-	"\aentries\x18\x01 \x03(\v2\x17.queqiao.v1.ConfigEntryR\aentries\"`\n" +
+	"\aentries\x18\x01 \x03(\v2\x17.queqiao.v1.ConfigEntryR\aentries\x121\n" +
+	"\anotices\x18\x02 \x03(\v2\x17.queqiao.v1.ConfigEntryR\anotices\"`\n" +
 	"\x12ApplyConfigRequest\x12*\n" +
 	"\x06config\x18\x01 \x01(\v2\x12.queqiao.v1.ConfigR\x06config\x12\x1e\n" +
 	"\n" +
@@ -571,24 +591,26 @@ var file_queqiao_v1_config_proto_depIdxs = []int32{
 	2,  // 1: queqiao.v1.Config.servers:type_name -> queqiao.v1.ConfigServer
 	3,  // 2: queqiao.v1.Config.skipped:type_name -> queqiao.v1.ConfigEntry
 	9,  // 3: queqiao.v1.Config.webhook:type_name -> queqiao.v1.Webhook
-	10, // 4: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
-	11, // 5: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
-	7,  // 6: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
-	0,  // 7: queqiao.v1.ConfigEntry.action:type_name -> queqiao.v1.ConfigAction
-	12, // 8: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
-	3,  // 9: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
-	1,  // 10: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
-	1,  // 11: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
-	11, // 12: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
-	5,  // 13: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
-	6,  // 14: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
-	4,  // 15: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
-	4,  // 16: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
-	15, // [15:17] is the sub-list for method output_type
-	13, // [13:15] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	3,  // 4: queqiao.v1.Config.notices:type_name -> queqiao.v1.ConfigEntry
+	10, // 5: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
+	11, // 6: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
+	7,  // 7: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
+	0,  // 8: queqiao.v1.ConfigEntry.action:type_name -> queqiao.v1.ConfigAction
+	12, // 9: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
+	3,  // 10: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
+	3,  // 11: queqiao.v1.ConfigReport.notices:type_name -> queqiao.v1.ConfigEntry
+	1,  // 12: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
+	1,  // 13: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
+	11, // 14: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
+	5,  // 15: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
+	6,  // 16: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
+	4,  // 17: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
+	4,  // 18: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
+	17, // [17:19] is the sub-list for method output_type
+	15, // [15:17] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_config_proto_init() }

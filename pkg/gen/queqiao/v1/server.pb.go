@@ -218,7 +218,8 @@ type Server struct {
 	CaCertificate string `protobuf:"bytes,24,opt,name=ca_certificate,json=caCertificate,proto3" json:"ca_certificate,omitempty"`
 	// Whether its tools ask first, unless a binding or a tool's shape says otherwise.
 	// Unset, those that declare themselves destructive do.
-	Confirm *bool `protobuf:"varint,30,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
+	Confirm      *bool         `protobuf:"varint,30,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
+	ToolDefaults *ToolDefaults `protobuf:"bytes,31,opt,name=tool_defaults,json=toolDefaults,proto3" json:"tool_defaults,omitempty"`
 	// For admins and the config file only.
 	Stdio   *StdioSource   `protobuf:"bytes,9,opt,name=stdio,proto3" json:"stdio,omitempty"`
 	Openapi *OpenApiSource `protobuf:"bytes,10,opt,name=openapi,proto3" json:"openapi,omitempty"`
@@ -352,6 +353,13 @@ func (x *Server) GetConfirm() bool {
 	return false
 }
 
+func (x *Server) GetToolDefaults() *ToolDefaults {
+	if x != nil {
+		return x.ToolDefaults
+	}
+	return nil
+}
+
 func (x *Server) GetStdio() *StdioSource {
 	if x != nil {
 		return x.Stdio
@@ -457,6 +465,90 @@ func (x *Server) GetUpdateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+// The choice and shaping of tools that a server's bindings start from.
+// A tool that is off here is `opt_in`: a binding offers it only by naming it.
+type ToolDefaults struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Turns off every tool that `tools` does not name, resources apart.
+	OnlyNamed bool `protobuf:"varint,1,opt,name=only_named,json=onlyNamed,proto3" json:"only_named,omitempty"`
+	// Tools that are on. The console and the CLI choose them for a new binding.
+	Tools []string `protobuf:"bytes,2,rep,name=tools,proto3" json:"tools,omitempty"`
+	// Tools that are off.
+	ExcludedTools []string `protobuf:"bytes,3,rep,name=excluded_tools,json=excludedTools,proto3" json:"excluded_tools,omitempty"`
+	// The console and the CLI give a new binding the server's resources.
+	Resources bool `protobuf:"varint,4,opt,name=resources,proto3" json:"resources,omitempty"`
+	// Each new binding gets a copy, under its own shapes. Pinned values are write-only.
+	// In an update, an empty one keeps the stored one.
+	Shapes        map[string]*ToolShape `protobuf:"bytes,5,rep,name=shapes,proto3" json:"shapes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolDefaults) Reset() {
+	*x = ToolDefaults{}
+	mi := &file_queqiao_v1_server_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolDefaults) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolDefaults) ProtoMessage() {}
+
+func (x *ToolDefaults) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_server_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolDefaults.ProtoReflect.Descriptor instead.
+func (*ToolDefaults) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ToolDefaults) GetOnlyNamed() bool {
+	if x != nil {
+		return x.OnlyNamed
+	}
+	return false
+}
+
+func (x *ToolDefaults) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *ToolDefaults) GetExcludedTools() []string {
+	if x != nil {
+		return x.ExcludedTools
+	}
+	return nil
+}
+
+func (x *ToolDefaults) GetResources() bool {
+	if x != nil {
+		return x.Resources
+	}
+	return false
+}
+
+func (x *ToolDefaults) GetShapes() map[string]*ToolShape {
+	if x != nil {
+		return x.Shapes
+	}
+	return nil
+}
+
 type StdioSource struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Write-only.
@@ -473,7 +565,7 @@ type StdioSource struct {
 
 func (x *StdioSource) Reset() {
 	*x = StdioSource{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[1]
+	mi := &file_queqiao_v1_server_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +577,7 @@ func (x *StdioSource) String() string {
 func (*StdioSource) ProtoMessage() {}
 
 func (x *StdioSource) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[1]
+	mi := &file_queqiao_v1_server_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +590,7 @@ func (x *StdioSource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StdioSource.ProtoReflect.Descriptor instead.
 func (*StdioSource) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{1}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *StdioSource) GetCommand() string {
@@ -548,7 +640,7 @@ type ServerStatus struct {
 
 func (x *ServerStatus) Reset() {
 	*x = ServerStatus{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[2]
+	mi := &file_queqiao_v1_server_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +652,7 @@ func (x *ServerStatus) String() string {
 func (*ServerStatus) ProtoMessage() {}
 
 func (x *ServerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[2]
+	mi := &file_queqiao_v1_server_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +665,7 @@ func (x *ServerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerStatus.ProtoReflect.Descriptor instead.
 func (*ServerStatus) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ServerStatus) GetHealth() ServerHealth {
@@ -639,7 +731,7 @@ type Publication struct {
 
 func (x *Publication) Reset() {
 	*x = Publication{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[3]
+	mi := &file_queqiao_v1_server_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +743,7 @@ func (x *Publication) String() string {
 func (*Publication) ProtoMessage() {}
 
 func (x *Publication) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[3]
+	mi := &file_queqiao_v1_server_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +756,7 @@ func (x *Publication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publication.ProtoReflect.Descriptor instead.
 func (*Publication) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Publication) GetOffered() bool {
@@ -704,7 +796,7 @@ type CreateServerRequest struct {
 
 func (x *CreateServerRequest) Reset() {
 	*x = CreateServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[4]
+	mi := &file_queqiao_v1_server_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +808,7 @@ func (x *CreateServerRequest) String() string {
 func (*CreateServerRequest) ProtoMessage() {}
 
 func (x *CreateServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[4]
+	mi := &file_queqiao_v1_server_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +821,7 @@ func (x *CreateServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateServerRequest.ProtoReflect.Descriptor instead.
 func (*CreateServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CreateServerRequest) GetServer() *Server {
@@ -748,7 +840,7 @@ type GetServerRequest struct {
 
 func (x *GetServerRequest) Reset() {
 	*x = GetServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[5]
+	mi := &file_queqiao_v1_server_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +852,7 @@ func (x *GetServerRequest) String() string {
 func (*GetServerRequest) ProtoMessage() {}
 
 func (x *GetServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[5]
+	mi := &file_queqiao_v1_server_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +865,7 @@ func (x *GetServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerRequest.ProtoReflect.Descriptor instead.
 func (*GetServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{5}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetServerRequest) GetId() string {
@@ -800,7 +892,7 @@ type ListServersRequest struct {
 
 func (x *ListServersRequest) Reset() {
 	*x = ListServersRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[6]
+	mi := &file_queqiao_v1_server_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +904,7 @@ func (x *ListServersRequest) String() string {
 func (*ListServersRequest) ProtoMessage() {}
 
 func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[6]
+	mi := &file_queqiao_v1_server_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +917,7 @@ func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersRequest.ProtoReflect.Descriptor instead.
 func (*ListServersRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{6}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListServersRequest) GetSearch() string {
@@ -873,7 +965,7 @@ type ListServersResponse struct {
 
 func (x *ListServersResponse) Reset() {
 	*x = ListServersResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[7]
+	mi := &file_queqiao_v1_server_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -885,7 +977,7 @@ func (x *ListServersResponse) String() string {
 func (*ListServersResponse) ProtoMessage() {}
 
 func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[7]
+	mi := &file_queqiao_v1_server_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -898,7 +990,7 @@ func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersResponse.ProtoReflect.Descriptor instead.
 func (*ListServersResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{7}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListServersResponse) GetServers() []*Server {
@@ -928,7 +1020,7 @@ type UpdateServerRequest struct {
 
 func (x *UpdateServerRequest) Reset() {
 	*x = UpdateServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[8]
+	mi := &file_queqiao_v1_server_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1032,7 @@ func (x *UpdateServerRequest) String() string {
 func (*UpdateServerRequest) ProtoMessage() {}
 
 func (x *UpdateServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[8]
+	mi := &file_queqiao_v1_server_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1045,7 @@ func (x *UpdateServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateServerRequest.ProtoReflect.Descriptor instead.
 func (*UpdateServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{8}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UpdateServerRequest) GetServer() *Server {
@@ -986,7 +1078,7 @@ type DeleteServerRequest struct {
 
 func (x *DeleteServerRequest) Reset() {
 	*x = DeleteServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[9]
+	mi := &file_queqiao_v1_server_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1090,7 @@ func (x *DeleteServerRequest) String() string {
 func (*DeleteServerRequest) ProtoMessage() {}
 
 func (x *DeleteServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[9]
+	mi := &file_queqiao_v1_server_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1103,7 @@ func (x *DeleteServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteServerRequest.ProtoReflect.Descriptor instead.
 func (*DeleteServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{9}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeleteServerRequest) GetId() string {
@@ -1034,7 +1126,7 @@ type TestServerRequest struct {
 
 func (x *TestServerRequest) Reset() {
 	*x = TestServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[10]
+	mi := &file_queqiao_v1_server_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1138,7 @@ func (x *TestServerRequest) String() string {
 func (*TestServerRequest) ProtoMessage() {}
 
 func (x *TestServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[10]
+	mi := &file_queqiao_v1_server_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1151,7 @@ func (x *TestServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestServerRequest.ProtoReflect.Descriptor instead.
 func (*TestServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{10}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TestServerRequest) GetServer() *Server {
@@ -1093,7 +1185,7 @@ type TestServerResponse struct {
 
 func (x *TestServerResponse) Reset() {
 	*x = TestServerResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[11]
+	mi := &file_queqiao_v1_server_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1197,7 @@ func (x *TestServerResponse) String() string {
 func (*TestServerResponse) ProtoMessage() {}
 
 func (x *TestServerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[11]
+	mi := &file_queqiao_v1_server_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1210,7 @@ func (x *TestServerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestServerResponse.ProtoReflect.Descriptor instead.
 func (*TestServerResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{11}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TestServerResponse) GetStatus() *ServerStatus {
@@ -1144,7 +1236,7 @@ type SyncServerRequest struct {
 
 func (x *SyncServerRequest) Reset() {
 	*x = SyncServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[12]
+	mi := &file_queqiao_v1_server_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1248,7 @@ func (x *SyncServerRequest) String() string {
 func (*SyncServerRequest) ProtoMessage() {}
 
 func (x *SyncServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[12]
+	mi := &file_queqiao_v1_server_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1261,7 @@ func (x *SyncServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncServerRequest.ProtoReflect.Descriptor instead.
 func (*SyncServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{12}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SyncServerRequest) GetId() string {
@@ -1187,7 +1279,7 @@ type SyncServersRequest struct {
 
 func (x *SyncServersRequest) Reset() {
 	*x = SyncServersRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[13]
+	mi := &file_queqiao_v1_server_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1291,7 @@ func (x *SyncServersRequest) String() string {
 func (*SyncServersRequest) ProtoMessage() {}
 
 func (x *SyncServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[13]
+	mi := &file_queqiao_v1_server_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1304,7 @@ func (x *SyncServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncServersRequest.ProtoReflect.Descriptor instead.
 func (*SyncServersRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{13}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{14}
 }
 
 type SyncServersResponse struct {
@@ -1224,7 +1316,7 @@ type SyncServersResponse struct {
 
 func (x *SyncServersResponse) Reset() {
 	*x = SyncServersResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[14]
+	mi := &file_queqiao_v1_server_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1328,7 @@ func (x *SyncServersResponse) String() string {
 func (*SyncServersResponse) ProtoMessage() {}
 
 func (x *SyncServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[14]
+	mi := &file_queqiao_v1_server_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1341,7 @@ func (x *SyncServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncServersResponse.ProtoReflect.Descriptor instead.
 func (*SyncServersResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{14}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SyncServersResponse) GetReports() []*SyncReport {
@@ -1274,7 +1366,7 @@ type SyncReport struct {
 
 func (x *SyncReport) Reset() {
 	*x = SyncReport{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[15]
+	mi := &file_queqiao_v1_server_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1378,7 @@ func (x *SyncReport) String() string {
 func (*SyncReport) ProtoMessage() {}
 
 func (x *SyncReport) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[15]
+	mi := &file_queqiao_v1_server_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1391,7 @@ func (x *SyncReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncReport.ProtoReflect.Descriptor instead.
 func (*SyncReport) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{15}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SyncReport) GetServerId() string {
@@ -1357,7 +1449,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[16]
+	mi := &file_queqiao_v1_server_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1461,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[16]
+	mi := &file_queqiao_v1_server_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1474,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{16}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListToolsRequest) GetServerId() string {
@@ -1416,7 +1508,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[17]
+	mi := &file_queqiao_v1_server_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1520,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[17]
+	mi := &file_queqiao_v1_server_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1533,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{17}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListToolsResponse) GetTools() []*Tool {
@@ -1467,7 +1559,7 @@ type ListToolChangesRequest struct {
 
 func (x *ListToolChangesRequest) Reset() {
 	*x = ListToolChangesRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[18]
+	mi := &file_queqiao_v1_server_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1571,7 @@ func (x *ListToolChangesRequest) String() string {
 func (*ListToolChangesRequest) ProtoMessage() {}
 
 func (x *ListToolChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[18]
+	mi := &file_queqiao_v1_server_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1584,7 @@ func (x *ListToolChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolChangesRequest.ProtoReflect.Descriptor instead.
 func (*ListToolChangesRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{18}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListToolChangesRequest) GetServerId() string {
@@ -1511,7 +1603,7 @@ type ListToolChangesResponse struct {
 
 func (x *ListToolChangesResponse) Reset() {
 	*x = ListToolChangesResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[19]
+	mi := &file_queqiao_v1_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +1615,7 @@ func (x *ListToolChangesResponse) String() string {
 func (*ListToolChangesResponse) ProtoMessage() {}
 
 func (x *ListToolChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[19]
+	mi := &file_queqiao_v1_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +1628,7 @@ func (x *ListToolChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolChangesResponse.ProtoReflect.Descriptor instead.
 func (*ListToolChangesResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{19}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListToolChangesResponse) GetChanges() []*ToolChange {
@@ -1561,7 +1653,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[20]
+	mi := &file_queqiao_v1_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1573,7 +1665,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[20]
+	mi := &file_queqiao_v1_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1586,7 +1678,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{20}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CallToolRequest) GetServerId() string {
@@ -1633,7 +1725,7 @@ type CallToolResponse struct {
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[21]
+	mi := &file_queqiao_v1_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1737,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[21]
+	mi := &file_queqiao_v1_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1750,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{21}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CallToolResponse) GetText() string {
@@ -1701,7 +1793,7 @@ var File_queqiao_v1_server_proto protoreflect.FileDescriptor
 const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/server.proto\x12\n" +
-	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xb3\b\n" +
+	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xf2\b\n" +
 	"\x06Server\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
@@ -1712,7 +1804,8 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\aheaders\x18\a \x03(\v2\x1f.queqiao.v1.Server.HeadersEntryR\aheaders\x12*\n" +
 	"\x04auth\x18\b \x01(\v2\x16.queqiao.v1.ServerAuthR\x04auth\x12%\n" +
 	"\x0eca_certificate\x18\x18 \x01(\tR\rcaCertificate\x12\x1d\n" +
-	"\aconfirm\x18\x1e \x01(\bH\x01R\aconfirm\x88\x01\x01\x12-\n" +
+	"\aconfirm\x18\x1e \x01(\bH\x01R\aconfirm\x88\x01\x01\x12=\n" +
+	"\rtool_defaults\x18\x1f \x01(\v2\x18.queqiao.v1.ToolDefaultsR\ftoolDefaults\x12-\n" +
 	"\x05stdio\x18\t \x01(\v2\x17.queqiao.v1.StdioSourceR\x05stdio\x123\n" +
 	"\aopenapi\x18\n" +
 	" \x01(\v2\x19.queqiao.v1.OpenApiSourceR\aopenapi\x12:\n" +
@@ -1739,7 +1832,17 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\b_enabledB\n" +
 	"\n" +
-	"\b_confirm\"\xb9\x01\n" +
+	"\b_confirm\"\x98\x02\n" +
+	"\fToolDefaults\x12\x1d\n" +
+	"\n" +
+	"only_named\x18\x01 \x01(\bR\tonlyNamed\x12\x14\n" +
+	"\x05tools\x18\x02 \x03(\tR\x05tools\x12%\n" +
+	"\x0eexcluded_tools\x18\x03 \x03(\tR\rexcludedTools\x12\x1c\n" +
+	"\tresources\x18\x04 \x01(\bR\tresources\x12<\n" +
+	"\x06shapes\x18\x05 \x03(\v2$.queqiao.v1.ToolDefaults.ShapesEntryR\x06shapes\x1aP\n" +
+	"\vShapesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\"\xb9\x01\n" +
 	"\vStdioSource\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x122\n" +
@@ -1879,108 +1982,114 @@ func file_queqiao_v1_server_proto_rawDescGZIP() []byte {
 }
 
 var file_queqiao_v1_server_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_queqiao_v1_server_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_queqiao_v1_server_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_queqiao_v1_server_proto_goTypes = []any{
 	(ServerKind)(0),                 // 0: queqiao.v1.ServerKind
 	(ServerHealth)(0),               // 1: queqiao.v1.ServerHealth
 	(CredentialSharing)(0),          // 2: queqiao.v1.CredentialSharing
 	(*Server)(nil),                  // 3: queqiao.v1.Server
-	(*StdioSource)(nil),             // 4: queqiao.v1.StdioSource
-	(*ServerStatus)(nil),            // 5: queqiao.v1.ServerStatus
-	(*Publication)(nil),             // 6: queqiao.v1.Publication
-	(*CreateServerRequest)(nil),     // 7: queqiao.v1.CreateServerRequest
-	(*GetServerRequest)(nil),        // 8: queqiao.v1.GetServerRequest
-	(*ListServersRequest)(nil),      // 9: queqiao.v1.ListServersRequest
-	(*ListServersResponse)(nil),     // 10: queqiao.v1.ListServersResponse
-	(*UpdateServerRequest)(nil),     // 11: queqiao.v1.UpdateServerRequest
-	(*DeleteServerRequest)(nil),     // 12: queqiao.v1.DeleteServerRequest
-	(*TestServerRequest)(nil),       // 13: queqiao.v1.TestServerRequest
-	(*TestServerResponse)(nil),      // 14: queqiao.v1.TestServerResponse
-	(*SyncServerRequest)(nil),       // 15: queqiao.v1.SyncServerRequest
-	(*SyncServersRequest)(nil),      // 16: queqiao.v1.SyncServersRequest
-	(*SyncServersResponse)(nil),     // 17: queqiao.v1.SyncServersResponse
-	(*SyncReport)(nil),              // 18: queqiao.v1.SyncReport
-	(*ListToolsRequest)(nil),        // 19: queqiao.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),       // 20: queqiao.v1.ListToolsResponse
-	(*ListToolChangesRequest)(nil),  // 21: queqiao.v1.ListToolChangesRequest
-	(*ListToolChangesResponse)(nil), // 22: queqiao.v1.ListToolChangesResponse
-	(*CallToolRequest)(nil),         // 23: queqiao.v1.CallToolRequest
-	(*CallToolResponse)(nil),        // 24: queqiao.v1.CallToolResponse
-	nil,                             // 25: queqiao.v1.Server.HeadersEntry
-	nil,                             // 26: queqiao.v1.StdioSource.EnvEntry
-	(*ServerAuth)(nil),              // 27: queqiao.v1.ServerAuth
-	(*OpenApiSource)(nil),           // 28: queqiao.v1.OpenApiSource
-	(*HttpToolsSource)(nil),         // 29: queqiao.v1.HttpToolsSource
-	(*durationpb.Duration)(nil),     // 30: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),   // 31: google.protobuf.Timestamp
-	(*Cause)(nil),                   // 32: queqiao.v1.Cause
-	(*fieldmaskpb.FieldMask)(nil),   // 33: google.protobuf.FieldMask
-	(*Tool)(nil),                    // 34: queqiao.v1.Tool
-	(*Advice)(nil),                  // 35: queqiao.v1.Advice
-	(*ToolChange)(nil),              // 36: queqiao.v1.ToolChange
-	(*emptypb.Empty)(nil),           // 37: google.protobuf.Empty
+	(*ToolDefaults)(nil),            // 4: queqiao.v1.ToolDefaults
+	(*StdioSource)(nil),             // 5: queqiao.v1.StdioSource
+	(*ServerStatus)(nil),            // 6: queqiao.v1.ServerStatus
+	(*Publication)(nil),             // 7: queqiao.v1.Publication
+	(*CreateServerRequest)(nil),     // 8: queqiao.v1.CreateServerRequest
+	(*GetServerRequest)(nil),        // 9: queqiao.v1.GetServerRequest
+	(*ListServersRequest)(nil),      // 10: queqiao.v1.ListServersRequest
+	(*ListServersResponse)(nil),     // 11: queqiao.v1.ListServersResponse
+	(*UpdateServerRequest)(nil),     // 12: queqiao.v1.UpdateServerRequest
+	(*DeleteServerRequest)(nil),     // 13: queqiao.v1.DeleteServerRequest
+	(*TestServerRequest)(nil),       // 14: queqiao.v1.TestServerRequest
+	(*TestServerResponse)(nil),      // 15: queqiao.v1.TestServerResponse
+	(*SyncServerRequest)(nil),       // 16: queqiao.v1.SyncServerRequest
+	(*SyncServersRequest)(nil),      // 17: queqiao.v1.SyncServersRequest
+	(*SyncServersResponse)(nil),     // 18: queqiao.v1.SyncServersResponse
+	(*SyncReport)(nil),              // 19: queqiao.v1.SyncReport
+	(*ListToolsRequest)(nil),        // 20: queqiao.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),       // 21: queqiao.v1.ListToolsResponse
+	(*ListToolChangesRequest)(nil),  // 22: queqiao.v1.ListToolChangesRequest
+	(*ListToolChangesResponse)(nil), // 23: queqiao.v1.ListToolChangesResponse
+	(*CallToolRequest)(nil),         // 24: queqiao.v1.CallToolRequest
+	(*CallToolResponse)(nil),        // 25: queqiao.v1.CallToolResponse
+	nil,                             // 26: queqiao.v1.Server.HeadersEntry
+	nil,                             // 27: queqiao.v1.ToolDefaults.ShapesEntry
+	nil,                             // 28: queqiao.v1.StdioSource.EnvEntry
+	(*ServerAuth)(nil),              // 29: queqiao.v1.ServerAuth
+	(*OpenApiSource)(nil),           // 30: queqiao.v1.OpenApiSource
+	(*HttpToolsSource)(nil),         // 31: queqiao.v1.HttpToolsSource
+	(*durationpb.Duration)(nil),     // 32: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),   // 33: google.protobuf.Timestamp
+	(*Cause)(nil),                   // 34: queqiao.v1.Cause
+	(*fieldmaskpb.FieldMask)(nil),   // 35: google.protobuf.FieldMask
+	(*Tool)(nil),                    // 36: queqiao.v1.Tool
+	(*Advice)(nil),                  // 37: queqiao.v1.Advice
+	(*ToolChange)(nil),              // 38: queqiao.v1.ToolChange
+	(*ToolShape)(nil),               // 39: queqiao.v1.ToolShape
+	(*emptypb.Empty)(nil),           // 40: google.protobuf.Empty
 }
 var file_queqiao_v1_server_proto_depIdxs = []int32{
 	0,  // 0: queqiao.v1.Server.kind:type_name -> queqiao.v1.ServerKind
-	25, // 1: queqiao.v1.Server.headers:type_name -> queqiao.v1.Server.HeadersEntry
-	27, // 2: queqiao.v1.Server.auth:type_name -> queqiao.v1.ServerAuth
-	4,  // 3: queqiao.v1.Server.stdio:type_name -> queqiao.v1.StdioSource
-	28, // 4: queqiao.v1.Server.openapi:type_name -> queqiao.v1.OpenApiSource
-	29, // 5: queqiao.v1.Server.http_tools:type_name -> queqiao.v1.HttpToolsSource
-	30, // 6: queqiao.v1.Server.timeout:type_name -> google.protobuf.Duration
-	5,  // 7: queqiao.v1.Server.status:type_name -> queqiao.v1.ServerStatus
-	6,  // 8: queqiao.v1.Server.publication:type_name -> queqiao.v1.Publication
-	31, // 9: queqiao.v1.Server.create_time:type_name -> google.protobuf.Timestamp
-	31, // 10: queqiao.v1.Server.update_time:type_name -> google.protobuf.Timestamp
-	26, // 11: queqiao.v1.StdioSource.env:type_name -> queqiao.v1.StdioSource.EnvEntry
-	1,  // 12: queqiao.v1.ServerStatus.health:type_name -> queqiao.v1.ServerHealth
-	32, // 13: queqiao.v1.ServerStatus.cause:type_name -> queqiao.v1.Cause
-	31, // 14: queqiao.v1.ServerStatus.last_sync_time:type_name -> google.protobuf.Timestamp
-	31, // 15: queqiao.v1.ServerStatus.last_change_time:type_name -> google.protobuf.Timestamp
-	2,  // 16: queqiao.v1.Publication.sharing:type_name -> queqiao.v1.CredentialSharing
-	3,  // 17: queqiao.v1.CreateServerRequest.server:type_name -> queqiao.v1.Server
-	1,  // 18: queqiao.v1.ListServersRequest.healths:type_name -> queqiao.v1.ServerHealth
-	3,  // 19: queqiao.v1.ListServersResponse.servers:type_name -> queqiao.v1.Server
-	3,  // 20: queqiao.v1.UpdateServerRequest.server:type_name -> queqiao.v1.Server
-	33, // 21: queqiao.v1.UpdateServerRequest.update_mask:type_name -> google.protobuf.FieldMask
-	3,  // 22: queqiao.v1.TestServerRequest.server:type_name -> queqiao.v1.Server
-	33, // 23: queqiao.v1.TestServerRequest.update_mask:type_name -> google.protobuf.FieldMask
-	5,  // 24: queqiao.v1.TestServerResponse.status:type_name -> queqiao.v1.ServerStatus
-	34, // 25: queqiao.v1.TestServerResponse.tools:type_name -> queqiao.v1.Tool
-	18, // 26: queqiao.v1.SyncServersResponse.reports:type_name -> queqiao.v1.SyncReport
-	5,  // 27: queqiao.v1.SyncReport.status:type_name -> queqiao.v1.ServerStatus
-	34, // 28: queqiao.v1.ListToolsResponse.tools:type_name -> queqiao.v1.Tool
-	35, // 29: queqiao.v1.ListToolsResponse.advice:type_name -> queqiao.v1.Advice
-	36, // 30: queqiao.v1.ListToolChangesResponse.changes:type_name -> queqiao.v1.ToolChange
-	32, // 31: queqiao.v1.CallToolResponse.cause:type_name -> queqiao.v1.Cause
-	30, // 32: queqiao.v1.CallToolResponse.duration:type_name -> google.protobuf.Duration
-	7,  // 33: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
-	8,  // 34: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
-	9,  // 35: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
-	11, // 36: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
-	12, // 37: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
-	13, // 38: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
-	15, // 39: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
-	16, // 40: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
-	19, // 41: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
-	21, // 42: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
-	23, // 43: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
-	3,  // 44: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
-	3,  // 45: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
-	10, // 46: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
-	3,  // 47: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
-	37, // 48: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
-	14, // 49: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
-	18, // 50: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
-	17, // 51: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
-	20, // 52: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
-	22, // 53: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
-	24, // 54: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
-	44, // [44:55] is the sub-list for method output_type
-	33, // [33:44] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	26, // 1: queqiao.v1.Server.headers:type_name -> queqiao.v1.Server.HeadersEntry
+	29, // 2: queqiao.v1.Server.auth:type_name -> queqiao.v1.ServerAuth
+	4,  // 3: queqiao.v1.Server.tool_defaults:type_name -> queqiao.v1.ToolDefaults
+	5,  // 4: queqiao.v1.Server.stdio:type_name -> queqiao.v1.StdioSource
+	30, // 5: queqiao.v1.Server.openapi:type_name -> queqiao.v1.OpenApiSource
+	31, // 6: queqiao.v1.Server.http_tools:type_name -> queqiao.v1.HttpToolsSource
+	32, // 7: queqiao.v1.Server.timeout:type_name -> google.protobuf.Duration
+	6,  // 8: queqiao.v1.Server.status:type_name -> queqiao.v1.ServerStatus
+	7,  // 9: queqiao.v1.Server.publication:type_name -> queqiao.v1.Publication
+	33, // 10: queqiao.v1.Server.create_time:type_name -> google.protobuf.Timestamp
+	33, // 11: queqiao.v1.Server.update_time:type_name -> google.protobuf.Timestamp
+	27, // 12: queqiao.v1.ToolDefaults.shapes:type_name -> queqiao.v1.ToolDefaults.ShapesEntry
+	28, // 13: queqiao.v1.StdioSource.env:type_name -> queqiao.v1.StdioSource.EnvEntry
+	1,  // 14: queqiao.v1.ServerStatus.health:type_name -> queqiao.v1.ServerHealth
+	34, // 15: queqiao.v1.ServerStatus.cause:type_name -> queqiao.v1.Cause
+	33, // 16: queqiao.v1.ServerStatus.last_sync_time:type_name -> google.protobuf.Timestamp
+	33, // 17: queqiao.v1.ServerStatus.last_change_time:type_name -> google.protobuf.Timestamp
+	2,  // 18: queqiao.v1.Publication.sharing:type_name -> queqiao.v1.CredentialSharing
+	3,  // 19: queqiao.v1.CreateServerRequest.server:type_name -> queqiao.v1.Server
+	1,  // 20: queqiao.v1.ListServersRequest.healths:type_name -> queqiao.v1.ServerHealth
+	3,  // 21: queqiao.v1.ListServersResponse.servers:type_name -> queqiao.v1.Server
+	3,  // 22: queqiao.v1.UpdateServerRequest.server:type_name -> queqiao.v1.Server
+	35, // 23: queqiao.v1.UpdateServerRequest.update_mask:type_name -> google.protobuf.FieldMask
+	3,  // 24: queqiao.v1.TestServerRequest.server:type_name -> queqiao.v1.Server
+	35, // 25: queqiao.v1.TestServerRequest.update_mask:type_name -> google.protobuf.FieldMask
+	6,  // 26: queqiao.v1.TestServerResponse.status:type_name -> queqiao.v1.ServerStatus
+	36, // 27: queqiao.v1.TestServerResponse.tools:type_name -> queqiao.v1.Tool
+	19, // 28: queqiao.v1.SyncServersResponse.reports:type_name -> queqiao.v1.SyncReport
+	6,  // 29: queqiao.v1.SyncReport.status:type_name -> queqiao.v1.ServerStatus
+	36, // 30: queqiao.v1.ListToolsResponse.tools:type_name -> queqiao.v1.Tool
+	37, // 31: queqiao.v1.ListToolsResponse.advice:type_name -> queqiao.v1.Advice
+	38, // 32: queqiao.v1.ListToolChangesResponse.changes:type_name -> queqiao.v1.ToolChange
+	34, // 33: queqiao.v1.CallToolResponse.cause:type_name -> queqiao.v1.Cause
+	32, // 34: queqiao.v1.CallToolResponse.duration:type_name -> google.protobuf.Duration
+	39, // 35: queqiao.v1.ToolDefaults.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
+	8,  // 36: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
+	9,  // 37: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
+	10, // 38: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
+	12, // 39: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
+	13, // 40: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
+	14, // 41: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
+	16, // 42: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
+	17, // 43: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
+	20, // 44: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
+	22, // 45: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
+	24, // 46: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
+	3,  // 47: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
+	3,  // 48: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
+	11, // 49: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
+	3,  // 50: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
+	40, // 51: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
+	15, // 52: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
+	19, // 53: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
+	18, // 54: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
+	21, // 55: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
+	23, // 56: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
+	25, // 57: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
+	47, // [47:58] is the sub-list for method output_type
+	36, // [36:47] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_server_proto_init() }
@@ -1989,6 +2098,7 @@ func file_queqiao_v1_server_proto_init() {
 		return
 	}
 	file_queqiao_v1_access_proto_init()
+	file_queqiao_v1_binding_proto_init()
 	file_queqiao_v1_cause_proto_init()
 	file_queqiao_v1_http_source_proto_init()
 	file_queqiao_v1_server_auth_proto_init()
@@ -2000,7 +2110,7 @@ func file_queqiao_v1_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_server_proto_rawDesc), len(file_queqiao_v1_server_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

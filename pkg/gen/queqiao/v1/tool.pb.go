@@ -36,7 +36,8 @@ type Tool struct {
 	Annotations string `protobuf:"bytes,6,opt,name=annotations,proto3" json:"annotations,omitempty"`
 	// Stands for a resource or resource template. Bound only with `Binding.resources` or by name.
 	Resource bool `protobuf:"varint,7,opt,name=resource,proto3" json:"resource,omitempty"`
-	// Left out of "all tools", so it must be chosen by name: an HTTP operation that writes.
+	// Left out of "all tools", so it must be chosen by name: an HTTP operation that writes,
+	// or a tool that `Server.tool_defaults` turns off.
 	OptIn bool `protobuf:"varint,8,opt,name=opt_in,json=optIn,proto3" json:"opt_in,omitempty"`
 	// The server added it after its first list. If it takes an argument that a binding pins on
 	// another tool, that binding offers it only once it is pinned too, or chosen by name.

@@ -56,6 +56,8 @@ func showNew(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
+	defaults := p.server.GetToolDefaults()
+	p.binding.Tools, p.binding.Resources, p.binding.Shapes = defaults.GetTools(), defaults.GetResources(), defaults.GetShapes()
 	var targets *v1.ListEndpointsResponse
 	if p.binding.GetEndpointId() == "" {
 		if targets, err = listTargets(ctx, r); err != nil {

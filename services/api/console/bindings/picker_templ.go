@@ -486,7 +486,7 @@ func toolPicker(p picker, submit string) templ.Component {
 		}
 		templ_7745c5c3_Err = ui.Checkbox(ui.Field{
 			Name: "all_tools", Label: tr.T(ctx, "Also offer tools that the server adds later", "服务以后新增的工具也自动提供"),
-			Hint: tr.T(ctx, "HTTP operations that write are never added by themselves.", "HTTP 接口的写操作不会自动加入。"),
+			Hint: tr.T(ctx, "HTTP operations that write, and tools that the server's settings turn off, are never added by themselves.", "HTTP 接口的写操作和在服务设置中关闭的工具不会自动加入。"),
 		}, p.binding.GetAllTools()).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

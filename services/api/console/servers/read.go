@@ -24,6 +24,11 @@ func readServer(r *web.Request) (*v1.Server, []string, error) {
 	server.Url, server.Headers = form.Text("url"), form.Pairs("headers")
 	server.Timeout, server.Pool = form.Seconds("timeout"), form.Text("pool")
 	server.ForwardIdentity, server.CaCertificate = form.Bool("forward_identity"), form.Text("ca_certificate")
+	server.ToolDefaults = &v1.ToolDefaults{
+		OnlyNamed: form.Bool("tool_defaults.only_named"),
+		Tools:     trimmedLines(form.Text("tool_defaults.tools")), ExcludedTools: trimmedLines(form.Text("tool_defaults.excluded_tools")),
+	}
+	paths = append(paths, "tool_defaults.only_named", "tool_defaults.tools", "tool_defaults.excluded_tools")
 	switch server.GetKind() {
 	case v1.ServerKind_SERVER_KIND_STDIO:
 		server.Stdio = &v1.StdioSource{
@@ -54,4 +59,13 @@ func readHTTPTools(form *web.Form) []*v1.HttpTool {
 
 func lines(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
+}
+
+func trimmedLines(text string) (names []string) {
+	for _, line := range lines(text) {
+		if name := strings.TrimSpace(line); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }

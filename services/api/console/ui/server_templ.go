@@ -175,6 +175,11 @@ func ServerTrouble(server *v1.Server) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
+		} else if status.GetCause() != nil {
+			templ_7745c5c3_Err = Say(Warn, tr.Cause(ctx, status.GetCause())).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 		}
 		return nil
 	})

@@ -123,7 +123,7 @@ func ServerTool(tool *v1.Tool) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if tool.GetOptIn() {
-				templ_7745c5c3_Err = Tag(tr.T(ctx, "Writes", "写操作")).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Tag(tr.T(ctx, "Off by default", "默认关闭")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -53,6 +53,37 @@ func (q *Queries) NoteNewTools(ctx context.Context, toolCount int32, drifted boo
 	return err
 }
 
+const shownSourceSettings = `-- name: ShownSourceSettings :many
+SELECT s.id, src.shown_settings FROM servers s JOIN servers src ON src.id = coalesce(s.listing_id, s.id)
+WHERE s.id = ANY ($1::uuid[])
+`
+
+type ShownSourceSettingsRow struct {
+	ID            string
+	ShownSettings []byte
+}
+
+// A subscription's are its publisher's.
+func (q *Queries) ShownSourceSettings(ctx context.Context, ids []string) ([]ShownSourceSettingsRow, error) {
+	rows, err := q.db.Query(ctx, shownSourceSettings, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ShownSourceSettingsRow
+	for rows.Next() {
+		var i ShownSourceSettingsRow
+		if err := rows.Scan(&i.ID, &i.ShownSettings); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const toolChanges = `-- name: ToolChanges :many
 SELECT change FROM tool_changes WHERE server_id = $1 ORDER BY id DESC
 `

@@ -24,3 +24,8 @@ WHERE c.server_id = @server_id
 
 -- name: ToolChanges :many
 SELECT change FROM tool_changes WHERE server_id = $1 ORDER BY id DESC;
+
+-- A subscription's are its publisher's.
+-- name: ShownSourceSettings :many
+SELECT s.id, src.shown_settings FROM servers s JOIN servers src ON src.id = coalesce(s.listing_id, s.id)
+WHERE s.id = ANY (@ids::uuid[]);

@@ -1,0 +1,46 @@
+package toolset
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"queqiao/pkg/cause"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+)
+
+var straySwitches = &cause.Kind{
+	Code: "switch_names_no_tool",
+	EN:   "The server's settings name tools that it does not have: %s. Check the spelling, or a tool that you meant to turn off is on.",
+	ZH:   "此服务的设置中提到了它没有的工具：%s。请检查拼写，否则本想关闭的工具仍是开启的。",
+}
+
+// SwitchOff marks the tools that a server's defaults turn off, so that only a binding that names them offers them.
+func SwitchOff(defaults *v1.ToolDefaults, tools []*v1.Tool) {
+	on := switches(defaults.GetTools(), defaults.GetExcludedTools())
+	for _, tool := range tools {
+		if isOn, named := on[tool.GetName()]; !isOn && (named || defaults.GetOnlyNamed() && !tool.GetResource()) {
+			tool.OptIn = true
+		}
+	}
+}
+
+// WithDefaultShapes returns a new binding's settings, with its shapes laid over its server's.
+func WithDefaultShapes(defaults *v1.ToolDefaults, binding *v1.Binding) *v1.Binding {
+	binding = proto.CloneOf(binding)
+	for tool, shape := range defaults.GetShapes() {
+		shape = proto.CloneOf(shape)
+		proto.Merge(shape, binding.GetShapes()[tool])
+		proto.Merge(binding, &v1.Binding{Shapes: map[string]*v1.ToolShape{tool: shape}})
+	}
+	return binding
+}
+
+// CheckDefaults returns a warning if a server's defaults name a tool that it lacks, or else nil.
+func CheckDefaults(defaults *v1.ToolDefaults, serverName string, tools []*v1.Tool) *v1.Cause {
+	names := strays(namedIn(defaults), serverName, tools)
+	if len(names) == 0 {
+		return nil
+	}
+	return straySwitches.New(strings.Join(names, ", ")).Cause
+}
