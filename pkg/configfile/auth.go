@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
@@ -28,7 +30,8 @@ var authMethods = map[string]func(object) *v1.ServerAuth{
 	"oauth": func(o object) *v1.ServerAuth {
 		return &v1.ServerAuth{Method: &v1.ServerAuth_AuthorizationCode{AuthorizationCode: &v1.AuthorizationCodeAuth{
 			ClientId: o.get("clientId").setting(), ClientSecret: o.get("clientSecret").setting(),
-			AuthorizationUrl: o.get("authorizationUrl").httpURL(), TokenUrl: o.get("tokenUrl").httpURL(), Scopes: scopes(o),
+			AuthorizationUrl: o.get("authorizationUrl", "authorizationEndpoint").httpURL(),
+			TokenUrl:         o.get("tokenUrl", "tokenEndpoint").httpURL(), Scopes: scopes(o),
 		}}}
 	},
 }
@@ -61,5 +64,22 @@ func readAuth(n node, server *v1.Server) {
 	if read != nil {
 		server.Auth = read(o)
 		o.refuseOthers()
+	}
+}
+
+// readOAuthSection reads the "oauth" of mcphub, Codex and Claude Code, and the "scopes" that Codex puts beside it.
+func readOAuthSection(o object, server *v1.Server) {
+	section := o.section("oauth")
+	if isOff(section.enabled()) {
+		return
+	}
+	if token := section.get("accessToken").setting(); token != "" {
+		server.Auth = bearer(token)
+		return
+	}
+	auth := authMethods["oauth"](section)
+	code := auth.GetAuthorizationCode()
+	if code.Scopes = append(code.Scopes, scopes(o)...); proto.Size(code) > 0 {
+		server.Auth = auth
 	}
 }

@@ -1,6 +1,7 @@
 package configfile
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tailscale/hujson"
@@ -51,7 +52,9 @@ func readBinding(o object, b *v1.Binding) {
 		choices[name] = false
 	}
 	choices.apply(b)
-	b.Resources = o.get("resources").flagOr(b.Resources)
+	if !o.holdsObject("resources") { // mcphub's, of resources that are not offered here unless asked for
+		b.Resources = o.get("resources").flagOr(b.Resources)
+	}
 }
 
 // toolChoices holds the tools that are turned on or off by name.
@@ -92,7 +95,7 @@ func readShape(o object, b *v1.Binding) {
 	proto.Merge(shape, &v1.ToolShape{
 		Name:        o.get("name").name(),
 		Description: o.get("description").name(),
-		Confirm:     o.get("confirm").flag(),
+		Confirm:     cmp.Or(o.get("confirm").flag(), readApproval(o.get("approval_mode"))),
 		Pinned:      readPins(o.get("pin")),
 	})
 	shape.Favorite = o.get("favorite", "favourite").flagOr(shape.Favorite)

@@ -15,7 +15,7 @@ var commandLine = regexp.MustCompile(`^[\w.-]+ [^"'|<>]+$`)
 func readCommand(o object, command node, server *v1.Server) {
 	settings := o
 	if command.is('{') { // Zed's older form
-		settings = command.object()
+		settings = o.section("command")
 		command = settings.require("path")
 	}
 	// Arguments see the entry's own variables, which is how mcp-remote's guide passes a token.
@@ -62,6 +62,7 @@ func readEnv(o object) map[string]string {
 			env[name] = mirror
 		}
 	}
+	readPassedVariables(o, env)
 	for _, n := range o.get("env", "environment").entries() {
 		env[n.key] = n.expanded()
 	}

@@ -1,5 +1,5 @@
 // Package configfile reads the JSON and TOML files in which people list their Xiaozhi endpoints and MCP
-// servers, in the spellings of mcp_pipe, xiaozhi-client and desktop MCP clients.
+// servers, in the spellings of mcp_pipe, xiaozhi-client, mcphub, Codex and desktop MCP clients.
 //
 // Its messages give a line, a column and a cause, and never quote a value, since any may be secret.
 package configfile
@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 
@@ -69,7 +70,7 @@ func Load(path string, lookupEnv func(name string) (string, bool)) (*v1.Config, 
 // that cannot be used goes to Config.Skipped by name, and the others still load. Endpoints have
 // distinct names, and so have servers.
 func Read(data []byte, options Options) (*v1.Config, error) {
-	r := &reader{options: options, config: &v1.Config{}}
+	r := &reader{options: options, config: &v1.Config{}, inputs: map[string]node{}}
 	if root := r.parse(data); r.problem == nil {
 		r.readDotenv(root)
 		r.readRoot(root.object())
@@ -81,6 +82,7 @@ func Read(data []byte, options Options) (*v1.Config, error) {
 }
 
 func (r *reader) readRoot(root object) {
+	r.readInputs(root.get("inputs"))
 	servers, hasServers := serverNodes(root)
 	endpoints := endpointNodes(root)
 	webhook := root.get("webhook")
@@ -102,7 +104,17 @@ func (r *reader) readRoot(root object) {
 		r.readServers(root, servers)
 		r.readEndpoints(endpoints)
 		r.readWebhook(webhook)
+		r.noteUnread("file", "", withoutServers(root.unread(), servers))
 	}
+}
+
+// withoutServers is for a file whose servers stand at its top.
+func withoutServers(members, servers []node) []node {
+	isServer := make(map[int]bool, len(servers))
+	for _, server := range servers {
+		isServer[server.keyAt] = true
+	}
+	return slices.DeleteFunc(members, func(member node) bool { return isServer[member.keyAt] })
 }
 
 func (r *reader) readWebhook(n node) {

@@ -69,13 +69,16 @@ func TestServersAreFoundInEachProgramsPlace(t *testing.T) {
 	for _, text := range []string{
 		`{"mcpServers": {"//": "a note", "s": ` + entry + `}, "webUI": {"port": 9999}}`,
 		`{"servers": {"s": ` + entry + `}, "inputs": []}`,
+		"# Codex\n[mcp_servers.s]\nurl = 'https://a.test/mcp'",
 		`{"context_servers": {"s": ` + entry + `}}`,
 		`{"mcp": {"servers": {"s": ` + entry + `}}}`,
 		`{"mcp_servers": {" s ": ` + entry + `}}`,
 		`{"mcpServers": [{"name": "s", "url": "https://a.test/mcp"}]}`,
 		`{"s": ` + entry + `, "theme": {"dark": true}, "llm": {"baseURL": "https://llm.test"}}`,
 	} {
-		same(t, text, read(t, text), `servers {server {name: "s" kind: SERVER_KIND_HTTP url: "https://a.test/mcp"} binding {all_tools: true}}`)
+		config := read(t, text)
+		config.Notices = nil
+		same(t, text, config, `servers {server {name: "s" kind: SERVER_KIND_HTTP url: "https://a.test/mcp"} binding {all_tools: true}}`)
 	}
 }
 
@@ -179,6 +182,7 @@ func FuzzRead(f *testing.F) {
 		"mcpServers": {"a": {"command": "npx", "args": ["mcp-remote", "http://h", "--header", "a:${B:-c}"], "timeout": 5}, // c
 		"b": {"type": "http-tools", "url": "http://h", "httpTools": {"t": {"body": {}}}, "auth": {"type": "oauth"}}, "c": {"template": "godot"}},
 		"mcpServerConfig": {"a": {"tools": {"t": {"enable": false}}}}, "webhook": {"url": "http://h"}, "customMCP": {"tools": [{"name": "z"}]}}`)
+	f.Add("a.b = [1, {c = 2.0}]\n[[endpoints]]\nname = 'n'\n[mcp_servers.s]\ncommand = \"x\"\nenv_vars = ['A']\n[mcp_servers.s.tools.t]\napproval_mode = 'prompt'")
 	f.Fuzz(func(t *testing.T, text string) {
 		config, err := configfile.Read([]byte(text), configfile.Options{})
 		if err != nil {

@@ -12,7 +12,7 @@ func TestTheManualsExamplesLoad(t *testing.T) {
 	anyVariable := func(name string) (string, bool) { return "ws://h/mcp?token=" + name, true }
 	for _, page := range []string{"config.md", "http-apis.md"} {
 		text, err := os.ReadFile("../../docs/" + page)
-		examples := regexp.MustCompile("(?s)```json\n.*?```").FindAll(text, -1)
+		examples := regexp.MustCompile("(?s)```(?:json|toml)\n.*?```").FindAll(text, -1)
 		if len(examples) == 0 {
 			t.Fatalf("%s has no example: %v", page, err)
 		}

@@ -6,12 +6,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tailscale/hujson"
 )
 
 // assignment matches one variable in the dialect of python-dotenv, which mcp_pipe uses. Go's
 // dotenv libraries also expand a bare $NAME, and so would corrupt a key that holds a dollar sign.
 var assignment = regexp.MustCompile(
-	`(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_][\w.]*)[ \t]*=(?:[ \t]*'([^']*)'|[ \t]*"((?:\\.|[^"\\])*)"|(.*?))(?:[ \t]+#.*|[ \t]*)\r?$`)
+	`(?m)^[ \t]*(?:export[ \t]+)?([\pL_][\pL\w.]*)[ \t]*=(?:[ \t]*'([^']*)'|[ \t]*"((?:\\.|[^"\\])*)"|(.*?))(?:[ \t]+#.*|[ \t]*)\r?$`)
 
 func (r *reader) readDotenv(root node) {
 	if r.options.Dir == "" {
@@ -26,19 +28,22 @@ func (r *reader) readDotenv(root node) {
 		r.fail(problem)
 	}
 	text := string(data)
-	r.dotenv, r.withheld = r.parseDotenv(text), withheld(root.value.String(), text)
+	r.dotenv, r.withheld = r.parseDotenv(text), withheld(root.value, text)
 }
 
 // withheld returns the variables that are meant for the bridge, or for one entry: those that the
 // config file names, and those of which they are made. A stranger's command must not see them.
-func withheld(config, dotenv string) map[string]bool {
+func withheld(config *hujson.Value, dotenv string) map[string]bool {
 	names := map[string]bool{endpointVariable: true}
 	addNamedIn := func(text string) {
 		for _, match := range reference.FindAllStringSubmatch(text, -1) {
-			names[match[1]] = true
+			names[variableOf(match[1])] = true
 		}
 	}
-	addNamedIn(config)
+	addNamedIn(config.String())
+	for _, name := range codexVariables(config) {
+		names[name] = true
+	}
 	for _, match := range slices.Backward(assignment.FindAllStringSubmatch(dotenv, -1)) {
 		if name := match[1]; names[name] || strings.HasPrefix(name, "QUEQIAO_") {
 			names[name] = true

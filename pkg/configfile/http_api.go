@@ -14,6 +14,10 @@ import (
 func readOpenAPI(o object, server *v1.Server) {
 	server.Openapi = &v1.OpenApiSource{BaseUrl: o.get("baseUrl").httpURL()}
 	given := o.all("url", "file", "document")
+	if o.holdsObject("openapi") && len(given) == 0 {
+		readHubOpenAPI(o.section("openapi"), server)
+		return
+	}
 	if len(given) == 0 {
 		o.fail(missingKey, "url")
 		return

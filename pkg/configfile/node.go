@@ -1,6 +1,7 @@
 package configfile
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -132,6 +133,17 @@ func (n node) duration() *durationpb.Duration {
 		n.fail(wantDuration, n.key)
 	}
 	return durationpb.New(value)
+}
+
+// durationIn reads a number whose unit the setting fixes.
+func (n node) durationIn(unit time.Duration) *durationpb.Duration {
+	number, err := strconv.ParseFloat(cmp.Or(n.setting(), "0"), 64)
+	if inRange := number >= 0 && number <= math.MaxInt32; err != nil || !inRange {
+		n.fail(wantCount, n.key)
+	} else if number > 0 {
+		return durationpb.New(time.Duration(number * float64(unit)))
+	}
+	return nil
 }
 
 func (n node) list() []node {

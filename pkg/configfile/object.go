@@ -19,9 +19,10 @@ var (
 // "_" and "-".
 type object struct {
 	node
-	members []node
-	folded  []string  // each member's key
-	known   *[]string // the settings asked for so far
+	members  []node
+	folded   []string  // each member's key
+	known    *[]string // the settings asked for so far
+	sections *[]object
 }
 
 func fold(key string) string {
@@ -34,7 +35,7 @@ func fold(key string) string {
 }
 
 func (n node) object() object {
-	o := object{node: n, members: n.pairs(), known: new([]string)}
+	o := object{node: n, members: n.pairs(), known: new([]string), sections: new([]object)}
 	for _, member := range o.members {
 		o.folded = append(o.folded, fold(member.key))
 	}

@@ -15,6 +15,7 @@ type reader struct {
 	file     *humanjson.File
 	entryEnv map[string]string // while a command's arguments are read
 	dotenv   map[string]string
+	inputs   map[string]node // the defaults of VS Code's inputs, by id
 	withheld map[string]bool // the variables of dotenv that commands do not inherit
 
 	config  *v1.Config

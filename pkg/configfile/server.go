@@ -56,9 +56,14 @@ func readServer(o object, entry *v1.ConfigServer) {
 	server.Confirm = cmp.Or(o.get("confirm").flag(), server.Confirm)
 	server.ForwardIdentity = o.get("forwardIdentity").flagOr(false)
 	if server.Stdio == nil {
-		readHeaders(o.get("headers"), server)
+		readHeaders(o.get("headers", "http_headers"), server)
 		readAuth(o.get("auth"), server)
 		server.CaCertificate = readAuthority(o)
+	}
+	readCodex(o, server)
+	readHub(o, server)
+	if isRemote(server.Kind) && !hasCredentials(server) {
+		readOAuthSection(o, server)
 	}
 	if server.HttpTools != nil && o.r.problem == nil {
 		checkHTTPTools(o.get("httpTools"), server)

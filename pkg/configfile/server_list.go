@@ -14,8 +14,9 @@ var foreignTool = problem("custom_tool",
 // serverNodes returns each server's entry, keyed by its name, and whether the file has a place for them.
 func serverNodes(root object) (servers []node, found bool) {
 	sections := root.all("mcpServers", "servers", "context_servers")
-	if nested := root.get("mcp"); nested.is('{') { // VS Code's settings.json
-		sections = append(sections, nested.object().all("servers")...)
+	if nested := root.section("mcp"); nested.present() { // VS Code's settings.json
+		sections = append(sections, nested.all("servers")...)
+		root.r.readInputs(nested.get("inputs"))
 	}
 	for _, section := range sections {
 		if !section.is('[') {
@@ -72,7 +73,8 @@ func (r *reader) serverNames(nodes []node) []string {
 }
 
 func (r *reader) readServers(root object, nodes []node) {
-	modelScopeKey := root.get("modelscope").object().get("apiKey")
+	modelScopeKey := root.section("modelscope").get("apiKey")
+	separator := cmp.Or(root.section("systemConfig").get("nameSeparator").text(), "-") // mcphub's
 	toolSettings := map[string]node{}
 	for _, n := range root.get("mcpServerConfig").entries() {
 		toolSettings[n.key] = n
@@ -92,6 +94,7 @@ func (r *reader) readServers(root object, nodes []node) {
 		}
 		r.servers[n.key] = nil
 		entry := &v1.ConfigServer{Server: &v1.Server{Name: n.key}, Binding: &v1.Binding{AllTools: true}}
+		var unread []node
 		problem := r.try(func() {
 			if other := last[n.key]; other.value != n.value {
 				other.failAtKey(duplicateKey, n.key)
@@ -101,13 +104,17 @@ func (r *reader) readServers(root object, nodes []node) {
 			readServer(o, entry)
 			readClientTools(toolSettings[n.key], entry.Binding)
 			readBinding(o, entry.Binding)
+			readHubTools(o, separator, entry.Binding)
 			addModelScopeKey(entry.Server, modelScopeKey)
 			o.refuseTypos(*o.known...)
+			o.all("name", "id") // which say only what the entry is called
+			unread = o.unread()
 		})
 		// One that is off and unusable is left out: skipping it would keep what is stored running.
 		if problem == nil {
 			r.servers[n.key] = entry
 			r.config.Servers = append(r.config.Servers, entry)
+			r.noteUnread("server", n.key, unread)
 		} else if !isOff(entry.Server.Enabled) {
 			r.skip("server", n.key, problem)
 		}

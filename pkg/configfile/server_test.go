@@ -70,7 +70,7 @@ func TestAnUnusableServerIsSkippedByNameWithoutItsSecrets(t *testing.T) {
 	const url = `"url": "https://a.test/SECRET"`
 	for entry, want := range map[string]string{
 		`{"url": "https://a.test/SECRET?k=${UNSET}"}`:            "Line 2, column 16: The variable UNSET is not set",
-		`{"url": "https://a.test/SECRET?k=${input:key}"}`:        "Write the value in place of ${input:key}",
+		`{"url": "https://a.test/SECRET?k=${input:key}"}`:        "${input:key} is read from the variable KEY, which is not set",
 		`{"url": "https://a.test/SECRET?k=<your key>"}`:          "placeholder",
 		`{"url": "https://a.test/SECRET?k=YOUR_KEY"}`:            "placeholder",
 		`{"url": "https://a.test/SECRET?k=您的ak"}`:                "placeholder",

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"queqiao/pkg/text"
 )
@@ -17,12 +18,40 @@ var (
 	pastedVariable = problem("unset_variable",
 		"Pasted text has no variables. Write the value in place of ${%s}.",
 		"粘贴的内容无法使用变量，请把 ${%s} 换成实际的值。")
+	unsetInput = problem("unset_variable",
+		"${%s} is read from the variable %s, which is not set. Export it, or put it in a .env file beside this one.",
+		"${%s} 取自变量 %s，但该变量未设置。请导出该变量，或把它写进同一目录下的 .env 文件。")
 	inFile     = problem("unreadable", "In %s: %s", "在 %s 中：%s")
 	pastedPath = problem("pasted_path", "Pasted text cannot name a file in %q.", "粘贴的内容不能在 %q 中引用文件。")
 )
 
 // reference matches the escape $${, or ${NAME}, ${env:NAME}, ${NAME:-default} and VS Code's ${input:id}.
-var reference = regexp.MustCompile(`\$\$\{|\$\{(?:env:)?(input:[\w.-]+|[A-Za-z_]\w*)(:-[^}]*)?\}`)
+var reference = regexp.MustCompile(`\$\$\{|\$\{(?:env:)?(input:[^{}:"]+|[A-Za-z_]\w*)(:-[^}]*)?\}`)
+
+// systemVariable matches names that a shell sets by itself, or cannot set.
+var systemVariable = regexp.MustCompile(`^(?:PATH|HOME|USER|USERNAME|HOST|HOSTNAME|NAME|PWD|LANG|LANGUAGE|SHELL|TEMP|TMP|OS|\d.*)$`)
+
+// variableOf returns the variable behind a reference. VS Code would ask for "input:home-token"; here it is HOME_TOKEN.
+func variableOf(name string) string {
+	id, isInput := strings.CutPrefix(name, "input:")
+	if !isInput {
+		return name
+	}
+	words := strings.FieldsFunc(id, func(char rune) bool { return !unicode.IsLetter(char) && !unicode.IsDigit(char) })
+	if name = strings.ToUpper(strings.Join(words, "_")); systemVariable.MatchString(name) {
+		return "INPUT_" + name
+	}
+	return name
+}
+
+func (r *reader) readInputs(inputs node) {
+	_ = r.try(func() { // the key may be another program's, and an input that is needed is reported where it is used
+		for _, n := range inputs.list() {
+			input := n.object()
+			r.inputs[input.get("id").name()] = input.get("default")
+		}
+	})
+}
 
 // expanded returns n's text with its variables filled in.
 func (n node) expanded() string {
@@ -33,15 +62,21 @@ func (n node) expanded() string {
 	text = reference.ReplaceAllStringFunc(text, func(match string) string {
 		parts := reference.FindStringSubmatch(match)
 		name, fallback := parts[1], parts[2]
-		value, set := n.r.lookup(name)
+		value, set := n.r.lookup(variableOf(name))
+		id, isInput := strings.CutPrefix(name, "input:")
 		switch {
 		case name == "":
 			return "${"
 		case fallback != "":
 			value = cmp.Or(value, fallback[len(":-"):])
-		case !set && (n.r.options.LookupEnv == nil || strings.HasPrefix(name, "input:")):
+		case set:
+		case isInput && n.r.inputs[id].present():
+			value = n.r.inputs[id].text()
+		case n.r.options.LookupEnv == nil:
 			n.fail(pastedVariable, name)
-		case !set:
+		case isInput:
+			n.fail(unsetInput, name, variableOf(name))
+		default:
 			n.fail(unsetVariable, name)
 		}
 		if !n.mayCopy(len(value)) {

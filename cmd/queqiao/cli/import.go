@@ -32,12 +32,15 @@ func importCommand() *cobra.Command {
 		views := []view{table(report.GetEntries(), "KIND|NAME|ACTION|CAUSE", func(entry *v1.ConfigEntry) []any {
 			return []any{entry.GetKind(), entry.GetName(), entry.GetAction(), cause.Local(entry.GetCause())}
 		})}
+		views = append(views, section(report.GetNotices(), "KIND|NAME|NOTICE", func(notice *v1.ConfigEntry) []any {
+			return []any{notice.GetKind(), notice.GetName(), cause.Local(notice.GetCause())}
+		}))
 		if verdure.DryRun {
 			views = append(views, block("\nThis was a dry run: nothing was saved."))
 		}
 		return cmp.Or(s.show(report, err, views...), checkNoneSkipped(report))
 	})
-	cmd.Example = "  queqiao import xiaozhi.config.json --dry-run\n  queqiao import --verdure @database-url.txt"
+	cmd.Example = "  queqiao import xiaozhi.config.json --dry-run\n  queqiao import ~/.codex/config.toml\n  queqiao import --verdure @database-url.txt"
 	f := fields{cmd.Flags()}
 	f.BoolVar(&verdure.DryRun, "dry-run", false, "report what would happen, and save nothing")
 	f.secret(&verdure.DatabaseUrl, "verdure", "", "PostgreSQL URL of a Verdure database that the registry can reach (admins)")

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,6 +89,9 @@ func (w *configWatch) logReport(report *v1.ConfigReport) {
 		if entry.GetAction() == v1.ConfigAction_CONFIG_ACTION_SKIPPED {
 			w.log.Warn("config entry skipped", entry.GetKind(), entry.GetName(), "why", cause.Local(entry.GetCause()))
 		}
+	}
+	for _, notice := range report.GetNotices() {
+		w.log.Warn("config setting has no effect", notice.GetKind(), cmp.Or(notice.GetName(), w.path), "why", cause.Local(notice.GetCause()))
 	}
 	attrs := []any{"file", w.path}
 	for action := v1.ConfigAction_CONFIG_ACTION_CREATED; action <= v1.ConfigAction_CONFIG_ACTION_SKIPPED; action++ {

@@ -36,7 +36,7 @@ func importConfig(ctx context.Context, r *web.Request) error {
 	}
 	switch {
 	case preview || skipped:
-		return r.Show(ctx, importReport(report.GetEntries(), preview, next))
+		return r.Show(ctx, importReport(report, preview, next))
 	case len(serverIDs) == 1:
 		return r.Redirect(ui.AfterAdding(ctx, serverIDs[0]))
 	}
