@@ -28,18 +28,18 @@ func must[T any](value T, err error) T {
 
 func TestMCPGoServerRestartedMidTest(t *testing.T) {
 	t.Parallel()
-	for name, transport := range map[string]func(*server.MCPServer) http.Handler{
-		"stateful": func(s *server.MCPServer) http.Handler {
+	for path, transport := range map[string]func(*server.MCPServer) http.Handler{
+		"stateful/mcp": func(s *server.MCPServer) http.Handler {
 			return server.NewStreamableHTTPServer(s, server.WithStateful(true))
 		},
-		"stateless": func(s *server.MCPServer) http.Handler {
+		"stateless/mcp": func(s *server.MCPServer) http.Handler {
 			return server.NewStreamableHTTPServer(s, server.WithStateLess(true))
 		},
-		"sse behind a proxy": func(s *server.MCPServer) http.Handler {
-			return http.StripPrefix("/lamp", server.NewSSEServer(s))
+		"proxied/sse": func(s *server.MCPServer) http.Handler { // it names a message address that lacks the prefix
+			return http.StripPrefix("/proxied", server.NewSSEServer(s))
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(path, func(t *testing.T) {
 			t.Parallel()
 			var runs atomic.Int32
 			count := func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -55,7 +55,7 @@ func TestMCPGoServerRestartedMidTest(t *testing.T) {
 			}
 			restart()
 			site := harness.ServeHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*current.Load()).ServeHTTP(w, r) }))
-			_, agent := bridge(t, object{"lamp": object{"url": site + "/lamp/sse"}})
+			_, agent := bridge(t, object{"lamp": object{"url": site + "/" + path}})
 
 			harness.ExpectCall(t, agent, "plain", `{}`, "run 1.")
 			harness.ExpectCall(t, agent, "task", `{}`, "run 2.")

@@ -54,6 +54,15 @@ func newGreeting(name, version string, capabilities gjson.Result) Greeting {
 	}
 }
 
+// BothRefused is a server's error at initialize, with the one that then ended Discover.
+// The second mostly says only that the server is older than that request.
+type BothRefused struct {
+	error
+	Discover error
+}
+
+func (e BothRefused) Unwrap() error { return e.error }
+
 // Handshake agrees on a revision. It asks for a stateless one only when initialize is refused,
 // because some older servers exit or hang at a method that they do not know.
 // If only the last step fails, notifications/initialized, it returns the greeting with the error.
@@ -61,9 +70,11 @@ func Handshake(ctx context.Context, conn Conn, capabilities Capabilities) (Greet
 	params := `{"protocolVersion":"` + lastStatefulVersion + `","capabilities":` + capabilities.declaration() + `,"clientInfo":` + clientInfo + `}`
 	result, err := conn.Request(ctx, MethodInitialize, []byte(params))
 	if _, refused := errors.AsType[*Error](err); refused {
-		if greeting, probeErr := Discover(ctx, conn); probeErr == nil {
+		greeting, probeErr := Discover(ctx, conn)
+		if probeErr == nil {
 			return greeting, nil
 		}
+		err = BothRefused{err, probeErr}
 	}
 	if err != nil {
 		return Greeting{}, err

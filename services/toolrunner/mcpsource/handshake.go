@@ -36,10 +36,14 @@ func inLaterStep(err error) bool {
 // explain names the step, unless the remedy is the same at every step.
 func (e stepError) explain(masker *redact.Masker) *cause.Error {
 	why := explain(e.error, masker)
-	if cause.SignInNeeded.Is(why) || source.OAuthNeeded.Is(why) || source.CredentialsRefused.Is(why) || exited.Is(why) {
+	if wantsCredentials(why) || exited.Is(why) {
 		return why
 	}
 	return e.step.New(why)
+}
+
+func wantsCredentials(err error) bool {
+	return cause.SignInNeeded.Is(err) || source.OAuthNeeded.Is(err) || source.CredentialsRefused.Is(err)
 }
 
 // handshake gives a server limit to agree on a revision.
@@ -47,7 +51,9 @@ func handshake(ctx context.Context, conn mcpconn.Conn, capabilities mcpconn.Capa
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	greeting, err := mcpconn.Handshake(ctx, conn, capabilities)
-	if err != nil && greeting.Version != "" {
+	if both, ok := errors.AsType[mcpconn.BothRefused](err); ok && wantsCredentials(both.Discover) {
+		err = both.Discover // a stateless server may refuse initialize before it looks at credentials
+	} else if err != nil && greeting.Version != "" {
 		err = stepError{initializedFailed, err}
 	}
 	return greeting, err

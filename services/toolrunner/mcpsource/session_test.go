@@ -224,6 +224,20 @@ func TestAFailureAfterTheFirstAnswerDoesNotBlameTheURL(t *testing.T) {
 	}
 }
 
+func TestAStatelessServerThatWantsCredentialsSaysSo(t *testing.T) {
+	t.Parallel()
+	f := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get(versionHeader) == "" {
+			http.Error(w, `{"error":{"code":-32600,"message":"no version"}}`, http.StatusBadRequest)
+			return
+		}
+		w.WriteHeader(http.StatusUnauthorized)
+	}), false)
+	if _, err := f.ListTools(f.context()); !source.CredentialsRefused.Is(err) {
+		t.Errorf("err = %v", err)
+	}
+}
+
 func TestAnSSEServerWorksUnderAProxysPath(t *testing.T) {
 	t.Parallel()
 	f := serve(t, http.StripPrefix("/lamp", sseHandler(sdkServer(nil))), false)
