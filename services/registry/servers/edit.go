@@ -58,7 +58,7 @@ func edit(stored *v1.Server, change Change) (Settings, error) {
 		keepValues(next.GetHeaders(), stored.GetHeaders(), strings.ToLower)
 		keepAuth(next.GetAuth(), stored.GetAuth())
 	}
-	return Check(next)
+	return checkEdit(next, stored)
 }
 
 // withoutSecrets returns a copy of s without its write-only values.

@@ -145,3 +145,13 @@ func TestRefusalsNameTheFieldAndQuoteNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAFaultyHTTPToolIsRefusedButAStoredOneBlocksNoEdit(t *testing.T) {
+	faulty := parse(t, `kind:SERVER_KIND_HTTP_TOOLS url:"https://a.test" http_tools:{tools:{name:"a"} tools:{name:"b" method:"GOT"}}`)
+	if _, err := Check(faulty); cause.Of(err).GetField() != "http_tools.tools[1].method" {
+		t.Errorf("saving it gave %v", err)
+	}
+	if _, err := edit(faulty, change(&v1.Server{Enabled: new(false)}, "enabled")); err != nil {
+		t.Errorf("switching it off gave %v", err)
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/httprequest"
 	"queqiao/pkg/netguard"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/check"
@@ -76,7 +77,10 @@ func (s Settings) SameSource(stored *v1.Server) bool {
 }
 
 // Check returns the settings in given, and ignores its output-only fields. Errors are causes.
-func Check(given *v1.Server) (Settings, error) {
+func Check(given *v1.Server) (Settings, error) { return checkEdit(given, nil) }
+
+// checkEdit is Check for settings that replace stored ones.
+func checkEdit(given, stored *v1.Server) (Settings, error) {
 	if given == nil {
 		return Settings{}, check.Missing("server")
 	}
@@ -105,6 +109,7 @@ func Check(given *v1.Server) (Settings, error) {
 		checkNothingForeign(s),
 		checkSource(s),
 		checkHeaders(s.GetHeaders()),
+		httprequest.Check(s, stored),
 		checkAuthority(s),
 		checkAuth(s.GetAuth()),
 		toolset.CheckShapes(s.GetToolDefaults().GetShapes()),
