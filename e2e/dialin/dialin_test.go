@@ -273,8 +273,10 @@ func TestAnOversizedResultSparesItsSocket(t *testing.T) {
 	t.Parallel()
 	hosted, agent := host(t)
 	server := named("s", "small")
-	harness.AddTool(server, "huge", func(context.Context, json.RawMessage) string { return strings.Repeat("x", 20<<20) })
+	harness.AddTool(server, "huge", func(context.Context, json.RawMessage) string { return strings.Repeat("x", 33<<20) })
+	harness.AddTool(server, "large", func(context.Context, json.RawMessage) string { return strings.Repeat("x", 3<<20) })
 	pipe(t, dialURL(hosted.URL, token), server)
-	harness.ExpectCall(t, agent, "huge", "{}", "over 1 MB")
+	harness.ExpectCall(t, agent, "huge", "{}", "over 32 MiB")
+	harness.ExpectCall(t, agent, "large", "{}", "ticket=")
 	harness.ExpectCall(t, agent, "small", "{}", "from s")
 }

@@ -82,7 +82,7 @@ func TestHTTPAPIs(t *testing.T) {
 			}))
 			return send(t, handDefined(url, `["`+strings.Repeat("{a}", 1000)+`"]`), size)
 		}},
-		{name: "reply", under: 4*(mib-4*kib) - len(ok), over: forever, refusal: "over 1 MB", try: func(t *testing.T, size int) error {
+		{name: "reply", under: 32*mib - len(ok), over: forever, refusal: "over 32 MiB", try: func(t *testing.T, size int) error {
 			return send(t, handDefined(serveSpaces(t, size, ok), `["{a}"]`), 1)
 		}},
 	})

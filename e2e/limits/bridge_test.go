@@ -18,6 +18,8 @@ const (
 	kib, mib = 1 << 10, 1 << 20
 	// usualGrowth is about twice the most that a test of small limits makes a bridge take.
 	usualGrowth = 384 * mib
+	// replyGrowth is the same for replies of 32 MiB.
+	replyGrowth = 640 * mib
 	// uploadGrowth is the same for documents of up to 48 MiB, which are copied as they are decoded.
 	uploadGrowth = 1024 * mib
 	// endless is where a stream with no end gives up, so that a lost limit fails a test and not the machine.

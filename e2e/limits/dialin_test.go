@@ -64,7 +64,7 @@ func (b *bridge) dialInLimits(user *harness.User) []limit {
 			}
 			return err
 		}},
-		{name: "a dial-in page", under: mib - 5*kib, over: 8 * mib, refusal: "reply_too_large", try: func(t *testing.T, size int) (err error) {
+		{name: "a dial-in page", under: 2 * mib, over: 33 * mib, refusal: "reply_too_large", try: func(t *testing.T, size int) (err error) {
 			id, url := b.addDialIn(t, user.Conn)
 			go b.server.serveSocket(must(dial(t, url)), paged(1, 1, size))
 			harness.Eventually(t, func() error {

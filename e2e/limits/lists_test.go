@@ -51,7 +51,7 @@ func paged(pages, tools, size int) lister {
 
 func TestToolLists(t *testing.T) {
 	t.Parallel()
-	b := startBridge(t, usualGrowth)
+	b := startBridge(t, replyGrowth)
 	user := b.AddUser(t, "user@example.com")
 	pages := func(tools, size int) func(*testing.T, int) error {
 		return func(t *testing.T, pages int) error {

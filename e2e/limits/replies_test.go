@@ -9,20 +9,19 @@ import (
 
 func TestLargeDeepAndEndlessReplies(t *testing.T) {
 	t.Parallel()
-	b := startBridge(t, usualGrowth)
+	b := startBridge(t, replyGrowth)
 	for _, reply := range []struct {
 		tool string
 		size int
 		want string
 	}{
-		{"text", mib - 5<<10, "ticket="},
-		{"text", mib - 1<<10, "over 1 MB"},
-		{"text", 32 * mib, "over 1 MB"},
+		{"text", 32*mib - kib, "ticket="},
+		{"text", 32 * mib, "over 32 MiB"},
 		{"nested", 9990, `{"deep":[[[`},
 		{"nested", 400_000, "outcome is unknown"},
-		{"endless_json", 0, "over 1 MB"},
-		{"endless_line", 0, "over 1 MB"},
-		{"endless_event", 0, "over 1 MB"},
+		{"endless_json", 0, "over 32 MiB"},
+		{"endless_line", 0, "over 32 MiB"},
+		{"endless_event", 0, "over 32 MiB"},
 	} {
 		t.Run(fmt.Sprint(reply.tool, " ", reply.size), func(t *testing.T) {
 			harness.ExpectCall(t, b.agent, reply.tool, fmt.Sprintf(`{"size":%d}`, reply.size), reply.want)

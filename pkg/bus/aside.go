@@ -20,7 +20,7 @@ type Aside struct {
 // IsQuestion reports whether the call waits for Answer. A question withdraws any earlier one.
 func (a Aside) IsQuestion() bool { return a.number != 0 }
 
-// Answer sends up to MaxResultBytes to the question's asker. Only the first answer counts.
+// Answer sends up to MaxAsideBytes to the question's asker. Only the first answer counts.
 func (a Aside) Answer(body []byte) {
 	a.bus.send(asideMsg(runnerSubject(a.runner, kindAnswer), a.call.caller, a.call.id, a.number, body))
 }

@@ -81,7 +81,7 @@ func TestAsidesAreBounded(t *testing.T) {
 		for range flood {
 			line.Tell([]byte("notice"))
 		}
-		if _, err := line.Ask(ctx, make([]byte, MaxResultBytes+1)); !AskedTooMuch.Is(err) {
+		if _, err := line.Ask(ctx, make([]byte, MaxAsideBytes+1)); !AskedTooMuch.Is(err) {
 			return []byte(`"a large question was sent"`)
 		}
 		for {

@@ -4,6 +4,7 @@
 // A call waits in a JetStream work queue until a runner takes it. Before the runner starts the
 // tool, it asks the caller for a start permit, which the caller grants once. That makes every
 // other step safe to repeat: a call that nobody has claimed is simply published again.
+// A large result waits in its runner until the caller fetches it.
 package bus
 
 import (
@@ -41,6 +42,7 @@ type Bus struct {
 	js       jetstream.JetStream
 	replicas int
 	guest    bool
+	fetches  *fetchQueue
 	metrics  *metrics
 	tracer   trace.Tracer
 	log      *slog.Logger
@@ -61,6 +63,7 @@ func New(cfg Config) (*Bus, error) {
 		js:       js,
 		replicas: max(cfg.Replicas, 1),
 		guest:    cfg.Guest,
+		fetches:  newFetchQueue(newCapacity(memoryLimit()).process.bytes),
 		metrics:  newMetrics(cfg.Metrics),
 		tracer:   cfg.Tracer,
 		log:      cfg.Log,

@@ -358,16 +358,17 @@ func TestParkedReplyOutlivesItsCaller(t *testing.T) {
 func TestOversizedMessagesAreExplained(t *testing.T) {
 	t.Parallel()
 	server := natstest.NewServer(t)
+	result := make([]byte, MaxResultBytes+1)
 	startWorker(t, newBus(t, server), Worker{Handle: func(_ context.Context, call Call) Reply {
-		return Reply{Result: append(call.Params, '1')}
+		return Reply{Result: result[:len(result)-MaxParamsBytes+len(call.Params)]}
 	}})
 	caller := startCaller(t, server)
-	sized := func(size int) Reply { return caller.Call(t.Context(), newCall(string(make([]byte, size)))) }
-	if reply := sized(MaxResultBytes - 1); len(reply.Result) != MaxResultBytes {
+	send := func(size int) Reply { return caller.Call(t.Context(), newCall(string(make([]byte, size)))) }
+	if reply := send(MaxParamsBytes - 1); len(reply.Result) != MaxResultBytes {
 		t.Errorf("the largest result failed: %v", reply.Cause)
 	}
-	wantCause(t, sized(MaxParamsBytes), ResultTooLarge, true)
-	wantCause(t, sized(MaxParamsBytes+1), ParamsTooLarge, false)
+	wantCause(t, send(MaxParamsBytes), ResultTooLarge, true)
+	wantCause(t, send(MaxParamsBytes+1), ParamsTooLarge, false)
 }
 
 func TestSubjectPartsStayText(t *testing.T) {

@@ -9,10 +9,15 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
-// Limits that leave room for the envelope in NATS's default 1 MiB message.
 const (
+	// These leave room for the envelope in NATS's default 1 MiB message.
 	MaxParamsBytes = 1<<20 - 4<<10
-	MaxResultBytes = 1<<20 - 4<<10
+	MaxAsideBytes  = 1<<20 - 4<<10
+
+	// MaxResultBytes holds the 32 MiB that are read from a server, once they are in base64 or in a JSON string.
+	MaxResultBytes = 64 << 20
+	// SmallResultBytes is a result that no limit on memory needs to count, and that the history can keep whole.
+	SmallResultBytes = 64 << 10
 )
 
 // A Call is one tools/call on its way to a server.
@@ -24,6 +29,9 @@ type Call struct {
 	Trusted bool
 	// Params is the JSON object of the request: name, arguments and _meta.
 	Params []byte
+	// WholeUpTo, unless it is zero, is the largest result that the caller wants as the server sent it.
+	// Of a larger one it reads only the text, so the runner should send no more.
+	WholeUpTo int
 	// Deadline is when the tool is cancelled.
 	Deadline time.Time
 	// Client is nil unless whoever made the call listens while it runs. A voice agent does not.
@@ -90,8 +98,13 @@ var (
 	}
 	ResultTooLarge = &cause.Kind{
 		Code: "result_too_large",
-		EN:   "The tool ran, but its result is over 1 MB and was dropped. Ask for less.",
-		ZH:   "工具已执行，但结果超过 1 MB，已被丢弃，请缩小请求范围。",
+		EN:   "The tool ran, but its result is over 32 MiB and was dropped. Ask for less.",
+		ZH:   "工具已执行，但结果超过 32 MiB，已被丢弃，请缩小请求范围。",
+	}
+	TooManyResults = &cause.Kind{
+		Code: "too_many_results",
+		EN:   "The tool ran, but its result was dropped, because too many large results are waiting to be read. Ask for less, or make fewer calls at once.",
+		ZH:   "工具已执行，但等待读取的大结果过多，此结果已被丢弃。请缩小请求范围，或减少同时进行的调用。",
 	}
 )
 

@@ -18,6 +18,8 @@ type Caller struct {
 	id      string
 	replyTo string
 	batches gatherer[*Pending]
+	// fetching counts the goroutines that fetch large results.
+	fetching sync.WaitGroup
 
 	mu       sync.Mutex // guards the fields below and each Pending's state; never held across I/O
 	lastID   uint64
@@ -45,6 +47,7 @@ func (b *Bus) NewCaller() *Caller {
 // Run receives replies and watches over calls until ctx ends. It then fails the calls that are
 // still waiting, so end it only after draining. Runners finish those that have started.
 func (c *Caller) Run(ctx context.Context) error {
+	defer c.fetching.Wait()
 	defer c.stop()
 	// One subscription for results and signals keeps a runner's messages in order.
 	inbox, err := c.bus.conn.Subscribe(replySubject(c.id, "*"), c.receive)
@@ -152,6 +155,9 @@ func (c *Caller) publish(calls ...*Pending) { c.bus.send(encodeCalls(calls, c.re
 func (c *Caller) finish(p *Pending, reply Reply) {
 	delete(c.pending, p.id)
 	c.capacity.release(p.call)
+	if p.stopFetch != nil {
+		p.stopFetch()
+	}
 	c.bus.metrics.inFlight.Dec()
 	p.deliver(reply)
 }
@@ -177,6 +183,8 @@ func (c *Caller) receive(msg *nats.Msg) {
 		c.takeBack(s)
 	case kindParked:
 		c.receiveParked(s)
+	case kindLarge:
+		c.receiveLarge(s)
 	case kindLost:
 		c.receiveLost(s)
 	case kindEcho:

@@ -74,7 +74,7 @@ func (l *Line) Ask(ctx context.Context, body []byte) ([]byte, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if l.asked++; l.asked > maxQuestions || len(body) > MaxResultBytes {
+	if l.asked++; l.asked > maxQuestions || len(body) > MaxAsideBytes {
 		return nil, AskedTooMuch.New()
 	}
 	q := &question{number: l.asked, answer: make(chan []byte, 1)}

@@ -24,6 +24,8 @@ type Pending struct {
 	claim   uint64
 	granted time.Time
 	parked  chan struct{} // closed when the runner agrees to park the reply
+	// stopFetch is set once the runner has said that the result is large.
+	stopFetch context.CancelFunc
 
 	reply Reply // written before done closes
 }

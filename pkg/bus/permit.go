@@ -28,12 +28,15 @@ type job struct {
 	ctx       context.Context
 	cancel    context.CancelFunc // nil until the permit is granted
 	admitted  bool
-	crowded   bool // its reply may find company
+	company   int // the runner's jobs when it started
 	cancelled bool
 
-	reply  Reply
-	ticket string               // guarded by runner.mu
-	line   atomic.Pointer[Line] // nil unless the call has a Client and is running
+	reply Reply
+	line  atomic.Pointer[Line] // nil unless the call has a Client and is running
+
+	// Guarded by runner.mu.
+	ticket   string      // set until the reply is being parked
+	unwanted *time.Timer // set once a large result waits to be fetched
 }
 
 // A claim is a runner's open request for permits to one caller. Jobs that arrive meanwhile
@@ -117,7 +120,7 @@ func (r *runner) receiveGrant(grant signal) {
 			continue
 		}
 		j.ctx, j.cancel = context.WithDeadline(r.calls, j.call.Deadline)
-		j.admitted, j.crowded = r.capacity.admit(j.call), len(r.jobs) >= batchFrom
+		j.admitted, j.company = r.capacity.admit(j.call), len(r.jobs)
 		permitted = append(permitted, j)
 	}
 	var request signal
@@ -194,6 +197,7 @@ func (r *runner) receive(msg *nats.Msg) {
 		return
 	}
 	var lost, parked []uint64
+	var unfetched []*job
 	r.mu.Lock()
 	for _, id := range s.Calls {
 		j := r.jobs[callKey{s.From, id}]
@@ -202,6 +206,12 @@ func (r *runner) receive(msg *nats.Msg) {
 			lost = append(lost, id)
 		case kind == kindPark:
 			j.ticket, parked = s.Ticket, append(parked, id)
+			if j.unwanted != nil {
+				r.parkIfAsked(j)
+			}
+		case kind == kindCheck && j.unwanted != nil:
+			j.unwanted.Reset(unwantedAfter)
+			unfetched = append(unfetched, j)
 		case kind == kindCancel && j.cancel != nil:
 			j.cancel()
 		case kind == kindCancel:
@@ -209,6 +219,9 @@ func (r *runner) receive(msg *nats.Msg) {
 		}
 	}
 	r.mu.Unlock()
+	for _, j := range unfetched {
+		r.announceLarge(j) // in case that was lost
+	}
 	if len(parked) > 0 {
 		r.bus.signal(replySubject(s.From, kindParked), signal{From: r.id, Calls: parked})
 	}

@@ -1,13 +1,18 @@
 package bus
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // The subjects in use:
 //
 //	qq.call.<pool>.<tenant>.<server>     caller → work queue
 //	qq.reply.<caller>.result             runner → caller: the reply
-//	qq.reply.<caller>.<signal>           runner → caller: permit, return, parked, lost; and its own echo
+//	qq.reply.<caller>.<signal>           runner → caller: permit, return, parked, large, lost; and its own echo
 //	qq.reply.<caller>.aside              runner → caller: a notice or a question for the call's client
+//	qq.reply.<caller>.part.<call>        runner → caller: a part of a large result
+//	qq.runner.<pool>.<id>.part.<…>       caller → runner: which part of it to send
 //	qq.runner.<pool>.<id>.answer         caller → runner: the client's answer
 //	qq.runner.<pool>.<id>.<signal>       caller → runner: grant, cancel, park, check
 //	qq.runner.<pool>.all.left            api → a pool's runners: a client has ended its session
@@ -30,6 +35,7 @@ const (
 	kindResult = "result"
 	kindPermit = "permit"
 	kindReturn = "return"
+	kindLarge  = "large"
 	kindLost   = "lost"
 	kindEcho   = "echo"
 	kindGrant  = "grant"
@@ -72,6 +78,14 @@ func callSubject(call Call) (subject string, ok bool) {
 func replySubject(caller, kind string) string { return replyPrefix + caller + "." + kind }
 
 func runnerSubject(runner, kind string) string { return runnerPrefix + runner + "." + kind }
+
+func partsSubject(runner string, call callKey) string {
+	return runnerSubject(runner, "part."+call.caller+"."+strconv.FormatUint(call.id, 10))
+}
+
+func partsInbox(call callKey) string {
+	return replySubject(call.caller, "part."+strconv.FormatUint(call.id, 10))
+}
 
 func leftSubject(pool string) string { return runnerPrefix + pool + ".all.left" }
 

@@ -77,11 +77,12 @@ func (c *Caller) receiveEcho() {
 	}
 }
 
+// receiveLost passes over a result that is being fetched: its last part may still be on the way.
 func (c *Caller) receiveLost(s signal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, id := range s.Calls {
-		if p := c.pending[id]; p != nil && p.runner == s.From {
+		if p := c.pending[id]; p != nil && p.runner == s.From && p.stopFetch == nil {
 			c.finish(p, failed(OutcomeUnknown, true))
 		}
 	}

@@ -23,12 +23,13 @@ const (
 	errorKey   = `"error":`
 )
 
-// The timeout and endpoint headers list a value for each frame, with commas between.
+// The timeout, endpoint and size headers list a value for each frame, with commas between.
 const (
 	headerReply = "Qq-Reply"
 	// The time left, rather than the deadline, so that clocks need not agree.
 	headerTimeout  = "Qq-Timeout-Ms"
 	headerEndpoint = "Qq-Endpoint"
+	headerWhole    = "Qq-Whole-Up-To"
 	headerTrusted  = "Qq-Trusted"
 	headerOffer    = "Qq-Offer"
 )
@@ -63,15 +64,16 @@ func decodeFrame(frame []byte) (id uint64, rest []byte, err error) {
 // encodeCalls returns the message for one call, or for batchable calls to one server.
 func encodeCalls(calls []*Pending, replyTo string) *nats.Msg {
 	first, now := calls[0], time.Now()
-	timeouts, endpoints := make([]byte, 0, 256), make([]byte, 0, 512)
+	timeouts, endpoints, sizes := make([]byte, 0, 256), make([]byte, 0, 512), make([]byte, 0, 256)
 	for _, p := range calls {
 		timeouts = strconv.AppendInt(append(timeouts, ','), p.call.Deadline.Sub(now).Milliseconds(), 10)
 		endpoints = append(append(endpoints, ','), p.call.EndpointID...)
+		sizes = strconv.AppendInt(append(sizes, ','), int64(p.call.WholeUpTo), 10)
 	}
-	values := []string{replyTo, string(timeouts[1:]), string(endpoints[1:]), "1"}
-	header := nats.Header{headerReply: values[0:1:1], headerTimeout: values[1:2:2], headerEndpoint: values[2:3:3]}
+	values := []string{replyTo, string(timeouts[1:]), string(endpoints[1:]), string(sizes[1:]), "1"}
+	header := nats.Header{headerReply: values[0:1:1], headerTimeout: values[1:2:2], headerEndpoint: values[2:3:3], headerWhole: values[3:4:4]}
 	if first.call.Trusted {
-		header[headerTrusted] = values[3:4:4]
+		header[headerTrusted] = values[4:5:5]
 	}
 	if first.call.Client != nil {
 		header.Set(headerOffer, first.call.Client.Offer)
@@ -96,11 +98,13 @@ func decodeCalls(subject string, header nats.Header, message []byte) (jobs []*jo
 	}
 	call.Pool, subject, _ = strings.Cut(strings.TrimPrefix(subject, callPrefix), ".")
 	call.TenantID, call.ServerID, _ = strings.Cut(subject, ".")
-	timeouts, endpoints, now := header.Get(headerTimeout), header.Get(headerEndpoint), time.Now()
+	timeouts, endpoints, sizes, now := header.Get(headerTimeout), header.Get(headerEndpoint), header.Get(headerWhole), time.Now()
 	for frame := range frames(message) {
-		var timeout string
+		var timeout, size string
 		timeout, timeouts, _ = strings.Cut(timeouts, ",")
 		call.EndpointID, endpoints, _ = strings.Cut(endpoints, ",")
+		size, sizes, _ = strings.Cut(sizes, ",")
+		call.WholeUpTo, _ = strconv.Atoi(size) // without a number, the whole result is sent
 		id, rest, err := decodeFrame(frame)
 		params, isCall := bytes.CutPrefix(rest, []byte(paramsKey))
 		millis, timeoutErr := strconv.ParseInt(timeout, 10, 64)
@@ -173,6 +177,8 @@ type signal struct {
 	Calls []uint64 `json:"calls,omitempty"`
 	// Ticket goes with park.
 	Ticket string `json:"ticket,omitempty"`
+	// Bytes goes with large: the size of the result.
+	Bytes int `json:"bytes,omitzero"`
 	// Draining goes with a runner's heartbeat: it finishes its calls but takes no more.
 	Draining bool `json:"draining,omitzero"`
 }

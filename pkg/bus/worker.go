@@ -21,7 +21,7 @@ const DrainTimeout = 25 * time.Second
 type Worker struct {
 	Pool string
 	// Handle runs a call, at most once in the cluster. Its context ends at the call's deadline,
-	// on cancellation, or when a drain runs out of time, and carries the trace.
+	// on cancellation, when a drain runs out of time, or once the reply has left. It carries the trace.
 	Handle func(context.Context, Call) Reply
 	// Park stores the reply of a call whose caller asked for that.
 	Park func(ctx context.Context, ticket string, call Call, reply Reply)
@@ -142,8 +142,14 @@ func (r *runner) beat(ctx context.Context) {
 
 func (r *runner) run(j *job) {
 	j.reply = r.handle(j)
+	if j.isLarge() {
+		r.serveLarge(j)
+		j.cancel()
+		r.forget(j)
+		return
+	}
 	j.cancel()
-	if j.crowded && j.reply.Cause == nil && batchable(j.reply.Result) {
+	if j.company >= batchFrom && j.reply.Cause == nil && batchable(j.reply.Result) {
 		r.batches.add(j.key.caller, j)
 	} else {
 		r.finish([]*job{j})
@@ -157,7 +163,11 @@ func (r *runner) finish(jobs []*job) {
 	} else {
 		r.bus.send(&nats.Msg{Subject: replySubject(jobs[0].key.caller, kindResult), Data: data})
 	}
-	// A job goes only after its reply, so a check cannot call it lost first.
+	r.forget(jobs...)
+}
+
+// forget comes only after the jobs' replies, so a check cannot call them lost first.
+func (r *runner) forget(jobs ...*job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, j := range jobs {
@@ -165,17 +175,23 @@ func (r *runner) finish(jobs []*job) {
 		if j.admitted {
 			r.capacity.release(j.call)
 		}
-		if j.ticket != "" && r.Park != nil {
-			r.busy.Go(func() { r.park(j) })
-		}
+		r.parkIfAsked(j)
 		r.busy.Done()
 	}
 }
 
-func (r *runner) park(j *job) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.calls), startTimeout)
-	defer cancel()
-	r.Park(ctx, j.ticket, j.call, j.reply)
+// parkIfAsked hands the reply that j has to Park, once. r.mu is held.
+func (r *runner) parkIfAsked(j *job) {
+	ticket := j.ticket
+	if ticket == "" || r.Park == nil {
+		return
+	}
+	j.ticket = ""
+	r.busy.Go(func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.calls), startTimeout)
+		defer cancel()
+		r.Park(ctx, ticket, j.call, j.reply)
+	})
 }
 
 func (r *runner) handle(j *job) Reply {

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"queqiao/pkg/backoff"
+	"queqiao/pkg/bus"
 	"queqiao/pkg/mcpconn"
 )
 
@@ -51,13 +52,14 @@ func Peers(ctx context.Context, conn *nats.Conn, serverID string) ([]Peer, error
 
 // A Conn sends requests to one socket. Their contexts must have deadlines.
 type Conn struct {
-	conn    *nats.Conn
-	subject string
+	bus                         *bus.Bus
+	conn                        *nats.Conn
+	tenantID, serverID, subject string
 }
 
 // Connect does no I/O.
-func Connect(conn *nats.Conn, serverID string, peer Peer) *Conn {
-	return &Conn{conn: conn, subject: subject(serverID, "socket."+peer.Socket)}
+func Connect(b *bus.Bus, tenantID, serverID string, peer Peer) *Conn {
+	return &Conn{bus: b, conn: b.Conn(), tenantID: tenantID, serverID: serverID, subject: subject(serverID, "socket."+peer.Socket)}
 }
 
 // Request implements mcpconn.Requester.
@@ -85,6 +87,11 @@ func (c *Conn) Request(ctx context.Context, method string, params []byte) ([]byt
 
 	reply, err := c.conn.RequestMsgWithContext(waiting, request)
 	switch {
+	case err == nil && reply.Header.Get(headerOutcome) == outcomeLarge:
+		size, _ := strconv.Atoi(string(reply.Data)) // zero is refused
+		if result, err := c.bus.FetchParts(ctx, c.tenantID, partsSubject(c.serverID, id), c.conn.NewInbox(), size); err == nil {
+			return result, nil
+		}
 	case err == nil:
 		return outcome(reply)
 	case errors.Is(err, nats.ErrNoResponders):
@@ -122,6 +129,8 @@ func outcome(reply *nats.Msg) ([]byte, error) {
 		return nil, ErrClosed
 	case outcomeTooLarge:
 		return nil, mcpconn.Unanswered(ErrTooLarge)
+	case outcomeNoRoom:
+		return nil, mcpconn.Unanswered(ErrNoRoom)
 	}
 	return nil, mcpconn.Unanswered(ErrClosed)
 }

@@ -4,6 +4,7 @@
 //
 //	qq.dialin.<server>.who               runner → every socket, which answers with its Peer
 //	qq.dialin.<server>.socket.<socket>   runner → one socket: a request, or a signal about one
+//	qq.dialin.<server>.socket.<request>  runner → the same replica: which part of a large result to send
 //	qq.dialin.<server>.changed           api → all runners: sockets or their tools have changed
 //	qq.dialin.<server>.progress          api → all runners: the progress of a call
 package dialrelay
@@ -35,7 +36,8 @@ type Peer struct {
 // The ways in which a relayed request fails. mcpconn.ErrUnanswered joins them if it was sent.
 var (
 	ErrClosed   = errors.New("the socket is closed")
-	ErrTooLarge = errors.New("the message is too large for the bus")
+	ErrTooLarge = errors.New("the message is too large")
+	ErrNoRoom   = errors.New("too many large results are held")
 	ErrNoBus    = errors.New("not connected to NATS")
 )
 
@@ -52,6 +54,8 @@ const (
 	signalCheck  = "$check"
 
 	outcomeError    = "error" // the body is a JSON-RPC error
+	outcomeLarge    = "large" // the body is the size of a result to fetch
+	outcomeNoRoom   = "no-room"
 	outcomeClosed   = "closed"
 	outcomeLost     = "lost"
 	outcomeTooLarge = "too-large"
@@ -59,6 +63,8 @@ const (
 )
 
 func subject(serverID, rest string) string { return "qq.dialin." + serverID + "." + rest }
+
+func partsSubject(serverID, request string) string { return subject(serverID, "socket."+request) }
 
 // AnnounceChange tells every runner to forget what it knows of a server's sockets.
 // One that misses it finds out at its next failed call or discovery.

@@ -12,12 +12,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 
+	"queqiao/pkg/bus"
 	"queqiao/pkg/mcpconn"
 )
 
 // A Relay offers one socket to the runners.
 type Relay struct {
-	conn                  *nats.Conn
+	bus                   *bus.Bus
+	serverID              string
 	server                mcpconn.Requester
 	stopWho, stopRequests func()
 	requests              sync.WaitGroup
@@ -28,17 +30,18 @@ type Relay struct {
 }
 
 // Serve passes the runners' requests for peer to server, until Drain.
-func Serve(conn *nats.Conn, serverID string, peer Peer, server mcpconn.Requester) (*Relay, error) {
+// The context of a request ends once its result has left.
+func Serve(b *bus.Bus, serverID string, peer Peer, server mcpconn.Requester) (*Relay, error) {
 	described, err := json.Marshal(peer, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return nil, fmt.Errorf("describe a dial-in socket: %w", err)
 	}
-	r := &Relay{conn: conn, server: server, running: map[string]context.CancelFunc{}}
-	r.stopRequests, err = subscribe(conn, subject(serverID, "socket."+peer.Socket), r.receive)
+	r := &Relay{bus: b, serverID: serverID, server: server, running: map[string]context.CancelFunc{}}
+	r.stopRequests, err = subscribe(b.Conn(), subject(serverID, "socket."+peer.Socket), r.receive)
 	if err != nil {
 		return nil, fmt.Errorf("subscribe to a dial-in socket's requests: %w", err)
 	}
-	r.stopWho, err = subscribe(conn, subject(serverID, "who"), func(msg *nats.Msg) { r.reply(msg, "", described) })
+	r.stopWho, err = subscribe(b.Conn(), subject(serverID, "who"), func(msg *nats.Msg) { r.reply(msg, "", described) })
 	if err != nil {
 		r.stopRequests()
 		return nil, fmt.Errorf("announce a dial-in socket: %w", err)
@@ -90,14 +93,21 @@ func (r *Relay) run(ctx context.Context, msg *nats.Msg, method, id string) {
 	result, err := r.server.Request(ctx, method, msg.Data)
 	refusal, refused := errors.AsType[*mcpconn.Error](err)
 	switch {
+	case err == nil && len(result) > bus.MaxUnfetchedBytes:
+		waiting, stop := context.WithTimeout(ctx, bus.DrainTimeout) // in case the runner has gone
+		defer stop()
+		r.bus.ServeParts(waiting, partsSubject(r.serverID, id), result, func() { r.reply(msg, outcomeLarge, []byte(strconv.Itoa(len(result)))) })
 	case err == nil:
 		r.reply(msg, "", result)
 	case refused:
+		refusal.Message = refusal.Message[:min(len(refusal.Message), bus.MaxUnfetchedBytes)]
 		encoded, _ := json.Marshal(refusal, jsontext.AllowInvalidUTF8(true)) // a number and a string
 		r.reply(msg, outcomeError, encoded)
 	case ctx.Err() != nil: // the runner has stopped waiting, or is about to
 	case errors.Is(err, ErrTooLarge):
 		r.reply(msg, outcomeTooLarge, nil)
+	case errors.Is(err, ErrNoRoom):
+		r.reply(msg, outcomeNoRoom, nil)
 	case errors.Is(err, mcpconn.ErrUnanswered):
 		r.reply(msg, outcomeLost, nil)
 	default:
@@ -109,13 +119,11 @@ func (r *Relay) run(ctx context.Context, msg *nats.Msg, method, id string) {
 	r.mu.Unlock()
 }
 
-// reply ignores other failures than size: the runner's checks notice a reply that is lost.
+// reply ignores a failure: the runner's checks notice a reply that is lost.
 func (r *Relay) reply(to *nats.Msg, outcome string, body []byte) {
 	msg := &nats.Msg{Subject: to.Reply, Data: body}
 	if outcome != "" {
 		msg.Header = nats.Header{headerOutcome: {outcome}}
 	}
-	if err := r.conn.PublishMsg(msg); errors.Is(err, nats.ErrMaxPayload) && body != nil {
-		r.reply(to, outcomeTooLarge, nil)
-	}
+	_ = r.bus.Conn().PublishMsg(msg)
 }

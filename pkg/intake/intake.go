@@ -1,4 +1,4 @@
-// Package intake bounds the memory that requests take up in one role, however many there are.
+// Package intake bounds the memory that requests, or large results, take up in one role, however many there are.
 //
 // A request is charged for bytes as they arrive, so a slow sender holds only what it has sent.
 // Each may have FreeBytes with no question asked, and so nobody can crowd out ordinary requests.
@@ -6,6 +6,7 @@
 package intake
 
 import (
+	"context"
 	"sync"
 
 	"google.golang.org/grpc/codes"
@@ -62,6 +63,19 @@ func (b *Budget) adjust(sender string, n int) bool {
 	return true
 }
 
+// Hold charges a sender for n bytes until ctx ends. It reports false, and charges none, if they do not fit.
+func (b *Budget) Hold(ctx context.Context, sender string, n int) bool {
+	if n <= FreeBytes {
+		return true
+	}
+	tab := b.Tab(sender)
+	if tab.Add(n) != nil {
+		return false
+	}
+	context.AfterFunc(ctx, tab.Clear)
+	return true
+}
+
 // A Tab is what one request, or one connection, holds. One goroutine at a time may use it.
 type Tab struct {
 	Budget *Budget
@@ -71,6 +85,9 @@ type Tab struct {
 	sender *string
 	bytes  int
 }
+
+// Tab returns an empty tab for a sender who is known already.
+func (b *Budget) Tab(sender string) *Tab { return &Tab{Budget: b, sender: &sender} }
 
 // Add charges n more bytes, or fails and charges none.
 func (t *Tab) Add(n int) error {

@@ -24,8 +24,10 @@ func (v *Invoker) Answer(ctx context.Context, route *clusterv1.Route, set *tools
 	c, to := readCall(route, params), recipient(route, id)
 	if jsonwalk.Get(c.meta, dialrelay.ViaKey) != nil {
 		// The peer is another Queqiao, which keeps its own agent's deadline and limit. Its agent could not use our tickets.
-		return to.Unchanged(ResultOf(v.call(ctx, &c, set)))
+		c.wholeUpTo = maxResultBytes // a frame of 32 MiB would take a home line so long that the socket is dropped
+		return to.Unchanged(ResultOf(v.Hold(ctx, route, v.call(ctx, &c, set))))
 	}
+	c.wholeUpTo = max(to.Limit, bus.SmallResultBytes)
 	var reply bus.Reply
 	switch err := c.resolve(set); {
 	case err != nil:

@@ -124,6 +124,25 @@ func TestAnotherBridgeGetsTheWholeResult(t *testing.T) {
 	}
 }
 
+func TestUnreadResultsAreBoundedForEachTenant(t *testing.T) {
+	var v Invoker
+	ours, theirs, large := &clusterv1.Route{TenantId: "ours"}, &clusterv1.Route{TenantId: "theirs"}, bus.Reply{Result: make([]byte, 32<<20)}
+	writing, written := context.WithCancel(t.Context())
+	for range 3 {
+		if got := v.Hold(writing, ours, large); got.Cause != nil {
+			t.Fatal(got.Cause)
+		}
+	}
+	if got := v.Hold(writing, ours, large); got.Cause.GetCode() != bus.TooManyResults.Code || !got.MayHaveRun {
+		t.Errorf("a fourth got %v", got.Cause)
+	}
+	if got := v.Hold(writing, theirs, large); got.Cause != nil {
+		t.Errorf("another tenant got %v", got.Cause)
+	}
+	written()
+	eventually(t, func() bool { return v.Hold(t.Context(), ours, large).Cause == nil })
+}
+
 func TestTheQuotaHoldsAcrossReplicas(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

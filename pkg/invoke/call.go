@@ -67,14 +67,29 @@ func (v *Invoker) admit(ctx context.Context, c *call) (reply bus.Reply, answered
 
 func (c *call) isBuiltin(name string) bool { return c.tool.Catalog == nil && c.tool.Name == name }
 
+// Hold counts a reply against its tenant's share of this role's memory until ctx ends, which must be
+// once it has been written out. If there is no room, it returns the reply that says so.
+func (v *Invoker) Hold(ctx context.Context, route *clusterv1.Route, reply bus.Reply) bus.Reply {
+	if !v.unread.Hold(ctx, route.GetTenantId(), len(reply.Result)) {
+		return bus.Reply{Cause: bus.TooManyResults.New().Cause, MayHaveRun: true}
+	}
+	return reply
+}
+
+// maxShownBytes is what a person sees of a result. Twice that is within gRPC clients' default limit.
+const maxShownBytes = 1 << 20
+
 // Test makes a call for a person who tries a tool. Its error is a cause, for arguments that are not a JSON object.
 func (v *Invoker) Test(ctx context.Context, route *clusterv1.Route, set *toolset.Set, tool, argumentsJSON string) (*v1.CallToolResponse, error) {
 	given := []byte(strings.TrimSpace(argumentsJSON))
 	if len(given) > 0 && (given[0] != '{' || !rawjson.Valid(given)) {
 		return nil, badArgumentsJSON.New().On("arguments_json")
 	}
-	c := call{route: route, start: time.Now(), name: []byte(tool), arguments: given}
+	c := call{route: route, start: time.Now(), name: []byte(tool), arguments: given, wholeUpTo: maxShownBytes}
 	reply := v.call(ctx, &c, set)
+	if len(reply.Result) > maxShownBytes {
+		reply.Result = result.Reduce(reply.Result, maxShownBytes, maxShownBytes)
+	}
 	content := contentOf(reply)
 	return &v1.CallToolResponse{
 		Text: string(content.Text()), IsError: content.Failed, Cause: reply.Cause,

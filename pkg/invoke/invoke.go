@@ -16,6 +16,7 @@ import (
 
 	"queqiao/pkg/bus"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	"queqiao/pkg/intake"
 	"queqiao/pkg/ticket"
 )
 
@@ -32,6 +33,7 @@ type Invoker struct {
 	tickets  *ticket.Store
 	records  *bus.Outbox[*clusterv1.CallRecord]
 	quota    *quota
+	unread   intake.Budget // large results that a peer or client has yet to read
 	refused  *prometheus.CounterVec
 	ticketed *prometheus.CounterVec
 

@@ -74,9 +74,9 @@ func (v *Invoker) collect(ctx context.Context, c *call, to result.Recipient) []b
 	case held.Text == nil:
 		return v.fit(ctx, c, to, held.Reply, t.ForText)
 	case !held.More:
-		if frame := to.Whole(result.Words(held.Text)); frame != nil {
+		if frame := to.Whole(result.Words(held.Text, held.Failed)); frame != nil {
 			return frame
 		}
 	}
-	return part(to, held.Text, false, t)
+	return part(to, held.Text, held.Failed, t)
 }

@@ -36,6 +36,8 @@ type call struct {
 
 	// params is set once the call is ready for its server.
 	params []byte
+	// wholeUpTo is bus.Call.WholeUpTo.
+	wholeUpTo int
 }
 
 // readCall keeps only the members that it knows, so that no other spelling of them reaches a server.
@@ -107,7 +109,7 @@ func (c *call) forBus() bus.Call {
 	return bus.Call{
 		Pool: catalog.GetPool(), ServerID: catalog.GetServerId(),
 		TenantID: c.route.GetTenantId(), EndpointID: c.route.GetEndpointId(), Trusted: c.route.GetTrusted(),
-		Params: c.params, Deadline: c.start.Add(catalog.GetTimeout().AsDuration()),
+		Params: c.params, WholeUpTo: c.wholeUpTo, Deadline: c.start.Add(catalog.GetTimeout().AsDuration()),
 	}
 }
 

@@ -27,6 +27,8 @@ type Held struct {
 	// Text is set for a part of a long text. It may end inside a character when More is set.
 	Text []byte
 	More bool
+	// Failed is set for the first part of what a tool said when it failed.
+	Failed bool
 	// Reply is how the call ended, otherwise.
 	Reply bus.Reply
 }
@@ -69,10 +71,10 @@ func (r record) collect(ctx context.Context, bucket jetstream.KeyValue, offset, 
 	case h.IsText:
 		end := min(offset+maxText, h.Size)
 		text, err := r.read(ctx, bucket, h, offset, end)
-		if err == nil && !utf8.RuneStart(text[0]) {
+		if len(text) > 0 && !utf8.RuneStart(text[0]) {
 			err = Unknown.New()
 		}
-		return Held{Text: text, More: end < h.Size}, err
+		return Held{Text: text, More: end < h.Size, Failed: h.Failed && offset == 0}, err
 	case h.RunningUntil.IsZero():
 		result, err := r.read(ctx, bucket, h, 0, h.Size)
 		return Held{Reply: bus.Reply{Result: result, Cause: h.Cause}}, err

@@ -10,6 +10,7 @@ import (
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
+	"queqiao/pkg/invoke/result"
 )
 
 var notKept = &cause.Kind{
@@ -49,7 +50,14 @@ func (s *Store) Renew(ctx context.Context, owner Owner, t Ticket) error {
 // While the bucket is out of reach it keeps trying, until ctx ends.
 func (s *Store) Finish(ctx context.Context, t Ticket, call bus.Call, reply bus.Reply) {
 	r := newRecord(ownerOf(call), t.id)
-	store := func(ctx context.Context, bucket jetstream.KeyValue) error { return s.storeReply(ctx, bucket, r, reply) }
+	h, content := head{Cause: reply.Cause}, reply.Result
+	if call.WholeUpTo > 0 && len(content) > call.WholeUpTo { // it will be read in parts, so it is stored once, as text
+		flat := result.Flatten(content)
+		h, content = head{IsText: true, Failed: flat.Failed}, flat.ForModel()
+	}
+	store := func(ctx context.Context, bucket jetstream.KeyValue) error {
+		return s.storeReply(ctx, bucket, r, h, content)
+	}
 	for s.use(ctx, store) != nil {
 		if !backoff.Sleep(ctx, time.Second) {
 			return
@@ -60,7 +68,7 @@ func (s *Store) Finish(ctx context.Context, t Ticket, call bus.Call, reply bus.R
 	}
 }
 
-func (s *Store) storeReply(ctx context.Context, bucket jetstream.KeyValue, r record, reply bus.Reply) error {
+func (s *Store) storeReply(ctx context.Context, bucket jetstream.KeyValue, r record, outline head, content []byte) error {
 	var done *head
 	for {
 		current, revision, err := r.head(ctx, bucket)
@@ -68,7 +76,7 @@ func (s *Store) storeReply(ctx context.Context, bucket jetstream.KeyValue, r rec
 			return err
 		}
 		if done == nil {
-			h, err := s.storeContent(ctx, bucket, r, head{Cause: reply.Cause}, reply.Result)
+			h, err := s.storeContent(ctx, bucket, r, outline, content)
 			if Full.Is(err) {
 				h, err = head{Cause: notKept.New(err).Cause}, nil
 			}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// tenantBytes holds 16 results of the largest size, and trustedBytes half of the bucket.
-	tenantBytes, trustedBytes = 16 << 20, bucketBytes / 2
+	// tenantBytes holds seven of the longest texts, and trustedBytes half of the bucket.
+	tenantBytes, trustedBytes = 32 << 20, bucketBytes / 2
 	// entryBytes is charged for each entry beside its content: its key, and NATS's own records.
 	entryBytes = 512
 	// reserveBytes is kept for entries without content, so that long results cannot block confirmations.

@@ -12,12 +12,17 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
-// chunkBytes keeps the reading of one part from fetching a whole long result.
-const chunkBytes = 32 << 10
+const (
+	// chunkBytes keeps the reading of one part from fetching a whole long result.
+	chunkBytes = 32 << 10
+	// chunksAtOnce lets a toolrunner far from NATS store the longest text within storeTimeout.
+	chunksAtOnce = 8
+)
 
 // A head says what a ticket stands for. Content lies in chunks beside it.
 type head struct {
@@ -27,6 +32,7 @@ type head struct {
 	History      History   `json:",omitzero"`
 	// IsText tells text that is read in parts from an MCP result.
 	IsText bool
+	Failed bool `json:",omitzero"` // goes with IsText
 	Size   int
 	// Writer keeps apart the chunks of two processes that store one reply at once.
 	Writer string
@@ -75,11 +81,20 @@ func (r record) head(ctx context.Context, bucket jetstream.KeyValue) (h head, re
 // writeChunks stores content, and returns h describing it.
 func (r record) writeChunks(ctx context.Context, bucket jetstream.KeyValue, h head, content []byte) (head, error) {
 	h.Size, h.Writer = len(content), rand.Text()[:8]
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(chunksAtOnce)
 	for start := 0; start < len(content); start += chunkBytes {
 		key, chunk := r.chunkKey(h, start/chunkBytes), content[start:min(start+chunkBytes, len(content))]
-		if _, err := bucket.Put(ctx, key, r.seal.Seal(nil, nil, chunk, []byte(key))); err != nil {
-			return h, fmt.Errorf("store a chunk: %w", err)
-		}
+		g.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			_, err := bucket.Put(ctx, key, r.seal.Seal(nil, nil, chunk, []byte(key)))
+			return err
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return h, fmt.Errorf("store a chunk: %w", err)
 	}
 	return h, nil
 }

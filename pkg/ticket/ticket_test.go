@@ -3,6 +3,7 @@ package ticket
 import (
 	"bytes"
 	"log/slog"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"queqiao/internal/natstest"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
+	"queqiao/pkg/invoke/result"
 )
 
 var (
@@ -107,7 +109,7 @@ func TestCollectWaitsForTheFirstReply(t *testing.T) {
 		t.Fatalf("before the reply: %+v, %v", held, err)
 	}
 
-	largest := bytes.Repeat([]byte("r"), bus.MaxResultBytes)
+	largest := bytes.Repeat([]byte("r"), 1<<20)
 	var parking sync.WaitGroup
 	defer parking.Wait()
 	for _, s := range []*Store{gateway, runner} {
@@ -120,6 +122,29 @@ func TestCollectWaitsForTheFirstReply(t *testing.T) {
 		}
 		gateway.Finish(t.Context(), id, call, bus.Reply{Cause: bus.TimedOut.New().Cause})
 		must(t, gateway.Renew(t.Context(), kitchen, id))
+	}
+}
+
+func TestASlowLongResultIsReadInPartsAtOnce(t *testing.T) {
+	t.Parallel()
+	s, call := newStore(t, natstest.NewServer(t)), callOf(kitchen, time.Hour)
+	call.WholeUpTo = bus.SmallResultBytes
+	id, err := s.Open(t.Context(), call, History{})
+	must(t, err)
+	s.Finish(t.Context(), id, call, bus.Reply{Result: result.Encode(strings.Repeat("x", result.MaxTextBytes-1)+"y", true)})
+	const lead = "The tool failed: "
+	for _, c := range []struct {
+		offset, size int
+		want         Held
+	}{
+		{0, 0, Held{More: true, Failed: true}},
+		{0, len(lead) + 1, Held{Text: []byte(lead + "x"), More: true, Failed: true}},
+		{len(lead) + result.MaxTextBytes - 2, 100, Held{Text: []byte("xy")}},
+	} {
+		held, err := s.Collect(t.Context(), kitchen, id.Skip(c.offset), c.size, time.Now())
+		if err != nil || !reflect.DeepEqual(held, c.want) {
+			t.Errorf("at %d: got %.100v, %v", c.offset, held, err)
+		}
 	}
 }
 

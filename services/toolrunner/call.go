@@ -6,6 +6,8 @@ import (
 
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
+	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/mcpconn"
 	"queqiao/services/toolrunner/mcpsource"
 	"queqiao/services/toolrunner/source"
@@ -37,7 +39,7 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 		ctx = mcpsource.WithClient(ctx, target.allowed(mcpconn.ParseOffer(call.Client.Offer)), bus.LineOf(ctx))
 	}
 	ctx, end := s.intake.Begin(ctx, target.spec)
-	result, err := src.Call(ctx, call.Params)
+	returned, err := src.Call(ctx, call.Params)
 	end()
 	defer target.releaseAfterCall(healthShownBy(ctx, err))
 	if err != nil {
@@ -45,7 +47,18 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 		reply.Cause = target.masker.Cause(reply.Cause)
 		return reply
 	}
-	return bus.Reply{Result: target.masker.Result(result)}
+	return s.resultReply(ctx, call, target.spec, target.masker.Result(returned))
+}
+
+// resultReply leaves out what the caller would not read. A large result then counts until it has been fetched, which ends ctx.
+func (s *Service) resultReply(ctx context.Context, call bus.Call, spec *clusterv1.Spec, returned []byte) bus.Reply {
+	if call.WholeUpTo > 0 && len(returned) > call.WholeUpTo {
+		returned = result.Reduce(returned, call.WholeUpTo, result.MaxTextBytes)
+	}
+	if len(returned) > bus.SmallResultBytes && !s.intake.Hold(ctx, spec, len(returned)) {
+		return bus.Reply{Cause: bus.TooManyResults.New().Cause, MayHaveRun: true}
+	}
+	return bus.Reply{Result: returned}
 }
 
 // allowed leaves a subscription only progress. Its publisher may not spend a subscriber's model
@@ -95,7 +108,7 @@ func healthShownBy(ctx context.Context, err error) health {
 	}
 	for _, ofOneCall := range []*cause.Kind{
 		mcpsource.Rejected, mcpconn.CannotAsk, mcpsource.NoInput, bus.AskedTooMuch, mcpsource.MissingArgument,
-		source.TooLarge, source.TooMuchAtOnce, bus.Busy,
+		source.TooLarge, source.TooMuchAtOnce, bus.TooManyResults, bus.Busy,
 	} {
 		if ofOneCall.Is(err) {
 			return healthUnknown
@@ -113,6 +126,7 @@ func failedReply(ctx context.Context, err error) bus.Reply {
 	case !reply.MayHaveRun:
 	case ctx.Err() != nil:
 		reply.Cause = bus.TimedOut.New().Cause
+	case bus.TooManyResults.Is(err):
 	case source.TooLarge.Is(err):
 		reply.Cause = bus.ResultTooLarge.New().Cause
 	default:

@@ -40,7 +40,7 @@ func (s *Service) newSource(spec *clusterv1.Spec, client *source.Client, stale f
 		child.Discreet = spec.GetSubscription()
 		return mcpsource.New(child, masker, stale), nil
 	case v1.ServerKind_SERVER_KIND_DIAL_IN:
-		return dialsource.New(s.bus.Conn(), settings, stale)
+		return dialsource.New(s.bus, spec.GetTenantId(), settings, stale)
 	case v1.ServerKind_SERVER_KIND_OPENAPI:
 		return openapi.New(settings, client), nil
 	case v1.ServerKind_SERVER_KIND_HTTP_TOOLS:

@@ -5,10 +5,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 	"unicode/utf8"
 
-	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 )
 
@@ -16,6 +16,7 @@ const (
 	nothingReturned = "The tool finished and returned nothing."
 	noReasonGiven   = "it gave no reason."
 	toolFailed      = "The tool failed: "
+	dataLeftOut     = "(not shown)"
 	callFailed      = "The call failed: "
 )
 
@@ -25,18 +26,21 @@ type Content struct {
 
 	lead  string // what a model is told before the text
 	text  []byte
-	media []medium
+	audio []sound
+
+	// How much more text, and description, may be added, and whether some was left out.
+	textRoom, wordsRoom int
+	cut                 bool
 }
 
-// A medium is audio or a link, which some peers can play.
-type medium struct {
+// A sound is a block of audio, which some peers can play.
+type sound struct {
 	block []byte
 	words string
-	link  bool
 }
 
 // Words returns content that is plain text.
-func Words(text []byte) Content { return Content{text: text} }
+func Words(text []byte, failed bool) Content { return Content{Failed: failed, text: text} }
 
 // Failure returns the content of a call that has no result.
 func Failure(reason string) Content {
@@ -44,9 +48,7 @@ func Failure(reason string) Content {
 }
 
 // Encode returns an MCP result with one block of text.
-func Encode(text string, failed bool) []byte {
-	return closeResult(append(rawjson.AppendString([]byte(resultOpening), text), '}'), failed)
-}
+func Encode(text string, failed bool) []byte { return encode(text, nil, failed) }
 
 // ValidUTF8 returns raw with whatever is not UTF-8 replaced.
 func ValidUTF8(raw []byte) []byte {
@@ -82,29 +84,67 @@ func IsError(result []byte) bool {
 }
 
 // Flatten gathers all the text of an MCP result, or else its structured content.
-// Images and other binary data are described, never copied.
-func Flatten(result []byte) Content {
+// Links, images and other binary data are described, never copied.
+func Flatten(result []byte) Content { return flatten(result, math.MaxInt) }
+
+// flatten keeps the first limit bytes of the text, and as many of the words that describe the rest.
+func flatten(result []byte, limit int) Content {
 	p := parse(result)
-	c := Content{Failed: p.failed}
+	c := Content{Failed: p.failed, textRoom: limit, wordsRoom: limit}
 	if p.failed {
 		c.lead = toolFailed
 	}
-	hasText := false
-	if text := jsonwalk.Text(p.content); len(text) > 0 { // some servers skip the blocks
-		c.text, hasText = text, true
-	}
+	c.add(jsonwalk.Text(p.content), &c.textRoom) // some servers skip the blocks
 	for block := range jsonwalk.Elements(p.content) {
 		text, words := c.read(block)
-		hasText = hasText || len(text) > 0
-		c.text = appendLine(appendLine(c.text, text), []byte(words))
+		c.add(text, &c.textRoom)
+		c.add([]byte(words), &c.wordsRoom)
 	}
-	if !hasText && p.structured != nil && string(p.structured) != "null" {
-		c.text = appendLine(jsonwalk.AppendCompact(nil, p.structured), c.text)
+	if hasText := c.textRoom < limit; !hasText && p.structured != nil && string(p.structured) != "null" {
+		words := c.text
+		c.text = nil
+		c.add(p.structuredText(), &c.textRoom)
+		c.text = appendLine(c.text, words)
 	}
 	return c
 }
 
-// read returns a block's text, or words that stand for it. It keeps audio and links aside.
+// structuredText returns the structured content without the base64 of the blocks, which servers repeat there.
+func (p parsed) structuredText() []byte {
+	const shortest = 32 // a shorter string may be the same by chance
+	quote, binary := []byte(`"`), map[string]bool{}
+	for block := range jsonwalk.Elements(p.content) {
+		for _, data := range [][]byte{jsonwalk.Get(block, "data"), jsonwalk.Get(jsonwalk.Get(block, "resource"), "blob")} {
+			if len(data) >= shortest {
+				binary[string(bytes.Trim(jsonwalk.AppendCompact(nil, data), `"`))] = true
+			}
+		}
+	}
+	compact := jsonwalk.AppendCompact(nil, p.structured)
+	if len(binary) == 0 {
+		return compact
+	}
+	var text []byte
+	for piece := range bytes.SplitSeq(compact, quote) {
+		if afterURI := piece[bytes.LastIndexByte(piece, ',')+1:]; binary[string(afterURI)] {
+			piece = []byte(dataLeftOut)
+		}
+		text = append(append(text, piece...), quote...)
+	}
+	return bytes.TrimSuffix(text, quote)
+}
+
+// add appends as much of a line as there is room for, to the end of a character.
+func (c *Content) add(line []byte, room *int) {
+	end := min(len(line), max(*room, 0))
+	for end < len(line) && !utf8.RuneStart(line[end]) {
+		end++
+	}
+	c.text, c.cut = appendLine(c.text, line[:end]), c.cut || end < len(line)
+	*room -= end
+}
+
+// read returns a block's text, or words that stand for it. It keeps audio aside.
 func (c *Content) read(block []byte) (text []byte, words string) {
 	switch kind := field(block, "type"); kind {
 	case "text", "":
@@ -116,19 +156,30 @@ func (c *Content) read(block []byte) (text []byte, words string) {
 		}
 		return nil, describe("file, not shown", address(resource), field(resource, "mimeType"), size(resource, "blob"))
 	case "audio":
-		c.media = append(c.media, medium{block: block, words: describe("audio", field(block, "mimeType"), size(block, "data"))})
+		c.audio = append(c.audio, sound{block: block, words: describe("audio", field(block, "mimeType"), size(block, "data"))})
 		return nil, ""
-	case "resource_link":
+	case "resource_link": // a generic peer would take the block for audio, and drop the text
 		name := cmp.Or(field(block, "title"), field(block, "name"))
-		c.media = append(c.media, medium{block: block, words: describe("link", name, field(block, "description"), address(block)), link: true})
-		return nil, ""
+		return nil, describe("link", name, field(block, "description"), address(block))
 	default:
 		return nil, describe(kind+", not shown", field(block, "mimeType"), size(block, "data"))
 	}
 }
 
-// Text returns all the text, with audio and links described in words.
-func (c Content) Text() []byte { return c.describing(func(medium) bool { return true }) }
+// Text returns all the text, with audio described in words.
+func (c Content) Text() []byte {
+	text := c.text[:len(c.text):len(c.text)]
+	for _, s := range c.audio {
+		text = appendLine(text, []byte(s.words))
+	}
+	switch {
+	case len(text) > 0:
+		return text
+	case c.Failed:
+		return []byte(noReasonGiven)
+	}
+	return []byte(nothingReturned)
+}
 
 // ForModel returns Text after the words that tell a model of a failure.
 func (c Content) ForModel() []byte { return c.led(c.Text()) }
@@ -140,21 +191,14 @@ func (c Content) led(text []byte) []byte {
 	return append([]byte(c.lead), text...)
 }
 
-// describing returns text that is never empty.
-func (c Content) describing(wanted func(medium) bool) []byte {
-	text := c.text[:len(c.text):len(c.text)]
-	for _, m := range c.media {
-		if wanted(m) || len(c.text) == 0 {
-			text = appendLine(text, []byte(m.words))
+// audioBlocks returns each block of audio after a comma, or nil if they take more than limit bytes.
+func (c Content) audioBlocks(limit int) (blocks []byte) {
+	for _, s := range c.audio {
+		if blocks = jsonwalk.AppendCompact(append(blocks, ','), s.block); len(blocks) > limit {
+			return nil
 		}
 	}
-	switch {
-	case len(text) > 0:
-		return text
-	case c.Failed:
-		return []byte(noReasonGiven)
-	}
-	return []byte(nothingReturned)
+	return blocks
 }
 
 func appendLine(text, line []byte) []byte {

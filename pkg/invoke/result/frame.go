@@ -61,26 +61,27 @@ func (r Recipient) Verbatim(result []byte) []byte {
 }
 
 // Whole returns the frame for all of c, or nil if its text does not fit.
-// Audio, and then links, are put into words when they do not fit as they are.
+// Audio is put into words on a relay, and when it does not fit as it is.
 func (r Recipient) Whole(c Content) []byte {
-	for _, inWords := range []func(medium) bool{
-		func(medium) bool { return r.Relay },
-		func(m medium) bool { return r.Relay || !m.link },
-		func(medium) bool { return true },
-	} {
-		text := asData(c.led(c.describing(inWords)))
-		if len(text) > r.Limit {
-			return nil
+	text := c.Text()
+	if blocks := c.audioBlocks(r.Limit); blocks != nil && !r.Relay {
+		beside := c.text
+		if len(beside) == 0 { // the first block is never empty
+			beside = text
 		}
-		var blocks []byte
-		for _, m := range c.media {
-			if !inWords(m) {
-				blocks = jsonwalk.AppendCompact(append(blocks, ','), m.block)
-			}
-		}
-		if frame := r.frame(text, blocks, c.Failed); len(frame) <= r.Limit {
+		if frame := r.fitting(c, beside, blocks); frame != nil {
 			return frame
 		}
+	}
+	return r.fitting(c, text, nil)
+}
+
+func (r Recipient) fitting(c Content, text, blocks []byte) []byte {
+	if len(text) > r.Limit {
+		return nil
+	}
+	if frame := r.frame(asData(c.led(text)), blocks, c.Failed); len(frame) <= r.Limit {
+		return frame
 	}
 	return nil
 }

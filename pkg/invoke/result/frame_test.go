@@ -90,16 +90,17 @@ func TestFirstBlockHoldsAllTheTextAndNoBase64(t *testing.T) {
 	}
 }
 
-func TestAudioAndLinksFollowOrArePutIntoWords(t *testing.T) {
+func TestLinksArePutIntoWordsAndSoIsAudioThatCannotFollow(t *testing.T) {
 	result := `{"content":[` + audio + `,{"type":"text","text":"Here."},` + link + `]}`
-	if d := fit(t, cloud, result); d.kinds() != "text audio resource_link" || d.text() != "Here." {
+	const words = "Here.\n[link: song, https://example.com/a.mp3]"
+	if d := fit(t, cloud, result); d.kinds() != "text audio" || d.text() != words {
 		t.Errorf("cloud got %+v", d.Result)
 	}
-	if d := fit(t, relay, result); d.kinds() != "text" || d.text() != "Here.\n[audio: audio/wav, 1 kB]\n[link: song, https://example.com/a.mp3]" {
+	if d := fit(t, relay, result); d.kinds() != "text" || d.text() != words+"\n[audio: audio/wav, 1 kB]" {
 		t.Errorf("relay got %+v", d.Result)
 	}
 	large := strings.Replace(result, "QkFTRTY0", strings.Repeat("A", 40000), 1)
-	if d := fit(t, cloud, large); d.kinds() != "text resource_link" || d.text() != "Here.\n[audio: audio/wav, 31 kB]" {
+	if d := fit(t, cloud, large); d.kinds() != "text" || d.text() != words+"\n[audio: audio/wav, 31 kB]" {
 		t.Errorf("with large audio, cloud got %+v", d.Result)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	"queqiao/pkg/intake"
 )
 
 const (
@@ -65,6 +66,7 @@ type Handler struct {
 	stale      *bus.Outbox[string]
 	upgrader   websocket.Upgrader
 	serving    sync.WaitGroup
+	held       intake.Budget // large frames, from their first byte until a runner has them
 
 	mu       sync.Mutex // guards the fields below; never held across I/O
 	byServer map[string]map[*socket]bool
@@ -135,13 +137,14 @@ func (h *Handler) admit(ctx context.Context, s *socket) (status int, err error) 
 	if h.starting() { // a peer that is told 401 retries slowly
 		return http.StatusServiceUnavailable, notServing.New()
 	}
-	serverIDs, err := h.check(ctx, []*socket{s})
+	opened, err := h.check(ctx, []*socket{s})
 	if err != nil {
 		return http.StatusServiceUnavailable, err
 	}
-	if s.serverID = serverIDs[0]; s.serverID == "" {
+	if s.serverID = opened.GetServerIds()[0]; s.serverID == "" {
 		return http.StatusUnauthorized, badToken.New()
 	}
+	s.tenantID, s.held = opened.GetTenantIds()[s.serverID], &h.held
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {

@@ -51,12 +51,12 @@ func (h *Handler) recheck(ctx context.Context, sockets []*socket) error {
 	if len(sockets) == 0 {
 		return nil
 	}
-	serverIDs, err := h.check(ctx, sockets)
+	opened, err := h.check(ctx, sockets)
 	if err != nil {
 		return err
 	}
 	for i, s := range sockets {
-		if serverIDs[i] != s.serverID {
+		if opened.GetServerIds()[i] != s.serverID {
 			s.revoke()
 		}
 	}
@@ -64,15 +64,14 @@ func (h *Handler) recheck(ctx context.Context, sockets []*socket) error {
 }
 
 // check returns the server that each socket's token opens, or "".
-func (h *Handler) check(ctx context.Context, sockets []*socket) ([]string, error) {
+func (h *Handler) check(ctx context.Context, sockets []*socket) (*clusterv1.CheckDialInTokensResponse, error) {
 	req := &clusterv1.CheckDialInTokensRequest{}
 	for _, s := range sockets {
 		req.Tokens = append(req.Tokens, s.token)
 	}
 	ctx, cancel := context.WithTimeout(rpc.WithToken(ctx, h.credential), checkTimeout)
 	defer cancel()
-	resp, err := h.doorway.CheckDialInTokens(ctx, req)
-	return resp.GetServerIds(), err
+	return h.doorway.CheckDialInTokens(ctx, req)
 }
 
 func plausible(token string) bool {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/dialrelay"
+	"queqiao/pkg/intake"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/netguard"
 )
@@ -25,8 +27,6 @@ const (
 	silenceLimit = 3*pingInterval + 5*time.Second
 	// writeTimeout lets the largest call cross a slow home line.
 	writeTimeout = 20 * time.Second
-	// maxRelayedBytes is a NATS message.
-	maxRelayedBytes = 1 << 20
 	// maxNameRunes bounds what a peer calls itself, which goes to every runner.
 	maxNameRunes = 100
 
@@ -36,7 +36,8 @@ const (
 
 // A socket is one peer's connection.
 type socket struct {
-	token, serverID string
+	token, serverID, tenantID string
+	held                      *intake.Budget
 
 	// leaving ends when the socket should finish its calls and close, and revoked when it should close at once.
 	leaving, revoked context.Context
@@ -115,7 +116,7 @@ func (h *Handler) open(s *socket, mux *mcpconn.Mux) (*dialrelay.Relay, error) {
 	}
 	greeting.Name = fmt.Sprintf("%.*s", maxNameRunes, greeting.Name)
 	go mcpconn.Listen(s.leaving, mux, greeting)
-	return dialrelay.Serve(h.bus.Conn(), s.serverID, dialrelay.Peer{Socket: rand.Text(), Since: time.Now(), Greeting: greeting}, mux)
+	return dialrelay.Serve(h.bus, s.serverID, dialrelay.Peer{Socket: rand.Text(), Since: time.Now(), Greeting: greeting}, holder{s, mux})
 }
 
 func (s *socket) read(mux *mcpconn.Mux) error {
@@ -127,7 +128,7 @@ func (s *socket) read(mux *mcpconn.Mux) error {
 		}
 		_, frame, err := s.conn.NextReader()
 		if err == nil {
-			err = receive(mux, frame)
+			err = s.receive(mux, frame)
 		}
 		if err != nil {
 			return err
@@ -135,22 +136,57 @@ func (s *socket) read(mux *mcpconn.Mux) error {
 	}
 }
 
-// receive holds no more of a frame than the bus can carry. A larger one fails its request alone.
-func receive(mux *mcpconn.Mux, frame io.Reader) error {
-	message, err := io.ReadAll(io.LimitReader(frame, maxRelayedBytes+1))
+// receive reads one frame. One that is too large, or that its tenant has no room for, fails its request alone.
+func (s *socket) receive(mux *mcpconn.Mux, frame io.Reader) error {
+	message, refusal, err := s.readFrame(frame)
 	if err != nil {
 		return err
 	}
-	if len(message) <= maxRelayedBytes {
+	if refusal == nil {
 		mux.Receive(message)
 		return nil
 	}
 	var edges mcpconn.Edges
-	if _, err := io.Copy(&edges, io.MultiReader(bytes.NewReader(message), frame)); err != nil {
+	_, _ = edges.Write(message) // it cannot fail
+	if _, err := io.Copy(&edges, frame); err != nil {
 		return err
 	}
-	mux.Fail(edges.Answers(), dialrelay.ErrTooLarge)
+	mux.Fail(edges.Answers(), refusal)
 	return nil
+}
+
+// readFrame counts a frame while it arrives. With a refusal, it returns the frame's beginning.
+func (s *socket) readFrame(frame io.Reader) (message []byte, refusal, err error) {
+	tab := s.held.Tab(s.tenantID)
+	defer tab.Clear()
+	var read bytes.Buffer
+	for {
+		n, err := io.CopyN(&read, frame, intake.FreeBytes)
+		switch {
+		case err != nil && !errors.Is(err, io.EOF):
+			return nil, nil, err
+		case read.Len() > mcpconn.MaxMessageBytes:
+			return read.Bytes(), dialrelay.ErrTooLarge, nil
+		case tab.Add(int(n)) != nil:
+			return read.Bytes(), dialrelay.ErrNoRoom, nil
+		case err != nil:
+			return read.Bytes(), nil, nil
+		}
+	}
+}
+
+// A holder makes a socket's requests, and counts each result until it has left for its runner.
+type holder struct {
+	socket *socket
+	mux    *mcpconn.Mux
+}
+
+func (h holder) Request(ctx context.Context, method string, params []byte) ([]byte, error) {
+	result, err := h.mux.Request(ctx, method, params)
+	if !h.socket.held.Hold(ctx, h.socket.tenantID, len(result)) {
+		return nil, dialrelay.ErrNoRoom
+	}
+	return result, err
 }
 
 func (s *socket) ping() {

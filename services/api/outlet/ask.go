@@ -66,7 +66,7 @@ func (h *Handler) askAll(ctx context.Context, r *request, question *bus.Aside) {
 			question.Answer(said)
 			return
 		}
-		if responses[i].Value, size = result, size+len(result); size > bus.MaxResultBytes {
+		if responses[i].Value, size = result, size+len(result); size > bus.MaxAsideBytes {
 			break
 		}
 	}
@@ -105,7 +105,7 @@ func (h *Handler) serveAnswer(w http.ResponseWriter, r *request) {
 		return
 	}
 	data := said.Encode()
-	if len(data) > bus.MaxResultBytes {
+	if len(data) > bus.MaxAsideBytes {
 		data = refusal(answerTooLarge)
 		refuse(w, http.StatusRequestEntityTooLarge, answerTooLarge.New())
 	} else {

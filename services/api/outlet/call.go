@@ -38,7 +38,7 @@ func (h *Handler) call(r *request, params schema.Object) (*rawResult, *jsonrpc.E
 	if got.Cause.GetCode() == invoke.UnknownTool.Code {
 		return nil, invalidParams(cause.Wrap(got.Cause))
 	}
-	members := schema.Parse(invoke.ResultOf(got.Reply))
+	members := schema.Parse(invoke.ResultOf(h.invoker.Hold(r.open, r.route, got.Reply)))
 	if content := members.Get("content"); !got.asks && (content == nil || string(content) == "null") {
 		members = members.With("content", []byte("[]"))
 	}

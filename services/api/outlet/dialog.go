@@ -7,6 +7,7 @@ import (
 
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
+	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/toolset/schema"
 )
@@ -42,18 +43,18 @@ type dialog struct {
 	questions chan bus.Aside // the latest, since it withdraws the others
 	lastAsked int            // the size of that question; only hear uses it
 
-	asides   *tally
-	tenantID string
-	mu       sync.Mutex // guards the fields below
-	counted  int
-	settled  bool
+	asides  *tally
+	route   *clusterv1.Route
+	mu      sync.Mutex // guards the fields below
+	counted int
+	settled bool
 }
 
 // startDialog makes a call in the background. It is cancelled when ctx ends.
 func (h *Handler) startDialog(ctx context.Context, seen *view, params []byte, offer mcpconn.Offer) *dialog {
 	d := &dialog{
 		notices: make(chan []byte, maxQueuedNotices), questions: make(chan bus.Aside, 1),
-		asides: &h.asides, tenantID: seen.route.GetTenantId(),
+		asides: &h.asides, route: seen.route,
 	}
 	ctx, d.cancel = context.WithCancel(ctx)
 	ended, end := context.WithCancel(context.Background())
@@ -87,7 +88,7 @@ func (d *dialog) abandon() bus.Reply {
 func (d *dialog) count(bytes int) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.settled || !d.asides.add(d.tenantID, bytes) {
+	if d.settled || !d.asides.add(d.route.GetTenantId(), bytes) {
 		return false
 	}
 	d.counted += bytes
@@ -98,7 +99,7 @@ func (d *dialog) count(bytes int) bool {
 func (d *dialog) settle() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.asides.add(d.tenantID, -d.counted)
+	d.asides.add(d.route.GetTenantId(), -d.counted)
 	d.counted, d.settled = 0, true
 }
 
@@ -160,7 +161,7 @@ func (r *request) teller(meta []byte) func(notice []byte) {
 
 // answer gives a question its inputResponses.
 func answer(question *bus.Aside, responses schema.Object) {
-	if encoded := (schema.Object{{Key: "result", Value: responses.Encode()}}).Encode(); len(encoded) <= bus.MaxResultBytes {
+	if encoded := (schema.Object{{Key: "result", Value: responses.Encode()}}).Encode(); len(encoded) <= bus.MaxAsideBytes {
 		question.Answer(encoded)
 	} else {
 		question.Answer(refusal(answerTooLarge))

@@ -3,6 +3,7 @@ package outlet
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -11,7 +12,7 @@ import (
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
-	"queqiao/pkg/invoke/result"
+	"queqiao/pkg/invoke"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
@@ -32,6 +33,7 @@ const (
 	kindNotice  = "notice"
 	kindAsks    = "asks"
 	kindResult  = "result"
+	kindLarge   = "large" // the size of a result to fetch
 	kindUnknown = "unknown"
 )
 
@@ -112,15 +114,23 @@ func (h *Handler) serveRetry(c heldCall, question *bus.Aside, retry *nats.Msg) {
 			h.tellRetry(retry, kindBeat, nil)
 		}
 	}()
-	switch got := h.advance(c, question, retry.Data, func(notice []byte) { h.tellRetry(retry, kindNotice, notice) }); {
-	case got.asks:
+	got := h.advance(c, question, retry.Data, func(notice []byte) { h.tellRetry(retry, kindNotice, notice) })
+	if got.asks {
 		h.tellRetry(retry, kindAsks, got.Result)
-	case got.Cause != nil:
-		h.tellRetry(retry, kindResult, result.Encode(got.Cause.GetMessage(), true))
-	default:
-		h.tellRetry(retry, kindResult, got.Result)
+		return
 	}
+	result := invoke.ResultOf(h.invoker.Hold(serving, c.route, got.Reply))
+	if len(result) <= bus.MaxUnfetchedBytes {
+		h.tellRetry(retry, kindResult, result)
+		return
+	}
+	waiting, stop := context.WithTimeout(serving, bus.DrainTimeout) // in case that replica has gone
+	defer stop()
+	h.bus.ServeParts(waiting, partsSubject(retry.Reply), result, func() { h.tellRetry(retry, kindLarge, []byte(strconv.Itoa(len(result)))) })
 }
+
+// partsSubject is where the holder keeps a large result for the retry that listens at inbox.
+func partsSubject(inbox string) string { return inbox + ".parts" }
 
 func (h *Handler) tellRetry(retry *nats.Msg, kind string, data []byte) {
 	h.board.send(&nats.Msg{Subject: retry.Reply, Header: nats.Header{headerKind: {kind}}, Data: data})
@@ -158,6 +168,13 @@ func (h *Handler) rejoin(r *request, tool, state string, responses []byte, tell 
 			tell(msg.Data)
 		case kindAsks, kindResult:
 			return outcome{bus.Reply{Result: msg.Data}, kind == kindAsks}, nil
+		case kindLarge:
+			size, _ := strconv.Atoi(string(msg.Data)) // zero is refused
+			result, err := h.bus.FetchParts(r.open, r.route.GetTenantId(), partsSubject(inbox.Subject), h.board.conn.NewInbox(), size)
+			if err != nil {
+				return lost, nil
+			}
+			return outcome{Reply: bus.Reply{Result: result}}, nil
 		case kindUnknown:
 			return outcome{}, invalidParams(unknownState.New())
 		}

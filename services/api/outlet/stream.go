@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// writeTimeout lets the largest message cross a slow line, and frees what waits for a client that never reads.
+	// writeTimeout lets writeBytes cross a slow line, and frees what waits for a client that never reads.
 	writeTimeout = 30 * time.Second
+	writeBytes   = 1 << 20
 
 	eventStreamType = "text/event-stream"
 )
@@ -75,8 +76,12 @@ func (s *stream) finish(status int, header http.Header, body []byte) {
 		body = event(body)
 	}
 	s.closed = true
-	_ = http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // the server lifts it after the response
-	_, _ = s.w.Write(body)                                                             // fails only if the client has left
+	for piece := range slices.Chunk(body, writeBytes) {
+		_ = http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // the server lifts it after the response
+		if _, err := s.w.Write(piece); err != nil {
+			return // the client has left
+		}
+	}
 }
 
 // A draft holds what the SDK answers, which becomes a stream's last message.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -30,6 +31,8 @@ type call struct {
 	cancel     context.CancelCauseFunc
 	// early calls were running when the socket began to retire.
 	early bool
+	// answered calls only wait to be written. Their context lasts until then, since the host counts their memory by it.
+	answered atomic.Bool
 }
 
 func (s *Socket) startCall(id, params []byte) {
@@ -41,7 +44,9 @@ func (s *Socket) startCall(id, params []byte) {
 		return
 	}
 	s.goroutines.Go(func() {
-		s.write(s.host.CallTool(ctx, c.id, c.params))
+		frame := s.host.CallTool(ctx, c.id, c.params)
+		c.answered.Store(true)
+		s.write(frame)
 		s.finishCall(c)
 	})
 }
@@ -81,7 +86,7 @@ func (s *Socket) cancelCall(id []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range slices.Backward(s.calls) {
-		if bytes.Equal(c.id, id) {
+		if bytes.Equal(c.id, id) && !c.answered.Load() {
 			c.cancel(nil)
 			return
 		}

@@ -30,11 +30,11 @@ func (d *Doorway) CheckDialInTokens(ctx context.Context, req *clusterv1.CheckDia
 	if err != nil {
 		return nil, err
 	}
-	opens := make(map[string]string, len(rows))
+	opens, tenants := make(map[string]string, len(rows)), make(map[string]string, len(rows))
 	for _, row := range rows {
-		opens[string(row.Digest)] = row.ServerID
+		opens[string(row.Digest)], tenants[row.ServerID] = row.ServerID, row.TenantID
 	}
-	resp := &clusterv1.CheckDialInTokensResponse{ServerIds: make([]string, len(digests))}
+	resp := &clusterv1.CheckDialInTokensResponse{ServerIds: make([]string, len(digests)), TenantIds: tenants}
 	for i, digest := range digests {
 		resp.ServerIds[i] = opens[string(digest)]
 	}

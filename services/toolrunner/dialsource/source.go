@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/nats-io/nats.go"
 	"github.com/tidwall/sjson"
 
+	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -25,11 +25,11 @@ var offline = &cause.Kind{
 
 // A Source is a dial-in server.
 type Source struct {
-	conn            *nats.Conn
-	serverID        string
-	masker          *redact.Masker
-	stale           func()
-	unwatch, unhear func()
+	bus                *bus.Bus
+	tenantID, serverID string
+	masker             *redact.Masker
+	stale              func()
+	unwatch, unhear    func()
 
 	changes   atomic.Int64 // counts the api's announcements
 	current   atomic.Pointer[survey]
@@ -37,14 +37,14 @@ type Source struct {
 }
 
 // New returns a source that calls stale, which must not block, when the server should be discovered again.
-func New(conn *nats.Conn, server *v1.Server, stale func()) (*Source, error) {
-	s := &Source{conn: conn, serverID: server.GetId(), masker: redact.ForOwner(server), stale: stale, surveying: make(chan struct{}, 1)}
+func New(b *bus.Bus, tenantID string, server *v1.Server, stale func()) (*Source, error) {
+	s := &Source{bus: b, tenantID: tenantID, serverID: server.GetId(), masker: redact.ForOwner(server), stale: stale, surveying: make(chan struct{}, 1)}
 	s.current.Store(&survey{changes: -1})
 	var err error
-	if s.unwatch, err = dialrelay.OnChange(conn, s.serverID, func() { s.changes.Add(1) }); err != nil {
+	if s.unwatch, err = dialrelay.OnChange(b.Conn(), s.serverID, func() { s.changes.Add(1) }); err != nil {
 		return nil, fmt.Errorf("follow a dial-in server: %w", err)
 	}
-	if s.unhear, err = dialrelay.OnProgress(conn, s.serverID, s.progress); err != nil {
+	if s.unhear, err = dialrelay.OnProgress(b.Conn(), s.serverID, s.progress); err != nil {
 		s.unwatch()
 		return nil, fmt.Errorf("follow a dial-in server's progress: %w", err)
 	}

@@ -13,12 +13,15 @@ import (
 	"github.com/tidwall/gjson"
 
 	"queqiao/internal/natstest"
+	"queqiao/pkg/bus"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/mcpconn"
 	"queqiao/services/toolrunner/mcpsource"
 	"queqiao/services/toolrunner/source"
 )
+
+var largeText = strings.Repeat("0123456", 300_000)
 
 // A farEnd is the server behind a socket. Its tool "t" answers with the socket's id.
 type farEnd struct {
@@ -38,8 +41,10 @@ func (f *farEnd) Request(ctx context.Context, method string, params []byte) ([]b
 		(*f.report.Load())([]byte(`{"progress":1,"progressToken":` + gjson.GetBytes(params, "_meta.progressToken").Raw + `}`))
 		<-ctx.Done()
 		return nil, mcpconn.Unanswered(ctx.Err())
+	case name == "large":
+		return source.TextResult(largeText, false), nil
 	case name == "huge":
-		return source.TextResult(strings.Repeat("x", 2<<20), false), nil
+		return nil, mcpconn.Unanswered(dialrelay.ErrTooLarge)
 	case name == "refuse":
 		return nil, &mcpconn.Error{Code: -32602, Message: "not like that"}
 	case name == "meta":
@@ -58,7 +63,11 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	conn := natstest.NewServer(t).Connect(t)
-	s, err := New(conn, &v1.Server{Id: "home"}, func() {})
+	b, err := bus.New(bus.Config{Conn: conn})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := New(b, "tenant", &v1.Server{Id: "home"}, func() {})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +79,7 @@ func newFixture(t *testing.T) *fixture {
 // dial opens a socket, unannounced, to a server of that name with the given tools.
 func (f *fixture) dial(socket, name, tools string) (*farEnd, *dialrelay.Relay) {
 	far := &farEnd{socket: socket, tools: tools}
-	relay, err := dialrelay.Serve(f.conn, "home", dialrelay.Peer{Socket: socket, Since: time.Now(), Greeting: mcpconn.Greeting{Name: name}}, far)
+	relay, err := dialrelay.Serve(f.bus, "home", dialrelay.Peer{Socket: socket, Since: time.Now(), Greeting: mcpconn.Greeting{Name: name}}, far)
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -140,6 +149,14 @@ func TestToolsOutlastAShortAbsence(t *testing.T) {
 	f.current.Load().peers[0].closedAt = time.Now().Add(-returnWait)
 	if got := f.listed(); got != "[play] <nil>" {
 		t.Errorf("later: %s", got)
+	}
+}
+
+func TestALargeResultCrossesTheRelay(t *testing.T) {
+	f := newFixture(t)
+	f.dial("1", "s", `{"name":"large"}`)
+	if got, err := f.try("large"); got != largeText {
+		t.Errorf("got %d bytes, %v", len(got), err)
 	}
 }
 

@@ -65,7 +65,7 @@ func (s *Source) resurvey(ctx context.Context, outdated *survey) (*survey, error
 		return last, nil
 	}
 	next := &survey{changes: s.changes.Load()}
-	answered, err := dialrelay.Peers(ctx, s.conn, s.serverID)
+	answered, err := dialrelay.Peers(ctx, s.bus.Conn(), s.serverID)
 	if err != nil {
 		return nil, bus.NotStarted.New()
 	}
@@ -75,7 +75,7 @@ func (s *Source) resurvey(ctx context.Context, outdated *survey) (*survey, error
 	}
 	for _, found := range answered {
 		if !slices.ContainsFunc(last.peers, func(p *peer) bool { return p.Socket == found.Socket }) {
-			relayed := relayed{dialrelay.Connect(s.conn, s.serverID, found)}
+			relayed := relayed{dialrelay.Connect(s.bus, s.tenantID, s.serverID, found)}
 			next.peers = append(next.peers, &peer{Peer: found, Source: mcpsource.Over(relayed, found.Greeting, s.masker)})
 		}
 	}
@@ -169,9 +169,11 @@ func (r relayed) Request(ctx context.Context, method string, params []byte) ([]b
 	case errors.Is(err, dialrelay.ErrClosed):
 		err = offline.New()
 	case errors.Is(err, dialrelay.ErrTooLarge) && sent:
-		err = source.Unsure(source.TooLarge.New(bus.MaxResultBytes >> 10))
+		err = source.Unsure(source.TooLarge.New(mcpconn.MaxMessageBytes >> 10))
 	case errors.Is(err, dialrelay.ErrTooLarge):
 		err = bus.ParamsTooLarge.New()
+	case errors.Is(err, dialrelay.ErrNoRoom):
+		err = source.Unsure(bus.TooManyResults.New())
 	case errors.Is(err, dialrelay.ErrNoBus):
 		err = bus.NotStarted.New()
 	}

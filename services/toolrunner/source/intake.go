@@ -10,8 +10,8 @@ import (
 	"queqiao/pkg/netguard"
 )
 
-// maxIntakeBytes holds four of the largest API documents, or 128 of the largest results.
-const maxIntakeBytes = 128 << 20
+// maxIntakeBytes holds four of the largest API documents or replies, and maxTrustedBytes sixteen.
+const maxIntakeBytes, maxTrustedBytes = 128 << 20, 512 << 20
 
 // TooMuchAtOnce ends a reply that would take its tenant past its intake.
 var TooMuchAtOnce = &cause.Kind{
@@ -21,7 +21,8 @@ var TooMuchAtOnce = &cause.Kind{
 }
 
 // An Intake bounds what each ordinary tenant's running calls and discoveries have read over HTTP.
-// Each reply has its own limit, but thousands can stall just short of it. The zero value is ready.
+// Each reply has its own limit, but thousands can stall just short of it.
+// It also bounds any tenant's large results that wait to be fetched. The zero value is ready.
 type Intake struct {
 	mu     sync.Mutex // also guards every share and job
 	shares map[string]*share
@@ -36,9 +37,9 @@ type share struct {
 }
 
 type job struct {
-	share *share
-	bytes int
-	ended bool
+	share        *share
+	bytes, limit int
+	ended        bool
 }
 
 type jobKey struct{}
@@ -48,18 +49,29 @@ func (i *Intake) Begin(ctx context.Context, spec *clusterv1.Spec) (_ context.Con
 	if spec.GetTrusted() {
 		return ctx, func() {}
 	}
-	return i.begin(ctx, spec.GetTenantId())
+	return i.begin(spec.GetTenantId(), maxIntakeBytes).in(ctx)
+}
+
+// Hold counts a result until ctx ends. It reports false if that does not fit.
+func (i *Intake) Hold(ctx context.Context, spec *clusterv1.Spec, bytes int) bool {
+	limit := maxIntakeBytes
+	if spec.GetTrusted() {
+		limit = maxTrustedBytes
+	}
+	j := i.begin(spec.GetTenantId(), limit)
+	context.AfterFunc(ctx, j.end)
+	return j.take(bytes)
 }
 
 // BeginBeside is Begin for work that the job in running sets off, and that may outlast it.
 func BeginBeside(ctx, running context.Context) (_ context.Context, end func()) {
 	if j, ok := running.Value(jobKey{}).(*job); ok {
-		return j.share.intake.begin(ctx, j.share.tenantID)
+		return j.share.intake.begin(j.share.tenantID, j.limit).in(ctx)
 	}
 	return ctx, func() {}
 }
 
-func (i *Intake) begin(ctx context.Context, tenantID string) (context.Context, func()) {
+func (i *Intake) begin(tenantID string, limit int) *job {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.shares == nil {
@@ -68,8 +80,12 @@ func (i *Intake) begin(ctx context.Context, tenantID string) (context.Context, f
 	if i.shares[tenantID] == nil {
 		i.shares[tenantID] = &share{intake: i, tenantID: tenantID, turn: make(chan struct{}, 1)}
 	}
-	j := &job{share: i.shares[tenantID]}
+	j := &job{share: i.shares[tenantID], limit: limit}
 	j.share.jobs++
+	return j
+}
+
+func (j *job) in(ctx context.Context) (_ context.Context, end func()) {
 	return context.WithValue(ctx, jobKey{}, j), j.end
 }
 
@@ -92,7 +108,7 @@ func (j *job) take(bytes int) bool {
 	if j.ended {
 		return true
 	}
-	if s.bytes+bytes > maxIntakeBytes {
+	if s.bytes+bytes > j.limit {
 		return false
 	}
 	j.bytes += bytes

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"testing"
+	"testing/synctest"
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 )
@@ -49,4 +50,21 @@ func TestIntakeIsByTenantAndEndsWithItsJobs(t *testing.T) {
 	if err := read(full); err != nil || len(intake.shares) > 0 {
 		t.Errorf("a stream that outlived its job got %v, and left %v", err, intake.shares)
 	}
+}
+
+func TestWaitingResultsAreBoundedForTrustedTenantsToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var intake Intake
+		for trusted, limit := range map[bool]int{false: maxIntakeBytes, true: maxTrustedBytes} {
+			spec := &clusterv1.Spec{TenantId: "ours", Trusted: trusted}
+			waiting, fetched := context.WithCancel(t.Context())
+			if !intake.Hold(waiting, spec, limit) || intake.Hold(waiting, spec, 1) {
+				t.Errorf("trusted=%v: the limit is not %d", trusted, limit)
+			}
+			fetched()
+			if synctest.Wait(); len(intake.shares) > 0 {
+				t.Errorf("trusted=%v: fetched results still count", trusted)
+			}
+		}
+	})
 }

@@ -30,7 +30,7 @@ func (q *Queries) DialInToken(ctx context.Context, serverID string) (DialInToken
 }
 
 const dialInsByDigest = `-- name: DialInsByDigest :many
-SELECT d.digest, d.server_id
+SELECT d.digest, d.server_id, s.tenant_id
 FROM dial_in_tokens d
 JOIN servers s ON s.id = d.server_id
 JOIN tenants t ON t.id = s.tenant_id
@@ -40,6 +40,7 @@ WHERE d.digest = ANY ($1::bytea[]) AND s.kind = $2 AND NOT t.disabled
 type DialInsByDigestRow struct {
 	Digest   []byte
 	ServerID string
+	TenantID string
 }
 
 func (q *Queries) DialInsByDigest(ctx context.Context, digests [][]byte, kind int32) ([]DialInsByDigestRow, error) {
@@ -51,7 +52,7 @@ func (q *Queries) DialInsByDigest(ctx context.Context, digests [][]byte, kind in
 	var items []DialInsByDigestRow
 	for rows.Next() {
 		var i DialInsByDigestRow
-		if err := rows.Scan(&i.Digest, &i.ServerID); err != nil {
+		if err := rows.Scan(&i.Digest, &i.ServerID, &i.TenantID); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -13,7 +13,7 @@ DELETE FROM dial_in_tokens WHERE server_id = $1;
 UPDATE servers SET revision = revision + 1, due_at = now() WHERE id = $1;
 
 -- name: DialInsByDigest :many
-SELECT d.digest, d.server_id
+SELECT d.digest, d.server_id, s.tenant_id
 FROM dial_in_tokens d
 JOIN servers s ON s.id = d.server_id
 JOIN tenants t ON t.id = s.tenant_id

@@ -69,7 +69,9 @@ func (x *CheckDialInTokensRequest) GetTokens() []string {
 type CheckDialInTokensResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each token, in order. Empty for a token that opens nothing.
-	ServerIds     []string `protobuf:"bytes,1,rep,name=server_ids,json=serverIds,proto3" json:"server_ids,omitempty"`
+	ServerIds []string `protobuf:"bytes,1,rep,name=server_ids,json=serverIds,proto3" json:"server_ids,omitempty"`
+	// The tenant of each of those servers, by the server's id.
+	TenantIds     map[string]string `protobuf:"bytes,2,rep,name=tenant_ids,json=tenantIds,proto3" json:"tenant_ids,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -107,6 +109,13 @@ func (*CheckDialInTokensResponse) Descriptor() ([]byte, []int) {
 func (x *CheckDialInTokensResponse) GetServerIds() []string {
 	if x != nil {
 		return x.ServerIds
+	}
+	return nil
+}
+
+func (x *CheckDialInTokensResponse) GetTenantIds() map[string]string {
+	if x != nil {
+		return x.TenantIds
 	}
 	return nil
 }
@@ -197,10 +206,15 @@ const file_queqiao_cluster_v1_doorway_proto_rawDesc = "" +
 	"\n" +
 	" queqiao/cluster/v1/doorway.proto\x12\x12queqiao.cluster.v1\x1a\x17queqiao/v1/access.proto\"2\n" +
 	"\x18CheckDialInTokensRequest\x12\x16\n" +
-	"\x06tokens\x18\x01 \x03(\tR\x06tokens\":\n" +
+	"\x06tokens\x18\x01 \x03(\tR\x06tokens\"\xd5\x01\n" +
 	"\x19CheckDialInTokensResponse\x12\x1d\n" +
 	"\n" +
-	"server_ids\x18\x01 \x03(\tR\tserverIds\"\x15\n" +
+	"server_ids\x18\x01 \x03(\tR\tserverIds\x12[\n" +
+	"\n" +
+	"tenant_ids\x18\x02 \x03(\v2<.queqiao.cluster.v1.CheckDialInTokensResponse.TenantIdsEntryR\ttenantIds\x1a<\n" +
+	"\x0eTenantIdsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x15\n" +
 	"\x13WatchDialInsRequest\"5\n" +
 	"\x14WatchDialInsResponse\x12\x1d\n" +
 	"\n" +
@@ -221,23 +235,25 @@ func file_queqiao_cluster_v1_doorway_proto_rawDescGZIP() []byte {
 	return file_queqiao_cluster_v1_doorway_proto_rawDescData
 }
 
-var file_queqiao_cluster_v1_doorway_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_queqiao_cluster_v1_doorway_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_queqiao_cluster_v1_doorway_proto_goTypes = []any{
 	(*CheckDialInTokensRequest)(nil),  // 0: queqiao.cluster.v1.CheckDialInTokensRequest
 	(*CheckDialInTokensResponse)(nil), // 1: queqiao.cluster.v1.CheckDialInTokensResponse
 	(*WatchDialInsRequest)(nil),       // 2: queqiao.cluster.v1.WatchDialInsRequest
 	(*WatchDialInsResponse)(nil),      // 3: queqiao.cluster.v1.WatchDialInsResponse
+	nil,                               // 4: queqiao.cluster.v1.CheckDialInTokensResponse.TenantIdsEntry
 }
 var file_queqiao_cluster_v1_doorway_proto_depIdxs = []int32{
-	0, // 0: queqiao.cluster.v1.DoorwayService.CheckDialInTokens:input_type -> queqiao.cluster.v1.CheckDialInTokensRequest
-	2, // 1: queqiao.cluster.v1.DoorwayService.WatchDialIns:input_type -> queqiao.cluster.v1.WatchDialInsRequest
-	1, // 2: queqiao.cluster.v1.DoorwayService.CheckDialInTokens:output_type -> queqiao.cluster.v1.CheckDialInTokensResponse
-	3, // 3: queqiao.cluster.v1.DoorwayService.WatchDialIns:output_type -> queqiao.cluster.v1.WatchDialInsResponse
-	2, // [2:4] is the sub-list for method output_type
-	0, // [0:2] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	4, // 0: queqiao.cluster.v1.CheckDialInTokensResponse.tenant_ids:type_name -> queqiao.cluster.v1.CheckDialInTokensResponse.TenantIdsEntry
+	0, // 1: queqiao.cluster.v1.DoorwayService.CheckDialInTokens:input_type -> queqiao.cluster.v1.CheckDialInTokensRequest
+	2, // 2: queqiao.cluster.v1.DoorwayService.WatchDialIns:input_type -> queqiao.cluster.v1.WatchDialInsRequest
+	1, // 3: queqiao.cluster.v1.DoorwayService.CheckDialInTokens:output_type -> queqiao.cluster.v1.CheckDialInTokensResponse
+	3, // 4: queqiao.cluster.v1.DoorwayService.WatchDialIns:output_type -> queqiao.cluster.v1.WatchDialInsResponse
+	3, // [3:5] is the sub-list for method output_type
+	1, // [1:3] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_cluster_v1_doorway_proto_init() }
@@ -251,7 +267,7 @@ func file_queqiao_cluster_v1_doorway_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_cluster_v1_doorway_proto_rawDesc), len(file_queqiao_cluster_v1_doorway_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
