@@ -161,6 +161,14 @@ func TestSettingsThatAreNotReadAreNamed(t *testing.T) {
 		`|Line 1, column 18: `+lead+`"groups".`)
 }
 
+func TestADotenvLineThatSetsNothingIsNamed(t *testing.T) {
+	config := load(t, `{"s": {"command": "x"}}`, "# keys\r\n\r\nA\u00a0=\u3000\"1\n2\"\r\nB＝SECRET\r\n")
+	if diff := cmp.Diff(map[string]string{"A": "1\n2"}, config.GetServers()[0].GetServer().GetStdio().GetEnv()); diff != "" {
+		t.Errorf("variables (-want +got):\n%s", diff)
+	}
+	sameMessages(t, config.GetNotices(), ".env|Line 5 is not NAME=value, so it has no effect.")
+}
+
 func TestGBKFiles(t *testing.T) {
 	const room = "\xbf\xcd\xcc\xfc"
 	config := load(t, `{"`+room+`": {"command": "x", "args": ["${ROOM}", "${SHELLS}"]}}`, "ROOM="+room+"\n", "SHELLS", room)

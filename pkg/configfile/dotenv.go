@@ -8,12 +8,20 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
 // assignment matches one variable in the dialect of python-dotenv, which mcp_pipe uses. Go's
 // dotenv libraries also expand a bare $NAME, and so would corrupt a key that holds a dollar sign.
 var assignment = regexp.MustCompile(
-	`(?m)^[ \t]*(?:export[ \t]+)?([\pL_][\pL\w.]*)[ \t]*=(?:[ \t]*'([^']*)'|[ \t]*"((?:\\.|[^"\\])*)"|(.*?))(?:[ \t]+#.*|[ \t]*)\r?$`)
+	`(?m)^[\t\p{Zs}]*(?:export[\t\p{Zs}]+)?([\pL_][\pL\w.]*)[\t\p{Zs}]*=(?:[\t\p{Zs}]*'([^']*)'|[\t\p{Zs}]*"((?:\\.|[^"\\])*)"|(.*?))(?:[\t\p{Zs}]+#.*|[\t\p{Zs}]*)\r?$`)
+
+// statement matches the start of a line that is neither blank nor a comment.
+var statement = regexp.MustCompile(`(?m)^[\t\p{Zs}]*[^#\s\p{Zs}]`)
+
+var notAssignment = problem("not_read",
+	"Line %d is not NAME=value, so it has no effect.", "第 %d 行不是 NAME=value 的形式，不会生效。")
 
 func (r *reader) readDotenv(root node) {
 	if r.options.Dir == "" {
@@ -29,6 +37,19 @@ func (r *reader) readDotenv(root node) {
 	}
 	text := string(data)
 	r.dotenv, r.withheld = r.parseDotenv(text), withheld(root.value, text)
+	if line := firstUnreadLine(text); line > 0 {
+		r.config.Notices = append(r.config.Notices, &v1.ConfigEntry{Kind: "file", Name: ".env", Cause: notAssignment.New(line).Cause})
+	}
+}
+
+// firstUnreadLine returns 0 when every line that says something assigns a variable.
+func firstUnreadLine(dotenv string) int {
+	rest := assignment.ReplaceAllStringFunc(dotenv, func(match string) string { return strings.Repeat("\n", strings.Count(match, "\n")) })
+	at := statement.FindStringIndex(rest)
+	if at == nil {
+		return 0
+	}
+	return 1 + strings.Count(rest[:at[0]], "\n")
 }
 
 // withheld returns the variables that are meant for the bridge, or for one entry: those that the

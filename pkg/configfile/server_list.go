@@ -2,6 +2,7 @@ package configfile
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -79,9 +80,13 @@ func (r *reader) readServers(root object, nodes []node) {
 	for _, n := range root.get("mcpServerConfig").entries() {
 		toolSettings[n.key] = n
 	}
+	ownerless := maps.Clone(toolSettings)
 	for i, name := range r.serverNames(nodes) {
+		delete(ownerless, nodes[i].key)
+		delete(ownerless, name)
 		toolSettings[name], nodes[i].key = cmp.Or(toolSettings[nodes[i].key], toolSettings[name]), name
 	}
+	r.noteUnread("file", "mcpServerConfig", slices.Collect(maps.Values(ownerless)))
 	last := map[string]node{}
 	for _, n := range nodes {
 		last[n.key] = n

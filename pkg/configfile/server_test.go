@@ -152,6 +152,7 @@ func TestXiaozhiClientsToolSettings(t *testing.T) {
 		"mcpServerConfig": {"gone": {}, "s": {"tools": {"drop": {"enable": false}, "add": {"enable": true, "description": "记一条", "usageCount": 3}}}},
 		"customMCP": {"tools": [{"name": "s__add", "handler": {"type": "mcp"}}, {"name": "flow", "handler": {"type": "proxy"}}]}}`)
 	same(t, "binding", config.GetServers()[0].GetBinding(), `all_tools: true excluded_tools: "drop" shapes {key: "add" value {description: "记一条"}}`)
+	sameMessages(t, config.GetNotices(), `mcpServerConfig|Line 2, column 23: Queqiao does not read these settings, so they have no effect: "gone".`)
 	if skipped := config.GetSkipped(); len(skipped) != 1 || skipped[0].GetName() != "flow" {
 		t.Errorf("skipped %v", skipped)
 	}

@@ -9,7 +9,8 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
-var straySwitches = &cause.Kind{
+// StraySwitches is the warning of CheckDefaults.
+var StraySwitches = &cause.Kind{
 	Code: "switch_names_no_tool",
 	EN:   "The server's settings name tools that it does not have: %s. Check the spelling, or a tool that you meant to turn off is on.",
 	ZH:   "此服务的设置中提到了它没有的工具：%s。请检查拼写，否则本想关闭的工具仍是开启的。",
@@ -42,5 +43,5 @@ func CheckDefaults(defaults *v1.ToolDefaults, serverName string, tools []*v1.Too
 	if len(names) == 0 {
 		return nil
 	}
-	return straySwitches.New(strings.Join(names, ", ")).Cause
+	return StraySwitches.New(strings.Join(names, ", ")).Cause
 }

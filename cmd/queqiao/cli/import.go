@@ -2,14 +2,20 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/configfile"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 )
+
+// switchCheckTime lets commands start, and keeps a silent server from holding up an import.
+const switchCheckTime = 10 * time.Second
 
 var (
 	whatToImport = failure("usage", "Give a config file or --verdure, but not both.", "请提供配置文件或 --verdure，二者只能选其一。")
@@ -69,9 +75,33 @@ func (s *session) importFile(path string, dryRun bool) (*v1.ConfigReport, error)
 	if err != nil {
 		return nil, err
 	}
-	return v1.NewConfigServiceClient(s.conn).ImportConfig(s.ctx, &v1.ImportConfigRequest{
+	report, err := v1.NewConfigServiceClient(s.conn).ImportConfig(s.ctx, &v1.ImportConfigRequest{
 		Source: &v1.ImportConfigRequest_Config{Config: config}, DryRun: dryRun,
 	})
+	if err == nil && !dryRun {
+		s.checkSwitches(config, report)
+	}
+	return report, err
+}
+
+// checkSwitches waits for the tools of each new server that has some turned off, so that a mistyped name
+// shows in the report. A server that cannot be reached now gets that warning in its status later.
+func (s *session) checkSwitches(config *v1.Config, report *v1.ConfigReport) {
+	switched := map[string]bool{}
+	for _, given := range config.GetServers() {
+		switched[given.GetServer().GetName()] = len(given.GetBinding().GetExcludedTools()) > 0
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, switchCheckTime)
+	defer cancel()
+	for _, entry := range report.GetEntries() {
+		if entry.GetKind() != "server" || entry.GetAction() != v1.ConfigAction_CONFIG_ACTION_CREATED || !switched[entry.GetName()] {
+			continue
+		}
+		synced, _ := s.servers().SyncServer(ctx, &v1.SyncServerRequest{Id: entry.GetId()})
+		if why := synced.GetStatus().GetCause(); why.GetCode() == toolset.StraySwitches.Code {
+			report.Notices = append(report.Notices, &v1.ConfigEntry{Kind: entry.GetKind(), Name: entry.GetName(), Cause: why})
+		}
+	}
 }
 
 func (s *session) readConfig(path string) (*v1.Config, error) {

@@ -97,7 +97,8 @@ func serverList() *cobra.Command {
 
 // showDiscovered waits for a new or changed server's discovery, so that a mistake shows at once.
 func (s *session) showDiscovered(server *v1.Server, err error) error {
-	if server.GetStatus().GetHealth() == v1.ServerHealth_SERVER_HEALTH_DISCOVERING {
+	newSwitches := err == nil && (s.given("tools") || s.given("exclude")) // whose names discovery checks
+	if newSwitches || server.GetStatus().GetHealth() == v1.ServerHealth_SERVER_HEALTH_DISCOVERING {
 		// The server is saved whatever becomes of this, and then shows as still discovering.
 		if report, err := s.servers().SyncServer(s.ctx, &v1.SyncServerRequest{Id: server.GetId()}); err == nil {
 			server.Status = report.GetStatus()
