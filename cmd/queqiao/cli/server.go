@@ -108,8 +108,11 @@ func (s *session) showDiscovered(server *v1.Server, err error) error {
 }
 
 func (s *session) showServer(server *v1.Server, err error) error {
+	if err != nil {
+		return err
+	}
 	status, publication := server.GetStatus(), server.GetPublication()
-	return s.show(server, err, details(
+	return s.show(server, nil, details(
 		"Name", server.GetName(), "Id", server.GetId(), "Description", server.GetDescription(),
 		"From the config file", server.GetManaged(), "Kind", server.GetKind(), "Host", server.GetHost(),
 		"Health", status.GetHealth(), "Cause", cause.Local(status.GetCause()), "Tools", status.GetToolCount(),
