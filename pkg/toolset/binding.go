@@ -33,9 +33,8 @@ var (
 
 // OfferedIndexes returns the positions of the tools that a binding offers. Of two with one name, the first counts.
 func OfferedIndexes(binding *v1.Binding, tools []*v1.Tool) []int {
-	decided := switches(binding.GetTools(), binding.GetExcludedTools())
 	var offered []int
-	pinned := pinnedNames(binding)
+	decided, pinned := switches(binding.GetTools(), binding.GetExcludedTools()), pinnedNames(binding)
 	for i, tool := range tools {
 		offer, named := decided[tool.GetName()]
 		switch {
@@ -78,13 +77,16 @@ func switches(on, off []string) map[string]bool {
 
 // CheckShapes returns a cause if a binding's shapes hold an unusable name or pin.
 func CheckShapes(shapes map[string]*v1.ToolShape) error {
-	taken := names{}
+	taken := map[string]bool{}
 	for _, tool := range slices.Sorted(maps.Keys(shapes)) {
 		switch name := shapes[tool].GetName(); {
 		case taken[name]:
 			return renamedTwice.New(name).On("shapes")
-		case name != "" && !taken.claim(name):
+		case name == "":
+		case !usable(name):
 			return badRename.New(name).On("shapes")
+		default:
+			taken[name] = true
 		}
 		for argument, value := range shapes[tool].GetPinned() {
 			if argument == "" || !rawjson.Valid([]byte(value)) {

@@ -60,13 +60,28 @@ func setKey(route *clusterv1.Route, catalogs Catalogs) [sha256.Size]byte {
 			continue
 		}
 		// Marshalling fails only on invalid UTF-8, which a message that was received cannot hold.
-		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&v1.Binding{
-			ServerId: b.GetServerId(), AllTools: b.GetAllTools(), Tools: b.GetTools(),
-			ExcludedTools: b.GetExcludedTools(), Resources: b.GetResources(), Shapes: b.GetShapes(), Confirm: b.Confirm,
-		})
+		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(essentials(b))
 		key = binary.AppendVarint(protowire.AppendBytes(key, encoded), catalog.GetRevision())
 	}
 	return sha256.Sum256(key)
+}
+
+// essentials leaves out of a binding what changes no tool, such as the plain names that it keeps for unticked ones.
+func essentials(b *v1.Binding) *v1.Binding {
+	kept := &v1.Binding{
+		ServerId: b.GetServerId(), AllTools: b.GetAllTools(), Tools: b.GetTools(),
+		ExcludedTools: b.GetExcludedTools(), Resources: b.GetResources(), Shapes: b.GetShapes(), Confirm: b.Confirm,
+		Naming: &v1.Naming{ContestedBelow: b.GetNaming().GetContestedBelow()},
+	}
+	for _, run := range b.GetNaming().GetRuns() {
+		if run.GetStep() != stepPlain {
+			kept.Naming.Runs = append(kept.Naming.Runs, run)
+		}
+	}
+	if len(b.GetShapes()) > 0 {
+		kept.FirstNewTool = b.GetFirstNewTool()
+	}
+	return kept
 }
 
 // A weakMap forgets a value once nothing else holds it.

@@ -31,7 +31,7 @@ func (s *Set) Preview(options *v1.EndpointOptions) *v1.PreviewEndpointResponse {
 		preview.Advice = append(preview.Advice, advice("", overBudget.New(preview.ListBytes, preview.BudgetBytes)))
 	}
 	for _, b := range s.bound {
-		preview.Advice = slices.Concat(preview.Advice, heldBackAdvice(b.binding, b.forms.catalog.GetTools()), strayAdvice(b.binding, b.forms))
+		preview.Advice = slices.Concat(preview.Advice, HeldBack(b.binding, b.forms.catalog.GetTools()), strayAdvice(b.binding, b.forms))
 	}
 	preview.Advice = append(preview.Advice, s.advise()...)
 	return preview

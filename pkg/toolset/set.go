@@ -3,7 +3,6 @@
 package toolset
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"slices"
 	"sync"
@@ -40,12 +39,13 @@ func Build(route *clusterv1.Route, catalogs Catalogs) *Set {
 }
 
 func build(route *clusterv1.Route, catalogs Catalogs, formsOf func(*clusterv1.Catalog) *catalogForms) *Set {
-	s, taken, options := &Set{}, names{}, route.GetOptions()
+	s, options := &Set{}, route.GetOptions()
 	for _, binding := range route.GetBindings() {
 		if catalog := catalogs(binding.GetServerId()); catalog != nil {
-			s.bind(binding, formsOf(catalog), taken, options.GetSearchTools())
+			s.bind(binding, formsOf(catalog), options.GetSearchTools())
 		}
 	}
+	s.dropAmbiguous()
 	if options.GetSearchTools() {
 		s.builtins = append(s.builtins, findTool, callTool)
 	}
@@ -65,30 +65,28 @@ func ForServer(catalog *clusterv1.Catalog) *Set {
 	return s.finish()
 }
 
-// bind adds a binding's tools. Names go first to renamed tools, then to those whose own name fits.
-func (s *Set) bind(binding *v1.Binding, forms *catalogForms, taken names, favoritesOnly bool) {
+// bind adds a binding's tools, under the names that the registry has given them.
+func (s *Set) bind(binding *v1.Binding, forms *catalogForms, favoritesOnly bool) {
 	s.bound = append(s.bound, bound{binding, forms})
-	catalog, shapes := forms.catalog, binding.GetShapes()
-	offered := OfferedIndexes(binding, catalog.GetTools())
-	given := make(map[int]string, len(offered))
-	for _, renamed := range []bool{true, false} {
-		for _, i := range offered {
-			own := catalog.Tools[i].GetName()
-			if rename := shapes[own].GetName(); (rename != "") == renamed && taken.claim(cmp.Or(rename, own)) {
-				given[i] = cmp.Or(rename, own)
-			}
-		}
-	}
-	for _, i := range offered {
+	catalog := forms.catalog
+	for _, i := range OfferedIndexes(binding, catalog.GetTools()) {
 		source := catalog.Tools[i]
-		shape, name := shapes[source.GetName()], given[i]
-		if name == "" {
-			name = taken.derive(cmp.Or(shape.GetName(), source.GetName()), catalog.GetServerName(), catalog.GetServerId())
+		if name := offeredName(binding, catalog.GetServerId(), source); name != "" {
+			shape := shapeOf(binding, catalog.Confirm, source)
+			tool := newTool(name, catalog, source, forms.forms[i](), shape)
+			tool.listed = !favoritesOnly || shape.GetFavorite()
+			s.tools = append(s.tools, tool)
 		}
-		tool := newTool(name, catalog, source, forms.forms[i](), shapeOf(binding, catalog.Confirm, source))
-		tool.listed = !favoritesOnly || shape.GetFavorite()
-		s.tools = append(s.tools, tool)
 	}
+}
+
+// dropAmbiguous leaves out all tools that share a name. Two can, for a moment, when a route is older than a catalog.
+func (s *Set) dropAmbiguous() {
+	holders := make(map[string]int, len(s.tools))
+	for _, tool := range s.tools {
+		holders[tool.Name]++
+	}
+	s.tools = slices.DeleteFunc(s.tools, func(tool *Tool) bool { return holders[tool.Name] > 1 || isReserved(tool.Name) })
 }
 
 func (s *Set) finish() *Set {

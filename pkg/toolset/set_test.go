@@ -72,8 +72,8 @@ func TestListIsOnePageWhateverOneServerSends(t *testing.T) {
 func TestNamesAreValidDistinctAndStable(t *testing.T) {
 	long := strings.Repeat("x", 70)
 	first := catalogOf("home", "a.b", "a_b", "查询天气", "查询股票", "PPT_上一页", "PPT_下一页", long+"1", long+"2", "", "search", ResultTool)
-	before := listed(t, Build(bindAll(first)).List())
-	set := Build(bindAll(first, catalogOf("web", "search", before[0], before[2]), catalogOf("网页", "search"), catalogOf("家", "search")))
+	before := listed(t, buildNamed(bindAll(first)).List())
+	set := buildNamed(bindAll(first, catalogOf("web", "search", before[0], before[2]), catalogOf("网页", "search"), catalogOf("家", "search")))
 	after := listed(t, set.List())
 
 	if diff := cmp.Diff(before, after[:len(before)]); diff != "" {
@@ -119,7 +119,7 @@ func TestShaping(t *testing.T) {
 	c.Tools[0].InputSchema = `{"properties":{"user":{},"text":{"$ref":"#/$defs/T"}},"required":["user","text"],"$defs":{"T":{"type":"string"}}}`
 	route, lookup := bindAll(c)
 	route.Bindings[0].Shapes = map[string]*v1.ToolShape{"remember": {Name: "note", Description: "Keeps it.", Pinned: map[string]string{"user": `"alice"`}}}
-	set := Build(route, lookup)
+	set := buildNamed(route, lookup)
 
 	want := `{"name":"note","description":"Keeps it.","inputSchema":{"type":"object","properties":{"text":{"type":"string"}},"required":["text"]}}`
 	if got := string(set.Lookup("note").AppendEntry(nil)); got != want {

@@ -1,10 +1,14 @@
 package toolset
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -23,6 +27,11 @@ var (
 		EN:   "The tool does not declare %q, so pinning it hides nothing from the model. Check the spelling.",
 		ZH:   "该工具没有声明参数 %q，固定它不会对模型隐藏任何参数，请检查拼写。",
 	}
+	misfitPin = &cause.Kind{
+		Code: "pin_fits_no_schema", Status: codes.InvalidArgument,
+		EN: `The value pinned for %q of %q does not fit that argument, which is %.300s. Note that 80 is a number and "80" is text.`,
+		ZH: `工具 %[2]q 的参数 %[1]q 被固定的值不符合它的定义：%.300[3]s。注意 80 是数字，"80" 是文本。`,
+	}
 )
 
 // strayAdvice points out the names in a binding that match nothing. A mistyped one leaves a tool
@@ -32,6 +41,9 @@ func strayAdvice(binding *v1.Binding, forms *catalogForms) (all []*v1.Advice) {
 	for i, tool := range tools {
 		for _, pin := range undeclared(binding.GetShapes()[tool.GetName()].GetPinned(), forms.forms[i]) {
 			all = append(all, advice(tool.GetName(), strayPin.New(pin)))
+		}
+		for _, misfit := range MisfitPins(tool, binding.GetShapes()[tool.GetName()].GetPinned()) {
+			all = append(all, advice(tool.GetName(), misfit))
 		}
 	}
 	for _, name := range strays(namedIn(binding), serverName, tools) {
@@ -87,4 +99,37 @@ func undeclared(pinned map[string]string, plain func() *form) []string {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(pinned)), arguments.NewPins(parameters, nil).Covers)
+}
+
+// MisfitPins returns a cause for each pin that its argument's schema does not allow.
+// It quotes the schema and not the value, which may be a secret.
+func MisfitPins(tool *v1.Tool, pinned map[string]string) (all []*cause.Error) {
+	pinned = maps.Clone(pinned)
+	maps.DeleteFunc(pinned, func(_, value string) bool { return value == "" }) // as a read-only key gets them
+	if len(pinned) == 0 {
+		return nil
+	}
+	input := schema.Inline(schema.Root(tool.GetInputSchema()))
+	// With no rule and nothing from a model, the arguments are the pins, spelled as the schema does.
+	sent, _ := arguments.Compile(nil).Append(nil, []byte("{}"), arguments.NewPins(pinned, input), "")
+	properties := input.Properties()
+	for _, pin := range schema.Parse(sent) {
+		if property := properties.Get(pin.Key); property != nil && refuses(property, pin.Value) {
+			all = append(all, misfitPin.New(pin.Key, tool.GetName(), string(property)).On("shapes"))
+		}
+	}
+	return all
+}
+
+var jsonTypes = []string{"", "string", "integer", "number", "boolean", "object", "array"}
+
+// refuses leaves to the server a null, a schema that cannot be read, and a type that JSON Schema lacks.
+func refuses(property, value []byte) bool {
+	var parsed jsonschema.Schema
+	var instance any
+	if json.Unmarshal(property, &parsed) != nil || !slices.Contains(jsonTypes, parsed.Type) || json.Unmarshal(value, &instance) != nil || instance == nil {
+		return false
+	}
+	resolved, err := parsed.Resolve(nil)
+	return err == nil && resolved.Validate(instance) != nil
 }

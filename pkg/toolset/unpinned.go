@@ -1,8 +1,6 @@
 package toolset
 
 import (
-	"slices"
-
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset/arguments"
@@ -27,9 +25,9 @@ func pinnedNames(binding *v1.Binding) arguments.Pins {
 }
 
 // escapedPin returns an argument that is pinned elsewhere and free in a tool that the server added
-// later, or "". Pins often keep agents' data apart, and following such a tool would undo that.
+// after the binding, or "". Pins often keep agents' data apart, and following such a tool would undo that.
 func escapedPin(binding *v1.Binding, pinned arguments.Pins, tool *v1.Tool) string {
-	if !tool.GetAddedLater() || len(binding.GetShapes()) == 0 {
+	if !tool.GetAddedLater() || tool.GetNumber() < binding.GetFirstNewTool() || len(binding.GetShapes()) == 0 {
 		return ""
 	}
 	input := schema.Inline(schema.Root(tool.GetInputSchema()))
@@ -42,14 +40,11 @@ func escapedPin(binding *v1.Binding, pinned arguments.Pins, tool *v1.Tool) strin
 	return ""
 }
 
-// heldBackAdvice names the tools that a binding would offer but for escapedPin.
-func heldBackAdvice(binding *v1.Binding, tools []*v1.Tool) (all []*v1.Advice) {
-	pinned, named := pinnedNames(binding), map[string]bool{}
-	for _, name := range slices.Concat(binding.GetTools(), binding.GetExcludedTools()) {
-		named[name] = true
-	}
+// HeldBack names the tools that a binding would offer but for an argument that it pins on others, and says why.
+func HeldBack(binding *v1.Binding, tools []*v1.Tool) (all []*v1.Advice) {
+	pinned, decided := pinnedNames(binding), switches(binding.GetTools(), binding.GetExcludedTools())
 	for _, tool := range tools {
-		if !binding.GetAllTools() || named[tool.GetName()] || tool.GetOptIn() || tool.GetResource() {
+		if _, named := decided[tool.GetName()]; named || !binding.GetAllTools() || tool.GetOptIn() || tool.GetResource() {
 			continue
 		}
 		if argument := escapedPin(binding, pinned, tool); argument != "" {

@@ -8,6 +8,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 )
 
 const (
@@ -126,6 +127,6 @@ func (e *endpoint) yieldsToTwin() bool {
 func (e *endpoint) awaitsDiscovery() bool {
 	return time.Since(e.created) < e.fleet.timing.discovery && slices.ContainsFunc(e.route().GetBindings(), func(binding *v1.Binding) bool {
 		catalog := e.fleet.catalog(binding.GetServerId())
-		return catalog != nil && !catalog.GetDiscovered()
+		return catalog != nil && (!catalog.GetDiscovered() || toolset.AwaitsNames(binding, catalog))
 	})
 }

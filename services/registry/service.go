@@ -19,6 +19,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/netguard"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/bindings"
 	"queqiao/services/registry/feed"
 	"queqiao/services/registry/meter"
 	"queqiao/services/registry/secret"
@@ -89,11 +90,15 @@ func New(cfg Config) (*Service, error) {
 // Run migrates the database and serves until ctx ends. It returns nil after a requested stop.
 func (s *Service) Run(ctx context.Context) error {
 	defer s.stop()
-	if err := s.store.Prepare(ctx, s.cfg.Log); err != nil && ctx.Err() == nil {
-		return err
+	err := s.store.Prepare(ctx, s.cfg.Log)
+	if err == nil {
+		err = bindings.StoreOldNames(ctx, s.store)
 	}
 	if ctx.Err() != nil {
 		return nil
+	}
+	if err != nil {
+		return err
 	}
 	// The loops outlast the server, since requests that are finishing depend on them.
 	loopCtx, stopLoops := context.WithCancel(context.WithoutCancel(ctx))

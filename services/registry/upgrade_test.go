@@ -36,6 +36,19 @@ func keepDatabase(t *testing.T, path string) {
 	try(0, os.WriteFile(path, []byte(notSQL.ReplaceAllString(sql, "")), 0o644)).ok(t)
 }
 
+// startOn runs a registry on the database that some dumps make.
+func startOn(t *testing.T, dumps ...string) *registrytest.Registry {
+	url, ctx := pgtest.NewDB(t), t.Context()
+	loader := try(pgx.Connect(ctx, url)).ok(t)
+	for _, path := range dumps {
+		try(loader.Exec(ctx, string(try(os.ReadFile(path)).ok(t))+"RESET search_path;")).ok(t)
+	}
+	try(0, loader.Close(ctx)).ok(t)
+	pool := try(pgxpool.New(ctx, url)).ok(t)
+	t.Cleanup(pool.Close)
+	return (&registrytest.Registry{DB: pool, NATS: natstest.NewServer(t)}).Replica(t)
+}
+
 func TestDatabasesOfReleasesOpen(t *testing.T) {
 	t.Parallel()
 	const dir = "testdata/releases"
@@ -44,14 +57,7 @@ func TestDatabasesOfReleasesOpen(t *testing.T) {
 	}
 	for _, file := range try(os.ReadDir(dir)).ok(t) {
 		t.Run(file.Name(), func(t *testing.T) {
-			url, ctx := pgtest.NewDB(t), t.Context()
-			loader := try(pgx.Connect(ctx, url)).ok(t)
-			try(loader.Exec(ctx, string(try(os.ReadFile(filepath.Join(dir, file.Name()))).ok(t)))).ok(t)
-			try(0, loader.Close(ctx)).ok(t)
-			pool := try(pgxpool.New(ctx, url)).ok(t)
-			t.Cleanup(pool.Close)
-			r := (&registrytest.Registry{DB: pool, NATS: natstest.NewServer(t)}).Replica(t)
-
+			r, ctx := startOn(t, filepath.Join(dir, file.Name())), t.Context()
 			operator, gateway := r.Operator(t), watchRoutes(t, r)
 			binding := try(operator.ListBindings(ctx, &v1.ListBindingsRequest{Search: "kitchen"})).ok(t).GetBindings()[0]
 			same(t, "URL", gateway.routes[binding.GetEndpointId()].GetUrl(), agentURL(1, "s"))

@@ -101,7 +101,7 @@ func asksFirst(confirm *bool) string {
 func namedTools(b *v1.Binding) []string { return slices.Concat(b.GetTools(), b.GetExcludedTools()) }
 
 func bindingAdd() *cobra.Command {
-	binding := &v1.Binding{}
+	binding := &v1.Binding{Enabled: new(true)}
 	request := &v1.BindServerRequest{Binding: binding}
 	cmd := command("add SERVER [ENDPOINT...]", "Bind a server to endpoints; all its tools by default", func(s *session, args []string) (err error) {
 		if request.AllEndpoints == (len(args) > 1) {

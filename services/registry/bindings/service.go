@@ -3,8 +3,10 @@ package bindings
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -31,7 +33,13 @@ type Service struct {
 }
 
 func (s *Service) CreateBinding(ctx context.Context, req *v1.CreateBindingRequest) (*v1.Binding, error) {
-	id, err := Create(ctx, s.Store, access.From(ctx).TenantID, req.GetBinding())
+	var id string
+	err := s.Store.Tx(ctx, func(tx *store.Store) (err error) {
+		if id, err = Create(ctx, tx, access.From(ctx).TenantID, req.GetBinding()); err != nil {
+			return err
+		}
+		return checkPins(ctx, tx, req.GetBinding().GetServerId(), nil, req.GetBinding())
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +57,9 @@ func (s *Service) BindServer(ctx context.Context, req *v1.BindServerRequest) (re
 		return nil, check.Missing("endpoint_ids")
 	}
 	err = s.Store.Tx(ctx, func(tx *store.Store) (err error) {
+		if _, err := tx.LockTenant(ctx, tenantID); err != nil {
+			return err
+		}
 		asked := withoutRepeats(req.GetEndpointIds())
 		if req.GetAllEndpoints() {
 			if asked, err = tx.EndpointIDs(ctx, tenantID); err != nil {
@@ -75,11 +86,40 @@ func (s *Service) BindServer(ctx context.Context, req *v1.BindServerRequest) (re
 				return err
 			}
 		}
-		created, err := Put(ctx, tx, tenantID, serverID, free, settings)
+		if err := checkPins(ctx, tx, serverID, nil, req.GetBinding()); err != nil {
+			return err
+		}
+		bind := Put
+		if req.GetBinding().Enabled == nil {
+			bind = putKeepingPauses
+		}
+		created, err := bind(ctx, tx, tenantID, serverID, free, settings)
 		resp = &v1.BindServerResponse{Created: int32(created), Updated: int32(len(free) - created)}
 		return err
 	})
 	return resp, err
+}
+
+func putKeepingPauses(ctx context.Context, tx *store.Store, tenantID, serverID string, endpointIDs []string, settings Settings) (created int, err error) {
+	pausedIDs, err := tx.PausedEndpointIDs(ctx, serverID)
+	if err != nil {
+		return 0, err
+	}
+	slices.Sort(pausedIDs)
+	byPause := map[bool][]string{}
+	for _, id := range endpointIDs {
+		_, paused := slices.BinarySearch(pausedIDs, id)
+		byPause[paused] = append(byPause[paused], id)
+	}
+	for paused, ids := range byPause {
+		settings.enabled = !paused
+		added, err := Put(ctx, tx, tenantID, serverID, ids, settings)
+		if err != nil {
+			return 0, err
+		}
+		created += added
+	}
+	return created, nil
 }
 
 func (s *Service) GetBinding(ctx context.Context, req *v1.GetBindingRequest) (*v1.Binding, error) {
@@ -112,6 +152,9 @@ func (s *Service) ListBindings(ctx context.Context, req *v1.ListBindingsRequest)
 func (s *Service) UpdateBinding(ctx context.Context, req *v1.UpdateBindingRequest) (updated *v1.Binding, err error) {
 	err = s.Store.Tx(ctx, func(tx *store.Store) error {
 		tenantID, id := access.From(ctx).TenantID, req.GetBinding().GetId()
+		if _, err := tx.LockTenant(ctx, tenantID); err != nil {
+			return err
+		}
 		if err := tx.LockBinding(ctx, tenantID, id); err != nil {
 			return err
 		}
@@ -132,10 +175,11 @@ func update(ctx context.Context, tx *store.Store, row db.BindingView, req *v1.Up
 	if err := check.Editable(row.Managed, row.Version, req.GetBinding().GetVersion()); err != nil {
 		return err
 	}
-	edited, err := show(ctx, tx, row)
+	was, err := show(ctx, tx, row)
 	if err != nil {
 		return err
 	}
+	edited := proto.CloneOf(was)
 	if err := mask.Apply(edited, req.GetBinding(), req.GetUpdateMask()); err != nil {
 		return err
 	}
@@ -149,11 +193,11 @@ func update(ctx context.Context, tx *store.Store, row db.BindingView, req *v1.Up
 	if stored, err := Stored(tx, row.ID, row.Enabled, row.ShownSettings, row.SealedSettings); err != nil || next == stored {
 		return err
 	}
-	return tx.WithinBudget(ctx, row.TenantID, func(tx *store.Store) error {
-		return tx.UpdateBinding(ctx, db.UpdateBindingParams{
-			ID: row.ID, Enabled: next.enabled, ShownSettings: []byte(next.shown), SealedSettings: next.seal(tx, row.ID),
-		})
-	})
+	if err := checkPins(ctx, tx, row.ServerID, was, edited); err != nil {
+		return err
+	}
+	_, err = put(ctx, tx, row.TenantID, row.ServerID, []string{row.EndpointID}, next)
+	return err
 }
 
 func (s *Service) DeleteBinding(ctx context.Context, req *v1.DeleteBindingRequest) (*emptypb.Empty, error) {
@@ -184,6 +228,6 @@ func show(ctx context.Context, st *store.Store, row db.BindingView) (*v1.Binding
 	b = cmp.Or(b, &v1.Binding{})
 	b.Id, b.EndpointId, b.ServerId, b.Enabled = row.ID, row.EndpointID, row.ServerID, new(row.Enabled)
 	b.Version, b.Managed, b.EndpointName, b.ServerName = row.Version, row.Managed, row.EndpointName, row.ServerName
-	b.CreateTime, b.UpdateTime = timestamppb.New(row.CreatedAt), timestamppb.New(row.UpdatedAt)
+	b.FirstNewTool, b.CreateTime, b.UpdateTime = row.FirstNewTool, timestamppb.New(row.CreatedAt), timestamppb.New(row.UpdatedAt)
 	return b, err
 }

@@ -26,7 +26,7 @@ var AlreadyBound = &cause.Kind{
 	ZH: "该服务已绑定到此接入点，请直接修改已有的绑定。",
 }
 
-// Create checks a binding, adds it to a tenant, and returns its id.
+// Create checks a binding, adds it to a tenant, and returns its id. After an error, tx must be rolled back.
 func Create(ctx context.Context, tx *store.Store, tenantID string, given *v1.Binding) (string, error) {
 	switch {
 	case given == nil:
@@ -48,17 +48,14 @@ func Create(ctx context.Context, tx *store.Store, tenantID string, given *v1.Bin
 	if err != nil {
 		return "", err
 	}
-	id := store.NewID()
-	err = tx.WithinBudget(ctx, tenantID, func(tx *store.Store) error {
-		return tx.AddBinding(ctx, db.AddBindingParams{
-			ID: id, TenantID: tenantID, EndpointID: given.GetEndpointId(), ServerID: given.GetServerId(),
-			Enabled: settings.enabled, ShownSettings: []byte(settings.shown), SealedSettings: settings.seal(tx, id),
-		})
-	})
-	if store.IsDuplicate(err) {
+	rows, err := put(ctx, tx, tenantID, given.GetServerId(), []string{given.GetEndpointId()}, settings)
+	if err != nil {
+		return "", err
+	}
+	if rows[0].Version > 1 {
 		return "", AlreadyBound.New()
 	}
-	return id, err
+	return rows[0].ID, nil
 }
 
 // withDefaultShapes returns given, laid over the shapes that its server keeps for new bindings.
@@ -95,32 +92,53 @@ func owned(ctx context.Context, st *store.Store, tenantID, serverID string, endp
 
 // Put binds a tenant's server to its endpoints, replacing bindings that exist, and returns how many are new.
 func Put(ctx context.Context, tx *store.Store, tenantID, serverID string, endpointIDs []string, settings Settings) (created int, err error) {
-	err = tx.WithinBudget(ctx, tenantID, func(tx *store.Store) (err error) {
-		created, err = put(ctx, tx, tenantID, serverID, endpointIDs, settings)
-		return err
-	})
-	return created, err
-}
-
-func put(ctx context.Context, tx *store.Store, tenantID, serverID string, endpointIDs []string, settings Settings) (int, error) {
-	ids := make([]string, len(endpointIDs))
-	for i := range ids {
-		ids[i] = store.NewID()
-	}
-	rows, err := tx.PutBindings(ctx, db.PutBindingsParams{
-		Ids: ids, EndpointIds: endpointIDs, TenantID: tenantID, ServerID: serverID,
-		Enabled: settings.enabled, ShownSettings: []byte(settings.shown),
-	})
-	if err != nil {
-		return 0, err
-	}
-	created, ids := 0, ids[:0]
+	rows, err := put(ctx, tx, tenantID, serverID, endpointIDs, settings)
 	for _, row := range rows {
-		if ids = append(ids, row.ID); row.Version == 1 {
+		if row.Version == 1 {
 			created++
 		}
 	}
-	return created, sealAll(ctx, tx, ids, settings)
+	return created, err
+}
+
+// put is the one way in which a binding's settings are written. tx is a transaction.
+func put(ctx context.Context, tx *store.Store, tenantID, serverID string, endpointIDs []string, settings Settings) (rows []db.PutBindingsRow, err error) {
+	server, err := knownServer(ctx, tx, tenantID, serverID)
+	if err != nil {
+		return nil, err
+	}
+	next, err := decode(serverID, settings.enabled, []byte(settings.shown), nil)
+	if err != nil {
+		return nil, err
+	}
+	var planned map[string]naming
+	if len(server.Tools) > 0 || toolset.HasOtherNames(next) {
+		if planned, err = plan(ctx, tx, server, endpointIDs, next, false); err != nil {
+			return nil, err
+		}
+	}
+	var given namings
+	for _, id := range endpointIDs {
+		given.add(store.NewID(), planned[id])
+	}
+	params := db.PutBindingsParams{
+		Ids: given.ids, Namings: given.encoded, OtherNames: given.otherNames, EndpointIds: endpointIDs,
+		TenantID: tenantID, ServerID: serverID, Enabled: settings.enabled, ShownSettings: []byte(settings.shown),
+	}
+	if known := len(server.Tools); known > 0 {
+		params.FirstNewTool = server.Tools[known-1].Number + 1
+	}
+	err = tx.WithinBudget(ctx, tenantID, func(tx *store.Store) (err error) {
+		if rows, err = tx.PutBindings(ctx, params); err != nil {
+			return err
+		}
+		ids := make([]string, len(rows))
+		for i, row := range rows {
+			ids[i] = row.ID
+		}
+		return sealAll(ctx, tx, ids, settings)
+	})
+	return rows, err
 }
 
 func sealAll(ctx context.Context, tx *store.Store, bindingIDs []string, settings Settings) error {

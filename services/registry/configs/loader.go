@@ -78,6 +78,9 @@ func (l *loader) load(ctx context.Context) (*v1.ConfigReport, error) {
 	if err := l.tx.LockConfig(ctx, l.tenantID); err != nil {
 		return nil, err
 	}
+	if err := l.tx.LockTenantServers(ctx, l.tenantID); err != nil {
+		return nil, err
+	}
 	for _, entry := range l.config.GetSkipped() {
 		l.entries = append(l.entries, proto.CloneOf(entry))
 	}

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rpc"
 	"queqiao/pkg/toolset"
+	"queqiao/services/registry/bindings"
 	"queqiao/services/registry/statelog"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -20,6 +23,10 @@ import (
 
 // maxReportBytes leaves room for a catalog in a message to a gateway.
 const maxReportBytes = rpc.MaxMessageBytes / 2
+
+// A new server's tools wait for an older one's until that is turnWait old, which is less than
+// a gateway waits before it dials without them. They look again each turnPoll.
+const turnWait, turnPoll = 4 * time.Second, 50 * time.Millisecond
 
 var (
 	catalogTooLarge = &cause.Kind{
@@ -38,7 +45,21 @@ func (s *SpecService) ReportDiscovery(ctx context.Context, req *clusterv1.Report
 	if proto.Size(req) > maxReportBytes {
 		req.Status, req.Tools = failing(catalogTooLarge.New(maxReportBytes>>20).Cause), nil
 	}
+	if len(req.GetTools()) > 0 {
+		awaitOlderServers(ctx, s.Store, req.GetServerId())
+	}
 	return &clusterv1.ReportDiscoveryResponse{}, record(ctx, s.Store, s.Log, req)
+}
+
+// awaitOlderServers lets servers that were added together, as a config file's are, get their names
+// in that order and not by which answers first. A failure here shows again when the report is stored.
+func awaitOlderServers(ctx context.Context, st *store.Store, id string) {
+	for {
+		waits, err := st.OlderServerIsUndiscovered(ctx, id, turnWait.Seconds())
+		if err != nil || !waits || !backoff.Sleep(ctx, turnPoll) {
+			return
+		}
+	}
 }
 
 func failing(why *v1.Cause) *v1.ServerStatus {
@@ -93,13 +114,16 @@ func write(ctx context.Context, tx *store.Store, id string, found tools.List, be
 	healthy := status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY
 	status.ToolCount = before.ToolCount
 	if healthy {
-		switch count, err := tools.Replace(ctx, tx, before.TenantID, id, found, first); {
+		switch gained, err := tools.Replace(ctx, tx, before.TenantID, id, found, first); {
 		case store.OverBudget.Is(err):
 			healthy, status.Health, status.Cause = false, v1.ServerHealth_SERVER_HEALTH_FAILING, cause.Of(err)
 		case err != nil:
 			return err
 		default:
-			status.ToolCount = count
+			status.ToolCount = int32(len(found.Tools()))
+			if err := bindings.NameNewTools(ctx, tx, before.TenantID, id, gained); err != nil {
+				return err
+			}
 		}
 	}
 	if healthy && before.ListingID == nil {

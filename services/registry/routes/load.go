@@ -79,7 +79,10 @@ func build(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) ([]*clu
 			return nil, err
 		}
 		if binding != nil { // else it offers nothing
-			binding.ServerId = row.ServerID
+			binding.ServerId, binding.FirstNewTool = row.ServerID, row.FirstNewTool
+			if binding.Naming, err = store.Decode[v1.Naming](row.Naming); err != nil {
+				return nil, err
+			}
 			byID[row.EndpointID].Bindings = append(byID[row.EndpointID].Bindings, binding)
 		}
 	}
@@ -112,6 +115,11 @@ func Catalogs(ctx context.Context, st *store.Store, serverIDs []string) (map[str
 		catalog := &clusterv1.Catalog{
 			ServerId: row.ID, ServerName: row.Name, Pool: row.Pool, Timeout: servers.Timeout(row.TimeoutMillis),
 			Discovered: row.ToolsRevision > 0, Tools: found[row.ID], Confirm: row.Confirm,
+		}
+		for _, tool := range catalog.GetTools() {
+			if tool.GetContested() {
+				catalog.ContestedBelow = max(catalog.ContestedBelow, tool.GetNumber()+1)
+			}
 		}
 		encoded, err := store.Encode(catalog)
 		if err != nil {

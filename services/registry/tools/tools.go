@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -21,6 +22,9 @@ const (
 	keptChanges = 200
 	// keptTextBytes of each text in a change are as much as anyone compares. All changes are read at once.
 	keptTextBytes = 16 << 10
+	// goneBytes remembers about 10,000 tools that a server has dropped, each counted as goneRowBytes
+	// and its name. A server that makes up names without end must not fill the database.
+	goneBytes, goneRowBytes = 1 << 20, 80
 )
 
 // OfServers returns tools by server id, each list in its server's order.
@@ -31,13 +35,17 @@ func OfServers(ctx context.Context, st *store.Store, serverIDs []string) (map[st
 	}
 	byServer := map[string][]*v1.Tool{}
 	for _, row := range rows {
-		byServer[row.ServerID] = append(byServer[row.ServerID], &v1.Tool{
-			Name: row.Name, Title: row.Title, Description: row.Description,
-			InputSchema: row.InputSchema, OutputSchema: row.OutputSchema, Annotations: row.Annotations,
-			Resource: row.Resource, OptIn: row.OptIn, AddedLater: row.AddedLater,
-		})
+		byServer[row.ServerID] = append(byServer[row.ServerID], fromRow(row))
 	}
 	return byServer, nil
+}
+
+func fromRow(row db.Tool) *v1.Tool {
+	return &v1.Tool{
+		Name: row.Name, Title: row.Title, Description: row.Description,
+		InputSchema: row.InputSchema, OutputSchema: row.OutputSchema, Annotations: row.Annotations,
+		Resource: row.Resource, OptIn: row.OptIn, AddedLater: row.AddedLater, Number: row.Number, Contested: row.Contested,
+	}
 }
 
 // Of returns one server's tools.
@@ -91,54 +99,124 @@ func NewList(found []*v1.Tool) List {
 // Tools returns what the list holds.
 func (l List) Tools() []*v1.Tool { return l.tools }
 
+// Gained says which tools of a new list may need a name.
+type Gained struct {
+	// New counts those that were not known. They have the highest numbers.
+	New int
+	// Returned is set when one that was gone is back.
+	Returned bool
+}
+
 // Replace stores what a discovery found, unless only the order differs: some servers list
 // in random order, and each new list makes agents reconnect. A first list counts as no change.
-// After store.OverBudget, it has written nothing.
-func Replace(ctx context.Context, tx *store.Store, tenantID, serverID string, list List, first bool) (count int32, err error) {
+// If the server may have bindings, bindings.NameNewTools must follow. After store.OverBudget, it has written nothing.
+func Replace(ctx context.Context, tx *store.Store, tenantID, serverID string, list List, first bool) (Gained, error) {
 	stored, err := Of(ctx, tx, serverID)
 	if err != nil {
-		return 0, err
+		return Gained{}, err
+	}
+	known := slices.Clone(stored)
+	goneRows, err := tx.GoneTools(ctx, serverID)
+	if err != nil {
+		return Gained{}, err
+	}
+	for _, row := range goneRows {
+		known = append(known, fromRow(row))
 	}
 	found := list.tools
-	count = int32(len(found))
-	markAddedLater(stored, found)
+	gained := Gained{New: number(known, found)}
 	changes := Diff(stored, found)
 	if len(changes) == 0 && !first {
-		return count, nil
+		return Gained{}, nil
 	}
+	listed := byName(found)
+	gained.Returned = slices.ContainsFunc(goneRows, func(row db.Tool) bool { return listed[row.Name] != nil })
 	if err := tx.WithinBudget(ctx, tenantID, func(tx *store.Store) error { return tx.SetToolsWeight(ctx, list.weight, serverID) }); err != nil {
-		return 0, err
+		return Gained{}, err
 	}
-	rows := make([]db.AddToolsParams, len(found))
-	for i, tool := range found {
-		rows[i] = db.AddToolsParams{
+	var rows []db.AddToolsParams
+	for i, tool := range slices.Concat(found, gone(known, listed)) {
+		rows = append(rows, db.AddToolsParams{
 			ServerID: serverID, Position: int32(i), Name: tool.Name, Title: tool.Title, Description: tool.Description,
 			InputSchema: tool.InputSchema, OutputSchema: tool.OutputSchema, Annotations: tool.Annotations,
 			Resource: tool.Resource, OptIn: tool.OptIn, AddedLater: tool.AddedLater,
-		}
+			Number: tool.Number, PlainName: toolset.PlainName(tool.Name), Contested: tool.Contested, Gone: i >= len(found),
+		})
 	}
 	if err := tx.DeleteTools(ctx, serverID); err != nil {
-		return 0, err
+		return Gained{}, err
 	}
 	if _, err := tx.AddTools(ctx, rows); err != nil {
-		return 0, err
+		return Gained{}, err
 	}
 	if len(stored) > 0 {
 		if err := record(ctx, tx, serverID, changes); err != nil {
-			return 0, err
+			return Gained{}, err
 		}
 	}
 	drifted := slices.ContainsFunc(changes, func(c *v1.ToolChange) bool { return c.GetBefore() != nil })
-	return count, tx.NoteNewTools(ctx, count, drifted, serverID)
+	return gained, tx.NoteNewTools(ctx, int32(len(found)), drifted, serverID)
 }
 
-// markAddedLater marks the tools that were not in the server's first list.
-func markAddedLater(stored, found []*v1.Tool) {
-	known := byName(stored)
-	for _, tool := range found {
-		was := known[tool.GetName()]
-		tool.AddedLater = was.GetAddedLater() || was == nil && len(stored) > 0
+func nextNumber(known []*v1.Tool) (next int64) {
+	for _, tool := range known {
+		next = max(next, tool.GetNumber()+1)
 	}
+	return next
+}
+
+// number gives the tools that were found what is known of them, or else the next numbers, and counts the latter.
+func number(known, found []*v1.Tool) (added int) {
+	next, before := nextNumber(known), byName(known)
+	for _, tool := range found {
+		was := before[tool.GetName()]
+		if was == nil {
+			was = &v1.Tool{Number: next + int64(added), AddedLater: len(known) > 0}
+			added++
+		}
+		tool.Number, tool.AddedLater, tool.Contested = was.GetNumber(), was.GetAddedLater(), was.GetContested()
+	}
+	return added
+}
+
+// gone returns what to remember of the known tools that are not listed, which come latest to leave first.
+// The one with the highest number is never forgotten, so that no number is used twice.
+func gone(known []*v1.Tool, listed map[string]*v1.Tool) (kept []*v1.Tool) {
+	room, highest := goneBytes, nextNumber(known)-1
+	for _, tool := range known {
+		if listed[tool.GetName()] != nil {
+			continue
+		}
+		if room -= goneRowBytes + len(tool.GetName()); room >= 0 || tool.GetNumber() == highest {
+			kept = append(kept, &v1.Tool{Name: tool.Name, Number: tool.Number, AddedLater: tool.AddedLater, Contested: tool.Contested})
+		}
+	}
+	return kept
+}
+
+// Known returns, by id, servers with all the tools that they list or once did.
+func Known(ctx context.Context, st *store.Store, serverIDs ...string) (map[string]*toolset.Server, error) {
+	if len(serverIDs) == 0 {
+		return nil, nil
+	}
+	named, err := st.ServerNames(ctx, serverIDs)
+	if err != nil {
+		return nil, fmt.Errorf("load servers' names: %w", err)
+	}
+	servers := make(map[string]*toolset.Server, len(named))
+	for _, row := range named {
+		servers[row.ID] = &toolset.Server{ID: row.ID, Name: row.Name}
+	}
+	rows, err := st.KnownTools(ctx, slices.Collect(maps.Keys(servers)))
+	if err != nil {
+		return nil, fmt.Errorf("load tools' names: %w", err)
+	}
+	for _, row := range rows {
+		servers[row.ServerID].Tools = append(servers[row.ServerID].Tools, toolset.KnownTool{
+			Name: row.Name, PlainName: row.PlainName, Number: row.Number, Contested: row.Contested, Gone: row.Gone,
+		})
+	}
+	return servers, nil
 }
 
 // storable keeps the first tool of each name, and makes its text fit for PostgreSQL.

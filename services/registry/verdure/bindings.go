@@ -35,7 +35,7 @@ func (im *importer) importBinding(ctx context.Context, row bindingRow) error {
 	}
 	var id string
 	if err == nil {
-		// A savepoint, because finding the binding there already aborts the statement's transaction.
+		// A savepoint, so that a binding that is there already stays as it was.
 		err = im.tx.Tx(ctx, func(tx *store.Store) (err error) {
 			id, err = bindings.Create(ctx, tx, im.users[endpoint.owner].tenantID, binding)
 			return err

@@ -55,7 +55,11 @@ type Binding struct {
 	// Output only.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Output only.
-	UpdateTime    *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	// Output only. The server's tools from this `number` on were discovered after the binding was made.
+	FirstNewTool int64 `protobuf:"varint,17,opt,name=first_new_tool,json=firstNewTool,proto3" json:"first_new_tool,omitempty"`
+	// Output only, and only in the routes that Queqiao's own roles exchange.
+	Naming        *Naming `protobuf:"bytes,18,opt,name=naming,proto3" json:"naming,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +206,76 @@ func (x *Binding) GetUpdateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Binding) GetFirstNewTool() int64 {
+	if x != nil {
+		return x.FirstNewTool
+	}
+	return 0
+}
+
+func (x *Binding) GetNaming() *Naming {
+	if x != nil {
+		return x.Naming
+	}
+	return nil
+}
+
+// The names that a binding's tools have been given, as far as they are not the usual ones:
+// its plain name for each tool that the binding takes, and none for the others.
+type Naming struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In order of number.
+	Runs []*Naming_Run `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// A contested tool has a name only if its number is below this.
+	ContestedBelow int64 `protobuf:"varint,2,opt,name=contested_below,json=contestedBelow,proto3" json:"contested_below,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Naming) Reset() {
+	*x = Naming{}
+	mi := &file_queqiao_v1_binding_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Naming) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Naming) ProtoMessage() {}
+
+func (x *Naming) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_binding_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Naming.ProtoReflect.Descriptor instead.
+func (*Naming) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Naming) GetRuns() []*Naming_Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *Naming) GetContestedBelow() int64 {
+	if x != nil {
+		return x.ContestedBelow
+	}
+	return 0
+}
+
 // How one binding presents one tool.
 type ToolShape struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -221,7 +295,7 @@ type ToolShape struct {
 
 func (x *ToolShape) Reset() {
 	*x = ToolShape{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[1]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -233,7 +307,7 @@ func (x *ToolShape) String() string {
 func (*ToolShape) ProtoMessage() {}
 
 func (x *ToolShape) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[1]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -246,7 +320,7 @@ func (x *ToolShape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolShape.ProtoReflect.Descriptor instead.
 func (*ToolShape) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{1}
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ToolShape) GetName() string {
@@ -293,7 +367,7 @@ type CreateBindingRequest struct {
 
 func (x *CreateBindingRequest) Reset() {
 	*x = CreateBindingRequest{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[2]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +379,7 @@ func (x *CreateBindingRequest) String() string {
 func (*CreateBindingRequest) ProtoMessage() {}
 
 func (x *CreateBindingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[2]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +392,7 @@ func (x *CreateBindingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateBindingRequest.ProtoReflect.Descriptor instead.
 func (*CreateBindingRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateBindingRequest) GetBinding() *Binding {
@@ -331,6 +405,7 @@ func (x *CreateBindingRequest) GetBinding() *Binding {
 type BindServerRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The server and the settings for each binding. Its `endpoint_id` is ignored.
+	// With `enabled` unset, a binding that is paused stays so.
 	Binding     *Binding `protobuf:"bytes,1,opt,name=binding,proto3" json:"binding,omitempty"`
 	EndpointIds []string `protobuf:"bytes,2,rep,name=endpoint_ids,json=endpointIds,proto3" json:"endpoint_ids,omitempty"`
 	// Binds every endpoint that the caller has now.
@@ -343,7 +418,7 @@ type BindServerRequest struct {
 
 func (x *BindServerRequest) Reset() {
 	*x = BindServerRequest{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[3]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +430,7 @@ func (x *BindServerRequest) String() string {
 func (*BindServerRequest) ProtoMessage() {}
 
 func (x *BindServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[3]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +443,7 @@ func (x *BindServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BindServerRequest.ProtoReflect.Descriptor instead.
 func (*BindServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *BindServerRequest) GetBinding() *Binding {
@@ -409,7 +484,7 @@ type BindServerResponse struct {
 
 func (x *BindServerResponse) Reset() {
 	*x = BindServerResponse{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[4]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +496,7 @@ func (x *BindServerResponse) String() string {
 func (*BindServerResponse) ProtoMessage() {}
 
 func (x *BindServerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[4]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,7 +509,7 @@ func (x *BindServerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BindServerResponse.ProtoReflect.Descriptor instead.
 func (*BindServerResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *BindServerResponse) GetCreated() int32 {
@@ -460,7 +535,7 @@ type GetBindingRequest struct {
 
 func (x *GetBindingRequest) Reset() {
 	*x = GetBindingRequest{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[5]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +547,7 @@ func (x *GetBindingRequest) String() string {
 func (*GetBindingRequest) ProtoMessage() {}
 
 func (x *GetBindingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[5]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +560,7 @@ func (x *GetBindingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBindingRequest.ProtoReflect.Descriptor instead.
 func (*GetBindingRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{5}
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetBindingRequest) GetId() string {
@@ -512,7 +587,7 @@ type ListBindingsRequest struct {
 
 func (x *ListBindingsRequest) Reset() {
 	*x = ListBindingsRequest{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[6]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -524,7 +599,7 @@ func (x *ListBindingsRequest) String() string {
 func (*ListBindingsRequest) ProtoMessage() {}
 
 func (x *ListBindingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[6]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -537,7 +612,7 @@ func (x *ListBindingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBindingsRequest.ProtoReflect.Descriptor instead.
 func (*ListBindingsRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{6}
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListBindingsRequest) GetEndpointId() string {
@@ -592,7 +667,7 @@ type ListBindingsResponse struct {
 
 func (x *ListBindingsResponse) Reset() {
 	*x = ListBindingsResponse{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[7]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +679,7 @@ func (x *ListBindingsResponse) String() string {
 func (*ListBindingsResponse) ProtoMessage() {}
 
 func (x *ListBindingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[7]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +692,7 @@ func (x *ListBindingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBindingsResponse.ProtoReflect.Descriptor instead.
 func (*ListBindingsResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{7}
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListBindingsResponse) GetBindings() []*Binding {
@@ -644,7 +719,7 @@ type UpdateBindingRequest struct {
 
 func (x *UpdateBindingRequest) Reset() {
 	*x = UpdateBindingRequest{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[8]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +731,7 @@ func (x *UpdateBindingRequest) String() string {
 func (*UpdateBindingRequest) ProtoMessage() {}
 
 func (x *UpdateBindingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[8]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +744,7 @@ func (x *UpdateBindingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateBindingRequest.ProtoReflect.Descriptor instead.
 func (*UpdateBindingRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{8}
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UpdateBindingRequest) GetBinding() *Binding {
@@ -695,7 +770,7 @@ type DeleteBindingRequest struct {
 
 func (x *DeleteBindingRequest) Reset() {
 	*x = DeleteBindingRequest{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[9]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +782,7 @@ func (x *DeleteBindingRequest) String() string {
 func (*DeleteBindingRequest) ProtoMessage() {}
 
 func (x *DeleteBindingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[9]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +795,7 @@ func (x *DeleteBindingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteBindingRequest.ProtoReflect.Descriptor instead.
 func (*DeleteBindingRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{9}
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeleteBindingRequest) GetId() string {
@@ -730,12 +805,83 @@ func (x *DeleteBindingRequest) GetId() string {
 	return ""
 }
 
+// Tools whose names are made in the same way.
+type Naming_Run struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The numbers of the first tool and the last.
+	First int64 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Last  int64 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	// 0: no name. 1: the plain name. 2: trimmed. 3: with the prefix. From 4: with a hash.
+	Step          int32  `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	Prefix        string `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Naming_Run) Reset() {
+	*x = Naming_Run{}
+	mi := &file_queqiao_v1_binding_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Naming_Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Naming_Run) ProtoMessage() {}
+
+func (x *Naming_Run) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_binding_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Naming_Run.ProtoReflect.Descriptor instead.
+func (*Naming_Run) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_binding_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *Naming_Run) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Naming_Run) GetLast() int64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *Naming_Run) GetStep() int32 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+func (x *Naming_Run) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
 var File_queqiao_v1_binding_proto protoreflect.FileDescriptor
 
 const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\n" +
 	"\x18queqiao/v1/binding.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\"\xa4\x05\n" +
+	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\"\xf6\x05\n" +
 	"\aBinding\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vendpoint_id\x18\x02 \x01(\tR\n" +
@@ -757,14 +903,24 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\vcreate_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12;\n" +
 	"\vupdate_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\x1aP\n" +
+	"updateTime\x12$\n" +
+	"\x0efirst_new_tool\x18\x11 \x01(\x03R\ffirstNewTool\x12*\n" +
+	"\x06naming\x18\x12 \x01(\v2\x12.queqiao.v1.NamingR\x06naming\x1aP\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
 	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_enabledB\n" +
 	"\n" +
-	"\b_confirm\"\xfe\x01\n" +
+	"\b_confirm\"\xba\x01\n" +
+	"\x06Naming\x12*\n" +
+	"\x04runs\x18\x01 \x03(\v2\x16.queqiao.v1.Naming.RunR\x04runs\x12'\n" +
+	"\x0fcontested_below\x18\x02 \x01(\x03R\x0econtestedBelow\x1a[\n" +
+	"\x03Run\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\x05R\x04step\x12\x16\n" +
+	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"\xfe\x01\n" +
 	"\tToolShape\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x129\n" +
@@ -828,52 +984,56 @@ func file_queqiao_v1_binding_proto_rawDescGZIP() []byte {
 	return file_queqiao_v1_binding_proto_rawDescData
 }
 
-var file_queqiao_v1_binding_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_queqiao_v1_binding_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_queqiao_v1_binding_proto_goTypes = []any{
 	(*Binding)(nil),               // 0: queqiao.v1.Binding
-	(*ToolShape)(nil),             // 1: queqiao.v1.ToolShape
-	(*CreateBindingRequest)(nil),  // 2: queqiao.v1.CreateBindingRequest
-	(*BindServerRequest)(nil),     // 3: queqiao.v1.BindServerRequest
-	(*BindServerResponse)(nil),    // 4: queqiao.v1.BindServerResponse
-	(*GetBindingRequest)(nil),     // 5: queqiao.v1.GetBindingRequest
-	(*ListBindingsRequest)(nil),   // 6: queqiao.v1.ListBindingsRequest
-	(*ListBindingsResponse)(nil),  // 7: queqiao.v1.ListBindingsResponse
-	(*UpdateBindingRequest)(nil),  // 8: queqiao.v1.UpdateBindingRequest
-	(*DeleteBindingRequest)(nil),  // 9: queqiao.v1.DeleteBindingRequest
-	nil,                           // 10: queqiao.v1.Binding.ShapesEntry
-	nil,                           // 11: queqiao.v1.ToolShape.PinnedEntry
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil), // 13: google.protobuf.FieldMask
-	(*emptypb.Empty)(nil),         // 14: google.protobuf.Empty
+	(*Naming)(nil),                // 1: queqiao.v1.Naming
+	(*ToolShape)(nil),             // 2: queqiao.v1.ToolShape
+	(*CreateBindingRequest)(nil),  // 3: queqiao.v1.CreateBindingRequest
+	(*BindServerRequest)(nil),     // 4: queqiao.v1.BindServerRequest
+	(*BindServerResponse)(nil),    // 5: queqiao.v1.BindServerResponse
+	(*GetBindingRequest)(nil),     // 6: queqiao.v1.GetBindingRequest
+	(*ListBindingsRequest)(nil),   // 7: queqiao.v1.ListBindingsRequest
+	(*ListBindingsResponse)(nil),  // 8: queqiao.v1.ListBindingsResponse
+	(*UpdateBindingRequest)(nil),  // 9: queqiao.v1.UpdateBindingRequest
+	(*DeleteBindingRequest)(nil),  // 10: queqiao.v1.DeleteBindingRequest
+	nil,                           // 11: queqiao.v1.Binding.ShapesEntry
+	(*Naming_Run)(nil),            // 12: queqiao.v1.Naming.Run
+	nil,                           // 13: queqiao.v1.ToolShape.PinnedEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil), // 15: google.protobuf.FieldMask
+	(*emptypb.Empty)(nil),         // 16: google.protobuf.Empty
 }
 var file_queqiao_v1_binding_proto_depIdxs = []int32{
-	10, // 0: queqiao.v1.Binding.shapes:type_name -> queqiao.v1.Binding.ShapesEntry
-	12, // 1: queqiao.v1.Binding.create_time:type_name -> google.protobuf.Timestamp
-	12, // 2: queqiao.v1.Binding.update_time:type_name -> google.protobuf.Timestamp
-	11, // 3: queqiao.v1.ToolShape.pinned:type_name -> queqiao.v1.ToolShape.PinnedEntry
-	0,  // 4: queqiao.v1.CreateBindingRequest.binding:type_name -> queqiao.v1.Binding
-	0,  // 5: queqiao.v1.BindServerRequest.binding:type_name -> queqiao.v1.Binding
-	0,  // 6: queqiao.v1.ListBindingsResponse.bindings:type_name -> queqiao.v1.Binding
-	0,  // 7: queqiao.v1.UpdateBindingRequest.binding:type_name -> queqiao.v1.Binding
-	13, // 8: queqiao.v1.UpdateBindingRequest.update_mask:type_name -> google.protobuf.FieldMask
-	1,  // 9: queqiao.v1.Binding.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
-	2,  // 10: queqiao.v1.BindingService.CreateBinding:input_type -> queqiao.v1.CreateBindingRequest
-	3,  // 11: queqiao.v1.BindingService.BindServer:input_type -> queqiao.v1.BindServerRequest
-	5,  // 12: queqiao.v1.BindingService.GetBinding:input_type -> queqiao.v1.GetBindingRequest
-	6,  // 13: queqiao.v1.BindingService.ListBindings:input_type -> queqiao.v1.ListBindingsRequest
-	8,  // 14: queqiao.v1.BindingService.UpdateBinding:input_type -> queqiao.v1.UpdateBindingRequest
-	9,  // 15: queqiao.v1.BindingService.DeleteBinding:input_type -> queqiao.v1.DeleteBindingRequest
-	0,  // 16: queqiao.v1.BindingService.CreateBinding:output_type -> queqiao.v1.Binding
-	4,  // 17: queqiao.v1.BindingService.BindServer:output_type -> queqiao.v1.BindServerResponse
-	0,  // 18: queqiao.v1.BindingService.GetBinding:output_type -> queqiao.v1.Binding
-	7,  // 19: queqiao.v1.BindingService.ListBindings:output_type -> queqiao.v1.ListBindingsResponse
-	0,  // 20: queqiao.v1.BindingService.UpdateBinding:output_type -> queqiao.v1.Binding
-	14, // 21: queqiao.v1.BindingService.DeleteBinding:output_type -> google.protobuf.Empty
-	16, // [16:22] is the sub-list for method output_type
-	10, // [10:16] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 0: queqiao.v1.Binding.shapes:type_name -> queqiao.v1.Binding.ShapesEntry
+	14, // 1: queqiao.v1.Binding.create_time:type_name -> google.protobuf.Timestamp
+	14, // 2: queqiao.v1.Binding.update_time:type_name -> google.protobuf.Timestamp
+	1,  // 3: queqiao.v1.Binding.naming:type_name -> queqiao.v1.Naming
+	12, // 4: queqiao.v1.Naming.runs:type_name -> queqiao.v1.Naming.Run
+	13, // 5: queqiao.v1.ToolShape.pinned:type_name -> queqiao.v1.ToolShape.PinnedEntry
+	0,  // 6: queqiao.v1.CreateBindingRequest.binding:type_name -> queqiao.v1.Binding
+	0,  // 7: queqiao.v1.BindServerRequest.binding:type_name -> queqiao.v1.Binding
+	0,  // 8: queqiao.v1.ListBindingsResponse.bindings:type_name -> queqiao.v1.Binding
+	0,  // 9: queqiao.v1.UpdateBindingRequest.binding:type_name -> queqiao.v1.Binding
+	15, // 10: queqiao.v1.UpdateBindingRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 11: queqiao.v1.Binding.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
+	3,  // 12: queqiao.v1.BindingService.CreateBinding:input_type -> queqiao.v1.CreateBindingRequest
+	4,  // 13: queqiao.v1.BindingService.BindServer:input_type -> queqiao.v1.BindServerRequest
+	6,  // 14: queqiao.v1.BindingService.GetBinding:input_type -> queqiao.v1.GetBindingRequest
+	7,  // 15: queqiao.v1.BindingService.ListBindings:input_type -> queqiao.v1.ListBindingsRequest
+	9,  // 16: queqiao.v1.BindingService.UpdateBinding:input_type -> queqiao.v1.UpdateBindingRequest
+	10, // 17: queqiao.v1.BindingService.DeleteBinding:input_type -> queqiao.v1.DeleteBindingRequest
+	0,  // 18: queqiao.v1.BindingService.CreateBinding:output_type -> queqiao.v1.Binding
+	5,  // 19: queqiao.v1.BindingService.BindServer:output_type -> queqiao.v1.BindServerResponse
+	0,  // 20: queqiao.v1.BindingService.GetBinding:output_type -> queqiao.v1.Binding
+	8,  // 21: queqiao.v1.BindingService.ListBindings:output_type -> queqiao.v1.ListBindingsResponse
+	0,  // 22: queqiao.v1.BindingService.UpdateBinding:output_type -> queqiao.v1.Binding
+	16, // 23: queqiao.v1.BindingService.DeleteBinding:output_type -> google.protobuf.Empty
+	18, // [18:24] is the sub-list for method output_type
+	12, // [12:18] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_binding_proto_init() }
@@ -883,14 +1043,14 @@ func file_queqiao_v1_binding_proto_init() {
 	}
 	file_queqiao_v1_access_proto_init()
 	file_queqiao_v1_binding_proto_msgTypes[0].OneofWrappers = []any{}
-	file_queqiao_v1_binding_proto_msgTypes[1].OneofWrappers = []any{}
+	file_queqiao_v1_binding_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_binding_proto_rawDesc), len(file_queqiao_v1_binding_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -39,9 +39,13 @@ type Tool struct {
 	// Left out of "all tools", so it must be chosen by name: an HTTP operation that writes,
 	// or a tool that `Server.tool_defaults` turns off.
 	OptIn bool `protobuf:"varint,8,opt,name=opt_in,json=optIn,proto3" json:"opt_in,omitempty"`
-	// The server added it after its first list. If it takes an argument that a binding pins on
-	// another tool, that binding offers it only once it is pinned too, or chosen by name.
-	AddedLater    bool `protobuf:"varint,9,opt,name=added_later,json=addedLater,proto3" json:"added_later,omitempty"`
+	// The server added it after its first list. If it takes an argument that an older binding pins
+	// on another tool, that binding offers it only once it is pinned too, or chosen by name.
+	AddedLater bool `protobuf:"varint,9,opt,name=added_later,json=addedLater,proto3" json:"added_later,omitempty"`
+	// Counts the server's tools from 0, in order of discovery. A tool that leaves and returns keeps its number.
+	Number int64 `protobuf:"varint,10,opt,name=number,proto3" json:"number,omitempty"`
+	// When it was discovered, another tool may have had its name. See `Naming.contested_below`.
+	Contested     bool `protobuf:"varint,11,opt,name=contested,proto3" json:"contested,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -135,6 +139,20 @@ func (x *Tool) GetOptIn() bool {
 func (x *Tool) GetAddedLater() bool {
 	if x != nil {
 		return x.AddedLater
+	}
+	return false
+}
+
+func (x *Tool) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Tool) GetContested() bool {
+	if x != nil {
+		return x.Contested
 	}
 	return false
 }
@@ -269,7 +287,7 @@ var File_queqiao_v1_tool_proto protoreflect.FileDescriptor
 const file_queqiao_v1_tool_proto_rawDesc = "" +
 	"\n" +
 	"\x15queqiao/v1/tool.proto\x12\n" +
-	"queqiao.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16queqiao/v1/cause.proto\"\x90\x02\n" +
+	"queqiao.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16queqiao/v1/cause.proto\"\xc6\x02\n" +
 	"\x04Tool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12 \n" +
@@ -280,7 +298,10 @@ const file_queqiao_v1_tool_proto_rawDesc = "" +
 	"\bresource\x18\a \x01(\bR\bresource\x12\x15\n" +
 	"\x06opt_in\x18\b \x01(\bR\x05optIn\x12\x1f\n" +
 	"\vadded_later\x18\t \x01(\bR\n" +
-	"addedLater\"E\n" +
+	"addedLater\x12\x16\n" +
+	"\x06number\x18\n" +
+	" \x01(\x03R\x06number\x12\x1c\n" +
+	"\tcontested\x18\v \x01(\bR\tcontested\"E\n" +
 	"\x06Advice\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12'\n" +
 	"\x05cause\x18\x02 \x01(\v2\x11.queqiao.v1.CauseR\x05cause\"\xb8\x01\n" +

@@ -9,34 +9,6 @@ import (
 	"context"
 )
 
-const addBinding = `-- name: AddBinding :exec
-INSERT INTO bindings (id, tenant_id, endpoint_id, server_id, enabled, shown_settings, sealed_settings)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
-`
-
-type AddBindingParams struct {
-	ID             string
-	TenantID       string
-	EndpointID     string
-	ServerID       string
-	Enabled        bool
-	ShownSettings  []byte
-	SealedSettings []byte
-}
-
-func (q *Queries) AddBinding(ctx context.Context, arg AddBindingParams) error {
-	_, err := q.db.Exec(ctx, addBinding,
-		arg.ID,
-		arg.TenantID,
-		arg.EndpointID,
-		arg.ServerID,
-		arg.Enabled,
-		arg.ShownSettings,
-		arg.SealedSettings,
-	)
-	return err
-}
-
 const bindableEndpoints = `-- name: BindableEndpoints :many
 SELECT id, managed FROM endpoints WHERE tenant_id = $1 AND id = ANY ($2::uuid[]) ORDER BY id
 `
@@ -67,7 +39,7 @@ func (q *Queries) BindableEndpoints(ctx context.Context, tenantID string, ids []
 }
 
 const bindingView = `-- name: BindingView :one
-SELECT id, tenant_id, endpoint_id, server_id, enabled, shown_settings, sealed_settings, version, created_at, updated_at, managed, endpoint_name, server_name, folded_endpoint_name, folded_server_name FROM binding_views WHERE tenant_id = $1 AND id = $2
+SELECT id, tenant_id, endpoint_id, server_id, enabled, shown_settings, sealed_settings, version, created_at, updated_at, managed, endpoint_name, server_name, folded_endpoint_name, folded_server_name, first_new_tool FROM binding_views WHERE tenant_id = $1 AND id = $2
 `
 
 func (q *Queries) BindingView(ctx context.Context, tenantID string, iD string) (BindingView, error) {
@@ -89,6 +61,7 @@ func (q *Queries) BindingView(ctx context.Context, tenantID string, iD string) (
 		&i.ServerName,
 		&i.FoldedEndpointName,
 		&i.FoldedServerName,
+		&i.FirstNewTool,
 	)
 	return i, err
 }
@@ -142,12 +115,37 @@ func (q *Queries) LockPinnedBindings(ctx context.Context, serverID string, endpo
 	return items, nil
 }
 
+const pausedEndpointIDs = `-- name: PausedEndpointIDs :many
+SELECT endpoint_id FROM bindings WHERE server_id = $1 AND NOT enabled
+`
+
+func (q *Queries) PausedEndpointIDs(ctx context.Context, serverID string) ([]string, error) {
+	rows, err := q.db.Query(ctx, pausedEndpointIDs, serverID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var endpoint_id string
+		if err := rows.Scan(&endpoint_id); err != nil {
+			return nil, err
+		}
+		items = append(items, endpoint_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const putBindings = `-- name: PutBindings :many
-INSERT INTO bindings AS b (id, endpoint_id, tenant_id, server_id, enabled, shown_settings)
-SELECT unnest($1::uuid[]), unnest($2::uuid[]), $3, $4, $5, $6
+INSERT INTO bindings AS b (id, endpoint_id, tenant_id, server_id, enabled, shown_settings, naming, other_names, first_new_tool)
+SELECT unnest($1::uuid[]), unnest($2::uuid[]), $3, $4, $5, $6,
+       unnest($7::bytea[]), unnest($8::boolean[]), $9
 ON CONFLICT (endpoint_id, server_id) DO UPDATE
 SET enabled = excluded.enabled, shown_settings = excluded.shown_settings, sealed_settings = NULL,
-    version = b.version + 1, updated_at = now()
+    naming = excluded.naming, other_names = excluded.other_names, version = b.version + 1, updated_at = now()
 WHERE b.tenant_id = excluded.tenant_id
 RETURNING b.id, b.version
 `
@@ -159,6 +157,9 @@ type PutBindingsParams struct {
 	ServerID      string
 	Enabled       bool
 	ShownSettings []byte
+	Namings       [][]byte
+	OtherNames    []bool
+	FirstNewTool  int64
 }
 
 type PutBindingsRow struct {
@@ -176,6 +177,9 @@ func (q *Queries) PutBindings(ctx context.Context, arg PutBindingsParams) ([]Put
 		arg.ServerID,
 		arg.Enabled,
 		arg.ShownSettings,
+		arg.Namings,
+		arg.OtherNames,
+		arg.FirstNewTool,
 	)
 	if err != nil {
 		return nil, err
@@ -253,27 +257,4 @@ func (q *Queries) ServerIsManaged(ctx context.Context, tenantID string, iD strin
 	var managed bool
 	err := row.Scan(&managed)
 	return managed, err
-}
-
-const updateBinding = `-- name: UpdateBinding :exec
-UPDATE bindings
-SET enabled = $2, shown_settings = $3, sealed_settings = $4, version = version + 1, updated_at = now()
-WHERE id = $1
-`
-
-type UpdateBindingParams struct {
-	ID             string
-	Enabled        bool
-	ShownSettings  []byte
-	SealedSettings []byte
-}
-
-func (q *Queries) UpdateBinding(ctx context.Context, arg UpdateBindingParams) error {
-	_, err := q.db.Exec(ctx, updateBinding,
-		arg.ID,
-		arg.Enabled,
-		arg.ShownSettings,
-		arg.SealedSettings,
-	)
-	return err
 }

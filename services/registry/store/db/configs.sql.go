@@ -20,6 +20,16 @@ func (q *Queries) LockConfig(ctx context.Context, tenantID string) error {
 	return err
 }
 
+const lockTenantServers = `-- name: LockTenantServers :exec
+SELECT FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id FOR NO KEY UPDATE
+`
+
+// A discovery locks its server and then its tenant, so a load, which locks both, takes the servers first.
+func (q *Queries) LockTenantServers(ctx context.Context, tenantID string) error {
+	_, err := q.db.Exec(ctx, lockTenantServers, tenantID)
+	return err
+}
+
 const refreshStatistics = `-- name: RefreshStatistics :exec
 ANALYZE (SKIP_LOCKED) tenants, users, endpoints, servers, bindings
 `

@@ -110,6 +110,10 @@ func (r iteratorForAddTools) Values() ([]interface{}, error) {
 		r.rows[0].Resource,
 		r.rows[0].OptIn,
 		r.rows[0].AddedLater,
+		r.rows[0].Number,
+		r.rows[0].PlainName,
+		r.rows[0].Contested,
+		r.rows[0].Gone,
 	}, nil
 }
 
@@ -118,5 +122,5 @@ func (r iteratorForAddTools) Err() error {
 }
 
 func (q *Queries) AddTools(ctx context.Context, arg []AddToolsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"tools"}, []string{"server_id", "position", "name", "title", "description", "input_schema", "output_schema", "annotations", "resource", "opt_in", "added_later"}, &iteratorForAddTools{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"tools"}, []string{"server_id", "position", "name", "title", "description", "input_schema", "output_schema", "annotations", "resource", "opt_in", "added_later", "number", "plain_name", "contested", "gone"}, &iteratorForAddTools{rows: arg})
 }

@@ -55,6 +55,9 @@ type Binding struct {
 	Version        int64
 	CreatedAt      time.Time
 	UpdatedAt      time.Time
+	Naming         []byte
+	OtherNames     bool
+	FirstNewTool   int64
 }
 
 type BindingView struct {
@@ -73,6 +76,7 @@ type BindingView struct {
 	ServerName         string
 	FoldedEndpointName string
 	FoldedServerName   string
+	FirstNewTool       int64
 }
 
 type CallBatch struct {
@@ -380,12 +384,20 @@ type Tool struct {
 	Resource     bool
 	OptIn        bool
 	AddedLater   bool
+	Number       int64
+	PlainName    string
+	Contested    bool
+	Gone         bool
 }
 
 type ToolChange struct {
 	ServerID string
 	ID       int64
 	Change   []byte
+}
+
+type UnnamedTenant struct {
+	TenantID string
 }
 
 type User struct {

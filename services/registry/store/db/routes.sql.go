@@ -101,7 +101,7 @@ func (q *Queries) EnabledEndpointIDs(ctx context.Context) ([]string, error) {
 }
 
 const routeBindings = `-- name: RouteBindings :many
-SELECT id, endpoint_id, server_id, shown_settings, sealed_settings FROM bindings
+SELECT id, endpoint_id, server_id, shown_settings, sealed_settings, naming, first_new_tool FROM bindings
 WHERE endpoint_id = ANY ($1::uuid[]) AND enabled
 ORDER BY id
 `
@@ -112,6 +112,8 @@ type RouteBindingsRow struct {
 	ServerID       string
 	ShownSettings  []byte
 	SealedSettings []byte
+	Naming         []byte
+	FirstNewTool   int64
 }
 
 func (q *Queries) RouteBindings(ctx context.Context, endpointIds []string) ([]RouteBindingsRow, error) {
@@ -129,6 +131,8 @@ func (q *Queries) RouteBindings(ctx context.Context, endpointIds []string) ([]Ro
 			&i.ServerID,
 			&i.ShownSettings,
 			&i.SealedSettings,
+			&i.Naming,
+			&i.FirstNewTool,
 		); err != nil {
 			return nil, err
 		}

@@ -30,6 +30,10 @@ type AddToolsParams struct {
 	Resource     bool
 	OptIn        bool
 	AddedLater   bool
+	Number       int64
+	PlainName    string
+	Contested    bool
+	Gone         bool
 }
 
 const deleteTools = `-- name: DeleteTools :exec
@@ -39,6 +43,46 @@ DELETE FROM tools WHERE server_id = $1
 func (q *Queries) DeleteTools(ctx context.Context, serverID string) error {
 	_, err := q.db.Exec(ctx, deleteTools, serverID)
 	return err
+}
+
+const goneTools = `-- name: GoneTools :many
+SELECT server_id, position, name, title, description, input_schema, output_schema, annotations, resource, opt_in, added_later, number, plain_name, contested, gone FROM tools WHERE server_id = $1 AND gone ORDER BY position
+`
+
+func (q *Queries) GoneTools(ctx context.Context, serverID string) ([]Tool, error) {
+	rows, err := q.db.Query(ctx, goneTools, serverID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Tool
+	for rows.Next() {
+		var i Tool
+		if err := rows.Scan(
+			&i.ServerID,
+			&i.Position,
+			&i.Name,
+			&i.Title,
+			&i.Description,
+			&i.InputSchema,
+			&i.OutputSchema,
+			&i.Annotations,
+			&i.Resource,
+			&i.OptIn,
+			&i.AddedLater,
+			&i.Number,
+			&i.PlainName,
+			&i.Contested,
+			&i.Gone,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const noteNewTools = `-- name: NoteNewTools :exec
@@ -109,7 +153,7 @@ func (q *Queries) ToolChanges(ctx context.Context, serverID string) ([][]byte, e
 }
 
 const tools = `-- name: Tools :many
-SELECT server_id, position, name, title, description, input_schema, output_schema, annotations, resource, opt_in, added_later FROM tools WHERE server_id = ANY ($1::uuid[]) ORDER BY server_id, position
+SELECT server_id, position, name, title, description, input_schema, output_schema, annotations, resource, opt_in, added_later, number, plain_name, contested, gone FROM tools WHERE server_id = ANY ($1::uuid[]) AND NOT gone ORDER BY server_id, position
 `
 
 func (q *Queries) Tools(ctx context.Context, serverIds []string) ([]Tool, error) {
@@ -133,6 +177,10 @@ func (q *Queries) Tools(ctx context.Context, serverIds []string) ([]Tool, error)
 			&i.Resource,
 			&i.OptIn,
 			&i.AddedLater,
+			&i.Number,
+			&i.PlainName,
+			&i.Contested,
+			&i.Gone,
 		); err != nil {
 			return nil, err
 		}

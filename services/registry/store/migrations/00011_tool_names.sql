@@ -1,4 +1,4 @@
--- Whether all of a server's tools ask first.
+-- The names that endpoints give to tools, and whether all of a server's tools ask first.
 
 -- +goose Up
 
@@ -22,3 +22,43 @@ SELECT s.id, s.tenant_id, s.name, s.description, s.folded_name, s.folded_text, s
        s.confirm
 FROM servers s
 LEFT JOIN LATERAL (SELECT x.id, x.forward_identity FROM server_sources x WHERE x.id = s.id LIMIT 1) src ON true;
+
+-- A tool keeps its row, without its definition, when its server drops it, and so keeps its names.
+ALTER TABLE tools
+    ADD COLUMN number     bigint NOT NULL DEFAULT 0, -- in order of discovery, and never used again
+    ADD COLUMN plain_name text COLLATE "C" NOT NULL DEFAULT '', -- its name where no other tool has that
+    ADD COLUMN contested  boolean NOT NULL DEFAULT false,
+    ADD COLUMN gone       boolean NOT NULL DEFAULT false;
+UPDATE tools SET number = position;
+CREATE INDEX ON tools (plain_name, server_id);
+
+ALTER TABLE bindings
+    ADD COLUMN naming         bytea,
+    ADD COLUMN other_names    boolean NOT NULL DEFAULT false, -- it may hold a name that is no plain_name of its server
+    ADD COLUMN first_new_tool bigint NOT NULL DEFAULT 0;
+CREATE INDEX ON bindings (tenant_id) WHERE other_names;
+
+-- A binding with pins goes on holding back what it does now.
+UPDATE bindings b SET first_new_tool = s.tool_count
+FROM servers s
+WHERE s.id = b.server_id AND b.sealed_settings IS NULL AND EXISTS (SELECT FROM tools t WHERE t.server_id = s.id AND t.added_later);
+
+-- The registry works out these tenants' names before it serves, and deletes each row as it does.
+CREATE TABLE unnamed_tenants (
+    tenant_id uuid PRIMARY KEY REFERENCES tenants ON DELETE CASCADE
+);
+INSERT INTO unnamed_tenants SELECT DISTINCT tenant_id FROM servers;
+
+CREATE TRIGGER named AFTER UPDATE OF naming ON bindings FOR EACH ROW
+    WHEN (OLD.version = NEW.version) EXECUTE FUNCTION announce_binding();
+
+CREATE OR REPLACE VIEW binding_views AS
+SELECT b.id, b.tenant_id, b.endpoint_id, b.server_id, b.enabled, b.shown_settings, b.sealed_settings,
+       b.version, b.created_at, b.updated_at,
+       (e.managed AND s.managed)::boolean AS managed,
+       e.name AS endpoint_name, s.name AS server_name,
+       e.folded_name AS folded_endpoint_name, s.folded_name AS folded_server_name,
+       b.first_new_tool
+FROM bindings b
+JOIN endpoints e ON e.id = b.endpoint_id
+JOIN servers s ON s.id = b.server_id;

@@ -1,11 +1,12 @@
 -- Binds one server to many endpoints with the same settings. A binding that exists keeps its id,
 -- so SealBindings must follow if the settings pin anything.
 -- name: PutBindings :many
-INSERT INTO bindings AS b (id, endpoint_id, tenant_id, server_id, enabled, shown_settings)
-SELECT unnest(@ids::uuid[]), unnest(@endpoint_ids::uuid[]), @tenant_id, @server_id, @enabled, @shown_settings
+INSERT INTO bindings AS b (id, endpoint_id, tenant_id, server_id, enabled, shown_settings, naming, other_names, first_new_tool)
+SELECT unnest(@ids::uuid[]), unnest(@endpoint_ids::uuid[]), @tenant_id, @server_id, @enabled, @shown_settings,
+       unnest(@namings::bytea[]), unnest(@other_names::boolean[]), @first_new_tool
 ON CONFLICT (endpoint_id, server_id) DO UPDATE
 SET enabled = excluded.enabled, shown_settings = excluded.shown_settings, sealed_settings = NULL,
-    version = b.version + 1, updated_at = now()
+    naming = excluded.naming, other_names = excluded.other_names, version = b.version + 1, updated_at = now()
 WHERE b.tenant_id = excluded.tenant_id
 RETURNING b.id, b.version;
 
@@ -14,14 +15,8 @@ UPDATE bindings b SET sealed_settings = given.sealed
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@sealed::bytea[]) AS sealed) given
 WHERE b.id = given.id;
 
--- name: AddBinding :exec
-INSERT INTO bindings (id, tenant_id, endpoint_id, server_id, enabled, shown_settings, sealed_settings)
-VALUES ($1, $2, $3, $4, $5, $6, $7);
-
--- name: UpdateBinding :exec
-UPDATE bindings
-SET enabled = $2, shown_settings = $3, sealed_settings = $4, version = version + 1, updated_at = now()
-WHERE id = $1;
+-- name: PausedEndpointIDs :many
+SELECT endpoint_id FROM bindings WHERE server_id = $1 AND NOT enabled;
 
 -- name: LockBinding :exec
 SELECT FROM bindings WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE;

@@ -3,5 +3,9 @@
 -- name: LockConfig :exec
 SELECT pg_advisory_xact_lock(hashtext('config'), hashtext(@tenant_id::text) & 1023);
 
+-- A discovery locks its server and then its tenant, so a load, which locks both, takes the servers first.
+-- name: LockTenantServers :exec
+SELECT FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id FOR NO KEY UPDATE;
+
 -- name: RefreshStatistics :exec
 ANALYZE (SKIP_LOCKED) tenants, users, endpoints, servers, bindings;

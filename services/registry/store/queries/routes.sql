@@ -9,7 +9,7 @@ FROM endpoints e JOIN tenants t ON t.id = e.tenant_id
 WHERE e.id = ANY (@ids::uuid[]);
 
 -- name: RouteBindings :many
-SELECT id, endpoint_id, server_id, shown_settings, sealed_settings FROM bindings
+SELECT id, endpoint_id, server_id, shown_settings, sealed_settings, naming, first_new_tool FROM bindings
 WHERE endpoint_id = ANY (@endpoint_ids::uuid[]) AND enabled
 ORDER BY id;
 

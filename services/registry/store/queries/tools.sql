@@ -1,12 +1,16 @@
 -- name: Tools :many
-SELECT * FROM tools WHERE server_id = ANY (@server_ids::uuid[]) ORDER BY server_id, position;
+SELECT * FROM tools WHERE server_id = ANY (@server_ids::uuid[]) AND NOT gone ORDER BY server_id, position;
+
+-- name: GoneTools :many
+SELECT * FROM tools WHERE server_id = $1 AND gone ORDER BY position;
 
 -- name: DeleteTools :exec
 DELETE FROM tools WHERE server_id = $1;
 
 -- name: AddTools :copyfrom
-INSERT INTO tools (server_id, position, name, title, description, input_schema, output_schema, annotations, resource, opt_in, added_later)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+INSERT INTO tools (server_id, position, name, title, description, input_schema, output_schema, annotations, resource, opt_in, added_later,
+                   number, plain_name, contested, gone)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15);
 
 -- name: NoteNewTools :exec
 UPDATE servers

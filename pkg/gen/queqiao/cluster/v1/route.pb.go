@@ -33,7 +33,7 @@ type Route struct {
 	// The profile in force; never unspecified.
 	Profile v1.Profile          `protobuf:"varint,4,opt,name=profile,proto3,enum=queqiao.v1.Profile" json:"profile,omitempty"`
 	Options *v1.EndpointOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
-	// Enabled bindings, oldest first: an earlier one keeps a contested tool name.
+	// Enabled bindings, oldest first.
 	// One whose server has no catalog offers nothing.
 	Bindings []*v1.Binding `protobuf:"bytes,6,rep,name=bindings,proto3" json:"bindings,omitempty"`
 	// The tenant may dial private addresses.
@@ -152,6 +152,8 @@ type Catalog struct {
 	Tools      []*v1.Tool `protobuf:"bytes,6,rep,name=tools,proto3" json:"tools,omitempty"`
 	// The server's own setting for asking first.
 	Confirm *bool `protobuf:"varint,8,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
+	// One more than the highest number of a contested tool, or 0.
+	ContestedBelow int64 `protobuf:"varint,9,opt,name=contested_below,json=contestedBelow,proto3" json:"contested_below,omitempty"`
 	// Changes whenever anything above does.
 	Revision      int64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -235,6 +237,13 @@ func (x *Catalog) GetConfirm() bool {
 		return *x.Confirm
 	}
 	return false
+}
+
+func (x *Catalog) GetContestedBelow() int64 {
+	if x != nil {
+		return x.ContestedBelow
+	}
+	return 0
 }
 
 func (x *Catalog) GetRevision() int64 {
@@ -374,7 +383,7 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\atrusted\x18\a \x01(\bR\atrusted\x12\x1d\n" +
 	"\n" +
 	"dial_epoch\x18\b \x01(\x03R\tdialEpoch\x12(\n" +
-	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\"\x9f\x02\n" +
+	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\"\xc8\x02\n" +
 	"\aCatalog\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1f\n" +
 	"\vserver_name\x18\x02 \x01(\tR\n" +
@@ -385,7 +394,8 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"discovered\x18\x05 \x01(\bR\n" +
 	"discovered\x12&\n" +
 	"\x05tools\x18\x06 \x03(\v2\x10.queqiao.v1.ToolR\x05tools\x12\x1d\n" +
-	"\aconfirm\x18\b \x01(\bH\x00R\aconfirm\x88\x01\x01\x12\x1a\n" +
+	"\aconfirm\x18\b \x01(\bH\x00R\aconfirm\x88\x01\x01\x12'\n" +
+	"\x0fcontested_below\x18\t \x01(\x03R\x0econtestedBelow\x12\x1a\n" +
 	"\brevision\x18\a \x01(\x03R\brevisionB\n" +
 	"\n" +
 	"\b_confirm\"\x14\n" +
