@@ -223,7 +223,10 @@ func offered(b *v1.Binding) string {
 }
 
 func (s *session) showBinding(b *v1.Binding, err error) error {
-	return s.show(b, err,
+	if err != nil {
+		return err
+	}
+	return s.show(b, nil,
 		details("Server", b.GetServerName(), "Endpoint", b.GetEndpointName(), "Id", b.GetId(),
 			"From the config file", b.GetManaged(), "Paused", !b.GetEnabled(), "Tools", offered(b), "Asks first", asksFirst(b.Confirm)),
 		section(slices.Sorted(maps.Keys(b.GetShapes())), "TOOL|NAME|ASKS FIRST|FAVORITE|PINS|DESCRIPTION", func(tool string) []any {
