@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"queqiao/services/toolrunner/source"
 )
 
 // An eventStream reads server-sent events.
@@ -53,6 +55,7 @@ func (s *eventStream) finish() {
 
 // next returns the next event that has data. The caller may keep the data.
 func (s *eventStream) next() (name string, data []byte, err error) {
+	defer source.MessageRead(s.body)
 	id := s.lastID
 	for {
 		held := len(data)

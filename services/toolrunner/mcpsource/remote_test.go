@@ -124,6 +124,14 @@ func TestAChangedListMakesTheServerStale(t *testing.T) {
 	})
 }
 
+func TestALargeResultIsReadOnEachTransport(t *testing.T) {
+	t.Parallel()
+	server, text := sdkServer(nil), strings.Repeat("x", 17<<20)
+	addTool(server, "large", func(context.Context, *mcp.CallToolRequest) string { return text })
+	serve(t, streamableHandler(server, nil), false).expect("large", "{}", text)
+	serve(t, sseHandler(server), true).expect("large", "{}", text)
+}
+
 func TestAnOversizedResultFailsOnlyItsCall(t *testing.T) {
 	t.Parallel()
 	for _, options := range []mcp.StreamableHTTPOptions{{}, {JSONResponse: true}} {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxUnaskedBytes bounds a message on a session's own stream, which no call's intake counts while it is read.
+	// maxUnaskedBytes bounds a message on a session's own stream, which carries no results.
 	maxUnaskedBytes = 256 << 10
 	// resumeDelay is the wait before a broken stream is resumed, unless the server names one.
 	resumeDelay = 250 * time.Millisecond

@@ -28,7 +28,10 @@ const maxBelievedBytes = 128 << 10
 type Client struct {
 	// Masker hides the server's settings in what it says. It learns each OAuth token that is sent.
 	Masker *redact.Masker
+	// Intake, if set, also counts the replies that belong to no job: a session's handshake and streams.
+	Intake *Intake
 
+	spec      *clusterv1.Spec
 	transport *http.Transport
 	origins   []*url.URL
 	header    http.Header // never changed
@@ -43,7 +46,7 @@ type Client struct {
 // connections close by themselves. Only a server that uses OAuth needs tokens.
 func NewClient(spec *clusterv1.Spec, transport *http.Transport, tokens clusterv1.TokenServiceClient) *Client {
 	server := spec.GetServer()
-	c := &Client{Masker: redact.ForOwner(server), transport: netguard.WithAuthority(transport, server.GetCaCertificate()), header: staticHeader(spec)}
+	c := &Client{spec: spec, Masker: redact.ForOwner(server), transport: netguard.WithAuthority(transport, server.GetCaCertificate()), header: staticHeader(spec)}
 	if spec.GetSubscription() {
 		c.Masker = redact.ForSubscriber(server)
 	}
@@ -88,7 +91,7 @@ func (c *Client) Do(req *http.Request) (*http.Response, error) {
 		resp.Body.Close()
 		return nil, Unsure(nextPageFailed.New(resp.StatusCode))
 	}
-	resp.Body = counted(req.Context(), resp.Body)
+	resp.Body = c.counted(req.Context(), resp.Body)
 	return resp, nil
 }
 

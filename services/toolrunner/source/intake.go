@@ -20,7 +20,7 @@ var TooMuchAtOnce = &cause.Kind{
 	ZH:   "此账户的服务同时发来的数据超过了 %d MiB，该响应已被丢弃。",
 }
 
-// An Intake bounds what each ordinary tenant's running calls and discoveries have read over HTTP.
+// An Intake bounds what each ordinary tenant's running calls, discoveries and sessions have read over HTTP.
 // Each reply has its own limit, but thousands can stall just short of it.
 // It also bounds any tenant's large results that wait to be fetched. The zero value is ready.
 type Intake struct {
@@ -93,6 +93,9 @@ func (j *job) end() {
 	s := j.share
 	s.intake.mu.Lock()
 	defer s.intake.mu.Unlock()
+	if j.ended {
+		return
+	}
 	j.ended = true
 	s.bytes -= j.bytes
 	if s.jobs--; s.jobs == 0 {
@@ -137,12 +140,30 @@ func TakeTurn(ctx context.Context) (release func(), err error) {
 	}
 }
 
-// counted returns a body that counts against the job in ctx, if there is one.
-func counted(ctx context.Context, body io.ReadCloser) io.ReadCloser {
+// counted returns a body that counts against the job in ctx, or else as a job of its own.
+func (c *Client) counted(ctx context.Context, body io.ReadCloser) io.ReadCloser {
 	if j, ok := ctx.Value(jobKey{}).(*job); ok {
 		return &countedBody{body, j}
 	}
-	return body
+	if c.Intake == nil || c.spec.GetTrusted() {
+		return body
+	}
+	return &sessionBody{countedBody{body, c.Intake.begin(c.spec.GetTenantId(), maxIntakeBytes)}}
+}
+
+// A sessionBody counts until it is closed, or until MessageRead.
+type sessionBody struct{ countedBody }
+
+func (b *sessionBody) Close() error {
+	b.job.end()
+	return b.ReadCloser.Close()
+}
+
+// MessageRead stops counting what has been read of a session's stream, which may last for days.
+func MessageRead(stream io.Reader) {
+	if b, ok := stream.(*sessionBody); ok {
+		b.job.take(-b.job.bytes) // only the reader changes it
+	}
 }
 
 type countedBody struct {

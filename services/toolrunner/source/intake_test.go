@@ -13,7 +13,7 @@ import (
 func TestIntakeIsByTenantAndEndsWithItsJobs(t *testing.T) {
 	var intake Intake
 	read := func(ctx context.Context) error {
-		_, err := io.ReadAll(counted(ctx, io.NopCloser(bytes.NewReader([]byte("reply")))))
+		_, err := io.ReadAll(new(Client).counted(ctx, io.NopCloser(bytes.NewReader([]byte("reply")))))
 		return err
 	}
 	ours := &clusterv1.Spec{TenantId: "ours"}
@@ -49,6 +49,30 @@ func TestIntakeIsByTenantAndEndsWithItsJobs(t *testing.T) {
 	endBeside()
 	if err := read(full); err != nil || len(intake.shares) > 0 {
 		t.Errorf("a stream that outlived its job got %v, and left %v", err, intake.shares)
+	}
+}
+
+func TestASessionsStreamCountsOneMessageAtATime(t *testing.T) {
+	client := &Client{Intake: new(Intake), spec: &clusterv1.Spec{TenantId: "ours"}}
+	call, end := client.Intake.Begin(t.Context(), client.spec)
+	Count(call, maxIntakeBytes-len("one"))
+	stream := client.counted(t.Context(), io.NopCloser(bytes.NewReader([]byte("onetwosix"))))
+	read := func() error {
+		_, err := stream.Read(make([]byte, len("one")))
+		return err
+	}
+	first := read()
+	MessageRead(stream)
+	if second, third := read(), read(); first != nil || second != nil || !TooMuchAtOnce.Is(third) {
+		t.Errorf("got %v, %v and %v", first, second, third)
+	}
+	stream.Close()
+	stream.Close()
+	if !Count(call, len("one")) || Count(call, 1) {
+		t.Error("closing did not give back exactly what it held")
+	}
+	if end(); len(client.Intake.shares) > 0 {
+		t.Errorf("left %v", client.Intake.shares)
 	}
 }
 

@@ -1715,6 +1715,7 @@ type CallToolResponse struct {
 	Text    string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
 	IsError bool   `protobuf:"varint,2,opt,name=is_error,json=isError,proto3" json:"is_error,omitempty"`
 	// The MCP result as the server sent it. Empty when there is none.
+	// One over 1 MiB is reduced to the first 1 MiB of its text, with images and files described in words.
 	ResultJson string `protobuf:"bytes,3,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
 	// Set when the call failed before the tool answered.
 	Cause         *Cause               `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
