@@ -62,6 +62,13 @@ func Connect(b *bus.Bus, tenantID, serverID string, peer Peer) *Conn {
 	return &Conn{bus: b, conn: b.Conn(), tenantID: tenantID, serverID: serverID, subject: subject(serverID, "socket."+peer.Socket)}
 }
 
+type wholeKey struct{}
+
+// WithWholeUpTo has the api reduce a larger result of a call in ctx, before it crosses the bus. See bus.Call.WholeUpTo.
+func WithWholeUpTo(ctx context.Context, bytes int) context.Context {
+	return context.WithValue(ctx, wholeKey{}, bytes)
+}
+
 // Request implements mcpconn.Requester.
 func (c *Conn) Request(ctx context.Context, method string, params []byte) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
@@ -75,6 +82,9 @@ func (c *Conn) Request(ctx context.Context, method string, params []byte) ([]byt
 	request.Data = params
 	deadline, _ := ctx.Deadline()
 	request.Header.Set(headerTimeout, strconv.FormatInt(time.Until(deadline).Milliseconds()+1, 10))
+	if whole, ok := ctx.Value(wholeKey{}).(int); ok && method == mcpconn.MethodCallTool {
+		request.Header.Set(headerWhole, strconv.Itoa(whole))
+	}
 
 	waiting, giveUp := context.WithCancel(ctx)
 	defer giveUp()

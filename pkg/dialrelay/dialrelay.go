@@ -46,6 +46,8 @@ const (
 	// headerRequest names a request, for the signals about it.
 	headerRequest = "Qq-Request"
 	headerTimeout = "Qq-Timeout-Ms"
+	// headerWhole is a call's bus.Call.WholeUpTo.
+	headerWhole = "Qq-Whole-Up-To"
 	// headerOutcome is on each reply that is not a result.
 	headerOutcome = "Qq-Outcome"
 

@@ -13,7 +13,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"queqiao/pkg/bus"
+	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/mcpconn"
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 // A Relay offers one socket to the runners.
@@ -90,15 +92,19 @@ func (r *Relay) receive(msg *nats.Msg) {
 }
 
 func (r *Relay) run(ctx context.Context, msg *nats.Msg, method, id string) {
-	result, err := r.server.Request(ctx, method, msg.Data)
+	answer, err := r.server.Request(ctx, method, msg.Data)
+	// An answer with no content may be a step on the way to the result, such as a question.
+	if whole, _ := strconv.Atoi(msg.Header.Get(headerWhole)); whole > 0 && len(answer) > whole && jsonwalk.Get(answer, "content") != nil {
+		answer = result.Reduce(answer, whole, result.MaxTextBytes)
+	}
 	refusal, refused := errors.AsType[*mcpconn.Error](err)
 	switch {
-	case err == nil && len(result) > bus.MaxUnfetchedBytes:
+	case err == nil && len(answer) > bus.MaxUnfetchedBytes:
 		waiting, stop := context.WithTimeout(ctx, bus.DrainTimeout) // in case the runner has gone
 		defer stop()
-		r.bus.ServeParts(waiting, partsSubject(r.serverID, id), result, func() { r.reply(msg, outcomeLarge, []byte(strconv.Itoa(len(result)))) })
+		r.bus.ServeParts(waiting, partsSubject(r.serverID, id), answer, func() { r.reply(msg, outcomeLarge, []byte(strconv.Itoa(len(answer)))) })
 	case err == nil:
-		r.reply(msg, "", result)
+		r.reply(msg, "", answer)
 	case refused:
 		refusal.Message = refusal.Message[:min(len(refusal.Message), bus.MaxUnfetchedBytes)]
 		encoded, _ := json.Marshal(refusal, jsontext.AllowInvalidUTF8(true)) // a number and a string

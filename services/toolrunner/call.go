@@ -6,7 +6,9 @@ import (
 
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
+	"queqiao/pkg/dialrelay"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/mcpconn"
 	"queqiao/services/toolrunner/mcpsource"
@@ -34,6 +36,9 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 	}
 	if target.spec.GetServer().GetForwardIdentity() {
 		ctx = source.WithEndpoint(ctx, call.EndpointID)
+	}
+	if target.spec.GetServer().GetKind() == v1.ServerKind_SERVER_KIND_DIAL_IN {
+		ctx = dialrelay.WithWholeUpTo(ctx, call.WholeUpTo)
 	}
 	if call.Client != nil {
 		ctx = mcpsource.WithClient(ctx, target.allowed(mcpconn.ParseOffer(call.Client.Offer)), bus.LineOf(ctx))

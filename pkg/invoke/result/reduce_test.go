@@ -1,6 +1,7 @@
 package result
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -55,14 +56,19 @@ func TestStructuredContentThatRepeatsABlockHasNoBase64(t *testing.T) {
 func TestReduceKeepsTheFirstTextAndEveryDescription(t *testing.T) {
 	const limit = 1 << 20
 	note, full := fmt.Sprintf(textLeftOut, 1), strings.Repeat("x", limit)
+	more := strings.Repeat("y", slackBytes+1)
 	for _, c := range []struct{ result, want string }{
-		{resultOf(textBlock(full)), full},
-		{resultOf(textBlock(full), textBlock("y")), full + note},
-		{resultOf(textBlock(full[1:] + "鹊桥")), full[1:] + "鹊" + note},
-		{resultOf(textBlock(full+"y"), binaryBlock("image", 4), audio), full + "\n[image, not shown: a/b, 1 kB]\n[audio: audio/wav, 1 kB]" + note},
-		{`{"structuredContent":"` + full + `"}`, `"` + full[1:] + note},
+		{resultOf(textBlock(full + more[1:])), full + more[1:]},
+		{resultOf(textBlock(full), textBlock(more)), full + note},
+		{resultOf(textBlock(full[1:] + "鹊桥" + more)), full[1:] + "鹊" + note},
+		{resultOf(textBlock(full+more), binaryBlock("image", 4), audio), full + "\n[image, not shown: a/b, 1 kB]\n[audio: audio/wav, 1 kB]" + note},
+		{`{"structuredContent":"` + full + more + `"}`, `"` + full[1:] + note},
 	} {
-		if got := string(Flatten(Reduce([]byte(c.result), cloud.Limit, limit)).Text()); got != c.want {
+		reduced := Reduce([]byte(c.result), cloud.Limit, limit)
+		if again := Reduce(reduced, cloud.Limit, limit); !bytes.Equal(again, reduced) {
+			t.Errorf("reducing %d bytes again left %d", len(reduced), len(again))
+		}
+		if got := string(Flatten(reduced).Text()); got != c.want {
 			t.Errorf("got %d bytes that end %q, want %d that end %q", len(got), got[max(len(got)-200, 0):], len(c.want), c.want[len(c.want)-200:])
 		}
 	}

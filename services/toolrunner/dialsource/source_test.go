@@ -43,6 +43,8 @@ func (f *farEnd) Request(ctx context.Context, method string, params []byte) ([]b
 		return nil, mcpconn.Unanswered(ctx.Err())
 	case name == "large":
 		return source.TextResult(largeText, false), nil
+	case name == "photo":
+		return []byte(`{"content":[{"type":"image","data":"` + largeText + `"}]}`), nil
 	case name == "huge":
 		return nil, mcpconn.Unanswered(dialrelay.ErrTooLarge)
 	case name == "refuse":
@@ -152,12 +154,14 @@ func TestToolsOutlastAShortAbsence(t *testing.T) {
 	}
 }
 
-func TestALargeResultCrossesTheRelay(t *testing.T) {
+func TestALargeResultCrossesTheRelayWholeOrReduced(t *testing.T) {
 	f := newFixture(t)
-	f.dial("1", "s", `{"name":"large"}`)
+	f.dial("1", "s", `{"name":"large"},{"name":"photo"}`)
 	if got, err := f.try("large"); got != largeText {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}
+	f.ctx = dialrelay.WithWholeUpTo(f.ctx, bus.SmallResultBytes)
+	f.expect("photo", "[image, not shown: 1576 kB]")
 }
 
 func TestFailuresCrossTheRelay(t *testing.T) {
