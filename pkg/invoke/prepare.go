@@ -89,7 +89,7 @@ func (v *Invoker) prepare(ctx context.Context, c *call) (question string, err er
 	if params, err = c.tool.AppendArguments(params, c.arguments); err != nil {
 		return "", err
 	}
-	if c.tool.Confirm {
+	if c.tool.AsksFirst(params[start:]) {
 		question, err = v.confirm(ctx, c, params[start:])
 	} else {
 		err = v.quota.take(c.route)

@@ -2,6 +2,7 @@ package toolset
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -18,6 +19,27 @@ const (
 
 // intentName finds the intent in "HassTurnOn", and after the prefixes of newer versions, as in "intent__HassTurnOn".
 var intentName = regexp.MustCompile(`(?:^|__|\.)(Hass[A-Z][A-Za-z]*)$`)
+
+// homeAssistantRisks are the calls to intents that let someone into the house: turning a lock off unlocks it,
+// and turning a door on opens it. A call that gives only a device's name cannot be told from one for a lamp.
+var homeAssistantRisks = map[string]*riskyValues{
+	"HassTurnOff":     {"domain", []string{"lock"}},
+	"HassTurnOn":      {"device_class", []string{"door", "garage", "gate"}},
+	"HassSetPosition": {"device_class", []string{"door", "garage", "gate"}},
+}
+
+// riskyValues are those of one argument, which holds a text or a list of texts.
+type riskyValues struct {
+	argument string
+	values   []string
+}
+
+func (r *riskyValues) among(arguments []byte) bool {
+	given := jsonwalk.Get(arguments, r.argument)
+	return slices.ContainsFunc(append(slices.Collect(jsonwalk.Elements(given)), given), func(value []byte) bool {
+		return slices.Contains(r.values, string(jsonwalk.Text(value)))
+	})
+}
 
 // MarkHomeAssistant notes in tools' annotations that they are Home Assistant's, if their server's own name says so.
 func MarkHomeAssistant(serverName string, tools []*v1.Tool) {

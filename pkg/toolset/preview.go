@@ -19,7 +19,7 @@ func (s *Set) Preview(options *v1.EndpointOptions) *v1.PreviewEndpointResponse {
 	}
 	for _, tool := range slices.Concat(s.tools, s.builtins) {
 		offered := &v1.OfferedTool{
-			Name: tool.Name, Description: tool.Description, InputSchema: string(tool.form.inlined),
+			Name: tool.Name, Description: tool.Description, InputSchema: string(tool.form.offered),
 			Confirm: tool.Confirm, Listed: tool.listed,
 		}
 		if tool.Catalog != nil {

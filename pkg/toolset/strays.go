@@ -92,7 +92,7 @@ func undeclared(pinned map[string]string, plain func() *form) []string {
 		return nil
 	}
 	parameters := map[string]string{}
-	for _, property := range schema.Parse(plain().inlined).Properties() {
+	for _, property := range slices.Concat(schema.Parse(plain().inlined).Properties(), schema.Parse(plain().offered).Properties()) {
 		parameters[property.Key] = "null"
 	}
 	if len(parameters) == 0 {
@@ -110,10 +110,8 @@ func MisfitPins(tool *v1.Tool, pinned map[string]string) (all []*cause.Error) {
 		return nil
 	}
 	input := schema.Inline(schema.Root(tool.GetInputSchema()))
-	// With no rule and nothing from a model, the arguments are the pins, spelled as the schema does.
-	sent, _ := arguments.Compile(nil).Append(nil, []byte("{}"), arguments.NewPins(pinned, input), "")
 	properties := input.Properties()
-	for _, pin := range schema.Parse(sent) {
+	for _, pin := range arguments.NewPins(pinned, input).Values() {
 		if property := properties.Get(pin.Key); property != nil && refuses(property, pin.Value) {
 			all = append(all, misfitPin.New(pin.Key, tool.GetName(), string(property)).On("shapes"))
 		}

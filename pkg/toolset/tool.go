@@ -1,7 +1,9 @@
 package toolset
 
 import (
+	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,9 +24,10 @@ type Tool struct {
 	Catalog *clusterv1.Catalog
 	// Source is the server's own definition.
 	Source *v1.Tool
-	// Confirm is set when the tool asks first.
+	// Confirm is set when the tool asks first, whatever its arguments.
 	Confirm bool
 
+	risky  *riskyValues // for a tool that asks before some calls only
 	listed bool
 	shaped bool // its schema differs from the server's
 	pins   arguments.Pins
@@ -33,17 +36,37 @@ type Tool struct {
 
 // A form is what one schema becomes. Sets that offer a tool unshaped share it.
 type form struct {
-	inlined []byte
-	rule    func() *arguments.Rule // compiled at the first call: most tools are never called
-}
-
-func newForm(inlined schema.Object) *form {
-	encoded := inlined.Encode()
-	return &form{encoded, sync.OnceValue(func() *arguments.Rule { return arguments.Compile(schema.Parse(encoded)) })}
+	inlined []byte // under the server's own names
+	offered []byte // what a voice agent is given
+	aliases schema.Aliases
+	rules   func() *arguments.Rules // compiled at the first call: most tools are never called
 }
 
 func plainForm(source *v1.Tool) *form {
-	return newForm(schema.Inline(schema.Root(source.GetInputSchema())))
+	inlined := schema.Inline(schema.Root(source.GetInputSchema()))
+	aliases := schema.NewAliases(inlined)
+	rules := sync.OnceValue(func() *arguments.Rules {
+		options := arguments.Options{Aliases: aliases, RefusesBlanks: isHomeAssistant(source)}
+		return arguments.Compile(schema.Unroll(schema.Root(source.GetInputSchema())), options)
+	})
+	return form{aliases: aliases, rules: rules}.showing(inlined)
+}
+
+// showing returns a form with the same aliases and checks as f, and another schema to show.
+func (f form) showing(inlined schema.Object) *form {
+	f.inlined, f.offered = inlined.Encode(), schema.Portable(inlined, f.aliases).Encode()
+	if bytes.Equal(f.inlined, f.offered) {
+		f.offered = f.inlined
+	}
+	return &f
+}
+
+// bytes returns how much text f holds.
+func (f *form) bytes() int {
+	if bytes.Equal(f.inlined, f.offered) {
+		return len(f.inlined)
+	}
+	return len(f.inlined) + len(f.offered)
 }
 
 // newTool applies a binding's shape, which may be nil, to a tool that has been given its name.
@@ -59,13 +82,15 @@ func newTool(name string, catalog *clusterv1.Catalog, source *v1.Tool, plain *fo
 	t.Description = cmp.Or(t.Description, name)
 	if shape != nil && shape.Confirm != nil {
 		t.Confirm = shape.GetConfirm()
+	} else {
+		t.risky = homeAssistantRisks[homeAssistantIntent(source)]
 	}
-	if t.shaped = t.Confirm || len(shape.GetPinned()) > 0; t.shaped {
+	if t.shaped = t.mayAsk() || len(shape.GetPinned()) > 0; t.shaped {
 		input := schema.Parse(plain.inlined)
 		// A tool that takes a code comes from another Queqiao, which asks by itself and must get its code back.
 		t.Confirm = t.Confirm && input.Properties().Get(ConfirmArgument) == nil
 		t.pins = arguments.NewPins(shape.GetPinned(), input)
-		t.form = newForm(t.shapeSchema(input))
+		t.form = plain.showing(t.shapeSchema(input))
 	}
 	return t
 }
@@ -78,28 +103,35 @@ func AsksByDefault(source *v1.Tool) bool {
 		homeAssistantIntent(source) == ""
 }
 
+// AsksFirst reports whether a call with these arguments, from AppendArguments, needs the user's agreement.
+func (t *Tool) AsksFirst(prepared []byte) bool {
+	return t.Confirm || t.risky != nil && t.risky.among(prepared)
+}
+
+func (t *Tool) mayAsk() bool { return t.Confirm || t.risky != nil }
+
 // shapeSchema takes the pinned arguments out of a schema and adds the confirmation code.
 func (t *Tool) shapeSchema(input schema.Object) schema.Object {
 	input = input.WithoutProperties(t.pins.Covers)
-	if t.Confirm {
+	if t.mayAsk() {
 		input = input.WithProperty(ConfirmArgument, []byte(confirmSchema))
 	}
 	return input
 }
 
 // AppendArguments appends the arguments to send for the JSON object that a model gave:
-// scalars unquoted, pins applied, the confirmation code removed. The error is a cause.
+// repaired, aliases undone, pins applied, the confirmation code removed. The error is a cause.
 func (t *Tool) AppendArguments(dst, object []byte) ([]byte, error) {
 	reserved := ""
-	if t.Confirm {
+	if t.mayAsk() {
 		reserved = ConfirmArgument
 	}
-	return t.form.rule().Append(dst, object, t.pins, reserved)
+	return t.form.rules().Append(dst, object, t.pins, reserved)
 }
 
 // AppendEntry appends the tool as it stands in a voice agent's list.
 func (t *Tool) AppendEntry(dst []byte) []byte {
-	dst = t.appendFields(dst, t.form.inlined)
+	dst = t.appendFields(dst, t.form.offered)
 	// Of the annotations only this one is worth its bytes: it lets a loop of bridges be cut.
 	if annotations := t.Source.GetAnnotations(); strings.Contains(annotations, dialrelay.ViaKey) {
 		if via := jsonwalk.Get(objectOrNil(annotations), dialrelay.ViaKey); via != nil {
@@ -114,7 +146,7 @@ func (t *Tool) appendFullEntry(dst []byte) []byte {
 	input := schema.Root(t.Source.GetInputSchema())
 	switch {
 	case !t.shaped:
-	case input.Get("$ref") != nil || input.Get("allOf") != nil: // a pinned argument could hide behind either
+	case slices.ContainsFunc(input, describesProperties): // a pinned argument could hide there, or the code be forbidden
 		input = schema.Parse(t.form.inlined)
 	default:
 		input = t.shapeSchema(input)
@@ -127,10 +159,18 @@ func (t *Tool) appendFullEntry(dst []byte) []byte {
 		dst = append(append(dst, `,"annotations":`...), annotations...)
 	}
 	// Clients refuse a result that misses the output schema, as the question of a tool that asks first does.
-	if output := objectOrNil(t.Source.GetOutputSchema()); !t.Confirm && string(jsonwalk.Get(output, "type")) == `"object"` {
+	if output := objectOrNil(t.Source.GetOutputSchema()); !t.mayAsk() && string(jsonwalk.Get(output, "type")) == `"object"` {
 		dst = append(append(dst, `,"outputSchema":`...), schema.Root(string(output)).Encode()...)
 	}
 	return append(dst, '}')
+}
+
+func describesProperties(keyword schema.Member) bool {
+	switch keyword.Key {
+	case "$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas":
+		return true
+	}
+	return false
 }
 
 func (t *Tool) appendFields(dst, inputSchema []byte) []byte {

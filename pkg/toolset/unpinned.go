@@ -1,6 +1,8 @@
 package toolset
 
 import (
+	"cmp"
+
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset/arguments"
@@ -32,8 +34,9 @@ func escapedPin(binding *v1.Binding, pinned arguments.Pins, tool *v1.Tool) strin
 	}
 	input := schema.Inline(schema.Root(tool.GetInputSchema()))
 	own := arguments.NewPins(binding.GetShapes()[tool.GetName()].GetPinned(), input)
+	aliases := schema.NewAliases(input)
 	for _, property := range input.Properties() {
-		if pinned.Covers(property.Key) && !own.Covers(property.Key) {
+		if (pinned.Covers(property.Key) || pinned.Covers(cmp.Or(aliases[property.Key], property.Key))) && !own.Covers(property.Key) {
 			return property.Key
 		}
 	}

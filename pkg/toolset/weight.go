@@ -12,7 +12,7 @@ const toolOverhead = 256
 // Weight returns about how many bytes a Set of these tools holds, their schemas inlined.
 func Weight(tools []*v1.Tool) (bytes int64) {
 	for _, tool := range tools {
-		growth := max(0, len(plainForm(tool).inlined)-len(tool.GetInputSchema()))
+		growth := max(0, plainForm(tool).bytes()-len(tool.GetInputSchema()))
 		bytes += int64(toolOverhead + proto.Size(tool) + growth)
 	}
 	return bytes

@@ -48,11 +48,13 @@ func (s *session) checkTools(stored *v1.Binding, names []string) (map[string]*v1
 // warnOfUndeclared does not refuse, because some servers take arguments that they do not declare.
 func (s *session) warnOfUndeclared(tool *v1.Tool, pinned []string) {
 	var declared []string
-	for _, property := range schema.Inline(schema.Root(tool.GetInputSchema())).Properties() {
+	input := schema.Inline(schema.Root(tool.GetInputSchema()))
+	for _, property := range input.Properties() {
 		declared = append(declared, property.Key)
 	}
+	known := slices.AppendSeq(slices.Clone(declared), maps.Values(schema.NewAliases(input)))
 	for _, name := range pinned {
-		if declared != nil && !slices.Contains(declared, name) {
+		if declared != nil && !slices.Contains(known, name) {
 			fmt.Fprintln(s.cmd.ErrOrStderr(), oneLine(cause.Local(undeclaredPin.New(name, strings.Join(declared, ", ")).Cause)))
 		}
 	}

@@ -27,7 +27,7 @@ type Pins struct {
 	spared map[string]bool // the tool's other properties, even if spelled much like a pin
 }
 
-// NewPins takes argument names and JSON texts. A name is matched to the schema's own spelling.
+// NewPins takes argument names and JSON texts. A name, or an alias, is matched to the schema's own spelling.
 // Text that is not JSON counts as a string: a pin must never be dropped.
 func NewPins(pinned map[string]string, input schema.Object) Pins {
 	if len(pinned) == 0 {
@@ -38,12 +38,18 @@ func NewPins(pinned map[string]string, input schema.Object) Pins {
 	for _, m := range slices.Backward(input.Properties()) { // the first of like spellings wins
 		p.spared[m.Key], declared[m.Key], spelling[fold(m.Key)] = true, true, m.Key
 	}
+	aliased := map[string]string{}
+	for name, alias := range schema.NewAliases(input) {
+		aliased[alias] = name
+	}
 	for _, name := range slices.Sorted(maps.Keys(pinned)) {
 		value := rawjson.AppendString(nil, pinned[name])
 		if raw := []byte(pinned[name]); rawjson.Valid(raw) {
-			value = jsonwalk.AppendCompact(nil, raw)
+			value = jsonwalk.AppendCompact(nil, jsonwalk.WithoutRepeats(raw))
 		}
-		if alike, found := spelling[fold(name)]; found && !declared[name] {
+		if own, found := aliased[name]; found && declared[own] {
+			name = own
+		} else if alike, found := spelling[fold(name)]; found && !declared[name] {
 			name = alike
 		}
 		if _, repeated := place[name]; !repeated {
@@ -55,6 +61,9 @@ func NewPins(pinned map[string]string, input schema.Object) Pins {
 	}
 	return p
 }
+
+// Values returns the pinned arguments, spelled as the schema does. Callers must not change them.
+func (p Pins) Values() schema.Object { return p.values }
 
 // Covers reports whether some server could read key as the name of a pinned argument.
 func (p Pins) Covers(key string) bool {
@@ -90,17 +99,25 @@ func Object(raw []byte) ([]byte, error) {
 	return raw, nil
 }
 
-// Append appends to out the arguments to send for the object that a model gave.
-// The member called reserved, unless that is empty, is Queqiao's own and is left out.
-func (r *Rule) Append(out, object []byte, pins Pins, reserved string) ([]byte, error) {
-	out, wrong := r.applyMembers(append(out, '{'), object, func(key []byte) bool {
-		return reserved != "" && string(key) == reserved || len(pins.values) > 0 && pins.Covers(string(key))
-	})
+// Append appends to out the arguments to send for the object that a model gave. No key in them is repeated, so
+// every server reads what was checked and confirmed. The member called reserved, unless that is empty,
+// is Queqiao's own and is left out.
+func (rs *Rules) Append(out, object []byte, pins Pins, reserved string) ([]byte, error) {
+	var supplied func(name string) bool
+	if reserved != "" || len(pins.values) > 0 {
+		supplied = func(name string) bool { return reserved != "" && name == reserved || pins.Covers(name) }
+	}
+	start := len(out)
+	out, wrong := rs.applyMembers(rs.root, append(out, '{'), object, supplied)
 	if wrong != nil {
 		return nil, wrong.cause()
 	}
 	for _, m := range pins.values {
-		out = append(appendKey(out, m.Key), m.Value...)
+		out = append(append(rawjson.AppendString(separate(out), m.Key), ':'), m.Value...)
 	}
-	return append(out, '}'), nil
+	out = append(out, '}')
+	if rs.options.Aliases != nil { // a name may have come beside its alias
+		out = append(out[:start], jsonwalk.WithoutRepeats(out[start:])...)
+	}
+	return out, nil
 }

@@ -1,14 +1,17 @@
-// Package arguments prepares what a model sent for the tool that it called: it unquotes
-// scalars, refuses what is plainly wrong, and applies pinned values. The server remains
+// Package arguments prepares what a model sent for the tool that it called: it repairs what the model
+// plainly meant, refuses what is plainly wrong, and applies pinned values. The server remains
 // the judge of everything else, so a keyword that is not understood here is ignored.
 package arguments
 
 import (
 	"bytes"
 	"cmp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
+	"strings"
 
+	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/schema"
 )
@@ -28,8 +31,8 @@ const (
 )
 
 var kindsByName = map[string]kind{
-	`"string"`: kindString, `"integer"`: kindInteger, `"number"`: kindNumber | kindInteger,
-	`"boolean"`: kindBoolean, `"object"`: kindObject, `"array"`: kindArray, `"null"`: kindNull,
+	"string": kindString, "integer": kindInteger, "number": kindNumber | kindInteger,
+	"boolean": kindBoolean, "object": kindObject, "array": kindArray, "null": kindNull,
 }
 
 // kindOf does not tell integers from other numbers: 2.0 is both.
@@ -49,21 +52,47 @@ func kindOf(value []byte) kind {
 	return kindInteger | kindNumber
 }
 
-// A Rule is what a schema plainly demands of one value. Checking a value takes no longer for a large schema.
-type Rule struct {
-	kinds        kind
+// filledFormats have no empty value.
+var filledFormats = []string{
+	"date", "date-time", "time", "duration", "email", "idn-email", "hostname", "idn-hostname", "ipv4", "ipv6", "uri", "iri", "url", "uuid",
+}
+
+// A rule is what a schema plainly demands of one value. Checking a value takes no longer for a large schema.
+// A nil rule accepts anything.
+type rule struct {
+	kinds kind
+	// doubtful is set when the schema may not apply to the value. The rule then repairs, and refuses nothing.
+	doubtful     bool
+	refusesEmpty bool // the string ""
+	// defaulted is set for a property with a default. Generators list those as required, yet their servers do without them.
+	defaulted bool
+
 	enum         map[scalar]bool
+	enumKinds    kind // the values that must be in enum
 	enumText     string
 	lower, upper *bound
-	// branches holds, by kindOf, the one alternative that takes such values, if it is clear which.
-	branches map[kind]*Rule
 
-	properties map[string]*Rule
-	required   map[string]int // to its place in the schema
-	others     *Rule          // for the values of properties that are not named
-	tuple      []*Rule
-	items      *Rule
+	properties map[string]*rule
+	required   []string
+	others     *rule // for the values of properties that are not named
+	freeForm   bool  // its members are not, or not only, named ones
+	members    map[string]member
+
+	tuple []*rule
+	items *rule
 }
+
+// A member is what index has worked out for one key that a model may send.
+type member struct {
+	name     string // the server's own, where the key is an alias
+	key      []byte // name, encoded and with its colon
+	rule     *rule
+	required int    // its place in rule.required, or -1
+	mark     uint64 // one bit, which few other members share
+}
+
+// unnamedMark is shared by all keys that a schema does not name. Those that it names have the lower bits.
+const unnamedMark = 1 << 63
 
 type bound struct {
 	text      string
@@ -71,100 +100,91 @@ type bound struct {
 	exclusive bool
 }
 
-// Compile reads a schema that has been through schema.Inline.
-func Compile(s schema.Object) *Rule {
-	r := &Rule{
-		lower: compileBound(s.Get("minimum"), s.Get("exclusiveMinimum")),
-		upper: compileBound(s.Get("maximum"), s.Get("exclusiveMaximum")),
-		tuple: append(compileEach(s.Get("prefixItems")), compileEach(s.Get("items"))...),
-		items: compileOptional(s.Get("items")),
+// Options are what Compile needs to know beside the schema.
+type Options struct {
+	// Aliases are accepted in place of the names that they stand for.
+	Aliases schema.Aliases
+	// RefusesBlanks is set for a server that refuses empty or blank text, though its schemas do not say so.
+	RefusesBlanks bool
+}
+
+// Rules are what one tool's schema demands of its arguments.
+type Rules struct {
+	root    *rule
+	options Options
+}
+
+// Compile reads a schema that has been through schema.Unroll.
+func Compile(s schema.Object, options Options) *Rules {
+	root := compile(s)
+	root.index(options.Aliases)
+	return &Rules{root, options}
+}
+
+func compile(s schema.Object) *rule {
+	r := &rule{
+		refusesEmpty: refusesEmpty(s),
+		defaulted:    s.Get("default") != nil || string(s.Get("readOnly")) == "true",
+		lower:        compileBound(s.Get("minimum"), s.Get("exclusiveMinimum")),
+		upper:        compileBound(s.Get("maximum"), s.Get("exclusiveMaximum")),
+		properties:   map[string]*rule{},
+		required:     s.Required(),
+		tuple:        compileEach(append(s.Each("prefixItems"), s.Each("items")...)),
+		items:        compileOptional(s.Get("items")),
 	}
-	if s.Get("patternProperties") == nil {
+	for _, name := range s.Types() {
+		r.kinds |= kindsByName[name]
+	}
+	r.kinds = cmp.Or(r.kinds, kindAny)
+	r.compileEnum(s)
+	r.refusesEmpty = r.refusesEmpty || r.kinds&kindString == 0
+	for _, m := range s.Properties() {
+		r.properties[m.Key] = compile(schema.Parse(m.Value))
+	}
+	patterned := s.Get("patternProperties") != nil
+	if !patterned {
 		r.others = compileOptional(s.Get("additionalProperties"))
 	}
-	r.compileProperties(s)
-	implied := r.compileEnum(s) | r.compileBranches(s)
-	r.kinds = cmp.Or(declaredKinds(s.Get("type")), implied, kindAny)
+	r.freeForm = (len(r.properties) == 0 || r.others != nil) && string(s.Get("additionalProperties")) != "false" || patterned
+
+	r = both(r, combine(compileEach(s.Each("anyOf")), either))
+	r = both(r, combine(compileEach(s.Each("oneOf")), either))
+	r = both(r, combine(compileEach(s.Each("allOf")), both))
+	r = both(r, combine(compileEach(s.Conditional()), either).doubt())
+	if string(s.Get("nullable")) == "true" {
+		r.kinds |= kindNull
+	}
 	return r
 }
 
-func (r *Rule) compileEnum(s schema.Object) (kinds kind) {
+func (r *rule) compileEnum(s schema.Object) {
 	options := slices.Collect(jsonwalk.Elements(s.Get("enum")))
 	if only := s.Get("const"); only != nil {
 		options = [][]byte{only}
 	}
-	if options != nil {
-		r.enum, r.enumText = map[scalar]bool{}, string(bytes.Join(options, []byte(", ")))
+	if options == nil {
+		return
 	}
+	r.enum, r.enumKinds, r.enumText = map[scalar]bool{}, kindAny, string(bytes.Join(options, []byte(", ")))
+	var kinds kind
 	for _, option := range options {
 		r.enum[scalarOf(option)] = true
 		kinds |= kindOf(option)
 	}
-	return kinds
+	r.kinds = cmp.Or(r.kinds&kinds, kinds) // where the two disagree, the values are the better guide
+	r.refusesEmpty = r.refusesEmpty || !r.enum[scalar{kind: kindString}]
 }
 
-func (r *Rule) compileBranches(s schema.Object) (kinds kind) {
-	alternatives := compileEach(s.Get("anyOf"))
-	if alternatives == nil {
-		alternatives = compileEach(s.Get("oneOf"))
-	}
-	if alternatives != nil {
-		r.branches = map[kind]*Rule{}
-	}
-	for _, alternative := range alternatives {
-		for _, k := range []kind{kindString, kindInteger | kindNumber, kindBoolean, kindObject, kindArray} {
-			if alternative.kinds&k == 0 {
-				continue
-			}
-			if r.branches[k] = alternative; kinds&k != 0 {
-				r.branches[k] = nil
-			}
-		}
-		kinds |= alternative.kinds
-	}
-	return kinds
-}
-
-func (r *Rule) compileProperties(s schema.Object) {
-	defaulted := map[string]bool{}
-	for _, m := range s.Properties() {
-		if r.properties == nil {
-			r.properties = map[string]*Rule{}
-		}
-		property := schema.Parse(m.Value)
-		r.properties[m.Key] = Compile(property)
-		// Generators list such properties as required, yet their servers accept calls without them.
-		defaulted[m.Key] = property.Get("default") != nil || string(property.Get("readOnly")) == "true"
-	}
-	for _, name := range s.Required() {
-		if r.required == nil {
-			r.required = map[string]int{}
-		}
-		if _, repeated := r.required[name]; !repeated && !defaulted[name] {
-			r.required[name] = len(r.required)
-		}
-	}
-}
-
-func declaredKinds(declared []byte) kind {
-	kinds := kindsByName[string(declared)]
-	for name := range jsonwalk.Elements(declared) {
-		kinds |= kindsByName[string(name)]
-	}
-	return kinds
-}
-
-func compileOptional(raw []byte) *Rule {
+func compileOptional(raw []byte) *rule {
 	if s := schema.Parse(raw); len(s) > 0 {
-		return Compile(s)
+		return compile(s)
 	}
 	return nil
 }
 
-func compileEach(array []byte) []*Rule {
-	var rules []*Rule
-	for raw := range jsonwalk.Elements(array) {
-		rules = append(rules, Compile(schema.Parse(raw)))
+func compileEach(schemas []schema.Object) (rules []*rule) {
+	for _, s := range schemas {
+		rules = append(rules, compile(s))
 	}
 	return rules
 }
@@ -178,4 +198,80 @@ func compileBound(inclusive, exclusive []byte) *bound {
 		return &bound{string(inclusive), value, string(exclusive) == "true"}
 	}
 	return nil
+}
+
+// refusesEmpty reports whether the keywords about strings rule out "".
+func refusesEmpty(s schema.Object) bool {
+	if number(s.Get("minLength")) > 0 || slices.Contains(filledFormats, string(jsonwalk.Text(s.Get("format")))) {
+		return true
+	}
+	pattern := string(jsonwalk.Text(s.Get("pattern")))
+	// Go cannot read lookarounds, and flags and Unicode classes can make a short pattern slow to read.
+	if pattern == "" || strings.Count(pattern, "(?") > strings.Count(pattern, "(?:") {
+		return false
+	}
+	parsed, err := syntax.Parse(pattern, syntax.Perl&^syntax.UnicodeGroups)
+	return err == nil && needsText(parsed)
+}
+
+// needsText reports whether every match of a pattern has a character in it.
+func needsText(pattern *syntax.Regexp) bool {
+	switch pattern.Op {
+	case syntax.OpLiteral, syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		return true
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		return slices.ContainsFunc(pattern.Sub, needsText)
+	case syntax.OpRepeat:
+		return pattern.Min > 0 && needsText(pattern.Sub[0])
+	case syntax.OpAlternate:
+		return !slices.ContainsFunc(pattern.Sub, func(choice *syntax.Regexp) bool { return !needsText(choice) })
+	}
+	return false
+}
+
+// index fills in the members of r and of the rules inside it, so that a call looks each key up once.
+func (r *rule) index(aliases schema.Aliases) {
+	if r == nil {
+		return
+	}
+	r.members = make(map[string]member, len(r.properties))
+	add := func(name string, value *rule, required int) {
+		mark := cmp.Or(r.members[name].mark, 1<<(len(r.members)%63))
+		r.members[name] = member{name, append(rawjson.AppendString(nil, name), ':'), value, required, mark}
+	}
+	for name, property := range r.properties {
+		add(name, property, -1)
+	}
+	names := r.required
+	r.required = nil
+	for _, name := range names {
+		known, seen := r.members[name]
+		if property := r.properties[name]; (!seen || known.required < 0) && (property == nil || !property.defaulted) {
+			add(name, cmp.Or(property, r.others), len(r.required))
+			r.required = append(r.required, name)
+		}
+	}
+	for name := range r.properties {
+		if alias := aliases[name]; alias != "" && r.properties[alias] == nil {
+			r.members[alias] = r.members[name]
+		}
+	}
+	for inner := range r.inside {
+		inner.index(aliases)
+	}
+	r.properties = nil
+}
+
+// inside yields the rules for the members and elements of a value, some of them nil.
+func (r *rule) inside(yield func(*rule) bool) {
+	for _, property := range r.properties {
+		if !yield(property) {
+			return
+		}
+	}
+	for _, inner := range append(slices.Clip(r.tuple), r.items, r.others) {
+		if !yield(inner) {
+			return
+		}
+	}
 }

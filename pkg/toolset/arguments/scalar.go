@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"queqiao/pkg/cause"
+	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 )
 
@@ -42,34 +43,44 @@ var (
 // quotedNumber captures a JSON number without a plus sign, leading zeros or a fraction of zeros.
 var quotedNumber = regexp.MustCompile(`^(?:\+|(-))?0*([0-9]+)(?:\.0+|((?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?))$`)
 
-// unquote turns "80" into 80 and "true" into true, where the schema does not allow a string.
-// The digits are copied, never converted, so no number is rounded.
-func (r *Rule) unquote(value []byte) ([]byte, *problem) {
-	if kindOf(value) != kindString || r.kinds&kindString != 0 || r.kinds&(kindInteger|kindBoolean) == 0 {
-		return value, nil
+// convert returns a value whose type r does not allow as the one that was meant, or else as it is.
+// Digits are copied, never computed, so no number is rounded.
+func (r *rule) convert(value []byte) ([]byte, *problem) {
+	switch given := kindOf(value); {
+	case given == kindString:
+		return r.unquote(value)
+	case given&(kindNumber|kindBoolean) != 0 && r.kinds&kindString != 0:
+		return rawjson.AppendString(nil, value), nil
 	}
+	return value, nil
+}
+
+// unquote reads the array, object, boolean or number in a string.
+func (r *rule) unquote(value []byte) ([]byte, *problem) {
 	text := bytes.TrimSpace(jsonwalk.Text(value))
+	if len(text) > 0 && r.kinds&kindOf(text)&(kindArray|kindObject) != 0 && rawjson.Valid(text) {
+		return jsonwalk.AppendCompact(nil, text), nil
+	}
 	if r.kinds&kindBoolean != 0 {
 		if word := bytes.ToLower(text); string(word) == "true" || string(word) == "false" {
 			return word, nil
 		}
 	}
-	if r.kinds&kindInteger == 0 {
-		return nil, &problem{kind: notBoolean}
+	switch {
+	case r.kinds&kindInteger != 0:
+		if parts := quotedNumber.FindSubmatch(text); parts != nil {
+			return slices.Concat(parts[1:]...), nil
+		}
+		return value, &problem{kind: notNumber}
+	case r.kinds&kindBoolean != 0:
+		return value, &problem{kind: notBoolean}
 	}
-	parts := quotedNumber.FindSubmatch(text)
-	if parts == nil {
-		return nil, &problem{kind: notNumber}
-	}
-	return slices.Concat(parts[1:]...), nil
+	return value, nil
 }
 
-func (r *Rule) checkScalar(value []byte) *problem {
+func (r *rule) checkScalar(value []byte) *problem {
 	k := kindOf(value)
-	if k == kindObject || k == kindArray {
-		return nil
-	}
-	if r.enum != nil && !r.enum[scalarOf(value)] {
+	if r.enumKinds&k != 0 && !r.enum[scalarOf(value)] {
 		return &problem{kind: notInEnum, detail: []any{r.enumText}}
 	}
 	if k&kindNumber == 0 || r.lower == nil && r.upper == nil {
@@ -111,7 +122,7 @@ func (b *bound) excludes(n, side float64) bool {
 	return b != nil && (n*side > b.value*side || b.exclusive && n == b.value && math.Abs(n) < 1<<53)
 }
 
-func (r *Rule) describeRange() string {
+func (r *rule) describeRange() string {
 	switch {
 	case r.upper == nil:
 		return r.lower.describe(">")

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"bytes"
 	"slices"
 
 	"queqiao/pkg/rawjson"
@@ -15,6 +14,8 @@ const (
 	maxRefDepth = 16
 	// maxNesting is the deepest schema kept, well inside what peers' JSON parsers accept.
 	maxNesting = 24
+	// maxRepeats is how often Unroll follows a type into itself. Models do not write deeper trees.
+	maxRepeats = 8
 	// workPerByte lets an attempt read more than it writes, since merging drops repeated keywords.
 	workPerByte = 8
 )
@@ -31,7 +32,7 @@ func Root(text string) Object {
 
 // asInput repairs what makes a client refuse a whole list, and so hide other servers' tools too.
 func asInput(root Object) Object {
-	properties := slices.DeleteFunc(root.Properties(), func(m Member) bool { return string(m.Value) == "false" })
+	properties := slices.DeleteFunc(root.Properties(), forbidden)
 	for i, m := range properties {
 		if m.Value[0] != '{' {
 			properties[i].Value = []byte("{}")
@@ -41,10 +42,7 @@ func asInput(root Object) Object {
 	if root.Get("required") != nil {
 		root = root.With("required", encodeNames(root.Required()))
 	}
-	if root.Get("type") == nil {
-		root = slices.Insert(root, 0, Member{Key: "type"})
-	}
-	return root.With("type", []byte(`"object"`))
+	return withType(root, "object")
 }
 
 // unusable reports a keyword that makes peers abort a listing.
@@ -52,17 +50,30 @@ func unusable(m Member) bool {
 	return string(m.Value) == "null" || m.Key == "required" && m.Value[0] != '['
 }
 
-// Inline returns root with no references, definitions or null keywords at any depth.
-// A reference that recurs, leads nowhere or would grow the schema too much
-// keeps only the type of its target.
+// Inline returns root with no references, definitions or null keywords at any depth, and with the properties
+// of its alternatives as its own, because peers read only the properties at the top.
+// A reference that recurs, leads nowhere or would grow the schema too much keeps only the type of its target.
 func Inline(root Object) Object {
-	source := root.Encode()
-	in := inliner{root: &node{raw: source}}
+	_, out := inline(root)
+	return asInput(liftChoices(Parse(out)))
+}
+
+// Unroll is Inline for checking values: it keeps the alternatives, and follows a recursive type as far as there is room.
+func Unroll(root Object) Object {
+	in, out := inline(root)
+	for in.repeats = maxRepeats; in.recurs && in.refDepth > 0 && in.repeats > 0; in.repeats /= 2 {
+		if deeper := in.attempt(); !in.exhausted(deeper) {
+			return Parse(deeper)
+		}
+	}
+	return Parse(out)
+}
+
+func inline(root Object) (*inliner, []byte) {
+	in := &inliner{root: &node{raw: root.Encode()}}
 	for in.refDepth = maxRefDepth; ; in.refDepth = in.fewerReferences() {
-		in.reached, in.room, in.work = 0, len(source)+maxGrowthBytes, workPerByte*(len(source)+maxGrowthBytes)
-		out := in.appendSchema(nil, source, []string{"#"}, 0)
-		if in.refDepth == 0 || !in.exhausted(out) {
-			return asInput(Parse(out))
+		if out := in.attempt(); in.refDepth == 0 || !in.exhausted(out) {
+			return in, out
 		}
 	}
 }
@@ -70,11 +81,19 @@ func Inline(root Object) Object {
 // An inliner expands one schema, in attempts that follow fewer and fewer references.
 type inliner struct {
 	root *node
+	// recurs is set once a reference has been met inside itself.
+	recurs bool
 
 	// Limits of the current attempt.
-	refDepth, room, work int
+	refDepth, repeats, room, work int
 	// reached is the most references in a row that the attempt has followed.
 	reached int
+}
+
+func (in *inliner) attempt() []byte {
+	room := len(in.root.raw) + maxGrowthBytes
+	in.reached, in.room, in.work = 0, room, workPerByte*room
+	return in.appendSchema(nil, in.root.raw, []string{"#"}, 0)
 }
 
 // fewerReferences passes over the depths at which the last attempt would only be repeated.
@@ -143,10 +162,9 @@ func separate(out []byte) []byte {
 	return append(out, ',')
 }
 
-// flatten merges into a schema the target of its reference and the parts of its allOf,
-// because peers read only the properties at the top.
+// flatten merges into a schema the target of its reference and the parts of its allOf.
 func (in *inliner) flatten(own Object, open []string, nesting int) (Object, []string) {
-	flat := own.Without(func(key string) bool { return key == "$ref" || key == "allOf" })
+	flat := own.Without(oneOfKeys("$ref", "allOf"))
 	if ref := own.Get("$ref"); ref != nil {
 		var target Object
 		target, open = in.follow(string(jsonwalk.Text(ref)), open, nesting)
@@ -169,14 +187,20 @@ func (in *inliner) flatten(own Object, open []string, nesting int) (Object, []st
 		flat, open = merge(flat, part), inside
 	}
 	if len(apart) > 0 {
-		flat = flat.With("allOf", slices.Concat([]byte("["), bytes.Join(apart, []byte(",")), []byte("]")))
+		flat = flat.With("allOf", encodeList(apart))
 	}
 	return flat, open
 }
 
 func (in *inliner) follow(ref string, open []string, nesting int) (Object, []string) {
 	target := in.root.resolve(ref)
-	if slices.Contains(open, ref) || len(open) > in.refDepth || in.work < 0 {
+	times := 0
+	for _, outer := range open {
+		if outer == ref {
+			times, in.recurs = times+1, true
+		}
+	}
+	if times > in.repeats || len(open) > in.refDepth*(1+in.repeats) || in.work < 0 {
 		return target.outline, open
 	}
 	in.work -= len(target.raw)

@@ -9,7 +9,7 @@ import (
 	"queqiao/pkg/rawjson/jsonwalk"
 )
 
-func inline(text string) string { return string(Inline(Root(text)).Encode()) }
+func inlined(text string) string { return string(Inline(Root(text)).Encode()) }
 
 var inlineCases = map[string]struct{ in, want string }{
 	"no schema":     {``, `{"type":"object","properties":{}}`},
@@ -44,8 +44,20 @@ var inlineCases = map[string]struct{ in, want string }{
 		`{"type":"object","properties":{"a":{},"b":{}},"required":["a","b"]}`,
 	},
 	"allOf with two conditions": {
-		`{"allOf":[{"if":true,"then":true},{"if":false,"else":false}]}`,
-		`{"type":"object","properties":{},"if":true,"then":true,"allOf":[{"if":false,"else":false}]}`,
+		`{"properties":{"p":{"allOf":[{"if":true,"then":true},{"if":false,"else":false}]}}}`,
+		`{"type":"object","properties":{"p":{"if":true,"then":true,"allOf":[{"if":false,"else":false}]}}}`,
+	},
+	"alternatives at the root": {
+		`{"oneOf":[{"properties":{"do":{"const":1},"a":{}},"required":["do","a"]},{"properties":{"do":{"const":2},"b":{}},"required":["b","do"]}]}`,
+		`{"type":"object","properties":{"do":{"anyOf":[{"const":1},{"const":2}]},"a":{},"b":{}},"required":["do"]}`,
+	},
+	"conditions at the root": {
+		`{"properties":{"a":{}},"if":{"required":["a"]},"then":{"properties":{"a":{"const":1},"b":{}},"required":["b"]}}`,
+		`{"type":"object","properties":{"a":{},"b":{}}}`,
+	},
+	"repeated keys": {
+		`{"properties":{"a":{"type":"string"}},"properties":{"b":{"$ref":"#/x"},"b":{"type":"string","type":"number"}}}`,
+		`{"type":"object","properties":{"b":{"type":"number"}}}`,
 	},
 	"a type used twice": {
 		`{"properties":{"a":{"$ref":"#/$defs/T"},"b":{"items":{"$ref":"#/$defs/T"}}},"$defs":{"T":{"enum":[1]}}}`,
@@ -67,7 +79,7 @@ var inlineCases = map[string]struct{ in, want string }{
 
 func TestInline(t *testing.T) {
 	for name, c := range inlineCases {
-		if got := inline(c.in); got != c.want {
+		if got := inlined(c.in); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
 	}
@@ -87,7 +99,7 @@ func TestInliningIsBounded(t *testing.T) {
 		"by nesting":    `{"properties":{"keep":{"type":"string"},"p":` + strings.Repeat(`{"items":`, 5000) + `{}` + strings.Repeat(`}`, 5002),
 		"by an example": `{"properties":{"keep":{"type":"string"}},"examples":` + strings.Repeat(`[`, 5000) + strings.Repeat(`]`, 5000) + `}`,
 	} {
-		got := inline(in)
+		got := inlined(in)
 		if len(got) > len(in)+maxGrowthBytes || jsonwalk.Depth([]byte(got)) > 4*maxNesting {
 			t.Errorf("%s: %d bytes became %d, nested %d deep", name, len(in), len(got), jsonwalk.Depth([]byte(got)))
 		}

@@ -3,6 +3,7 @@
 package schema
 
 import (
+	"bytes"
 	"slices"
 
 	"queqiao/pkg/rawjson"
@@ -77,6 +78,31 @@ func (o Object) Required() []string {
 	return names
 }
 
+// Each returns the schemas in a keyword's list.
+func (o Object) Each(keyword string) []Object { return parseEach(o.Get(keyword)) }
+
+func parseEach(list []byte) (schemas []Object) {
+	for element := range jsonwalk.Elements(list) {
+		schemas = append(schemas, Parse(element))
+	}
+	return schemas
+}
+
+// Conditional returns the parts of a schema that apply to some values only.
+func (o Object) Conditional() (parts []Object) {
+	for _, m := range o {
+		switch m.Key {
+		case "then", "else":
+			parts = append(parts, Parse(m.Value))
+		case "dependentSchemas":
+			for _, part := range jsonwalk.Members(m.Value) {
+				parts = append(parts, Parse(part))
+			}
+		}
+	}
+	return parts
+}
+
 // WithoutProperties returns a copy of o that neither describes nor requires the named properties.
 func (o Object) WithoutProperties(drop func(name string) bool) Object {
 	o = o.With("properties", o.Properties().Without(drop).Encode())
@@ -89,6 +115,17 @@ func (o Object) WithoutProperties(drop func(name string) bool) Object {
 // WithProperty returns a copy of o with one more optional property.
 func (o Object) WithProperty(name string, schema []byte) Object {
 	return o.With("properties", o.Properties().With(name, schema).Encode())
+}
+
+func oneOfKeys(keys ...string) func(key string) bool {
+	return func(key string) bool { return slices.Contains(keys, key) }
+}
+
+// forbidden reports a property that no value satisfies.
+func forbidden(property Member) bool { return string(property.Value) == "false" }
+
+func encodeList(values [][]byte) []byte {
+	return slices.Concat([]byte("["), bytes.Join(values, []byte(",")), []byte("]"))
 }
 
 func encodeNames(names []string) []byte {
