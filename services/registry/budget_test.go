@@ -32,7 +32,7 @@ func TestEachWayToGrowATenantKeepsToItsBudget(t *testing.T) {
 	same(t, "rows after the refusals", countRows(t, r, "servers")+countRows(t, r, "bindings"), 3)
 
 	// These are small until their references are inlined.
-	schema := `{"properties":{` + strings.Repeat(`"p":{"$ref":"#/d"},`, 29) + `"q":{}},"d":{"title":"` + large[:500] + `"}}`
+	schema := `{"properties":{"p":{"prefixItems":[` + strings.Repeat(`{"$ref":"#/d"},`, 29) + `{}]}},"d":{"title":"` + large[:500] + `"}}`
 	var tools []*v1.Tool
 	for _, name := range strings.Fields("b c d e") {
 		tools = append(tools, &v1.Tool{Name: name, InputSchema: schema})
