@@ -63,6 +63,14 @@ func shapeOf(binding *v1.Binding, serverConfirm *bool, tool *v1.Tool) *v1.ToolSh
 	return merged
 }
 
+// AsksFirst reports whether a binding's tool asks first. serverConfirm is its server's setting.
+func AsksFirst(binding *v1.Binding, serverConfirm *bool, tool *v1.Tool) bool {
+	if shape := shapeOf(binding, serverConfirm, tool); shape != nil && shape.Confirm != nil {
+		return shape.GetConfirm()
+	}
+	return AsksByDefault(tool)
+}
+
 // switches tells whether each named tool is on. One that is in both lists is.
 func switches(on, off []string) map[string]bool {
 	decided := map[string]bool{}

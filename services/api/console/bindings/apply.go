@@ -2,6 +2,8 @@ package bindings
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
@@ -36,6 +38,13 @@ func apply(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
+	p, err := loadPicker(ctx, r.API, binding)
+	if err != nil {
+		return err
+	}
+	// To a binding made now, the tools that this one holds back are not new, so they must be left out by name.
+	binding.ExcludedTools = append(binding.ExcludedTools, slices.Sorted(maps.Keys(p.heldBack()))...)
+	binding.Enabled = nil // each endpoint stays paused, or not
 	return bindTargets(ctx, r, binding)
 }
 

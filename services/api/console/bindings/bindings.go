@@ -3,6 +3,7 @@ package bindings
 
 import (
 	"context"
+	"math"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/agentview"
@@ -32,6 +33,10 @@ func Mount(router *web.Router) {
 
 func pathOf(binding *v1.Binding) string { return "/bindings/" + binding.GetId() }
 
+func shapePath(binding *v1.Binding, tool string) string {
+	return ui.Href(pathOf(binding)+"/shape", "tool", tool)
+}
+
 func endpointPath(binding *v1.Binding) string { return section + "/" + binding.GetEndpointId() }
 
 func load(ctx context.Context, r *web.Request) (*v1.Binding, error) {
@@ -52,7 +57,7 @@ func showServerChoice(ctx context.Context, r *web.Request) error {
 }
 
 func showNew(ctx context.Context, r *web.Request) error {
-	p, err := loadPicker(ctx, r.API, &v1.Binding{ServerId: r.Query("server"), EndpointId: r.Query("endpoint"), AllTools: true})
+	p, err := loadPicker(ctx, r.API, &v1.Binding{ServerId: r.Query("server"), EndpointId: r.Query("endpoint"), AllTools: true, FirstNewTool: math.MaxInt64})
 	if err != nil {
 		return err
 	}
@@ -102,11 +107,11 @@ func showBinding(ctx context.Context, r *web.Request) error {
 	}, bindingPage(p))
 }
 
-func update(ctx context.Context, r *web.Request, binding *v1.Binding, paths ...string) error {
-	_, err := r.API.Bindings.UpdateBinding(ctx, &v1.UpdateBindingRequest{Binding: binding, UpdateMask: web.Mask(paths...)})
-	return err
+func update(ctx context.Context, r *web.Request, binding *v1.Binding, paths ...string) (*v1.Binding, error) {
+	return r.API.Bindings.UpdateBinding(ctx, &v1.UpdateBindingRequest{Binding: binding, UpdateMask: web.Mask(paths...)})
 }
 
+// saveSelection also serves the Shape buttons, so that leaving for a shape loses no tick.
 func saveSelection(ctx context.Context, r *web.Request) error {
 	binding, err := load(ctx, r)
 	if err != nil {
@@ -116,16 +121,22 @@ func saveSelection(ctx context.Context, r *web.Request) error {
 	if err := readSelection(ctx, r, binding); err != nil {
 		return err
 	}
-	if err := update(ctx, r, binding, "all_tools", "resources", "tools", "excluded_tools"); err != nil {
+	saved, err := update(ctx, r, binding, "all_tools", "resources", "tools", "excluded_tools", "confirm")
+	switch {
+	case err != nil:
 		return err
+	case !r.Form.Bool("shape"):
+		return r.Saved(ctx, endpointPath(binding))
+	case saved.GetVersion() == binding.GetVersion():
+		return r.Redirect(shapePath(binding, r.Form.Exact("shape")))
 	}
-	return r.Saved(ctx, endpointPath(binding))
+	return r.Done(shapePath(binding, r.Form.Exact("shape")), tr.T(ctx, "Your choice of tools is saved.", "所选的工具已保存。"))
 }
 
 func setEnabled(enabled bool) web.Handler {
 	return func(ctx context.Context, r *web.Request) error {
 		binding := &v1.Binding{Id: r.ID(), Enabled: &enabled}
-		if err := update(ctx, r, binding, "enabled"); err != nil {
+		if _, err := update(ctx, r, binding, "enabled"); err != nil {
 			return err
 		}
 		return r.Saved(ctx, r.Next(pathOf(binding)))

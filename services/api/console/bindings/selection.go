@@ -2,8 +2,10 @@ package bindings
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
@@ -48,27 +50,98 @@ func missing(names []string, tools []*v1.Tool) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return present[name] })
 }
 
-// readSelection sets what binding offers from the posted picker.
+// gone returns the tools that the binding ticks or shapes, and that the server no longer has.
+func (p picker) gone() []string {
+	names := slices.AppendSeq(slices.Clone(p.binding.GetTools()), maps.Keys(p.binding.GetShapes()))
+	slices.Sort(names)
+	return missing(slices.Compact(names), p.tools)
+}
+
+// heldBack returns, by tool, why the binding holds it back.
+func (p picker) heldBack() map[string]*v1.Cause {
+	why := map[string]*v1.Cause{}
+	for _, advice := range toolset.HeldBack(p.binding, p.tools) {
+		why[advice.GetTool()] = advice.GetCause()
+	}
+	return why
+}
+
+// shown returns, as JSON, the names of the tools that have a box to tick.
+func (p picker) shown() string {
+	names := missing(p.binding.GetTools(), p.tools)
+	for _, tool := range p.tools {
+		names = append(names, tool.GetName())
+	}
+	encoded, _ := json.Marshal(names) // strings always encode
+	return string(encoded)
+}
+
+// asksWhen lists the choices of the "confirm" control under which a tool asks first, for the script.
+func (p picker) asksWhen(tool *v1.Tool) string {
+	var choices []string
+	for i, confirm := range []*bool{nil, new(true), new(false)} {
+		if toolset.AsksFirst(&v1.Binding{Confirm: confirm, Shapes: p.binding.GetShapes()}, p.server.Confirm, tool) {
+			choices = append(choices, []string{"unset", "always", "never"}[i])
+		}
+	}
+	return strings.Join(choices, " ")
+}
+
+func (p picker) asks(tool *v1.Tool) bool { return toolset.AsksFirst(p.binding, p.server.Confirm, tool) }
+
+func (p picker) countAsking(ticked map[string]bool) (count int) {
+	for _, tool := range p.tools {
+		if ticked[tool.GetName()] && p.asks(tool) {
+			count++
+		}
+	}
+	return count
+}
+
+// readSelection sets what binding offers, and whether it asks first, from the posted picker.
 func readSelection(ctx context.Context, r *web.Request, binding *v1.Binding) error {
 	list, err := r.API.Servers.ListTools(ctx, &v1.ListToolsRequest{ServerId: binding.GetServerId(), OmitAdvice: true})
 	if err != nil {
 		return err
 	}
-	binding.AllTools, binding.Resources = r.Form.Bool("all_tools"), r.Form.Bool("resources")
-	choose(binding, list.GetTools(), r.Form.List("tool"))
+	var shown []string
+	if json.Unmarshal([]byte(r.Form.Text("shown")), &shown) != nil { // then nothing is offered that was not ticked
+		shown = slices.Clone(binding.GetTools())
+		for _, tool := range list.GetTools() {
+			shown = append(shown, tool.GetName())
+		}
+	}
+	binding.AllTools, binding.Resources, binding.Confirm = r.Form.Bool("all_tools"), r.Form.Bool("resources"), r.Form.Confirm()
+	choose(binding, list.GetTools(), shown, r.Form.List("tool"))
 	return r.Form.Err()
 }
 
-// choose makes binding offer exactly the ticked tools, by naming those that its AllTools and
-// Resources would get wrong. A tool that is away just now stays excluded if it was.
-func choose(binding *v1.Binding, tools []*v1.Tool, ticked []string) {
-	binding.Tools, binding.ExcludedTools = nil, missing(binding.GetExcludedTools(), tools)
-	implied := offered(binding, tools)
+// choose makes binding offer the ticked tools and no other that was shown, by naming those that its
+// AllTools and Resources would get wrong. What it says of a tool that was not shown stays as it is.
+func choose(binding *v1.Binding, tools []*v1.Tool, shown, ticked []string) {
+	isShown, isTicked, wasExcluded := setOf(shown), setOf(ticked), setOf(binding.GetExcludedTools())
+	unseen := func(names []string) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return isShown[name] || isTicked[name] })
+	}
+	binding.Tools, binding.ExcludedTools = unseen(binding.GetTools()), unseen(binding.GetExcludedTools())
+	implied, away := offered(binding, tools), setOf(missing(shown, tools))
 	for _, name := range ticked {
 		if !implied[name] {
 			binding.Tools = append(binding.Tools, name)
 		}
-		delete(implied, name)
 	}
-	binding.ExcludedTools = append(binding.ExcludedTools, slices.Sorted(maps.Keys(implied))...)
+	for _, name := range slices.Sorted(maps.Keys(isShown)) {
+		mayReturn := away[name] && (binding.GetAllTools() || binding.GetResources())
+		if !isTicked[name] && (implied[name] || wasExcluded[name] || mayReturn) {
+			binding.ExcludedTools = append(binding.ExcludedTools, name)
+		}
+	}
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
 }

@@ -1,6 +1,7 @@
 package bindings
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -13,19 +14,6 @@ import (
 	"queqiao/services/api/console/web"
 )
 
-// confirmChoices are the values of the "confirm" field. Any other leaves it to the tool.
-var confirmChoices = map[string]*bool{"always": new(true), "never": new(false)}
-
-func confirmChoice(shape *v1.ToolShape) string {
-	switch {
-	case shape == nil || shape.Confirm == nil:
-		return ""
-	case shape.GetConfirm():
-		return "always"
-	}
-	return "never"
-}
-
 func hasPins(binding *v1.Binding) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(binding.GetShapes())), func(shape *v1.ToolShape) bool {
 		return len(shape.GetPinned()) > 0
@@ -37,24 +25,37 @@ func showShape(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	tool, err := r.API.Tool(ctx, binding.GetServerId(), r.Query("tool"))
-	if err != nil {
+	name := r.Query("tool")
+	tool, err := r.API.Tool(ctx, binding.GetServerId(), name)
+	gone := web.NotFound.Is(err) && binding.GetShapes()[name] != nil
+	if gone {
+		tool = &v1.Tool{Name: name}
+	} else if err != nil {
 		return err
 	}
 	return r.Page(ctx, ui.Page{
 		Title: tool.GetName(), Section: section, Narrow: true, Back: ui.Link{Href: pathOf(binding), Label: binding.GetServerName()},
-	}, shapePage(binding, tool, binding.GetShapes()[tool.GetName()]))
+	}, shapePage(binding, tool, cmp.Or(binding.GetShapes()[name], &v1.ToolShape{}), gone))
 }
 
-func saveShape(ctx context.Context, r *web.Request) error {
-	form := &r.Form
+// readShape returns what shapePage posted, or nil if the shape is to be removed.
+func readShape(form *web.Form) *v1.ToolShape {
+	if form.Bool("remove") {
+		return nil
+	}
 	shape := &v1.ToolShape{
 		Name: form.Text("name"), Description: form.Text("description"), Pinned: map[string]string{},
-		Confirm: confirmChoices[form.Text("confirm")], Favorite: form.Bool("favorite"),
+		Confirm: form.Confirm(), Favorite: form.Bool("favorite"),
 	}
 	for _, pin := range argform.Read(form) {
 		shape.Pinned[pin.Key] = string(pin.Value)
 	}
+	return shape
+}
+
+func saveShape(ctx context.Context, r *web.Request) error {
+	form := &r.Form
+	shape := readShape(form)
 	binding, err := load(ctx, r)
 	if err != nil {
 		return err
@@ -68,7 +69,7 @@ func saveShape(ctx context.Context, r *web.Request) error {
 	if err := form.Err(); err != nil {
 		return err
 	}
-	if err := update(ctx, r, binding, "shapes"); err != nil {
+	if _, err := update(ctx, r, binding, "shapes"); err != nil {
 		return err
 	}
 	return r.Saved(ctx, pathOf(binding))

@@ -16,7 +16,7 @@ import (
 	"queqiao/services/api/console/ui"
 )
 
-func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape) templ.Component {
+func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape, gone bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -36,6 +36,12 @@ func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape) templ.Co
 		templ_7745c5c3_Err = ui.Heading(tool.GetName(), ui.Text(tr.T(ctx, "How “%s” sees this tool. The server and other endpoints are not affected.", "调整“%s”看到的这个工具，不影响服务本身和其他接入点。", binding.GetEndpointName()))).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
+		}
+		if gone {
+			templ_7745c5c3_Err = ui.Say(ui.Warn, tr.T(ctx, "The server no longer has this tool.", "服务已不再提供这个工具。")).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 		}
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -80,13 +86,7 @@ func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape) templ.Co
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ui.Select(ui.Field{
-					Name: "confirm", Label: tr.T(ctx, "Ask before running", "执行前先确认"), Value: confirmChoice(shape),
-					Hint: tr.T(ctx, "This guards against a model’s slip, not against a hostile model.", "这能防止模型误操作，但防不了恶意的模型。"),
-				},
-					ui.Option{Label: tr.T(ctx, "If the tool is destructive", "工具声明有破坏性时")},
-					ui.Option{Value: "always", Label: tr.T(ctx, "Always ask", "总是确认")},
-					ui.Option{Value: "never", Label: tr.T(ctx, "Never ask", "从不确认")}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.Confirm(shape.Confirm, tr.T(ctx, "As set for the whole binding", "跟随整个绑定的设置")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -118,6 +118,25 @@ func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape) templ.Co
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
+						if binding.GetAllTools() {
+							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">")
+							if templ_7745c5c3_Err != nil {
+								return templ_7745c5c3_Err
+							}
+							var templ_7745c5c3_Var5 string
+							templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Tools that the server added after this binding was made are held back if they take a pinned argument and do not pin it too.", "服务在此绑定建立之后新增的工具，如果也接受某个已固定的参数而自己没有固定，会暂不提供。"))
+							if templ_7745c5c3_Err != nil {
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/bindings/shape.templ`, Line: 34, Col: 294}
+							}
+							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
+							if templ_7745c5c3_Err != nil {
+								return templ_7745c5c3_Err
+							}
+							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "</p>")
+							if templ_7745c5c3_Err != nil {
+								return templ_7745c5c3_Err
+							}
+						}
 						return nil
 					})
 					templ_7745c5c3_Err = ui.Card(tr.T(ctx, "Pinned arguments", "固定参数"), tr.T(ctx, "Fill one in to fix its value. The model no longer sees it, and cannot override it.", "填写后，该参数的值就固定了：模型看不到它，也改不了它。")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
@@ -125,11 +144,34 @@ func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape) templ.Co
 						return templ_7745c5c3_Err
 					}
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, " ")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, " <div class=\"inline\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				templ_7745c5c3_Err = ui.Submit(tr.T(ctx, "Save", "保存")).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				if binding.GetShapes()[tool.GetName()] != nil {
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<button class=\"button bad\" name=\"remove\" formnovalidate>")
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
+					var templ_7745c5c3_Var6 string
+					templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Remove this shape", "移除这项调整"))
+					if templ_7745c5c3_Err != nil {
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/bindings/shape.templ`, Line: 41, Col: 115}
+					}
+					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "</button>")
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
+				}
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, "</div>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
