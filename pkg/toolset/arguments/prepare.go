@@ -36,7 +36,7 @@ func NewPins(pinned map[string]string, input schema.Object) Pins {
 	p := Pins{folded: map[string]bool{}, spared: map[string]bool{}}
 	declared, spelling, place := map[string]bool{}, map[string]string{}, map[string]int{}
 	for _, m := range slices.Backward(input.Properties()) { // the first of like spellings wins
-		p.spared[m.Key], declared[m.Key], spelling[fold(m.Key)] = true, true, m.Key
+		p.spared[m.Key], declared[m.Key], spelling[Fold(m.Key)] = true, true, m.Key
 	}
 	aliased := map[string]string{}
 	for name, alias := range schema.NewAliases(input) {
@@ -49,14 +49,14 @@ func NewPins(pinned map[string]string, input schema.Object) Pins {
 		}
 		if own, found := aliased[name]; found && declared[own] {
 			name = own
-		} else if alike, found := spelling[fold(name)]; found && !declared[name] {
+		} else if alike, found := spelling[Fold(name)]; found && !declared[name] {
 			name = alike
 		}
 		if _, repeated := place[name]; !repeated {
 			place[name], p.values = len(p.values), append(p.values, schema.Member{Key: name})
 		}
 		p.values[place[name]].Value = value
-		p.folded[fold(name)] = true
+		p.folded[Fold(name)] = true
 		delete(p.spared, name)
 	}
 	return p
@@ -67,12 +67,12 @@ func (p Pins) Values() schema.Object { return p.values }
 
 // Covers reports whether some server could read key as the name of a pinned argument.
 func (p Pins) Covers(key string) bool {
-	return len(p.values) > 0 && !p.spared[key] && p.folded[fold(key)]
+	return len(p.values) > 0 && !p.spared[key] && p.folded[Fold(key)]
 }
 
-// fold removes what JSON decoders overlook when they match names: letter case,
+// Fold removes what JSON decoders overlook when they match names: letter case,
 // separators (user_id is userId to protobuf), and whatever follows a NUL in C.
-func fold(name string) string {
+func Fold(name string) string {
 	name, _, _ = strings.Cut(name, "\x00")
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {

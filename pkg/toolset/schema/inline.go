@@ -12,6 +12,8 @@ const (
 	maxGrowthBytes = 16 << 10
 	// maxRefDepth is how many references in a row are followed. Generated schemas use three or four.
 	maxRefDepth = 16
+	// maxParts bounds the references that Flatten follows for one schema. Deep class hierarchies have a dozen.
+	maxParts = 64
 	// maxNesting is the deepest schema kept, well inside what peers' JSON parsers accept.
 	maxNesting = 24
 	// maxRepeats is how often Unroll follows a type into itself. Models do not write deeper trees.
@@ -69,8 +71,18 @@ func Unroll(root Object) Object {
 	return Parse(out)
 }
 
+// Flatten is Inline's step for one schema, for a caller with its own references: it merges in what own refers to and
+// inherits, and leaves the schemas inside as they are. lookUp returns a reference's target. work is the bytes that
+// were read, and once they pass maxWork the rest is left out.
+func Flatten(own Object, lookUp func(ref string) Object, maxWork int) (flat Object, work int) {
+	in := inliner{refDepth: maxParts, work: maxWork, resolve: func(ref string) *node { return &node{members: lookUp(ref)} }}
+	flat, _ = in.flatten(own, nil, 0)
+	return flat, maxWork - in.work
+}
+
 func inline(root Object) (*inliner, []byte) {
-	in := &inliner{root: &node{raw: root.Encode()}}
+	source := &node{raw: root.Encode()}
+	in := &inliner{source: source.raw, resolve: source.resolve}
 	for in.refDepth = maxRefDepth; ; in.refDepth = in.fewerReferences() {
 		if out := in.attempt(); in.refDepth == 0 || !in.exhausted(out) {
 			return in, out
@@ -80,7 +92,8 @@ func inline(root Object) (*inliner, []byte) {
 
 // An inliner expands one schema, in attempts that follow fewer and fewer references.
 type inliner struct {
-	root *node
+	source  []byte
+	resolve func(ref string) *node
 	// recurs is set once a reference has been met inside itself.
 	recurs bool
 
@@ -91,9 +104,9 @@ type inliner struct {
 }
 
 func (in *inliner) attempt() []byte {
-	room := len(in.root.raw) + maxGrowthBytes
+	room := len(in.source) + maxGrowthBytes
 	in.reached, in.room, in.work = 0, room, workPerByte*room
-	return in.appendSchema(nil, in.root.raw, []string{"#"}, 0)
+	return in.appendSchema(nil, in.source, []string{"#"}, 0)
 }
 
 // fewerReferences passes over the depths at which the last attempt would only be repeated.
@@ -180,6 +193,9 @@ func (in *inliner) flatten(own Object, open []string, nesting int) (Object, []st
 		for _, m := range flat {
 			in.work -= len(m.Key) + len(m.Value) // merging reads them again
 		}
+		if flat.Get("properties") != nil {
+			in.work -= len(part.Get("properties"))
+		}
 		if conflicts(flat, part) {
 			apart = append(apart, raw)
 			continue
@@ -193,7 +209,7 @@ func (in *inliner) flatten(own Object, open []string, nesting int) (Object, []st
 }
 
 func (in *inliner) follow(ref string, open []string, nesting int) (Object, []string) {
-	target := in.root.resolve(ref)
+	target := in.resolve(ref)
 	times := 0
 	for _, outer := range open {
 		if outer == ref {
@@ -203,7 +219,9 @@ func (in *inliner) follow(ref string, open []string, nesting int) (Object, []str
 	if times > in.repeats || len(open) > in.refDepth*(1+in.repeats) || in.work < 0 {
 		return target.outline, open
 	}
-	in.work -= len(target.raw)
+	for _, m := range target.members {
+		in.work -= len(m.Key) + len(m.Value)
+	}
 	in.reached = max(in.reached, len(open))
 	return in.flatten(target.members, append(slices.Clip(open), ref), nesting)
 }

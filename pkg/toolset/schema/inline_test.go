@@ -43,6 +43,10 @@ var inlineCases = map[string]struct{ in, want string }{
 		`{"allOf":[{"properties":{"a":{}},"required":["a"]},{"$ref":"#/$defs/B"}],"$defs":{"B":{"properties":{"b":{}},"required":["b"]}}}`,
 		`{"type":"object","properties":{"a":{},"b":{}},"required":["a","b"]}`,
 	},
+	"a property in two parts": {
+		`{"allOf":[{"properties":{"a":{"minimum":1}}},{"properties":{"a":{"type":"integer"}}}]}`,
+		`{"type":"object","properties":{"a":{"minimum":1,"type":"integer"}}}`,
+	},
 	"allOf with two conditions": {
 		`{"properties":{"p":{"allOf":[{"if":true,"then":true},{"if":false,"else":false}]}}}`,
 		`{"type":"object","properties":{"p":{"if":true,"then":true,"allOf":[{"if":false,"else":false}]}}}`,

@@ -17,7 +17,7 @@ func outline(target Object) Object {
 func merge(own, other Object) Object {
 	merged := union(own, other)
 	if own.Get("properties") != nil && other.Get("properties") != nil {
-		merged = merged.With("properties", union(own.Properties(), other.Properties()).Encode())
+		merged = merged.With("properties", mergeProperties(own.Properties(), other.Properties()).Encode())
 	}
 	if own.Get("required") != nil && other.Get("required") != nil {
 		names := append(own.Required(), other.Required()...)
@@ -25,6 +25,20 @@ func merge(own, other Object) Object {
 		merged = merged.With("required", encodeNames(slices.Compact(names)))
 	}
 	return merged
+}
+
+// mergeProperties keeps both schemas of a property that both have, as when a subclass narrows or describes one.
+func mergeProperties(own, other Object) Object {
+	inherited := make(map[string][]byte, len(other))
+	for _, m := range other {
+		inherited[m.Key] = m.Value
+	}
+	for i, m := range own {
+		if value := inherited[m.Key]; value != nil && value[0] == '{' && m.Value[0] == '{' && string(value) != string(m.Value) {
+			own[i].Value = Object{{"allOf", encodeList([][]byte{m.Value, value})}}.Encode()
+		}
+	}
+	return union(own, other)
 }
 
 func union(own, other Object) Object {

@@ -26,6 +26,9 @@ func (o Object) Types() (types []string) {
 		declared = append(declared, o.Get("type"))
 	}
 	for _, raw := range declared {
+		if string(raw) == "null" { // as YAML reads it without quotes
+			raw = []byte(`"null"`)
+		}
 		spelled, _, _ := strings.Cut(string(jsonwalk.Text(raw)), "[") // list[str]
 		name := typeNames[strings.ToLower(spelled)]
 		if name == "" {
