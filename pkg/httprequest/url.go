@@ -38,25 +38,22 @@ func Fill(template string, encode func(name string) (string, error)) (filled str
 }
 
 // Segment encodes an argument for a path, with commas between a list's elements.
-func (a Arguments) Segment(name string) (string, error) { return a.StyledSegment(name, "", ",") }
-
-// StyledSegment puts prefix before an argument, and separator between a list's elements. It refuses what
-// could lead elsewhere even when encoded: nothing at all, or dots that a server resolves after decoding.
-func (a Arguments) StyledSegment(name, prefix, separator string) (string, error) {
+func (a Arguments) Segment(name string) (string, error) {
 	if !a.Given(name) {
 		return "", MissingArgument.New(name)
 	}
+	return a.CheckSegment(name, Field{Values: Texts(a[name]), Separator: ","}.Value())
+}
+
+// CheckSegment returns the encoding of a given argument for a path, or refuses what could lead elsewhere
+// even when encoded: nothing at all, or dots that a server resolves after decoding.
+func (a Arguments) CheckSegment(name, encoded string) (string, error) {
 	texts := Texts(a[name])
-	if strings.Trim(strings.Join(texts, ""), `/\`) == "" || climbs(prefix+strings.Join(texts, separator)) {
+	decoded, _ := url.PathUnescape(encoded) // and "" if it cannot
+	if strings.Trim(strings.Join(texts, ""), `/\`) == "" || strings.Trim(decoded, `/\;`) == "" || slices.ContainsFunc(append(texts, decoded), climbs) {
 		return "", UnfitArgument.New(name)
 	}
-	for i, text := range texts {
-		if climbs(text) {
-			return "", UnfitArgument.New(name)
-		}
-		texts[i] = Escape(text)
-	}
-	return prefix + strings.Join(texts, separator), nil
+	return encoded, nil
 }
 
 func climbs(text string) bool {

@@ -36,7 +36,7 @@ func (a *authFlags) declare(cmd *cobra.Command) {
 	completeFlag(cmd, "auth", cobra.FixedCompletions(authMethods(), cobra.ShellCompDirectiveNoFileComp))
 	f.secret(&a.secret, "secret", "auth", "the token, password, key or client secret for --auth")
 	f.text(&a.username, "username", "auth", "user name, for basic")
-	f.text(&a.header, "auth-header", "auth", "header that carries the key (default X-API-Key)")
+	f.text(&a.header, "auth-header", "auth", "header that carries the key (default X-API-Key, or where an OpenAPI document says)")
 	f.text(&a.prefix, "auth-prefix", "auth", "word that goes before the key")
 	f.text(&a.clientID, "client-id", "auth", "OAuth client id")
 	f.text(&a.tokenURL, "token-url", "auth", "OAuth token URL, if it cannot be discovered")

@@ -47,18 +47,19 @@ var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.Met
 
 // A catalog is what calls need of one reading of the document.
 type catalog struct {
-	client     *source.Client
+	clients    map[source.KeyPlace]*source.Client // by where an operation takes its key
 	operations map[string]*operation
 }
 
 func (c *catalog) fits(name string, arguments httprequest.Arguments) bool {
 	op := c.operations[name]
-	return op != nil && arguments.Only(op.names) == nil
+	return op != nil && (op.extra != nil || arguments.Only(op.names) == nil)
 }
 
 // A reader makes a catalog of a document.
 type reader struct {
 	*document.Set
+	schemas
 	server  *v1.Server
 	address *url.URL // of the document; nil if it was uploaded
 	work    int
@@ -79,7 +80,7 @@ type found struct {
 }
 
 func readCatalog(server *v1.Server, client *source.Client, documents *document.Set, address *url.URL) (*catalog, []*v1.Tool, error) {
-	r := &reader{Set: documents, server: server, address: address}
+	r := &reader{Set: documents, server: server, address: address, schemas: newSchemas()}
 	root := r.Root()
 	version := cmp.Or(root.Get("openapi"), root.Get("swagger"))
 	switch major, _, _ := strings.Cut(version.Text(), "."); {
@@ -105,10 +106,13 @@ func readCatalog(server *v1.Server, client *source.Client, documents *document.S
 	if err != nil {
 		return nil, nil, err
 	}
-	c := &catalog{client: client, operations: nameTools(all)}
+	c := &catalog{clients: map[source.KeyPlace]*source.Client{{}: client}, operations: nameTools(all)}
 	tools := make([]*v1.Tool, len(all))
 	for i, f := range all {
 		tools[i] = f.tool
+		if c.clients[f.op.key] == nil {
+			c.clients[f.op.key] = client.WithKeyAt(server.GetAuth().GetApiKey(), f.op.key)
+		}
 		for _, in := range f.op.inputs {
 			if in.preset != nil {
 				client.Masker.AddKey(httprequest.Text(in.preset))

@@ -52,13 +52,16 @@ func TestSchemasAreMadePlain(t *testing.T) {
 		`{anyOf: [{$ref: '#/c/Colour'}, {type: 'null'}], title: T}`:                               `{"type":"string","description":"Inner.","enum":["red","1"]}`,
 		`{<<: *colour, description: Merged., default: 01234}`:                                     `{"type":"string","description":"Merged.","enum":["red","1"],"default":"01234"}`,
 		`{type: ['null', integer, string], pattern: '^\d+$', enum: ['1']}`:                        `{"type":"integer","enum":[1]}`,
-		`{type: number, minimum: .5, exclusiveMinimum: true, nullable: true, example: 1, x-y: 2}`: `{"type":"number","exclusiveMinimum":0.5}`,
+		`{type: number, minimum: .5, exclusiveMinimum: true, nullable: true, example: 1, x-y: 2}`: `{"type":"number","description":"Example: 1","exclusiveMinimum":0.5}`,
 		`{type: integer, maximum: 9007199254740993}`:                                              `{"type":"integer","maximum":9007199254740993}`,
 		`{$ref: '#/c/Tree«T»'}`:                                                                   `{"type":"object","properties":{"next":{"type":"object"}}}`,
 		`{allOf: [{$ref: '#/c/Base'}, {properties: {id: {minimum: 1}, n: {required: true}}}]}`:    `{"type":"object","properties":{"id":{"type":"integer","minimum":1},"n":{}},"required":["id","n"]}`,
 		`{oneOf: [{type: string}, {type: array}]}`:                                                `{"anyOf":[{"type":"string"},{"type":"array","items":{}}]}`,
 		`{additionalProperties: {type: boolean}}`:                                                 `{"additionalProperties":{"type":"boolean"}}`,
 		`{type: Integer, minimum: '1', default: '5', maximum: n/a}`:                               `{"type":"integer","default":5,"minimum":1}`,
+		`{type: [string, null]}`:                                                                  `{"type":"string"}`,
+		`{type: object, additionalProperties: true}`:                                              `{"type":"object","additionalProperties":true}`,
+		`{allOf: [{$ref: '#/c/Base'}], properties: {twin: {allOf: [{$ref: '#/c/Base'}]}}}`:        `{"type":"object","properties":{"twin":{"type":"object","properties":{"id":{"type":"integer"}},"required":["id"]},"id":{"type":"integer"}},"required":["id"]}`,
 		`{$ref: '#/c/Missing'}`:                                                                   `{}`,
 		`{$ref: '#/c/a~1b'}`:                                                                      `{}`,
 	} {
@@ -79,6 +82,17 @@ func TestASchemaThatFansOutLosesItsDeeperLevels(t *testing.T) {
 	schema := list(t, uploaded(withBody("{$ref: '#/c/L0'}", strings.Join(components, ", "))))[0].GetInputSchema()
 	if len(schema) > maxSchemaBytes || gjson.Get(schema, "properties.p9.properties.p9.type").Str != "object" {
 		t.Errorf("made %d bytes: %.200s", len(schema), schema)
+	}
+}
+
+func TestADeepClassHierarchyKeepsEveryMember(t *testing.T) {
+	var classes []string
+	for i := range 20 {
+		classes = append(classes, fmt.Sprintf("C%d: {allOf: [{$ref: '#/c/C%d'}, {properties: {p%[1]d: {}}}]}", i, i+1))
+	}
+	schema := list(t, uploaded(withBody("{$ref: '#/c/C0'}", strings.Join(classes, ", "))))[0].GetInputSchema()
+	if got := len(gjson.Get(schema, "properties").Map()); got != len(classes) {
+		t.Errorf("kept %d members: %s", got, schema)
 	}
 }
 
@@ -111,6 +125,8 @@ func TestABrokenDocumentSaysWhere(t *testing.T) {
 		"a: &a [*a]":                                                                      "nesting is deeper",
 		laughs:                                                                            "more values than the limit",
 		start + `"paths": {` + repeat(maxOperations+1, `"/%d": {"get": {}},`) + `}}`: "more operations than the limit",
+		start + `"big": {"properties": {` + repeat(5000, `"p%d": {},`) + `}}, "paths": {"/": {"get": {"parameters": [` +
+			repeat(5000, `{"name": "q%d", "in": "header", "schema": {"properties": {}, "$ref": "#/big"}},`) + `]}}}}`: "expand to more than can be read",
 		start + `"big": {"properties": {` + repeat(20_000, `"p%d": {},`) + `}}, "paths": {"/": {"get": {"parameters": [` +
 			repeat(20_000, `{"name": "q%d", "in": "query", "schema": {"$ref": "#/big"}},`) + `]}}}}`: "expand to more than can be read",
 	} {

@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,7 +13,9 @@ import (
 	"queqiao/pkg/httprequest"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/redact"
+	"queqiao/pkg/toolset/schema"
 	"queqiao/services/toolrunner/openapi/document"
+	"queqiao/services/toolrunner/source"
 )
 
 var (
@@ -33,6 +36,7 @@ type inputs struct {
 	*reader
 	op        *operation
 	arguments []property
+	others    []byte // the schema of any other arguments that it takes
 }
 
 // readInputs fills in op, and returns its tool's input schema.
@@ -40,7 +44,7 @@ func (r *reader) readInputs(op *operation, item, node *document.Node) (string, *
 	if op.base = r.baseOf(node, item, r.Root()); op.base == nil {
 		return "", noBase.New()
 	}
-	op.names, op.pathStyles = map[string]bool{}, map[string]pathStyle{}
+	op.names, op.cookies = map[string]bool{}, url.Values{}
 	// Some documents tell operations on one path apart by a fragment, or by a query.
 	path, _, _ := strings.Cut(op.path, "#")
 	op.template, op.query, _ = strings.Cut(path, "?")
@@ -48,9 +52,20 @@ func (r *reader) readInputs(op *operation, item, node *document.Node) (string, *
 		op.query = ""
 	}
 	op.fixed, _ = url.ParseQuery(op.base.RawQuery + "&" + op.query) // keeps the pairs that it can read
+	for cookie := range strings.SplitSeq(r.givenHeader("Cookie"), ";") {
+		if name, _, found := strings.Cut(cookie, "="); r.spend(len(cookie)+entryWork) && found {
+			op.cookies.Set(strings.TrimSpace(name), "")
+		}
+	}
 	parameters, problem := r.parameters(item, node)
 	if problem != nil {
 		return "", problem
+	}
+	switch op.key = r.keyPlace(op, node, parameters); {
+	case op.key.Query != "":
+		op.fixed.Set(op.key.Query, "")
+	case op.key.Cookie != "":
+		op.cookies.Set(op.key.Cookie, "")
 	}
 	in := &inputs{reader: r, op: op}
 	in.addPath(parameters)
@@ -60,7 +75,7 @@ func (r *reader) readInputs(op *operation, item, node *document.Node) (string, *
 	if problem := in.addBody(node, parameters); problem != nil {
 		return "", problem
 	}
-	return r.inputSchema(in.arguments), nil
+	return r.inputSchema(in.arguments, in.others), nil
 }
 
 // parameters returns the path's parameters and the operation's, which override them.
@@ -105,10 +120,21 @@ func (in *inputs) add(p property, to input) {
 		p.name = to.place + "_" + p.name
 	}
 	to.argument, in.op.names[p.name] = p.name, true
-	if to.preset = in.presetKey(p, to); to.preset == nil {
+	if p.required && to.place == inBody && in.op.optionalBody {
+		p.required, p.note = false, "Required, unless the whole request body is left out."
+	}
+	if to.preset = presetKey(p, to); to.preset == nil {
 		in.arguments = append(in.arguments, p)
 	}
 	in.op.inputs = append(in.op.inputs, to)
+}
+
+// allowOthers sends the arguments that the operation does not name as members of s, if s says that it may have them.
+func (in *inputs) allowOthers(s schema.Object, to input) {
+	if others := othersOf(s); others != nil {
+		to.argument, to.whole = "additionalProperties", true
+		in.others, in.op.extra = others, &to
+	}
 }
 
 // minKeyBytes tells a key from the default of a parameter such as sortKey.
@@ -116,13 +142,12 @@ const minKeyBytes = 16
 
 // presetKey returns the credential that a private document gives as a parameter's default, or nil.
 // It must stay out of the schema, which models, subscribers and read-only keys see.
-func (in *inputs) presetKey(p property, to input) []byte {
+func presetKey(p property, to input) []byte {
 	if to.place != inQuery && to.place != inHeader && to.place != inCookie || !redact.IsKeyName(to.name) {
 		return nil
 	}
-	s := in.schemaOf(p.nodes...)
-	if value := cmp.Or(s.get("const"), s.get("default")); value.Is(document.String) && len(value.Text()) >= minKeyBytes && in.spend(len(value.Text())) {
-		return rawjson.AppendString(nil, value.Text())
+	if value := cmp.Or(textOf(p.schema, "const"), textOf(p.schema, "default")); len(value) >= minKeyBytes {
+		return rawjson.AppendString(nil, value)
 	}
 	return nil
 }
@@ -137,57 +162,39 @@ func (in *inputs) addPath(parameters []*document.Node) {
 	}
 	for _, name := range httprequest.Placeholders(in.op.template) {
 		if !in.op.names[name] {
-			p := describeParameter(declared[strings.ToLower(name)])
+			parameter := declared[strings.ToLower(name)]
+			p := in.describeParameter(parameter)
 			p.name, p.required = name, true
-			in.add(p, input{place: inPath})
-			in.addPathStyle(name, declared[strings.ToLower(name)])
+			in.add(p, input{place: inPath, style: in.styleOf(parameter, inPath)})
 		}
 	}
 }
 
-func (in *inputs) addPathStyle(name string, parameter *document.Node) {
-	prefix := map[string]string{"label": ".", "matrix": ";" + httprequest.Escape(name) + "="}[parameter.Get("style").Text()]
-	if prefix == "" {
-		return
-	}
-	style := pathStyle{prefix, ","}
-	if parameter.Get("explode").True() {
-		style.separator = prefix
-	}
-	in.op.pathStyles[name] = style
-}
-
-func describeParameter(parameter *document.Node) property {
-	shape := parameter.Get("schema")
+func (r *reader) describeParameter(parameter *document.Node) property {
+	holder := parameter
 	for _, media := range parameter.Get("content").Members() {
-		shape = media.Get("schema")
+		holder = media
 		break
 	}
-	return property{
-		name: parameter.Get("name").Text(), required: parameter.Get("required").True(),
-		description: parameter.Get("description").Text(),
-		nodes:       []*document.Node{cmp.Or(shape, parameter)}, // Swagger 2 has the keywords on the parameter
-	}
+	s := r.schemaAt(cmp.Or(holder.Get("schema"), parameter)) // Swagger 2 has the keywords on the parameter
+	return property{name: parameter.Get("name").Text(), required: parameter.Get("required").True(), schema: r.explainedBy(s, holder, parameter)}
 }
 
 func (in *inputs) addParameter(parameter *document.Node) {
-	p, to := describeParameter(parameter), input{place: placeOf(parameter)}
-	to.style = in.styleOf(parameter)
-	switch to.place {
-	case inHeader:
-		if in.mayBeSet(p.name) {
-			in.add(p, to)
-		}
-	case inCookie:
+	p, place := in.describeParameter(parameter), placeOf(parameter)
+	to := input{place: place, style: in.styleOf(parameter, place)}
+	switch {
+	case place == inHeader && in.mayBeSet(p.name), place == inCookie && !in.op.cookies.Has(p.name):
 		in.add(p, to)
-	case inQuery:
+	case place == inQuery:
 		fields := []property{p}
 		// An object whose members each go into the query, such as Spring's Pageable, is as good as flat.
-		if members := in.properties(in.schemaOf(p.nodes...)); len(members) > 0 && to.style == repeated {
+		if members := in.properties(p.schema); len(members) > 0 && to.style.layout == exploded {
 			for i := range members {
 				members[i].required = members[i].required && p.required
 			}
-			fields = members
+			fields, to.style.layout = members, dotted
+			in.allowOthers(p.schema, to)
 		}
 		for _, field := range fields {
 			if !in.op.fixed.Has(field.name) {
@@ -199,39 +206,12 @@ func (in *inputs) addParameter(parameter *document.Node) {
 
 // mayBeSet is false for a header that the server's settings give.
 func (in *inputs) mayBeSet(header string) bool {
-	taken := slices.Clone(ownHeaders)
-	for name := range in.server.GetHeaders() {
-		taken = append(taken, name)
-	}
+	taken := slices.Concat(ownHeaders, slices.Collect(maps.Keys(in.server.GetHeaders())))
 	if key := in.server.GetAuth().GetApiKey(); key != nil {
-		taken = append(taken, cmp.Or(key.GetHeader(), "X-API-Key"))
+		taken = append(taken, cmp.Or(key.GetHeader(), in.op.key.Header, source.DefaultKeyHeader))
 	}
 	if in.server.GetForwardIdentity() {
 		taken = append(taken, "X-User-Id", "X-User-Email", "X-Endpoint-Id")
 	}
-	return in.spend(len(taken)*keywordWork) && httpguts.ValidHeaderFieldName(header) &&
-		!slices.ContainsFunc(taken, func(name string) bool { return strings.EqualFold(name, header) })
-}
-
-func (r *reader) styleOf(parameter *document.Node) style {
-	if parameter.Get("content") != nil {
-		return asJSON
-	}
-	name := cmp.Or(parameter.Get("collectionFormat").Text(), parameter.Get("style").Text())
-	explode := parameter.Get("explode")
-	switch {
-	case name == "deepObject":
-		return bracketed
-	case name == "multi" || explode.True():
-		return repeated
-	case name == "ssv" || name == "spaceDelimited":
-		return " "
-	case name == "pipes" || name == "pipeDelimited":
-		return "|"
-	case name == "tsv":
-		return "\t"
-	case explode != nil || r.Root().Get("swagger") != nil:
-		return ","
-	}
-	return repeated
+	return in.spend(len(taken)*keywordWork) && httpguts.ValidHeaderFieldName(header) && !containsFold(taken, header)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -87,13 +88,13 @@ func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.client.Masker.AddURL(op.base.String())
-	reply, err := httpcall.Send(c.client, req)
+	s.client.Masker.AddURL(op.base.String())
+	reply, err := httpcall.Send(c.clients[op.key], req)
 	if err != nil {
 		return nil, err
 	}
 	if !reply.OK() {
-		return reply.Failure(nil, c.client.Masker), nil
+		return reply.Failure(nil, s.client.Masker), nil
 	}
 	return reply.Result(), nil
 }
@@ -194,5 +195,9 @@ func (s *Source) fetch(ctx context.Context, address *url.URL) ([]byte, *url.URL,
 	case err != nil:
 		return nil, nil, netguard.Explain(err)
 	}
-	return text.Decode(data, resp.Header.Get("Content-Type")), resp.Request.URL, nil
+	// Without a charset it is read as an uploaded file is, and refused if it is damaged.
+	if contentType := resp.Header.Get("Content-Type"); strings.Contains(strings.ToLower(contentType), "charset") {
+		data = text.Decode(data, contentType)
+	}
+	return data, resp.Request.URL, nil
 }

@@ -47,7 +47,7 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	fmt.Fprint(w, r.Method, " ", r.RequestURI)
-	for _, name := range []string{"Authorization", "X-Trace", "Cookie", "Content-Type"} {
+	for _, name := range []string{"Authorization", "X-API-Key", "X-Trace", "Cookie", "Content-Type"} {
 		if value, _, _ := strings.Cut(r.Header.Get(name), "; boundary"); value != "" {
 			fmt.Fprintf(w, " [%s]", value)
 		}
@@ -194,5 +194,19 @@ func TestReferencesToOtherFiles(t *testing.T) {
 	untrusted := New(server, source.NewClient(&clusterv1.Spec{Server: server}, source.NewTransport(netguard.Guard{}, false), nil))
 	if _, err := untrusted.ListTools(t.Context()); !netguard.PrivateAddress.Is(err) {
 		t.Errorf("an untrusted tenant's reference to loopback gave %v", err)
+	}
+}
+
+func TestADocumentIsReadInItsOwnCharset(t *testing.T) {
+	t.Parallel()
+	for contentType, summary := range map[string]string{"application/json": "\xbf\xcd\xcc\xfc", "text/yaml; charset=big5": "\xab\xc8"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", contentType)
+			fmt.Fprint(w, `{"openapi": "3.0.0", "paths": {"/a": {"get": {"summary": "`+summary+`"}}}}`)
+		}))
+		t.Cleanup(server.Close)
+		if got := list(t, open(t, &v1.Server{Url: server.URL}))[0].GetDescription(); !strings.HasPrefix(got, "客") {
+			t.Errorf("%s gave %q", contentType, got)
+		}
 	}
 }

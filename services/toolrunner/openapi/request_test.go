@@ -1,10 +1,15 @@
 package openapi
 
 import (
+	"fmt"
+	"io"
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/httprequest"
 )
 
 const version3 = `
@@ -41,7 +46,7 @@ paths:
     get: {operationId: styled, parameters: [{name: m, in: path, style: matrix}, {name: l, in: path, style: label, explode: true}]}
   /items:
     delete: {parameters: [{name: ids, in: query, required: true}]}
-    put: {requestBody: {content: {application/json: {schema: {required: [note], properties: {note: {}}}}}}}
+    put: {requestBody: {required: true, content: {application/json: {schema: {required: [note], properties: {note: {}}}}}}}
   /list: {post: {requestBody: {content: {'*/*': {schema: {type: array}}}}}}
   /text: {post: {requestBody: {content: {text/plain: {}}}}}
   /form:
@@ -123,4 +128,147 @@ paths:
 	}
 	expect(t, call(t, s, "get_pets", `{"sortKey":"age"}`), "GET /pets?api_key=sk-0123456789abcdef&sortKey=age")
 	expect(t, call(t, s, "get_pets", `{"api_key":"pinned"}`), "GET /pets?api_key=pinned")
+}
+
+// oneCall calls the one operation of a document, which is at path.
+func oneCall(t *testing.T, path, operation, arguments string) string {
+	t.Helper()
+	return call(t, open(t, newAPI(t, "openapi: 3.1.0\npaths: {'"+path+"': {post: {operationId: it, "+operation+"}}}").server()), "it", arguments)
+}
+
+func TestStylesInEveryPlace(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ parameter, list, object string }{
+		{"in: path", "/x/a,b", "/x/R,1,G,2"},
+		{"in: path, explode: true", "/x/a,b", "/x/R=1,G=2"},
+		{"in: path, style: label", "/x/.a,b", "/x/.R,1,G,2"},
+		{"in: path, style: label, explode: true", "/x/.a.b", "/x/.R=1.G=2"},
+		{"in: path, style: matrix", "/x/;X-Trace=a,b", "/x/;X-Trace=R,1,G,2"},
+		{"in: path, style: matrix, explode: true", "/x/;X-Trace=a;X-Trace=b", "/x/;R=1;G=2"},
+		{"in: path, collectionFormat: pipes", "/x/a%7Cb", "/x/R%7C1%7CG%7C2"},
+		{"in: path, content: {application/json: {}}", "/x/%5B%22a%22%2C%22b%22%5D", "/x/%7B%22R%22%3A1%2C%22G%22%3A2%7D"},
+		{"in: query", "/x?X-Trace=a&X-Trace=b", "/x?R=1&G=2"},
+		{"in: query, explode: false", "/x?X-Trace=a,b", "/x?X-Trace=R,1,G,2"},
+		{"in: query, style: spaceDelimited", "/x?X-Trace=a%20b", "/x?X-Trace=R%201%20G%202"},
+		{"in: header", "/x [a,b]", "/x [R,1,G,2]"},
+		{"in: header, explode: true", "/x [a,b]", "/x [R=1,G=2]"},
+		{"in: header, content: {application/json: {}}", `/x [["a","b"]]`, `/x [{"R":1,"G":2}]`},
+		{"in: cookie", "/x [X-Trace=a; X-Trace=b]", "/x [R=1; G=2]"},
+		{"in: cookie, explode: false", "/x [X-Trace=a,b]", "/x [X-Trace=R,1,G,2]"},
+	} {
+		path, operation := "/x", "parameters: [{name: X-Trace, "+c.parameter+"}]"
+		if strings.HasPrefix(c.parameter, "in: path") {
+			path = "/x/{X-Trace}"
+		}
+		expect(t, oneCall(t, path, operation, `{"X-Trace":["a","b"]}`), "POST "+c.list)
+		expect(t, oneCall(t, path, operation, `{"X-Trace":{"R":1,"G":2}}`), "POST "+c.object)
+	}
+	for _, style := range []string{"simple", "label", "matrix"} {
+		for _, value := range []string{`{}`, `{"a":null}`, `{"a":"/../b"}`} {
+			expect(t, oneCall(t, "/x/{a}", "parameters: [{name: a, in: path, explode: true, style: "+style+"}]", `{"a":`+value+`}`), `refused: "a"`)
+		}
+	}
+	const cookies = "parameters: [{name: user, in: cookie}, {name: more, in: cookie}]"
+	expect(t, oneCall(t, "/x", cookies, `{"more":{"a; user":"b; c"}}`), "POST /x [a%3B%20user=b%3B%20c]")
+	expect(t, oneCall(t, "/x", cookies, `{"more":{"User":"b"}}`), `refused: The value of "more" cannot be sent`)
+}
+
+func TestNestedMembersOfAQueryKeepTheirPrefix(t *testing.T) {
+	t.Parallel()
+	const query = `parameters: [{name: q, in: query, schema: {properties: {addr: {}, tags: {}, city: {}}, additionalProperties: true}},
+  {name: free, in: query}, {name: addr.owner, in: query}, {name: addr_zip, in: query}]`
+	for arguments, want := range map[string]string{
+		`{"addr":{"city":"a","zip":1,"geo":{"at":[1,2]},"no":null},"city":"b"}`: "POST /x?addr.city=a&addr.zip=1&addr.geo.at=1&addr.geo.at=2&city=b",
+		`{"tags":[{"name":"a"},{"name":"b"}]}`:                                  "POST /x?tags%5B0%5D.name=a&tags%5B1%5D.name=b",
+		`{"free":{"home":{"city":"a"}},"other":{"b":1}}`:                        "POST /x?home.city=a&other.b=1",
+		`{"addr":{"Owner":"a"}}`:                                                `refused: The value of "addr" cannot be sent`,
+		`{"free":{"addr":{"city":"a"}}}`:                                        `refused: The value of "free" cannot be sent`,
+	} {
+		expect(t, oneCall(t, "/x", query, arguments), want)
+	}
+}
+
+func TestBodies(t *testing.T) {
+	t.Parallel()
+	const (
+		needsA     = "content: {application/json: {schema: {required: [a], properties: {a: {}, b: {}}}}}"
+		needsNone  = "content: {application/json: {schema: {properties: {a: {}}}}}"
+		takesMore  = "content: {application/json: {schema: {properties: {userId: {}}, additionalProperties: true}}}"
+		form       = "content: {application/x-www-form-urlencoded: {schema: {properties: {a: {}, b: {}}, additionalProperties: {}}, encoding: {b: {style: form}}}}"
+		steps      = "application/json-patch+json: {schema: {type: array}}"
+		json, none = "POST /x [application/json] ", "POST /x"
+	)
+	for _, c := range []struct{ body, arguments, want string }{
+		{needsA, `{}`, none},
+		{needsA, `{"a":null}`, none},
+		{needsA, `{"a":1}`, json + `{"a":1}`},
+		{needsA, `{"b":1}`, `refused: The argument "a" is required`},
+		{needsA + ", required: true", `{}`, `refused: The argument "a" is required`},
+		{needsNone + ", required: false", `{}`, none},
+		{needsNone, `{}`, json + `{}`},
+		{needsNone, `{"c":1}`, `refused: no argument "c"`},
+		{"content: {application/x-www-form-urlencoded: {}}", `{}`, none},
+		{takesMore, `{"z":[1],"userId":2,"y":{"a":null},"x":null}`, json + `{"userId":2,"y":{"a":null},"z":[1]}`},
+		{takesMore + ", required: false", `{"z":1}`, json + `{"z":1}`},
+		{takesMore, `{"user_id":3}`, `refused: The value of "user_id" cannot be sent`},
+		{form, `{"a":{"x":1},"b":{"y":{"z":2}},"c":[3,4]}`, `POST /x [application/x-www-form-urlencoded] map[a:[{"x":1}] c:[3 4] y.z:[2]]`},
+		{"content: {" + steps + ", application/merge-patch+json: {schema: {properties: {a: {}}}}}", `{"a":1}`, `POST /x [application/merge-patch+json] {"a":1}`},
+		{"content: {application/merge-patch+json: {schema: {type: array}}, " + steps + "}", `{"body":[]}`, `POST /x [application/json-patch+json] []`},
+	} {
+		expect(t, oneCall(t, "/x", "requestBody: {"+c.body+"}", c.arguments), c.want)
+	}
+	for body, want := range map[string]string{
+		needsA:    `{"type":"object","properties":{"a":{"description":"Required, unless the whole request body is left out."},"b":{}}}`,
+		takesMore: `{"type":"object","properties":{"userId":{}},"additionalProperties":true}`,
+	} {
+		expect(t, list(t, uploaded("openapi: 3.1.0\npaths: {/x: {post: {requestBody: {"+body+"}}}}"))[0].GetInputSchema(), want)
+	}
+}
+
+func TestJSONInAMultipartBodyIsOnePart(t *testing.T) {
+	s := uploaded(`
+openapi: 3.0.3
+paths:
+  /x:
+    post:
+      requestBody:
+        content:
+          multipart/form-data:
+            schema: {properties: {pet: {}, toys: {}, ids: {}, tags: {}}}
+            encoding: {ids: {contentType: application/json}}`)
+	list(t, s)
+	_, arguments := httprequest.ParseCall([]byte(`{"arguments":{"pet":{"a":1,"b":{"c":2}},"toys":[{},{}],"ids":[1,2],"tags":["a","b"]}}`))
+	req, err := s.current.Load().operations["post_x"].request(t.Context(), arguments)
+	if err != nil {
+		t.Fatal(err)
+	}
+	parts, err := req.MultipartReader()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got string
+	for part, err := parts.NextPart(); err == nil; part, err = parts.NextPart() {
+		value, _ := io.ReadAll(part)
+		got += fmt.Sprintf("%s(%s)%s ", part.FormName(), part.Header.Get("Content-Type"), value)
+	}
+	expect(t, got, `pet(application/json){"a":1,"b":{"c":2}} toys(application/json)[{},{}] ids(application/json)[1,2] tags()a tags()b `)
+}
+
+func TestATitleAndAnExampleStandInForADescription(t *testing.T) {
+	schema := list(t, uploaded(`
+openapi: 3.1.0
+paths:
+  /x:
+    get:
+      parameters:
+        - {name: a, in: query, description: Own., example: 1, schema: {title: Other}}
+        - {name: rq, in: query, example: 2024-05-01, schema: {title: 日期, example: other}}
+        - {name: user_id, in: query, schema: {title: User Id, example: string}}
+        - {name: day, in: query, description: day, examples: {first: {value: [1, 2]}}}
+        - {name: pet, in: header, schema: {title: PetDto, properties: {}, example: {password: SECRET}}}
+        - {name: token, in: query, example: SECRET}
+        - {name: b, in: query, schema: {type: array, items: {examples: [x]}}}
+`))[0].GetInputSchema()
+	expect(t, gjson.Get(schema, "properties").Raw, `{"a":{"description":"Own."},"rq":{"description":"日期. Example: 2024-05-01"},"user_id":{},`+
+		`"day":{"description":"Example: [1,2]"},"pet":{"type":"object"},"token":{},"b":{"type":"array","items":{"description":"Example: x"}}}`)
 }

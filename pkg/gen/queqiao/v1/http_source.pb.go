@@ -141,7 +141,7 @@ type HttpTool struct {
 	Method string `protobuf:"bytes,4,opt,name=method,proto3" json:"method,omitempty"`
 	// Path and query, added to the server's URL.
 	Path string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
-	// JSON text.
+	// JSON text. Its members are sent as a form when the server's Content-Type header names one.
 	Body string `protobuf:"bytes,6,opt,name=body,proto3" json:"body,omitempty"`
 	// Dotted path to the result in a JSON reply. Empty means the whole reply.
 	ResultPath string `protobuf:"bytes,7,opt,name=result_path,json=resultPath,proto3" json:"result_path,omitempty"`

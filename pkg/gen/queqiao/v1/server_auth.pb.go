@@ -254,7 +254,7 @@ type ApiKeyAuth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Write-only.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// Default "X-API-Key".
+	// Default "X-API-Key", or the place that an OpenAPI document gives.
 	Header string `protobuf:"bytes,2,opt,name=header,proto3" json:"header,omitempty"`
 	// Sent before the key, with a space between.
 	Prefix        string `protobuf:"bytes,3,opt,name=prefix,proto3" json:"prefix,omitempty"`

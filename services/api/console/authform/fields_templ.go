@@ -242,7 +242,7 @@ func settings(method string, auth *v1.ServerAuth, redirectURL string) templ.Comp
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Input(ui.Field{Name: "auth.api_key.header", Label: tr.T(ctx, "Header", "请求头名称"), Value: auth.GetApiKey().GetHeader(), Placeholder: "X-API-Key", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Input(ui.Field{Name: "auth.api_key.header", Label: tr.T(ctx, "Header", "请求头名称"), Value: auth.GetApiKey().GetHeader(), Placeholder: "X-API-Key", Literal: true, Hint: tr.T(ctx, "If empty, an OpenAPI server sends the key where its document says.", "留空时，OpenAPI 服务会按其文档指定的位置发送密钥。")}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

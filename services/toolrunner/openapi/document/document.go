@@ -1,8 +1,7 @@
 // Package document reads an OpenAPI document, in JSON or YAML, as a tree whose nodes know their
 // line and column, and follows its references. It knows nothing else of OpenAPI.
 //
-// A validating OpenAPI library would refuse most real documents for faults in parts that no tool
-// needs, would lose the order of properties, and could not say on which line a fault is.
+// It builds no model of the document, so a fault in a part that no tool needs does no harm.
 package document
 
 import (

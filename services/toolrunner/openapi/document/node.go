@@ -58,8 +58,8 @@ func (n *Node) Text() string {
 // True also accepts "true" in quotes.
 func (n *Node) True() bool { return strings.EqualFold(n.Text(), "true") }
 
-// IsNumber also accepts a number in quotes. Text is then valid as JSON.
-func (n *Node) IsNumber() bool { return n != nil && jsonNumber.MatchString(n.text) }
+// IsNumber reports text that is a number in JSON, whether or not a document has put it in quotes.
+func IsNumber(text string) bool { return jsonNumber.MatchString(text) }
 
 // Len returns the number of elements or members.
 func (n *Node) Len() int {
