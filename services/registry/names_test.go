@@ -2,7 +2,9 @@ package registry_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
@@ -259,4 +261,26 @@ func TestNamesInUseSurviveTheUpgrade(t *testing.T) {
 	if !strings.HasPrefix(resumed, "home_unlock=home/unlock ") || !strings.HasSuffix(resumed, offered["paused"]) {
 		t.Errorf("resuming an older binding gives %s", resumed)
 	}
+}
+
+func TestServersAddedTogetherAreNamedInOrder(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	h := house{r.AddTenant(t, "ann@example.com"), t, nil}
+	report := try(h.ImportConfig(t.Context(), &v1.ImportConfigRequest{Source: &v1.ImportConfigRequest_Config{Config: sampleConfig(1, 3)}})).ok(t)
+	hall, entries := report.GetEntries()[0].GetId(), report.GetEntries()[1:]
+	// The oldest answers last, and is not late however slow the machine is.
+	r.Exec(t, "UPDATE servers SET created_at = now() + interval '1 hour'")
+	specs := clusterv1.NewSpecServiceClient(r.Dial(t, registrytest.ToolrunnerToken))
+	var reports sync.WaitGroup
+	for _, entry := range slices.Backward(entries) {
+		found := (&scriptedRunner{tools: []*v1.Tool{tool("unlock", "")}, jobs: map[string]int{}}).report(specOf(t, r, entry.GetId()).ok(t))
+		reports.Go(func() {
+			if _, err := specs.ReportDiscovery(t.Context(), found); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	reports.Wait()
+	same(t, "offered", h.offers(hall), "unlock=server0/unlock server1_unlock=server1/unlock server2_unlock=server2/unlock")
 }
