@@ -121,8 +121,10 @@ func write(ctx context.Context, tx *store.Store, id string, found tools.List, be
 			return err
 		default:
 			status.ToolCount = int32(len(found.Tools()))
-			if err := bindings.NameNewTools(ctx, tx, before.TenantID, id, gained); err != nil {
-				return err
+			if !before.Draft {
+				if err := bindings.NameNewTools(ctx, tx, before.TenantID, id, gained); err != nil {
+					return err
+				}
 			}
 		}
 	}
