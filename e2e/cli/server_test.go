@@ -66,3 +66,18 @@ func TestAMistypedToolOrArgumentIsPointedOut(t *testing.T) {
 		t.Errorf("pinning an undeclared argument ended with %v, and printed:\n%s", err, output)
 	}
 }
+
+func TestImportedSwitchesHoldForLaterBindings(t *testing.T) {
+	t.Parallel()
+	sh := local(t, harness.Serve(t, harness.Options{}))
+	file := writeFile(t, fmt.Sprintf(`{"game": {"template": "godot", "url": %q, "alwaysAllow": ["x"],
+		"tools": {"game-get_scene_tree": {"enabled": false}, "get_node": false}}}`, harness.ServeHTTP(t, http.NotFoundHandler())))
+	sh.prints(`(?s)game +created.*"alwaysAllow".*does not have: get_node\.`, "import", file)
+	sh.prints(`outlet only`, "endpoint add editor --outlet-only")
+	sh.prints(`1 created`, "binding add game editor")
+	if offered := sh.prints(`get_node_info`, "endpoint tools editor"); regexp.MustCompile(`(?m)^get_scene_tree`).MatchString(offered) {
+		t.Errorf("the tool that is off is offered:\n%s", offered)
+	}
+	sh.prints(`does not have: get_nod\.`, "server update game --exclude get_nod")
+	sh.prints(`(?m)^get_scene_tree`, "endpoint tools editor")
+}

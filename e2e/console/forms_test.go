@@ -118,6 +118,31 @@ func TestEachWayToAddAServer(t *testing.T) {
 	b.see("Outward", "Token refused")
 }
 
+func TestAPastedSwitchLeavesItsToolUnticked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, harness.Options{})
+	agent, endpointID := w.addAgent("Kitchen")
+	b := w.ownerAt(t, desk)
+	b.open("/import")
+	b.fill("Config file", fmt.Sprintf("[mcp_servers.home]\nurl = %q\nrequired = true\ndisabled_tools = ['unlock_door', 'set_lihgt']",
+		harness.ServeHTTP(t, harness.MCPHandler(homeServer()))))
+	b.click("Preview")
+	b.see("does not read", "required")
+	b.click("Add these")
+	b.see("Healthy", "does not have: set_lihgt")
+
+	serverID := must(v1.NewServerServiceClient(w.Operator).ListServers(w.ctx, &v1.ListServersRequest{Search: "home"})).in(t).GetServers()[0].GetId()
+	b.open("/bindings/new?endpoint=" + endpointID + "&server=" + serverID)
+	b.see("Ticked: 2", "Off by default")
+	b.click("Bind")
+	expectTools(t, agent, "set_light", "room_temperature")
+
+	b.open("/servers/" + serverID + "/settings")
+	b.fill("Tools that are off", "unlock_door\nset_light ")
+	b.click("Save")
+	expectTools(t, agent, "room_temperature")
+}
+
 func TestShapingAndOptionsReachTheAgent(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, harness.Options{})
