@@ -3,6 +3,7 @@ package toolset
 import (
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -110,23 +111,37 @@ func MisfitPins(tool *v1.Tool, pinned map[string]string) (all []*cause.Error) {
 		return nil
 	}
 	input := schema.Inline(schema.Root(tool.GetInputSchema()))
-	properties := input.Properties()
+	properties := map[string][]byte{}
+	for _, property := range input.Properties() {
+		properties[property.Key] = property.Value
+	}
 	for _, pin := range arguments.NewPins(pinned, input).Values() {
-		if property := properties.Get(pin.Key); property != nil && refuses(property, pin.Value) {
+		if property := properties[pin.Key]; property != nil && refuses(property, pin.Value) {
 			all = append(all, misfitPin.New(pin.Key, tool.GetName(), string(property)).On("shapes"))
 		}
 	}
 	return all
 }
 
-var jsonTypes = []string{"", "string", "integer", "number", "boolean", "object", "array"}
+// maxPinWork bounds the size of a pin times that of its schema, which is what a full check may cost.
+const maxPinWork = 1 << 18
+
+var (
+	jsonTypes = []string{"", "string", "integer", "number", "boolean", "object", "array"}
+	// A pattern can take long to compile, and a reference that was not inlined may lead to itself. An escape may hide either.
+	costlyKeyword = regexp.MustCompile(`"(pattern|patternProperties|\$ref|\$dynamicRef)"|\\u00[2-7]`)
+)
 
 // refuses leaves to the server a null, a schema that cannot be read, and a type that JSON Schema lacks.
+// Where a full check would be costly, it looks at the type and the enum only.
 func refuses(property, value []byte) bool {
 	var parsed jsonschema.Schema
 	var instance any
 	if json.Unmarshal(property, &parsed) != nil || !slices.Contains(jsonTypes, parsed.Type) || json.Unmarshal(value, &instance) != nil || instance == nil {
 		return false
+	}
+	if len(property)*len(value) > maxPinWork || costlyKeyword.Match(property) {
+		parsed = jsonschema.Schema{Type: parsed.Type, Types: parsed.Types, Enum: parsed.Enum}
 	}
 	resolved, err := parsed.Resolve(nil)
 	return err == nil && resolved.Validate(instance) != nil

@@ -30,10 +30,11 @@ func TestMistypedNamesInABindingGetAdvice(t *testing.T) {
 
 func TestMisfitPins(t *testing.T) {
 	tool := &v1.Tool{Name: "t", InputSchema: `{"$defs":{"N":{"type":"integer","maximum":10}},"properties":{
-		"page_size":{"$ref":"#/$defs/N"},"user":{"type":"string"},"room":{"enum":["hall"]},"tags":{"type":"array","items":{"type":"string"}}}}`}
+		"page_size":{"$ref":"#/$defs/N"},"user":{"type":"string"},"room":{"enum":["hall"]},"loop":{"type":"string","not":{"$dynamicRef":"#"}},"tags":{"type":"array","items":{"type":"string"}}}}`}
 	for pin, misfit := range map[[2]string]bool{
 		{"page_size", `10`}: false, {"page_size", `11`}: true, {"pageSize", `"5"`}: true, {"page_size", `1.5`}: true, {"page_size", ``}: false,
 		{"user", `"ann"`}: false, {"user", `7`}: true, {"user", `null`}: false,
+		{"loop", `"a"`}: false, {"loop", `1`}: true,
 		{"room", `"hall"`}: false, {"room", `"Hall"`}: true, {"tags", `["a"]`}: false, {"tags", `"a"`}: true, {"undeclared", `1`}: false,
 	} {
 		if got := MisfitPins(tool, map[string]string{pin[0]: pin[1]}); (len(got) > 0) != misfit {
