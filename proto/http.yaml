@@ -142,6 +142,9 @@ http:
     - selector: queqiao.v1.AccountService.RedeemLink
       post: /api/v1/auth:redeemLink
       body: "*"
+    - selector: queqiao.v1.AccountService.AcceptInvitation
+      post: /api/v1/auth:acceptInvitation
+      body: "*"
     - selector: queqiao.v1.AccountService.SignUp
       post: /api/v1/auth:signUp
       body: "*"
@@ -175,6 +178,10 @@ http:
     - selector: queqiao.v1.UserService.InviteUser
       post: /api/v1/users:invite
       body: "*"
+    - selector: queqiao.v1.UserService.ListUserInvitations
+      get: /api/v1/admin/invitations
+    - selector: queqiao.v1.UserService.CancelUserInvitation
+      delete: /api/v1/admin/invitations/{id}
     - selector: queqiao.v1.UserService.GetUser
       get: /api/v1/users/{id}
     - selector: queqiao.v1.UserService.ListUsers
@@ -191,6 +198,37 @@ http:
       post: /api/v1/users:signInLink
     - selector: queqiao.v1.UserService.ListAuditEvents
       get: /api/v1/admin/audit
+
+    - selector: queqiao.v1.TenantService.ListTenants
+      get: /api/v1/tenants
+    - selector: queqiao.v1.TenantService.RenameTenant
+      post: /api/v1/tenant:rename
+      body: "*"
+    - selector: queqiao.v1.TenantService.LeaveTenant
+      post: /api/v1/tenant:leave
+    - selector: queqiao.v1.TenantService.ListMembers
+      get: /api/v1/members
+    - selector: queqiao.v1.TenantService.UpdateMember
+      patch: /api/v1/members/{user_id}
+      body: "*"
+    - selector: queqiao.v1.TenantService.RemoveMember
+      delete: /api/v1/members/{user_id}
+    - selector: queqiao.v1.TenantService.InviteMember
+      post: /api/v1/members:invite
+      body: "*"
+    - selector: queqiao.v1.TenantService.ListInvitations
+      get: /api/v1/invitations
+    - selector: queqiao.v1.TenantService.CancelInvitation
+      delete: /api/v1/invitations/{id}
+    - selector: queqiao.v1.TenantService.ListTenantAuditEvents
+      get: /api/v1/audit
+    - selector: queqiao.v1.TenantService.ListAllTenants
+      get: /api/v1/admin/tenants
+    - selector: queqiao.v1.TenantService.GetAnyTenant
+      get: /api/v1/admin/tenants/{id}
+    - selector: queqiao.v1.TenantService.UpdateAnyTenant
+      patch: /api/v1/admin/tenants/{tenant.id}
+      body: "tenant"
 
     - selector: queqiao.v1.NodeService.ListNodes
       get: /api/v1/admin/nodes

@@ -27,3 +27,5 @@ openapiOptions:
       option: {fieldConfiguration: {pathParamName: id}}
     - field: queqiao.v1.User.id
       option: {fieldConfiguration: {pathParamName: id}}
+    - field: queqiao.v1.Tenant.id
+      option: {fieldConfiguration: {pathParamName: id}}

@@ -1,6 +1,7 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 
 	"queqiao/e2e/harness"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/rpc"
 )
 
 // missingID is well formed, and names nothing.
@@ -34,12 +36,16 @@ func furnish(t *testing.T, conn *grpc.ClientConn, word string) belongings {
 
 	key := try(accounts.CreateKey(ctx, &v1.CreateKeyRequest{Name: word})).ok(t)
 	b.key, b.readOnlyKey = key.GetSecret(), try(accounts.CreateKey(ctx, &v1.CreateKeyRequest{Name: word, ReadOnly: true})).ok(t).GetSecret()
+	me, tenants := try(accounts.GetMe(ctx, &v1.GetMeRequest{})).ok(t), v1.NewTenantServiceClient(conn)
+	try(tenants.InviteMember(ctx, &v1.InviteMemberRequest{Email: word + ".guest@example.com", Role: v1.Role_ROLE_VIEWER})).ok(t)
 	endpoint := &v1.Endpoint{Name: word, Options: &v1.EndpointOptions{RecordPayloads: true}}
 	b.ids = map[string]string{
-		"key":      key.GetId(),
-		"user":     try(accounts.GetMe(ctx, &v1.GetMeRequest{})).ok(t).GetId(),
-		"endpoint": try(v1.NewEndpointServiceClient(conn).CreateEndpoint(ctx, &v1.CreateEndpointRequest{Endpoint: endpoint})).ok(t).GetId(),
-		"server":   try(servers.CreateServer(ctx, &v1.CreateServerRequest{Server: &v1.Server{Name: word, Url: b.serverURL}})).ok(t).GetId(),
+		"key":        key.GetId(),
+		"user":       me.GetId(),
+		"tenant":     me.GetTenant().GetId(),
+		"invitation": try(tenants.ListInvitations(ctx, &v1.ListInvitationsRequest{})).ok(t).GetInvitations()[0].GetId(),
+		"endpoint":   try(v1.NewEndpointServiceClient(conn).CreateEndpoint(ctx, &v1.CreateEndpointRequest{Endpoint: endpoint})).ok(t).GetId(),
+		"server":     try(servers.CreateServer(ctx, &v1.CreateServerRequest{Server: &v1.Server{Name: word, Url: b.serverURL}})).ok(t).GetId(),
 		"dial-in": try(servers.CreateServer(ctx,
 			&v1.CreateServerRequest{Server: &v1.Server{Name: word, Kind: v1.ServerKind_SERVER_KIND_DIAL_IN, Enabled: new(false)}})).ok(t).GetId(),
 	}
@@ -52,6 +58,14 @@ func furnish(t *testing.T, conn *grpc.ClientConn, word string) belongings {
 	try(servers.CallTool(ctx, &v1.CallToolRequest{EndpointId: b.ids["endpoint"], Tool: word})).ok(t)
 	awaitCalls(t, conn, 1)
 	return b
+}
+
+// join makes a user a member of owner's tenant, and returns their session there, and a key that they make there.
+func join(t *testing.T, owner, user *harness.User, role v1.Role) (session, key string) {
+	ctx, accounts := harness.Context(t), v1.NewAccountServiceClient(user.Conn)
+	link := try(v1.NewTenantServiceClient(owner.Conn).InviteMember(ctx, &v1.InviteMemberRequest{Email: user.GetEmail(), Role: role})).ok(t)
+	tenantID := try(accounts.AcceptInvitation(ctx, &v1.AcceptInvitationRequest{Token: link.GetToken()})).ok(t).GetId()
+	return inTenant(user.Token, tenantID), try(accounts.CreateKey(rpc.WithTenant(ctx, tenantID), &v1.CreateKeyRequest{Name: "guest"})).ok(t).GetSecret()
 }
 
 // idFields returns the paths of a request's ids, at its top and in the messages that it holds.
@@ -71,9 +85,9 @@ func idFields(message protoreflect.MessageDescriptor, prefix string) (paths []st
 // idFor returns the id that fits a field, judging by its name and else by its method's.
 func (b belongings) idFor(m method, path string) string {
 	for _, text := range []string{path[strings.LastIndex(path, ".")+1:], strings.ToLower(string(m.Name()))} {
-		for _, kind := range []string{"endpoint", "server", "binding", "key", "user"} {
+		for _, kind := range []string{"endpoint", "server", "binding", "key", "invitation", "user", "tenant"} {
 			if strings.Contains(text, kind) {
-				return b.ids[kind]
+				return cmp.Or(b.ids[kind], missingID)
 			}
 		}
 	}
@@ -90,6 +104,9 @@ func (b belongings) request(m method, given map[string]string) proto.Message {
 		"name": "probe", "endpoint.name": "probe", "server.name": "probe", "server.url": b.serverURL, "tool": "echo",
 	} {
 		set(request, path, value)
+	}
+	if role := m.Input().Fields().ByName("role"); role != nil {
+		request.Set(role, protoreflect.ValueOfEnum(v1.Role_ROLE_VIEWER.Number()))
 	}
 	for path, value := range given {
 		set(request, path, value)

@@ -39,6 +39,17 @@ func TestOIDCSignIn(t *testing.T) {
 		t.Errorf("a second sign-in gave the user %v, want %v", again, guest)
 	}
 
+	toAdmin := try(v1.NewUserServiceClient(owner.Conn).InviteUser(ctx, &v1.InviteUserRequest{Email: "guest@example.com", Admin: true})).ok(t)
+	toTeam := try(v1.NewTenantServiceClient(owner.Conn).InviteMember(ctx, &v1.InviteMemberRequest{Email: "guest@example.com", Role: v1.Role_ROLE_EDITOR})).ok(t)
+	if promoted := signIn("guest", toAdmin.GetToken()).ok(t).GetUser(); !promoted.GetAdmin() || promoted.GetOwnTenantId() != guest.GetOwnTenantId() {
+		t.Errorf("a user who opened an admin's invitation = %v, want an admin with the tenant that they had", promoted)
+	}
+	if in := signIn("guest", toTeam.GetToken()).ok(t).GetUser().GetTenant(); in.GetId() != owner.GetOwnTenantId() || in.GetRole() != v1.Role_ROLE_EDITOR {
+		t.Errorf("a user who opened a member's invitation is in %v, want an editor of the sender's tenant", in)
+	}
+	refused("an invitation that a user has applied", signIn("stranger", toAdmin.GetToken()).err, "link_invalid")
+	refused("an invitation that a member has applied", signIn("stranger", toTeam.GetToken()).err, "link_invalid")
+
 	post(t, issuer+"/roles/boss", `["queqiao-admin"]`)
 	if boss := signIn("boss", "").ok(t).GetUser(); !boss.GetAdmin() || boss.GetEmail() != "" {
 		t.Errorf("a holder of the admin role = %v, want an admin, without the unverified email", boss)

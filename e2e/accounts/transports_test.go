@@ -39,10 +39,17 @@ type answer struct {
 // A transport calls any method, with a token unless that is empty. It reports false if it has no route to it.
 type transport func(t *testing.T, token string, m method, request proto.Message) (answer, bool)
 
+// inTenant returns a token that transports send with the header that chooses a tenant.
+func inTenant(token, tenantID string) string { return token + " " + tenantID }
+
 func overGRPC(conn *grpc.ClientConn) transport {
 	return func(t *testing.T, token string, m method, request proto.Message) (answer, bool) {
 		ctx, cancel := context.WithCancel(harness.Context(t))
 		defer cancel()
+		token, tenantID, chosen := strings.Cut(token, " ")
+		if chosen {
+			ctx = rpc.WithTenant(ctx, tenantID)
+		}
 		if token != "" {
 			ctx = rpc.WithToken(ctx, token)
 		}
@@ -82,6 +89,10 @@ func overREST(t *testing.T, baseURL string) transport {
 			return answer{}, false
 		}
 		req := rule.request(t, baseURL, request)
+		token, tenantID, chosen := strings.Cut(token, " ")
+		if chosen {
+			req.Header.Set("X-Queqiao-Tenant", tenantID)
+		}
 		if token != "" {
 			req.Header.Set("Authorization", "Bearer "+token)
 		}

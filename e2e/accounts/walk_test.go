@@ -27,6 +27,16 @@ var roleTokens = map[v1.Access]string{
 	v1.Access_ACCESS_API:        "the-api-credential-of-this-test-0000",
 }
 
+// The rules that admit each kind of caller.
+var (
+	readOnlyRules = []v1.Access{v1.Access_ACCESS_ACCOUNT_READ, v1.Access_ACCESS_READ}
+	accountRules  = []v1.Access{v1.Access_ACCESS_ACCOUNT_READ, v1.Access_ACCESS_ACCOUNT_WRITE}
+	viewerRules   = slices.Concat(accountRules, []v1.Access{v1.Access_ACCESS_READ, v1.Access_ACCESS_MEMBER})
+	editorRules   = slices.Concat(viewerRules, []v1.Access{v1.Access_ACCESS_WRITE})
+	ownerRules    = slices.Concat(editorRules, []v1.Access{v1.Access_ACCESS_OWNER})
+	adminRules    = []v1.Access{v1.Access_ACCESS_ADMIN_READ, v1.Access_ACCESS_ADMIN_WRITE}
+)
+
 func ruleOf(m method) v1.Access { return proto.GetExtension(m.Options(), v1.E_Access).(v1.Access) }
 
 // servedMethods asks the registry which services it has, so that none can be left out.
@@ -69,10 +79,22 @@ func (w walk) refused(t *testing.T, who, token string, owner belongings, code co
 	}
 }
 
+// admitted checks that no method under allowed refuses token. Its ids name nothing, so that nothing is deleted.
+func (w walk) admitted(t *testing.T, who, token string, allowed []v1.Access) {
+	for _, m := range w.under(allowed...) {
+		if slices.Contains([]protoreflect.Name{"SignOut", "LeaveTenant", "AcceptInvitation"}, m.Name()) { // two end the walk; one needs a session
+			continue
+		}
+		if got, _ := w.call(t, token, m, belongings{}.request(m, nil)); got.code == codes.PermissionDenied || got.code == codes.Unauthenticated {
+			t.Errorf("%s as %s = %v", m.Name(), who, got)
+		}
+	}
+}
+
 // readAll returns, by method, all that a tenant's read-only key reads with the tenant's own ids.
 func (w walk) readAll(t *testing.T, owner belongings) map[string]string {
 	read := map[string]string{}
-	for _, m := range w.under(v1.Access_ACCESS_READ) {
+	for _, m := range w.under(readOnlyRules...) {
 		got, _ := w.call(t, owner.readOnlyKey, m, owner.request(m, nil))
 		if got.code == codes.PermissionDenied || got.code == codes.Unauthenticated {
 			t.Errorf("%s with a read-only key = %v", m.Name(), got)
@@ -85,7 +107,7 @@ func (w walk) readAll(t *testing.T, owner belongings) map[string]string {
 // trespass puts each of the victim's ids in each id field. The other fields hold the caller's own
 // ids, and then nothing. Each answer must be the one for an id that names nothing.
 func (w walk) trespass(t *testing.T, caller, victim belongings) {
-	for _, m := range w.under(v1.Access_ACCESS_READ, v1.Access_ACCESS_WRITE) {
+	for _, m := range w.under(ownerRules...) {
 		paths := idFields(m.Input(), "")
 		others := []map[string]string{{}}
 		if len(paths) > 1 {
@@ -122,15 +144,27 @@ func TestEveryRPCObeysItsAccessRule(t *testing.T) {
 		"--gateway-credential", roleTokens[v1.Access_ACCESS_GATEWAY], "--toolrunner-credential", roleTokens[v1.Access_ACCESS_TOOLRUNNER],
 		"--api-credential", roleTokens[v1.Access_ACCESS_API],
 	}})
-	victim := furnish(t, app.AddUser(t, secretWord+"@example.com").Conn, secretWord)
-	user := furnish(t, app.AddUser(t, "user@example.com").Conn, "user")
-	admin := furnish(t, app.AddOwner(t, "admin@example.com").Conn, "admin")
+	victimUser, plainUser, adminUser := app.AddUser(t, secretWord+"@example.com"), app.AddUser(t, "user@example.com"), app.AddOwner(t, "admin@example.com")
+	victim, user, admin := furnish(t, victimUser.Conn, secretWord), furnish(t, plainUser.Conn, "user"), furnish(t, adminUser.Conn, "admin")
+	join(t, victimUser, plainUser, v1.Role_ROLE_OWNER) // which must give nothing to the key of their own tenant
+
+	// Each of these is also the owner of a tenant of their own, which must give them nothing in the team's.
+	team := app.AddUser(t, "team@example.com")
+	type member struct {
+		who, session, key string
+		rules             []v1.Access
+	}
+	var members []member
+	for role, rules := range map[v1.Role][]v1.Access{v1.Role_ROLE_VIEWER: viewerRules, v1.Role_ROLE_EDITOR: editorRules, v1.Role_ROLE_OWNER: ownerRules} {
+		session, key := join(t, team, app.AddUser(t, role.String()+"@example.com"), role)
+		members = append(members, member{role.String(), session, key, rules})
+	}
+	_, viewingAdmin := join(t, team, adminUser, v1.Role_ROLE_VIEWER)
 	methods := servedMethods(t, app)
 	checkDeclarations(t, methods)
 
 	for name, call := range map[string]transport{"gRPC": overGRPC(harness.Dial(t, app.GRPCAddress, "")), "REST": overREST(t, app.URL)} {
 		t.Run(name, func(t *testing.T) {
-			const read, write = v1.Access_ACCESS_READ, v1.Access_ACCESS_WRITE
 			w := walk{call, methods}
 			w.readAll(t, victim) // marks the key as used
 			before := w.readAll(t, victim)
@@ -142,10 +176,21 @@ func TestEveryRPCObeysItsAccessRule(t *testing.T) {
 
 			w.refused(t, "anonymous", "", victim, codes.Unauthenticated)
 			w.refused(t, "an unknown key", victim.key+"x", victim, codes.Unauthenticated)
-			w.refused(t, "a read-only key", victim.readOnlyKey, victim, codes.PermissionDenied, read)
-			w.refused(t, "an admin's read-only key", admin.readOnlyKey, victim, codes.PermissionDenied, read, v1.Access_ACCESS_ADMIN_READ)
-			w.refused(t, "a user", user.key, victim, codes.PermissionDenied, read, write)
-			w.refused(t, "an admin", admin.key, victim, codes.PermissionDenied, read, write, v1.Access_ACCESS_ADMIN_READ, v1.Access_ACCESS_ADMIN_WRITE)
+			const denied = codes.PermissionDenied
+			w.refused(t, "a read-only key", victim.readOnlyKey, victim, denied, readOnlyRules...)
+			w.refused(t, "an admin's read-only key", admin.readOnlyKey, victim, denied, append([]v1.Access{v1.Access_ACCESS_ADMIN_READ}, readOnlyRules...)...)
+			w.refused(t, "a user", user.key, victim, denied, ownerRules...)
+			w.refused(t, "an admin", admin.key, victim, denied, slices.Concat(ownerRules, adminRules)...)
+			w.refused(t, "an admin who is a viewer", viewingAdmin, victim, denied, slices.Concat(viewerRules, adminRules)...)
+			w.refused(t, "a member's key of another tenant", inTenant(user.key, victim.ids["tenant"]), victim, denied)
+			w.refused(t, "the session of a stranger", inTenant(team.Token, victim.ids["tenant"]), victim, denied, accountRules...)
+			w.refused(t, "an admin's session", inTenant(adminUser.Token, victim.ids["tenant"]), victim, denied, slices.Concat(accountRules, adminRules)...)
+			for _, m := range members {
+				for kind, token := range map[string]string{"session": m.session, "key": m.key} {
+					w.refused(t, m.who+" with a "+kind, token, victim, denied, m.rules...)
+					w.admitted(t, m.who+" with a "+kind, token, m.rules)
+				}
+			}
 			for role, token := range roleTokens {
 				w.refused(t, role.String(), token, victim, codes.PermissionDenied, role)
 			}
@@ -182,7 +227,7 @@ func checkDeclarations(t *testing.T, methods []method) {
 			t.Errorf("%s declares no access rule", m.FullName())
 		case v1.Access_ACCESS_PUBLIC:
 			public = append(public, name)
-		case v1.Access_ACCESS_READ, v1.Access_ACCESS_ADMIN_READ:
+		case v1.Access_ACCESS_ACCOUNT_READ, v1.Access_ACCESS_READ, v1.Access_ACCESS_ADMIN_READ:
 			if !reads {
 				t.Errorf("%s is open to read-only keys, but its name says that it does more than read", m.FullName())
 			}

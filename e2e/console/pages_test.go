@@ -13,6 +13,7 @@ import (
 
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
+	"google.golang.org/grpc"
 
 	"queqiao/e2e/harness"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -54,7 +55,9 @@ func furnish(t *testing.T) (*world, []string) {
 	w.sync(home)
 	market := v1.NewMarketServiceClient(w.Operator)
 	must(market.PublishServer(w.ctx, &v1.PublishServerRequest{ServerId: home, Sharing: v1.CredentialSharing_CREDENTIAL_SHARING_SHARED})).in(t)
-	must(v1.NewAccountServiceClient(w.AddUser(t, "guest@example.com").Conn).CreateKey(w.ctx, &v1.CreateKeyRequest{Name: "laptop"})).in(t)
+	guest := w.AddUser(t, "guest@example.com")
+	must(v1.NewAccountServiceClient(guest.Conn).CreateKey(w.ctx, &v1.CreateKeyRequest{Name: "laptop"})).in(t)
+	invitation := w.formTeams(guest)
 
 	return w, []string{
 		"/", "/endpoints/" + living, "/endpoints/" + refused, "/endpoints/" + living + "/tools", "/endpoints/" + outlet + "/tools",
@@ -64,8 +67,23 @@ func furnish(t *testing.T) (*world, []string) {
 		"/why?endpoint=" + living + "&tool=room", "/why?endpoint=" + refused, "/servers/new/mcp?for=" + refused,
 		"/bindings/new?server=" + home + "&endpoint=" + refused + "&for=" + refused,
 		"/try?endpoint=" + living + "&tool=set_light&for=" + living, "/try?server=" + marked + "&tool=" + url.QueryEscape(markup),
-		"/sign-in", "/sign-up", must(v1.NewUserServiceClient(w.Operator).InviteUser(w.ctx, &v1.InviteUserRequest{Email: "new@example.com"})).in(t).GetUrl(),
+		invitation, "/sign-in", "/sign-up", must(v1.NewUserServiceClient(w.Operator).InviteUser(w.ctx, &v1.InviteUserRequest{Email: "new@example.com"})).in(t).GetUrl(),
 	}
+}
+
+// formTeams makes guest and the admin owners of each other's tenant, and returns a pending invitation for the admin.
+func (w *world) formTeams(guest *harness.User) (url string) {
+	session := must(v1.NewAccountServiceClient(w.Operator).SignIn(w.ctx, &v1.SignInRequest{Email: ownerEmail, Password: harness.Password})).in(w.t)
+	admin := harness.Dial(w.t, w.GRPCAddress, session.GetToken())
+	invite := func(from *grpc.ClientConn, email string) *v1.Link {
+		return must(v1.NewTenantServiceClient(from).InviteMember(w.ctx, &v1.InviteMemberRequest{Email: email, Role: v1.Role_ROLE_OWNER})).in(w.t)
+	}
+	must(v1.NewTenantServiceClient(admin).RenameTenant(w.ctx, &v1.RenameTenantRequest{Name: markup})).in(w.t)
+	for to, link := range map[*grpc.ClientConn]*v1.Link{admin: invite(guest.Conn, ownerEmail), guest.Conn: invite(admin, guest.GetEmail())} {
+		must(v1.NewAccountServiceClient(to).AcceptInvitation(w.ctx, &v1.AcceptInvitationRequest{Token: link.GetToken()})).in(w.t)
+	}
+	invite(admin, "colleague@example.com")
+	return invite(w.AddUser(w.t, "neighbour@example.com").Conn, ownerEmail).GetUrl()
 }
 
 var id = regexp.MustCompile(`[0-9a-f-]{36}`)
@@ -143,7 +161,7 @@ func TestEveryPage(t *testing.T) {
 					}
 				}
 			}
-			for _, deepest := range []string{"/admin/users/id/delete", "/bindings/id/apply", "/market/id", "/templates/id"} {
+			for _, deepest := range []string{"/admin/users/id/delete", "/bindings/id/apply", "/market/id", "/templates/id", "/settings/members/id/remove", "/tenants"} {
 				if !seen[deepest] {
 					t.Errorf("no link leads to %s", deepest)
 				}

@@ -22,6 +22,8 @@ const (
 	KeepaliveInterval = 10 * time.Second
 	// ProxyKey is the metadata in which the api role gives its own credential, beside a user's.
 	ProxyKey = "x-queqiao-proxy"
+	// TenantKey is the metadata in which a request names, by id, the tenant to act in.
+	TenantKey = "x-queqiao-tenant"
 )
 
 // Dial returns a lazy connection that spreads calls over every address of target.
@@ -56,6 +58,11 @@ func Dial(target string, tlsConfig *tls.Config, token string, extra ...grpc.Dial
 // WithToken makes calls in ctx carry token, on a connection that has none of its own.
 func WithToken(ctx context.Context, token string) context.Context {
 	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
+}
+
+// WithTenant makes calls in ctx act in a tenant other than their credential's default.
+func WithTenant(ctx context.Context, tenantID string) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, TenantKey, tenantID)
 }
 
 type bearer string

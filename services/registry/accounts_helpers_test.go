@@ -20,6 +20,7 @@ const (
 // A person calls the account services with one credential, or with none.
 type person struct {
 	v1.AccountServiceClient
+	v1.TenantServiceClient
 	v1.UserServiceClient
 	conn *grpc.ClientConn
 	user *v1.User // set if they signed in
@@ -27,7 +28,7 @@ type person struct {
 
 func holding(t testing.TB, r *registrytest.Registry, token string) *person {
 	conn := r.Dial(t, token)
-	return &person{AccountServiceClient: v1.NewAccountServiceClient(conn), UserServiceClient: v1.NewUserServiceClient(conn), conn: conn}
+	return &person{v1.NewAccountServiceClient(conn), v1.NewTenantServiceClient(conn), v1.NewUserServiceClient(conn), conn, nil}
 }
 
 func inSession(t testing.TB, r *registrytest.Registry, session *v1.Session) *person {

@@ -170,7 +170,7 @@ func TestAFormerAdminsServersLoseTrustAndPool(t *testing.T) {
 		update := &v1.UpdateUserRequest{User: &v1.User{Id: me.GetId(), Admin: admin}, UpdateMask: paths("admin")}
 		try(v1.NewUserServiceClient(r.Operator(t).Conn).UpdateUser(ctx, update)).ok(t)
 	}
-	r.Exec(t, "UPDATE users SET admin = true WHERE tenant_id = $1", r.AddTenant(t, "another.admin@example.com").ID)
+	r.Exec(t, "UPDATE users SET admin = true WHERE own_tenant_id = $1", r.AddTenant(t, "another.admin@example.com").ID)
 	setAdmin(true)
 	id := addServer(t, ann, &v1.Server{Name: "lights", Url: "https://lights.test", Pool: "office"}).GetId()
 	publish(t, r, ann, id, shared)

@@ -113,7 +113,7 @@ func TestUsersChangeOnlyTheirNameAndLanguage(t *testing.T) {
 	owner.update(t, &v1.User{Id: user.user.GetId(), Quota: &v1.Quota{MaxServers: -1}}).fails(t, "negative_quota")
 
 	greedy := &v1.User{Id: owner.user.GetId(), Name: "织女", Language: "zh-CN", Admin: true, Email: "other@example.com"}
-	want.Name, want.Language = "织女", "zh-CN"
+	want.Name, want.Language, want.Version = "织女", "zh-CN", want.GetVersion()+1
 	same(t, "user", try(user.UpdateMe(t.Context(), &v1.UpdateMeRequest{User: greedy, UpdateMask: paths("*")})).ok(t), want)
 	same(t, "search", try(owner.ListUsers(t.Context(), &v1.ListUsersRequest{Search: "织"})).ok(t).GetUsers(), []*v1.User{want})
 }

@@ -64,6 +64,7 @@ func (s *Service) wireAccounts() error {
 	})
 	v1.RegisterAccountServiceServer(s.grpc, s.accounts)
 	v1.RegisterUserServiceServer(s.grpc, s.accounts)
+	v1.RegisterTenantServiceServer(s.grpc, s.accounts)
 	s.repeat("delete expired sessions", time.Minute, s.store.DeleteExpiredCredentials)
 	s.repeat("trim the audit log", time.Hour, auditLog.Sweep)
 

@@ -15,10 +15,11 @@ func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
 		statusCommand(), watchCommand(), callCommand(), importCommand(),
 		endpointCommand(), serverCommand(), bindingCommand(), templateCommand(), marketCommand(),
-		historyCommand(), webhookCommand(), keyCommand(), userCommand(), nodeCommand(),
+		historyCommand(), webhookCommand(), keyCommand(), tenantCommand(), memberCommand(), userCommand(), nodeCommand(),
 	}
 	for _, cmd := range commands {
 		addSessionFlags(cmd.PersistentFlags())
+		completeFlag(cmd, "tenant", tenantKind.complete)
 	}
 	return commands
 }

@@ -18,7 +18,7 @@ const (
 // kindsByParam holds the kinds by the word that stands for them in a usage line.
 var kindsByParam = map[string]kind{
 	"ENDPOINT": endpointKind, "SERVER": serverKind, "KEY": keyKind, "USER": userKind,
-	"LISTING": listingKind, "ANY-SERVER": anyServerKind, "TEMPLATE": templateKind,
+	"LISTING": listingKind, "ANY-SERVER": anyServerKind, "TEMPLATE": templateKind, "TENANT": anyTenantKind, "MEMBER": memberKind,
 }
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {

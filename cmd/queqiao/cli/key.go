@@ -9,10 +9,10 @@ import (
 func keyCommand() *cobra.Command {
 	return group("key", "Manage your API keys",
 		keyCreate(),
-		command("list", "List your keys", func(s *session, _ []string) error {
+		command("list", "List your keys in this tenant; an owner sees everyone's", func(s *session, _ []string) error {
 			list, err := s.account().ListKeys(s.ctx, &v1.ListKeysRequest{})
-			return s.show(list, err, table(list.GetKeys(), "NAME|STARTS WITH|READ-ONLY|OUTLET ONLY|CREATED|LAST USED", func(key *v1.Key) []any {
-				return []any{key.GetName(), key.GetHint(), key.GetReadOnly(), key.GetEndpointId(), key.GetCreateTime(), key.GetLastUseTime()}
+			return s.show(list, err, table(list.GetKeys(), "NAME|USER|STARTS WITH|READ-ONLY|OUTLET ONLY|CREATED|LAST USED", func(key *v1.Key) []any {
+				return []any{key.GetName(), key.GetUserEmail(), key.GetHint(), key.GetReadOnly(), key.GetEndpointId(), key.GetCreateTime(), key.GetLastUseTime()}
 			}))
 		}),
 		command("revoke KEY", "Revoke a key", on(keyKind, func(s *session, id string) error {

@@ -26,7 +26,8 @@ type session struct {
 func addSessionFlags(flags *pflag.FlagSet) {
 	flags.String("data-dir", "", "data directory of the local server (default "+DefaultDataDir()+")")
 	flags.String("registry", "", "gRPC address of a remote registry, as host:port")
-	flags.String("token", "", "API key"+secretHelp)
+	flags.String("token", "", "API key or session token"+secretHelp)
+	flags.String("tenant", "", "name or id of the tenant to act in (default: that of the key or session)")
 	flags.Bool("tls", false, "use TLS (default true, except on loopback)")
 	flags.String("tls-ca", "", "PEM file of the authority that signed the registry's certificate")
 	flags.Bool("json", false, "print JSON in place of a table")
@@ -46,6 +47,13 @@ func inSession(cmd *cobra.Command, run func(*session) error) (err error) {
 		return err
 	}
 	defer s.conn.Close()
+	if name := s.option("tenant"); name != "" || s.given("tenant") { // an unset shell variable must not mean the default
+		id, err := s.id(tenantKind, name)
+		if err != nil {
+			return err
+		}
+		s.ctx = rpc.WithTenant(s.ctx, id)
+	}
 	return run(s)
 }
 
@@ -63,7 +71,7 @@ func (s *session) dial() (*grpc.ClientConn, error) {
 		}
 		return rpc.Dial(local.Address, TrustOnly(local.Certificate), cmp.Or(token, local.Token))
 	}
-	if token == "" {
+	if token == "" && s.cmd.Name() != signInCommand {
 		return nil, noToken.New()
 	}
 	tlsConfig, err := RegistryTLS(address, s.option("tls"), s.option("tls-ca"))

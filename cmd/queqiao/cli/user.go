@@ -15,21 +15,25 @@ var needsYes = failure("usage",
 
 func userCommand() *cobra.Command {
 	cmd := group("user", "Manage users (admins)",
-		userInvite(), userList(), userUpdate(), userDelete(), userAudit(),
+		userInvite(), userList(), userUpdate(), userDelete(), userSignIn(),
+		auditCommand("List sign-ins and every tenant's changes, newest first", func(s *session) auditLister { return s.users().ListAuditEvents }),
 		command("me", "Show who you are", func(s *session, _ []string) error {
 			return s.showUser(s.account().GetMe(s.ctx, &v1.GetMeRequest{}))
 		}),
 		command("get USER", "Show a user, by email or id", on(userKind, func(s *session, id string) error {
 			return s.showUser(s.users().GetUser(s.ctx, &v1.GetUserRequest{Id: id}))
 		})),
-		command("recover [USER]", "Print a link that sets a new password, by default the first admin's (operator)", func(s *session, args []string) error {
+		command("recover [USER]", "Print a link that sets a new password, by default the first admin's", func(s *session, args []string) error {
 			return s.showLink(s.users().RecoverUser(s.ctx, &v1.RecoverUserRequest{Email: strings.Join(args, "")}))
 		}),
 	)
-	cmd.AddCommand(switches("USER", "Let a user back in", "Lock a user out, and close their sockets", func(enabled bool) func(*session, []string) error {
+	cmd.AddCommand(switches("USER", "Let a user back in", "Lock a user out, and close the sockets of tenants with no other owner", func(enabled bool) func(*session, []string) error {
 		return on(userKind, func(s *session, id string) error {
 			return s.showUser(s.users().UpdateUser(s.ctx, &v1.UpdateUserRequest{User: &v1.User{Id: id, Disabled: !enabled}, UpdateMask: only("disabled")}))
 		})
+	})...)
+	cmd.AddCommand(invitationCommands(func(s *session) invitationClient {
+		return invitationClient{s.users().ListUserInvitations, s.users().CancelUserInvitation}
 	})...)
 	return cmd
 }
@@ -38,7 +42,7 @@ func (s *session) users() v1.UserServiceClient { return v1.NewUserServiceClient(
 
 func userInvite() *cobra.Command {
 	request := &v1.InviteUserRequest{}
-	cmd := command("invite EMAIL", "Print a link with which a new user chooses a password", func(s *session, args []string) error {
+	cmd := command("invite EMAIL", "Print a link with which a new user gets a tenant of their own", func(s *session, args []string) error {
 		request.Email = args[0]
 		return s.showLink(s.users().InviteUser(s.ctx, request))
 	})
@@ -77,15 +81,13 @@ func userUpdate() *cobra.Command {
 	f := fields{cmd.Flags()}
 	f.text(&user.Name, "name", "name", "new name")
 	f.flag(&user.Admin, "admin", "admin", "make them an admin; --admin=false takes that away")
-	f.count(&user.Quota.MaxEndpoints, "max-endpoints", "quota.max_endpoints", "most endpoints; 0 means no limit")
-	f.count(&user.Quota.MaxServers, "max-servers", "quota.max_servers", "most servers; 0 means no limit")
-	f.count(&user.Quota.CallsPerMinute, "calls-per-minute", "quota.calls_per_minute", "highest call rate; 0 means no limit")
+	f.quota(user.Quota)
 	return cmd
 }
 
 func userDelete() *cobra.Command {
 	var sure bool
-	cmd := command("delete USER", "Delete a user and all that they have", on(userKind, func(s *session, id string) error {
+	cmd := command("delete USER", "Delete a user, and each tenant that is theirs alone", on(userKind, func(s *session, id string) error {
 		if !sure {
 			return needsYes.New()
 		}
@@ -96,23 +98,26 @@ func userDelete() *cobra.Command {
 	return cmd
 }
 
-func userAudit() *cobra.Command {
-	var flags listing
-	return flags.declare(command("audit", "List who changed what, newest first", func(s *session, _ []string) error {
-		events, err := collect(flags.limit, func(size int32, token string) ([]*v1.AuditEvent, string, error) {
-			page, err := s.users().ListAuditEvents(s.ctx, &v1.ListAuditEventsRequest{Search: flags.search, PageSize: size, PageToken: token})
-			return page.GetEvents(), page.GetNextPageToken(), err
-		})
-		return s.show(&v1.ListAuditEventsResponse{Events: events}, err, table(events, "TIME|WHO|ACTION|NAME|ID|FIELDS", func(e *v1.AuditEvent) []any {
-			return []any{e.GetTime(), e.GetActor(), e.GetAction(), e.GetTargetName(), e.GetTargetId(), e.GetFields()}
-		}))
-	}), recentLimit)
+// signInCommand is the one command that needs no token.
+const signInCommand = "sign-in"
+
+func userSignIn() *cobra.Command {
+	request := &v1.SignInRequest{}
+	cmd := command(signInCommand+" EMAIL", "Print a session token, which --tenant takes to any of your tenants", func(s *session, args []string) error {
+		request.Email = args[0]
+		session, err := s.account().SignIn(s.ctx, request)
+		return s.show(session, err, line("%s", session.GetToken()))
+	})
+	fields{cmd.Flags()}.secret(&request.Password, "password", "password", "your password")
+	_ = cmd.MarkFlagRequired("password") // fails only for a flag that was not declared
+	return cmd
 }
 
 func (s *session) showUser(u *v1.User, err error) error {
 	quota := u.GetQuota()
 	return s.show(u, err, details(
 		"Email", u.GetEmail(), "Id", u.GetId(), "Name", u.GetName(), "Admin", u.GetAdmin(), "Disabled", u.GetDisabled(),
+		"Tenant", u.GetTenant().GetName(), "Role", u.GetTenant().GetRole(), "Email not verified", u.GetEmailUnverified(),
 		"Has a password", u.GetHasPassword(), "OIDC issuer", u.GetOidcIssuer(), "Created", u.GetCreateTime(),
 		"Endpoints", u.GetEndpointCount(), "Servers", u.GetServerCount(), "Max endpoints", unlessZero(quota.GetMaxEndpoints()),
 		"Max servers", unlessZero(quota.GetMaxServers()), "Calls per minute", unlessZero(quota.GetCallsPerMinute()),

@@ -17,6 +17,7 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/intake"
+	"queqiao/pkg/rpc"
 )
 
 const (
@@ -35,7 +36,7 @@ type handler struct {
 }
 
 // New returns the REST API, to be served behind an intake.Budget. registry carries no credential: each
-// call is made with the request's Authorization header, and with the outgoing metadata that the request's context holds.
+// call is made with the request's Authorization and X-Queqiao-Tenant headers, and with the outgoing metadata that the request's context holds.
 func New(registry grpc.ClientConnInterface) (http.Handler, error) {
 	h := &handler{accounts: v1.NewAccountServiceClient(registry)}
 	noHeaders := func(string) (string, bool) { return "", false }
@@ -45,7 +46,7 @@ func New(registry grpc.ClientConnInterface) (http.Handler, error) {
 		runtime.WithOutgoingHeaderMatcher(noHeaders),
 		runtime.WithMetadata(func(_ context.Context, r *http.Request) metadata.MD {
 			md, _ := metadata.FromOutgoingContext(r.Context())
-			return md
+			return metadata.Join(md, metadata.MD{rpc.TenantKey: r.Header.Values(rpc.TenantKey)})
 		}),
 		// Otherwise a POST with curl's default content type could be taken for a GET.
 		runtime.WithDisablePathLengthFallback(),

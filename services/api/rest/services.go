@@ -27,6 +27,7 @@ func register(mux *runtime.ServeMux, registry grpc.ClientConnInterface) error {
 		routes.RegisterServerServiceHandlerClient(ctx, mux, v1.NewServerServiceClient(registry)),
 		routes.RegisterStateServiceHandlerClient(ctx, mux, v1.NewStateServiceClient(registry)),
 		routes.RegisterTemplateServiceHandlerClient(ctx, mux, v1.NewTemplateServiceClient(registry)),
+		routes.RegisterTenantServiceHandlerClient(ctx, mux, v1.NewTenantServiceClient(registry)),
 		routes.RegisterUserServiceHandlerClient(ctx, mux, v1.NewUserServiceClient(registry)),
 		routes.RegisterVerdureServiceHandlerClient(ctx, mux, v1.NewVerdureServiceClient(registry)),
 	)

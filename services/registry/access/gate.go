@@ -13,6 +13,7 @@ import (
 	"queqiao/pkg/rpc"
 	"queqiao/services/registry/feed"
 	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
 )
 
 // useResolution is how stale a key's last use may be. It spares most requests a write.
@@ -81,9 +82,9 @@ func (g *Gate) apply(ctx context.Context, rule v1.Access) (Principal, error) {
 	case token == "":
 		return Principal{}, unauthenticated.New()
 	case role == v1.Access_ACCESS_OPERATOR:
-		operator := Principal{TenantID: store.OperatorTenant, Admin: true, Actor: operatorActor}
-		if rule == role {
-			return operator, nil
+		operator, err := g.operator(ctx)
+		if err != nil || rule == role {
+			return operator, err
 		}
 		return operator, permit(rule, operator)
 	case isRole && rule == role, pool != "" && rule == v1.Access_ACCESS_TOOLRUNNER:
@@ -104,33 +105,69 @@ func (g *Gate) IsOwn(ctx context.Context) bool {
 	return isRole || g.provenPool(bearerToken(ctx)) != "" || g.viaAPI(ctx)
 }
 
-// Tenant returns the tenant whose session or key a request carries.
+// Tenant returns the tenant in which a request's session or key acts, or else its user.
 func (g *Gate) Tenant(ctx context.Context) (string, error) {
 	p, err := g.authenticate(ctx, bearerToken(ctx))
-	return p.TenantID, err
+	return cmp.Or(p.TenantID, p.UserID), err
+}
+
+// operator acts as an owner of any tenant, by default its own.
+func (g *Gate) operator(ctx context.Context) (Principal, error) {
+	p := Principal{TenantID: store.OperatorTenant, Role: v1.Role_ROLE_OWNER, Admin: true, Actor: operatorActor}
+	chosen := chosenTenant(ctx)
+	if chosen == nil {
+		return p, nil
+	}
+	tenant, err := g.store.Tenant(ctx, *chosen)
+	p.TenantID = tenant.ID
+	return p, err
 }
 
 // authenticate finds the holder of a session or an API key.
 func (g *Gate) authenticate(ctx context.Context, token string) (Principal, error) {
-	row, err := g.store.CredentialByDigest(ctx, Digest(token))
+	chosen := chosenTenant(ctx)
+	row, err := g.store.CredentialByDigest(ctx, chosen, Digest(token))
 	if store.IsMissing(err) {
 		return Principal{}, unauthenticated.New()
 	}
 	if err != nil {
 		return Principal{}, fmt.Errorf("look up a credential: %w", err)
 	}
+	p := principalOf(row)
+	switch {
+	case p.Session:
+	case p.TenantID == "": // a key is suspended with its tenant
+		return Principal{}, unauthenticated.New()
+	case chosen != nil && *chosen != p.TenantID:
+		return Principal{}, keyOfOtherTenant.New()
+	}
 	if row.UsedAt == nil || time.Since(*row.UsedAt) > useResolution {
 		if err := g.store.MarkCredentialUsed(ctx, row.ID); err != nil {
 			return Principal{}, fmt.Errorf("note a credential's use: %w", err)
 		}
 	}
-	p := Principal{TenantID: row.TenantID, ReadOnly: row.ReadOnly, OutletID: store.OrEmpty(row.OutletID), CredentialID: row.ID}
-	if row.UserID == nil { // a key that the operator made before any user existed
-		p.Admin, p.Actor = row.TenantID == store.OperatorTenant, operatorActor
-		return p, nil
-	}
-	p.Admin, p.Actor = *row.Admin, cmp.Or(*row.Email, *row.UserID)
 	return p, nil
+}
+
+// principalOf gives a credential the lesser of its own rights and its user's role.
+func principalOf(row db.CredentialByDigestRow) Principal {
+	p := Principal{
+		UserID: store.OrEmpty(row.UserID), CredentialID: row.ID, Session: row.Session, KeyName: row.Name,
+		ReadOnlyKey: row.ReadOnly, OutletID: store.OrEmpty(row.OutletID),
+	}
+	tenantID := store.OrEmpty(row.TenantID)
+	if row.UserID == nil {
+		p.Admin, p.Actor = tenantID == store.OperatorTenant, operatorActor
+		p.TenantID, p.Role = tenantID, v1.Role_ROLE_OWNER
+	} else {
+		p.Admin, p.Actor = *row.Admin, cmp.Or(*row.Email, *row.UserID)
+	}
+	if row.Role != nil {
+		p.TenantID, p.Role = tenantID, v1.Role(*row.Role)
+	}
+	p.ReadOnly = p.ReadOnlyKey || p.Role < v1.Role_ROLE_EDITOR
+	p.PublicOnly = !p.Admin && p.TenantID != store.OrEmpty(row.OwnTenantID)
+	return p
 }
 
 // callerNetwork believes a forwarded address only from the api role.

@@ -2,19 +2,30 @@
 // its rule in its proto definition, and one that states none is refused.
 package access
 
-import "context"
+import (
+	"context"
+
+	v1 "queqiao/pkg/gen/queqiao/v1"
+)
 
 // operatorActor names whoever holds the operator's credential.
 const operatorActor = "operator"
 
 // A Principal is the caller of an RPC. The zero value is nobody, and owns nothing.
 type Principal struct {
-	// TenantID owns whatever the caller may see. It is empty for a role.
+	// UserID is empty for a role, for the operator, and for a key that the operator made.
+	UserID string
+	// TenantID owns whatever the caller may see. It is empty for a role, and for a session
+	// whose user is no member of the tenant that it asks for.
 	TenantID string
+	// Role is the caller's in that tenant.
+	Role v1.Role
 	// Admin is also true for the operator.
 	Admin bool
-	// ReadOnly is set for a read-only key.
+	// ReadOnly is set for whoever may only look at the tenant: a viewer, or a read-only key.
 	ReadOnly bool
+	// ReadOnlyKey may change nothing at all, not even its user's account.
+	ReadOnlyKey bool
 	// PublicOnly is set for a member who is neither an admin nor the user whom the tenant was made for.
 	// What they set up runs no command and reaches public addresses only, even in a trusted tenant.
 	PublicOnly bool
@@ -24,11 +35,16 @@ type Principal struct {
 	Pool string
 	// CredentialID is the id of the session or API key, if the caller used one.
 	CredentialID string
-	// Actor names the caller in the audit log.
-	Actor string
+	// Session tells a session from a key.
+	Session bool
+	// Actor and KeyName name the caller in the audit log.
+	Actor, KeyName string
 	// Network is where an anonymous caller is: an IPv4 address, or an IPv6 /64.
 	Network string
 }
+
+// IsOperator reports whether the caller holds the operator's credential itself.
+func (p Principal) IsOperator() bool { return p.Admin && p.CredentialID == "" }
 
 type principalKey struct{}
 

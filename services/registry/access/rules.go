@@ -23,6 +23,26 @@ var (
 		EN: "Only an admin may do this.",
 		ZH: "只有管理员可以执行此操作。",
 	}
+	notMember = &cause.Kind{
+		Code: "not_a_member", Status: codes.PermissionDenied,
+		EN: "You are not a member of this tenant, or it is disabled. Choose another, or ask an owner for an invitation.",
+		ZH: "你不是此租户的成员，或该租户已停用。请选择其他租户，或请所有者邀请你。",
+	}
+	notEditor = &cause.Kind{
+		Code: "editors_only", Status: codes.PermissionDenied,
+		EN: "You are a viewer in this tenant. Ask an owner to make you an editor.",
+		ZH: "你在此租户中是查看者，请让所有者将你设为编辑者。",
+	}
+	notOwner = &cause.Kind{
+		Code: "owners_only", Status: codes.PermissionDenied,
+		EN: "Only an owner of this tenant may do this.",
+		ZH: "只有此租户的所有者可以执行此操作。",
+	}
+	keyOfOtherTenant = &cause.Kind{
+		Code: "key_of_other_tenant", Status: codes.PermissionDenied,
+		EN: "An API key acts only in the tenant in which it was made. Make one in the other tenant, or use a session.",
+		ZH: "API 密钥只能用于创建它时所在的租户。请在另一个租户中创建密钥，或改用会话。",
+	}
 	wrongCredential = &cause.Kind{
 		Code: "wrong_credential", Status: codes.PermissionDenied,
 		EN: "This method does not accept this kind of credential.",
@@ -57,25 +77,47 @@ func namingTheFlag(err error, rule v1.Access) error {
 	return err
 }
 
-// permit applies a rule to a caller who owns a tenant.
+// A requirement is what a rule asks of a user.
+type requirement struct {
+	role          v1.Role // the least, in the tenant; unset if the method needs no tenant
+	admin, writes bool
+}
+
+var requirements = map[v1.Access]requirement{
+	v1.Access_ACCESS_ACCOUNT_READ:  {},
+	v1.Access_ACCESS_ACCOUNT_WRITE: {writes: true},
+	v1.Access_ACCESS_READ:          {role: v1.Role_ROLE_VIEWER},
+	v1.Access_ACCESS_MEMBER:        {role: v1.Role_ROLE_VIEWER, writes: true},
+	v1.Access_ACCESS_WRITE:         {role: v1.Role_ROLE_EDITOR, writes: true},
+	v1.Access_ACCESS_OWNER:         {role: v1.Role_ROLE_OWNER, writes: true},
+	v1.Access_ACCESS_ADMIN_READ:    {admin: true},
+	v1.Access_ACCESS_ADMIN_WRITE:   {admin: true, writes: true},
+}
+
+// Writes reports whether users or the operator may change something by methods under a rule.
+func Writes(rule v1.Access) bool {
+	return requirements[rule].writes || rule == v1.Access_ACCESS_OPERATOR
+}
+
+// InTenant reports whether methods under a rule act in the caller's tenant.
+func InTenant(rule v1.Access) bool { return requirements[rule].role != v1.Role_ROLE_UNSPECIFIED }
+
+// permit applies a rule to a user or the operator.
 func permit(rule v1.Access, p Principal) error {
-	var writes, adminsOnly bool
-	switch rule {
-	case v1.Access_ACCESS_READ:
-	case v1.Access_ACCESS_WRITE:
-		writes = true
-	case v1.Access_ACCESS_ADMIN_READ:
-		adminsOnly = true
-	case v1.Access_ACCESS_ADMIN_WRITE:
-		writes, adminsOnly = true, true
-	default:
-		return wrongCredential.New()
-	}
+	needs, forUsers := requirements[rule]
 	switch {
-	case adminsOnly && !p.Admin:
+	case !forUsers:
+		return wrongCredential.New()
+	case needs.admin && !p.Admin:
 		return notAdmin.New()
-	case writes && p.ReadOnly:
+	case needs.writes && p.ReadOnlyKey:
 		return readOnly.New()
+	case p.Role >= needs.role:
+		return nil
+	case p.TenantID == "":
+		return notMember.New()
+	case needs.role == v1.Role_ROLE_OWNER:
+		return notOwner.New()
 	}
-	return nil
+	return notEditor.New()
 }

@@ -11,7 +11,7 @@ import (
 	"queqiao/services/registry/feed"
 )
 
-// accessChanged means that a tenant lost a credential, was disabled, or changed its role.
+// accessChanged means that a tenant lost a credential or a member, was disabled, or that a member's rights changed.
 // An expired session counts once it has been swept away.
 const accessChanged feed.Topic = "access"
 
@@ -22,6 +22,13 @@ var tooManyStreams = &cause.Kind{
 	Code: "too_many_streams", Status: codes.ResourceExhausted,
 	EN: "You have %d watches open, which is the limit. Close one first.",
 	ZH: "你已打开 %d 个监听，达到上限，请先关闭一个。",
+}
+
+// RoleChanged ends a request that was admitted under another role.
+var RoleChanged = &cause.Kind{
+	Code: "role_changed", Status: codes.PermissionDenied,
+	EN: "Your role in this tenant has changed. Try again.",
+	ZH: "你在此租户中的角色已变更，请重试。",
 }
 
 // streamCounts are the open streams of each tenant.
@@ -39,7 +46,8 @@ func (c *streamCounts) add(tenantID string, n int) int {
 	return c.open[tenantID]
 }
 
-// Stream is a gRPC interceptor. A user's stream ends when its credential would no longer open it.
+// Stream is a gRPC interceptor. A user's stream ends when its credential would no longer open it,
+// or would open it with other rights.
 func (g *Gate) Stream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	p, err := g.admit(stream.Context(), info.FullMethod)
 	if err != nil {
@@ -64,7 +72,7 @@ func (g *Gate) Stream(srv any, stream grpc.ServerStream, info *grpc.StreamServer
 	defer watch.Close()
 	lost := make(chan error, 1)
 	go func() {
-		lost <- g.awaitLoss(ctx, watch, info.FullMethod)
+		lost <- g.awaitLoss(ctx, watch, info.FullMethod, p)
 		cancel()
 	}()
 	err = handle(srv, StreamIn(ctx, stream))
@@ -77,10 +85,14 @@ func (g *Gate) Stream(srv any, stream grpc.ServerStream, info *grpc.StreamServer
 }
 
 // awaitLoss checks before it first waits, to cover the time before the watch began.
-func (g *Gate) awaitLoss(ctx context.Context, watch *feed.Watch, fullMethod string) error {
+func (g *Gate) awaitLoss(ctx context.Context, watch *feed.Watch, fullMethod string, opener Principal) error {
 	for {
-		if _, err := g.admit(ctx, fullMethod); err != nil {
+		p, err := g.admit(ctx, fullMethod)
+		if err != nil {
 			return err
+		}
+		if p.ReadOnly != opener.ReadOnly {
+			return RoleChanged.New()
 		}
 		if _, err := watch.Next(ctx); err != nil {
 			return err

@@ -7,8 +7,12 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/google/uuid"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+
+	"queqiao/pkg/rpc"
+	"queqiao/services/registry/store"
 )
 
 // NewToken returns a random token that starts with prefix, and the digest to store in its place.
@@ -33,6 +37,18 @@ func bearerToken(ctx context.Context) string {
 		return strings.TrimSpace(token)
 	}
 	return ""
+}
+
+// chosenTenant returns the tenant that a request names, or nil. Anything but one id names a tenant that does not exist.
+func chosenTenant(ctx context.Context) *string {
+	values := metadata.ValueFromIncomingContext(ctx, rpc.TenantKey)
+	switch {
+	case len(values) == 0:
+		return nil
+	case len(values) == 1 && store.IsID(values[0]):
+		return &values[0]
+	}
+	return new(uuid.Nil.String())
 }
 
 // lastValue returns the last entry of a metadata list: the one that the nearest hop added.

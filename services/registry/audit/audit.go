@@ -1,5 +1,5 @@
 // Package audit records who changed what. It learns that from the RPCs themselves, so a new
-// one is covered with no further code. It keeps the names of fields, never their values.
+// one is covered with no further code. It keeps the names of fields, and only the values that a handler notes.
 package audit
 
 import (
@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/rpc"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/page"
 	"queqiao/services/registry/store"
@@ -36,17 +37,19 @@ func (l *Log) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, ha
 	if err != nil {
 		return nil, err
 	}
+	note := &Note{}
+	ctx = context.WithValue(ctx, noteKey{}, note)
 	if waitsForRunners(info.FullMethod) {
 		if resp, err = handle(ctx, req); err != nil {
 			return nil, err
 		}
-		return resp, l.add(ctx, event, req, resp)
+		return resp, l.add(ctx, event, note, req, resp)
 	}
 	err = store.Atomically(ctx, func(ctx context.Context) (err error) {
 		if resp, err = handle(ctx, req); err != nil || !didChange(req, resp) {
 			return err
 		}
-		return l.add(ctx, event, req, resp)
+		return l.add(ctx, event, note, req, resp)
 	})
 	return resp, err
 }
@@ -54,18 +57,25 @@ func (l *Log) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, ha
 // describeRequest comes before the change, because a deletion takes its target's name away.
 func (l *Log) describeRequest(ctx context.Context, fullMethod string, req any) (event db.AddAuditEventParams, err error) {
 	request := req.(proto.Message).ProtoReflect()
-	event = db.AddAuditEventParams{Actor: access.From(ctx).Actor, Action: path.Base(fullMethod), Fields: fieldNames(request)}
-	if id, _ := target(request); store.IsID(id) {
+	caller := access.From(ctx)
+	event = db.AddAuditEventParams{Actor: caller.Actor, KeyName: caller.KeyName, Action: path.Base(fullMethod), Fields: fieldNames(request)}
+	switch {
+	case fullMethod == v1.ConfigService_ApplyConfig_FullMethodName:
+		event.TenantID = new(store.OperatorTenant)
+	case access.InTenant(rpc.Rule(fullMethod)):
+		event.TenantID = &caller.TenantID
+	}
+	if id, _ := target(request); store.IsID(id) && event.TenantID != nil {
 		event.TargetID = id
-		if event.TargetName, err = l.Store.AuditTargetName(ctx, id); err != nil {
+		if event.TargetName, err = l.Store.AuditTargetName(ctx, id, *event.TenantID); err != nil {
 			return event, fmt.Errorf("name the target of a change: %w", err)
 		}
 	}
 	return event, nil
 }
 
-// add completes event with what the response tells, and stores it.
-func (l *Log) add(ctx context.Context, event db.AddAuditEventParams, req, resp any) error {
+// add completes event with what the response and the handler tell, and stores it.
+func (l *Log) add(ctx context.Context, event db.AddAuditEventParams, note *Note, req, resp any) (err error) {
 	if id, name := target(resp.(proto.Message).ProtoReflect()); id != "" {
 		event.TargetID, event.TargetName = id, cmp.Or(name, event.TargetName)
 	}
@@ -75,26 +85,68 @@ func (l *Log) add(ctx context.Context, event db.AddAuditEventParams, req, resp a
 	if session, ok := resp.(*v1.Session); ok {
 		event.Actor = cmp.Or(session.GetUser().GetEmail(), session.GetUser().GetId())
 	}
-	event.ID, event.FoldedText = store.NewID(), store.Fold(event.Actor, event.Action, event.TargetID, event.TargetName)
-	if err := l.Store.AddAuditEvent(ctx, event); err != nil {
-		return fmt.Errorf("add an audit event: %w", err)
+	event.TargetID, event.TargetName = cmp.Or(note.TargetID, event.TargetID), cmp.Or(note.TargetName, event.TargetName)
+	if event.Changes, err = store.Encode(&v1.AuditEvent{Changes: note.Changes}); err != nil {
+		return err
+	}
+	summary := summarize(event.Action, note.Changes)
+	event.FoldedText = store.Fold(event.Actor, event.KeyName, event.Action, event.TargetID, event.TargetName, summary.en, summary.zh)
+
+	for _, tenantID := range tenantsOf(event, note) {
+		event.ID, event.TenantID = store.NewID(), tenantID
+		if err := l.Store.AddAuditEvent(ctx, event); err != nil {
+			return fmt.Errorf("add an audit event: %w", err)
+		}
 	}
 	return nil
 }
 
-// List returns a page of events, newest first.
-func (l *Log) List(ctx context.Context, req *v1.ListAuditEventsRequest) (*v1.ListAuditEventsResponse, error) {
-	query := page.Query[db.AuditEvent]{View: "audit_events", ID: func(row db.AuditEvent) string { return row.ID }}
-	query.Where("strpos(folded_text, ?) > 0", store.Fold(req.GetSearch()))
+// tenantsOf returns the tenants whose logs get an event. A nil one stands for the admins' log alone.
+func tenantsOf(event db.AddAuditEventParams, note *Note) (tenantIDs []*string) {
+	if len(note.TenantIDs) == 0 {
+		return []*string{event.TenantID}
+	}
+	for _, id := range note.TenantIDs {
+		tenantIDs = append(tenantIDs, &id)
+	}
+	return tenantIDs
+}
+
+// ListAll returns a page of all events, newest first.
+func (l *Log) ListAll(ctx context.Context, req *v1.ListAuditEventsRequest) (*v1.ListAuditEventsResponse, error) {
+	return l.list(ctx, page.Query[db.AuditEvent]{}, req)
+}
+
+// List is ListAll for one tenant.
+func (l *Log) List(ctx context.Context, tenantID string, req *v1.ListAuditEventsRequest) (*v1.ListAuditEventsResponse, error) {
+	var query page.Query[db.AuditEvent]
+	query.Where("tenant_id = ?", tenantID)
+	return l.list(ctx, query, req)
+}
+
+func (l *Log) list(ctx context.Context, query page.Query[db.AuditEvent], req *v1.ListAuditEventsRequest) (*v1.ListAuditEventsResponse, error) {
+	query.View, query.ID = "audit_events", func(row db.AuditEvent) string { return row.ID }
+	if text := store.Fold(req.GetSearch()); text != "" {
+		query.Where("strpos(folded_text, ?) > 0 OR action = ANY (?)", text, actionsSaying(text))
+	}
 	rows, next, err := query.Run(ctx, l.Store, req, "create_time desc")
+	if err != nil {
+		return nil, err
+	}
 	resp := &v1.ListAuditEventsResponse{NextPageToken: next}
 	for _, row := range rows {
+		stored, err := store.Decode[v1.AuditEvent](row.Changes)
+		if err != nil {
+			return nil, err
+		}
+		summary := summarize(row.Action, stored.GetChanges())
 		resp.Events = append(resp.Events, &v1.AuditEvent{
-			Id: row.ID, Time: timestamppb.New(row.CreatedAt), Actor: row.Actor, Action: row.Action,
-			TargetId: row.TargetID, TargetName: row.TargetName, Fields: row.Fields,
+			Id: row.ID, Time: timestamppb.New(row.CreatedAt), TenantId: store.OrEmpty(row.TenantID), TenantName: row.TenantName,
+			Actor: row.Actor, KeyName: row.KeyName, Action: row.Action, TargetId: row.TargetID, TargetName: row.TargetName,
+			Fields: row.Fields, Changes: stored.GetChanges(), Summary: summary.en, SummaryZh: summary.zh,
 		})
 	}
-	return resp, err
+	return resp, nil
 }
 
 // Sweep deletes the events that are past retention.

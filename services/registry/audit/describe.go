@@ -9,6 +9,7 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rpc"
+	"queqiao/services/registry/access"
 )
 
 // mayChange reports whether a method can change what is stored, or opens a session.
@@ -21,8 +22,7 @@ func mayChange(fullMethod string) bool {
 		v1.AccountService_SignIn_FullMethodName, v1.AccountService_FinishOidc_FullMethodName:
 		return true
 	}
-	rule := rpc.Rule(fullMethod)
-	return rule == v1.Access_ACCESS_WRITE || rule == v1.Access_ACCESS_ADMIN_WRITE || rule == v1.Access_ACCESS_OPERATOR
+	return access.Writes(rpc.Rule(fullMethod))
 }
 
 // waitsForRunners reports the methods that change no setting, but have runners list tools. These

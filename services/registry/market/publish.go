@@ -67,7 +67,7 @@ func (s *Service) PublishServer(ctx context.Context, req *v1.PublishServerReques
 			return err
 		}
 		next := db.SetPublicationParams{Offered: row.Offered, Published: true, Sharing: row.Sharing}
-		if row.TenantID == access.From(ctx).TenantID {
+		if caller := access.From(ctx); row.TenantID == caller.TenantID && !caller.ReadOnly {
 			next.Sharing = cmp.Or(int32(req.GetSharing()), row.Sharing)
 		} else if !row.Offered {
 			return notOffered.New()
@@ -86,16 +86,15 @@ func (s *Service) PublishServer(ctx context.Context, req *v1.PublishServerReques
 func (s *Service) UnpublishServer(ctx context.Context, req *v1.UnpublishServerRequest) (*emptypb.Empty, error) {
 	return &emptypb.Empty{}, s.Store.Tx(ctx, func(tx *store.Store) error {
 		row, err := tx.LockAnyServer(ctx, req.GetServerId())
-		if err != nil || !row.Published {
+		if err != nil {
 			return err
 		}
-		return tx.SetPublication(ctx, db.SetPublicationParams{ID: row.ID, Offered: row.Offered, Sharing: row.Sharing})
+		return servers.SetPublication(ctx, tx, row, db.SetPublicationParams{Offered: row.Offered, Sharing: row.Sharing})
 	})
 }
 
 // setPublication checks and stores a change, and lets subscriptions that it revives start afresh.
 func setPublication(ctx context.Context, tx *store.Store, row db.Server, next db.SetPublicationParams) error {
-	next.ID = row.ID
 	if row.ListingID != nil {
 		return notYoursToShare.New()
 	}
@@ -108,10 +107,7 @@ func setPublication(ctx context.Context, tx *store.Store, row db.Server, next db
 			return err
 		}
 	}
-	if next.Offered == row.Offered && next.Published == row.Published && next.Sharing == row.Sharing {
-		return nil
-	}
-	if err := tx.SetPublication(ctx, next); err != nil {
+	if err := servers.SetPublication(ctx, tx, row, next); err != nil {
 		return err
 	}
 	if next.Published && (!row.Published || next.Sharing != row.Sharing) {

@@ -1,6 +1,7 @@
 package registrytest
 
 import (
+	"errors"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -32,16 +33,30 @@ func (r *Registry) Operator(t testing.TB) *Tenant {
 // AddTenant returns the tenant of a new, ordinary user, who has an API key and no password.
 func (r *Registry) AddTenant(t testing.TB, email string) *Tenant {
 	t.Helper()
-	id, queries := store.NewID(), db.New(r.DB)
-	token, digest := access.NewToken("qq_")
+	id := store.NewID()
 	r.Exec(t, "INSERT INTO tenants (id) VALUES ($1)", id)
-	if err := queries.SaveUser(t.Context(), db.SaveUserParams{ID: store.NewID(), TenantID: id, Email: email}); err != nil {
+	return r.addMember(t, db.SaveUserParams{Email: email, OwnTenantID: &id}, id, v1.Role_ROLE_OWNER)
+}
+
+// AddMember returns the same tenant, as a new, ordinary user who is its member calls it.
+func (r *Registry) AddMember(t testing.TB, tenant *Tenant, email string, role v1.Role) *Tenant {
+	t.Helper()
+	return r.addMember(t, db.SaveUserParams{Email: email}, tenant.ID, role)
+}
+
+func (r *Registry) addMember(t testing.TB, user db.SaveUserParams, tenantID string, role v1.Role) *Tenant {
+	t.Helper()
+	ctx, queries := t.Context(), db.New(r.DB)
+	user.ID = store.NewID()
+	token, digest := access.NewToken("qq_")
+	err := errors.Join(queries.SaveUser(ctx, user), queries.PutMember(ctx, tenantID, user.ID, int32(role)), queries.RefreshTenants(ctx, []string{tenantID}))
+	if err == nil {
+		_, err = queries.AddCredential(ctx, db.AddCredentialParams{ID: store.NewID(), TenantID: &tenantID, UserID: &user.ID, Digest: digest})
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := queries.AddCredential(t.Context(), db.AddCredentialParams{ID: store.NewID(), TenantID: id, Digest: digest}); err != nil {
-		t.Fatal(err)
-	}
-	return newTenant(id, r.Dial(t, token))
+	return newTenant(tenantID, r.Dial(t, token))
 }
 
 // WithKey returns the same tenant, calling with a new API key.

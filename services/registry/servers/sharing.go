@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"context"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -8,7 +9,10 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/redact"
+	"queqiao/services/registry/audit"
 	"queqiao/services/registry/check"
+	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
 )
 
 var (
@@ -58,4 +62,18 @@ func CheckSharing(s *v1.Server, sharing v1.CredentialSharing) error {
 		return check.Missing("sharing")
 	}
 	return check.UnknownValue("sharing")
+}
+
+// SetPublication stores how a server is shared, and tells its tenant's audit log what that changes.
+func SetPublication(ctx context.Context, tx *store.Store, row db.Server, next db.SetPublicationParams) error {
+	audit.Annotate(ctx, audit.Note{TenantIDs: []string{row.TenantID}, TargetID: row.ID, TargetName: row.Name, Changes: []*v1.Change{
+		audit.Change("offered", row.Offered, next.Offered),
+		audit.Change("published", row.Published, next.Published),
+		audit.Change("sharing", v1.CredentialSharing(row.Sharing), v1.CredentialSharing(next.Sharing)),
+	}})
+	if next.Offered == row.Offered && next.Published == row.Published && next.Sharing == row.Sharing {
+		return nil
+	}
+	next.ID = row.ID
+	return tx.SetPublication(ctx, next)
 }

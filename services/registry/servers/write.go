@@ -145,7 +145,7 @@ func vetRewiring(ctx context.Context, tx *store.Store, row db.Server, before *v1
 	// An admin approved the server as it was, so a user's change of who learns what needs approval again.
 	unapproved := !trusts(ctx, tenant) && (elsewhere || after.GetForwardIdentity() && !before.GetForwardIdentity())
 	if row.Published && (unapproved || CheckSharing(after, v1.CredentialSharing(row.Sharing)) != nil) {
-		err = tx.SetPublication(ctx, db.SetPublicationParams{ID: row.ID, Offered: row.Offered, Sharing: row.Sharing})
+		err = SetPublication(ctx, tx, row, db.SetPublicationParams{Offered: row.Offered, Sharing: row.Sharing})
 	}
 	return publicOnly, err
 }

@@ -50,6 +50,14 @@ func OrEmpty(text *string) string {
 	return *text
 }
 
+// OrNull is the reverse of OrEmpty.
+func OrNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
 // Fold returns texts as a folded_* column holds them, and a search as it is compared with one.
 func Fold(texts ...string) string {
 	return strings.ToLower(strings.TrimSpace(strings.Join(texts, "\n")))

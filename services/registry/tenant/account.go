@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -38,8 +39,12 @@ var (
 	}
 )
 
+// caller returns the caller's account. That of the operator is the first admin's.
 func (s *Service) caller(ctx context.Context) (db.User, error) {
-	user, err := s.store.TenantOwner(ctx, access.From(ctx).TenantID)
+	if id := access.From(ctx).UserID; id != "" {
+		return s.store.User(ctx, id)
+	}
+	user, err := s.store.FirstAdmin(ctx)
 	if store.IsMissing(err) {
 		return user, noAccountYet.New()
 	}
@@ -48,14 +53,20 @@ func (s *Service) caller(ctx context.Context) (db.User, error) {
 
 // GetMe implements AccountService. An operator with no account gets a user with no id.
 func (s *Service) GetMe(ctx context.Context, _ *v1.GetMeRequest) (*v1.User, error) {
+	me := &v1.User{Name: operatorName, Admin: true}
 	user, err := s.caller(ctx)
-	if noAccountYet.Is(err) {
-		return &v1.User{Name: operatorName, Admin: true}, nil
+	if err == nil {
+		me, err = loadUser(ctx, s.store, user.ID)
 	}
-	if err != nil {
+	if err != nil && !noAccountYet.Is(err) {
 		return nil, err
 	}
-	return loadUser(ctx, s.store, user.ID)
+	if caller := access.From(ctx); caller.TenantID != "" {
+		if me.Tenant, err = loadTenant(ctx, s.store, caller.TenantID, caller.Role); err != nil {
+			return nil, err
+		}
+	}
+	return me, nil
 }
 
 // UpdateMe implements AccountService.
@@ -66,10 +77,11 @@ func (s *Service) UpdateMe(ctx context.Context, req *v1.UpdateMeRequest) (*v1.Us
 	}
 	var updated *v1.User
 	err = s.store.Tx(ctx, func(tx *store.Store) error {
-		user, _, err := applyUpdate(ctx, tx, me.ID, req)
+		before, user, _, err := applyUpdate(ctx, tx, me.ID, req)
 		if err != nil {
 			return err
 		}
+		noteUser(ctx, before, user)
 		if err := saveUser(ctx, tx, &user); err != nil {
 			return err
 		}
@@ -79,26 +91,28 @@ func (s *Service) UpdateMe(ctx context.Context, req *v1.UpdateMeRequest) (*v1.Us
 	return updated, err
 }
 
-// applyUpdate locks a user and gives it the name and language that an update asks for.
+// applyUpdate locks a user, and returns them as they were and with the name and language that an update asks for.
 // It also returns all that the update asks for, for a caller who may change more.
-func applyUpdate(ctx context.Context, tx *store.Store, id string, req userUpdate) (user db.User, wanted *v1.User, err error) {
+func applyUpdate(ctx context.Context, tx *store.Store, id string, req userUpdate) (before, after db.User, wanted *v1.User, err error) {
 	if req.GetUser() == nil {
-		return user, nil, check.Missing("user")
+		return before, after, nil, check.Missing("user")
 	}
-	if user, err = tx.LockUser(ctx, id); err != nil {
-		return user, nil, fmt.Errorf("lock a user: %w", err)
+	if before, err = tx.LockUser(ctx, id); err != nil {
+		return before, after, nil, fmt.Errorf("lock a user: %w", err)
 	}
 	if wanted, err = loadUser(ctx, tx, id); err != nil {
-		return user, nil, err
+		return before, after, nil, err
 	}
-	if err := mask.Apply(wanted, req.GetUser(), req.GetUpdateMask()); err != nil {
-		return user, nil, err
+	err = cmp.Or(check.Editable(false, before.Version, req.GetUser().GetVersion()), mask.Apply(wanted, req.GetUser(), req.GetUpdateMask()))
+	if err != nil {
+		return before, after, nil, err
 	}
-	if user.Language = wanted.GetLanguage(); user.Language != "" && user.Language != "en" && user.Language != "zh-CN" {
-		return user, nil, check.UnknownValue("language")
+	after = before
+	if after.Language = wanted.GetLanguage(); after.Language != "" && after.Language != "en" && after.Language != "zh-CN" {
+		return before, after, nil, check.UnknownValue("language")
 	}
-	user.Name, err = cleanName(wanted.GetName())
-	return user, wanted, err
+	after.Name, err = cleanName(wanted.GetName())
+	return before, after, wanted, err
 }
 
 type userUpdate interface {

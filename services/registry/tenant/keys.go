@@ -21,9 +21,15 @@ const (
 	keyPrefix = "qqk_"
 	// hintBytes of a key are stored in clear. They tell keys apart and leave 110 bits unknown.
 	hintBytes = len(keyPrefix) + 4
-	// maxKeys keeps the list to one page.
+	// maxKeys for each member keeps a tenant's list small.
 	maxKeys = 100
 )
+
+var operatorKeyElsewhere = &cause.Kind{
+	Code: "operator_key_elsewhere",
+	EN:   "A key in this tenant must belong to one of its members, who makes it.",
+	ZH:   "此租户的密钥必须属于某位成员，并由其本人创建。",
+}
 
 var tooManyKeys = &cause.Kind{
 	Code: "too_many_keys", Status: codes.ResourceExhausted,
@@ -37,18 +43,21 @@ func (s *Service) CreateKey(ctx context.Context, req *v1.CreateKeyRequest) (*v1.
 	if err := check.Labels(name, ""); err != nil {
 		return nil, err
 	}
-	tenantID := access.From(ctx).TenantID
+	caller := access.From(ctx)
+	if caller.UserID == "" && caller.TenantID != store.OperatorTenant {
+		return nil, operatorKeyElsewhere.New()
+	}
 	secret, digest := access.NewToken(keyPrefix)
-	key := db.AddCredentialParams{ID: store.NewID(), TenantID: tenantID, Digest: digest, ReadOnly: req.GetReadOnly(), Name: name, Hint: secret[:hintBytes]}
-	if id := req.GetEndpointId(); id != "" {
-		key.OutletID = &id
+	key := db.AddCredentialParams{
+		ID: store.NewID(), TenantID: &caller.TenantID, UserID: store.OrNull(caller.UserID), Digest: digest,
+		ReadOnly: req.GetReadOnly(), OutletID: store.OrNull(req.GetEndpointId()), Name: name, Hint: secret[:hintBytes],
 	}
 	var row db.Credential
 	err := s.store.Tx(ctx, func(tx *store.Store) error {
-		if _, err := tx.LockTenant(ctx, tenantID); err != nil {
+		if _, err := lockMembers(ctx, tx); err != nil {
 			return err
 		}
-		keys, err := tx.APIKeys(ctx, tenantID)
+		keys, err := tx.APIKeys(ctx, caller.TenantID, false, key.UserID)
 		if err != nil {
 			return err
 		}
@@ -68,20 +77,26 @@ func (s *Service) CreateKey(ctx context.Context, req *v1.CreateKeyRequest) (*v1.
 
 // ListKeys implements AccountService.
 func (s *Service) ListKeys(ctx context.Context, _ *v1.ListKeysRequest) (*v1.ListKeysResponse, error) {
-	rows, err := s.store.APIKeys(ctx, access.From(ctx).TenantID)
+	caller := access.From(ctx)
+	rows, err := s.store.APIKeys(ctx, caller.TenantID, caller.Role == v1.Role_ROLE_OWNER, store.OrNull(caller.UserID))
 	if err != nil {
 		return nil, fmt.Errorf("list keys: %w", err)
 	}
 	resp := &v1.ListKeysResponse{}
 	for _, row := range rows {
-		resp.Keys = append(resp.Keys, keyProto(row))
+		key := keyProto(row.Credential)
+		key.UserEmail = row.UserEmail
+		resp.Keys = append(resp.Keys, key)
 	}
 	return resp, nil
 }
 
 // RevokeKey implements AccountService.
 func (s *Service) RevokeKey(ctx context.Context, req *v1.RevokeKeyRequest) (*emptypb.Empty, error) {
-	deleted, err := s.store.DeleteCredential(ctx, access.From(ctx).TenantID, req.GetId(), false)
+	caller := access.From(ctx)
+	deleted, err := s.store.DeleteKey(ctx, db.DeleteKeyParams{
+		TenantID: caller.TenantID, ID: req.GetId(), Anyones: caller.Role == v1.Role_ROLE_OWNER, UserID: store.OrNull(caller.UserID),
+	})
 	if err != nil {
 		return nil, fmt.Errorf("revoke a key: %w", err)
 	}
@@ -94,6 +109,6 @@ func (s *Service) RevokeKey(ctx context.Context, req *v1.RevokeKeyRequest) (*emp
 func keyProto(row db.Credential) *v1.Key {
 	return &v1.Key{
 		Id: row.ID, Name: row.Name, ReadOnly: row.ReadOnly, Hint: row.Hint, EndpointId: store.OrEmpty(row.OutletID),
-		CreateTime: timestamppb.New(row.CreatedAt), LastUseTime: store.Timestamp(row.UsedAt),
+		UserId: store.OrEmpty(row.UserID), CreateTime: timestamppb.New(row.CreatedAt), LastUseTime: store.Timestamp(row.UsedAt),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/audit"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -31,6 +32,11 @@ var (
 		EN: "No user has this email or id.",
 		ZH: "没有用户使用此邮箱或 ID。",
 	}
+	operatorRecovers = &cause.Kind{
+		Code: "operator_recovers", Status: codes.PermissionDenied,
+		EN: "Only the operator can make a link for the first admin's account. Run \"queqiao user recover\" on the server.",
+		ZH: "只有运营者可以为第一位管理员的账号生成链接。请在服务器上运行“queqiao user recover”。",
+	}
 	ambiguousEmail = &cause.Kind{
 		Code: "ambiguous_email",
 		EN:   "Several OIDC users have this email. Name the user by id instead.",
@@ -41,6 +47,7 @@ var (
 func (s *Service) addLink(ctx context.Context, kind v1.LinkKind, link db.AddLinkParams) (*v1.Link, error) {
 	var token string
 	token, link.Digest = access.NewToken("")
+	link.ID, link.SenderID = store.NewID(), store.OrNull(access.From(ctx).UserID)
 	link.Kind, link.ExpiresAt = int32(kind), time.Now().Add(linkLives[kind])
 	if err := s.store.AddLink(ctx, link); err != nil {
 		return nil, fmt.Errorf("add a link: %w", err)
@@ -48,41 +55,28 @@ func (s *Service) addLink(ctx context.Context, kind v1.LinkKind, link db.AddLink
 	return &v1.Link{Kind: kind, Url: s.cfg.PublicURL + "/welcome?token=" + token, Token: token, ExpireTime: timestamppb.New(link.ExpiresAt)}, nil
 }
 
-// InviteUser implements UserService. It withdraws earlier invitations of the same email.
-func (s *Service) InviteUser(ctx context.Context, req *v1.InviteUserRequest) (*v1.Link, error) {
-	email, err := cleanEmail(req.GetEmail())
-	if err != nil {
-		return nil, err
-	}
-	if _, err := s.store.UserWithPassword(ctx, email); err == nil {
-		return nil, emailTaken.New().On("email")
-	} else if !store.IsMissing(err) {
-		return nil, fmt.Errorf("look up a user: %w", err)
-	}
-	if err := s.store.DeleteEmailLinks(ctx, email, int32(invitation)); err != nil {
-		return nil, fmt.Errorf("withdraw an invitation: %w", err)
-	}
-	return s.addLink(ctx, invitation, db.AddLinkParams{TenantID: access.From(ctx).TenantID, Email: email, Admin: req.GetAdmin()})
-}
-
-// RecoverUser implements UserService.
+// RecoverUser implements UserService. It withdraws the user's earlier recovery link.
 func (s *Service) RecoverUser(ctx context.Context, req *v1.RecoverUserRequest) (*v1.Link, error) {
 	user, err := s.userToRecover(ctx, store.Fold(req.GetEmail()))
-	if store.IsMissing(err) && req.GetEmail() == "" {
-		return s.addLink(ctx, setup, db.AddLinkParams{TenantID: store.OperatorTenant, Admin: true})
-	}
-	if err != nil {
+	needsSetup := store.IsMissing(err) && store.Fold(req.GetEmail()) == ""
+	switch {
+	case (needsSetup || isFirstAdmin(user)) && !access.From(ctx).IsOperator():
+		return nil, operatorRecovers.New()
+	case needsSetup:
+		return s.addLink(ctx, setup, db.AddLinkParams{Admin: true})
+	case err != nil:
 		return nil, err
 	}
-	if err := s.store.DeleteTenantLinks(ctx, user.TenantID, int32(recovery)); err != nil {
+	if err := s.store.DeleteLinks(ctx, int32(recovery), &user.ID); err != nil {
 		return nil, fmt.Errorf("withdraw a recovery link: %w", err)
 	}
-	return s.addLink(ctx, recovery, db.AddLinkParams{TenantID: user.TenantID, Email: user.Email})
+	audit.Annotate(ctx, audit.Note{TargetID: user.ID, TargetName: user.Email})
+	return s.addLink(ctx, recovery, db.AddLinkParams{UserID: &user.ID, Email: user.Email})
 }
 
 func (s *Service) userToRecover(ctx context.Context, emailOrID string) (db.User, error) {
 	if emailOrID == "" {
-		return s.store.TenantOwner(ctx, store.OperatorTenant)
+		return s.store.FirstAdmin(ctx)
 	}
 	users, err := s.store.UsersByEmailOrID(ctx, emailOrID)
 	switch {
@@ -98,5 +92,5 @@ func (s *Service) userToRecover(ctx context.Context, emailOrID string) (db.User,
 
 // CreateSignInLink implements UserService.
 func (s *Service) CreateSignInLink(ctx context.Context, _ *v1.CreateSignInLinkRequest) (*v1.Link, error) {
-	return s.addLink(ctx, signIn, db.AddLinkParams{TenantID: store.OperatorTenant, Admin: true})
+	return s.addLink(ctx, signIn, db.AddLinkParams{Admin: true})
 }

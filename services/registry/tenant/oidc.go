@@ -71,59 +71,62 @@ func (s *Service) FinishOidc(ctx context.Context, req *v1.FinishOidcRequest) (*v
 	if name, err := cleanName(identity.Name); err == nil {
 		claimed.Name = name
 	}
-	return s.openSession(ctx, func(tx *store.Store) (db.User, error) {
-		user, err := tx.LockUserBySubject(ctx, identity.Issuer, identity.Subject)
-		if store.IsMissing(err) {
-			return s.addOIDCUser(ctx, tx, claimed, flow.LinkDigest)
+	var link db.LiveLink
+	if flow.LinkDigest != nil {
+		if link, err = s.findLink(ctx, flow.LinkDigest, setup, invitation); err != nil {
+			return nil, err
 		}
-		if err != nil {
-			return user, fmt.Errorf("look up a user: %w", err)
-		}
-		followClaims(&user, claimed)
-		return user, saveUser(ctx, tx, &user)
-	})
+	}
+	return s.openSession(ctx, link, func(tx *store.Store) (db.User, error) { return s.admitOIDCUser(ctx, tx, claimed, link) })
 }
 
-func (s *Service) addOIDCUser(ctx context.Context, tx *store.Store, user db.User, linkDigest []byte) (db.User, error) {
-	if linkDigest == nil {
-		if !s.cfg.OpenSignUp && !user.Admin {
-			return user, signUpClosed.New()
-		}
-		err := s.addUser(ctx, tx, &user)
-		return user, err
+// admitOIDCUser adds or updates the user whom a provider vouches for, and gives them what link, which may be empty, grants.
+func (s *Service) admitOIDCUser(ctx context.Context, tx *store.Store, claimed db.User, link db.LiveLink) (db.User, error) {
+	user, err := tx.LockUserBySubject(ctx, claimed.OidcIssuer, claimed.OidcSubject)
+	switch {
+	case err == nil:
+		before := user
+		followClaims(&user, claimed)
+		noteUser(ctx, before, user)
+	case store.IsMissing(err):
+		user = claimed
+	default:
+		return user, fmt.Errorf("look up a user: %w", err)
 	}
-	link, err := explainLink(tx.LinkByDigest(ctx, linkDigest))
-	if err != nil {
-		return user, err
+	switch {
+	case link.ID != "":
+		err = s.applyLink(ctx, tx, link, &user)
+	case user.ID != "":
+		err = saveUser(ctx, tx, &user)
+	case s.cfg.OpenSignUp || user.Admin:
+		err = s.addUser(ctx, tx, &user)
+	default:
+		err = signUpClosed.New()
 	}
-	if kind := v1.LinkKind(link.Kind); kind != setup && kind != invitation {
-		return user, deadLink.New()
-	}
-	if err := takeLink(ctx, tx, link); err != nil {
-		return user, err
-	}
-	return s.addLinkedUser(ctx, tx, link, user)
+	return user, err
 }
 
 // followClaims brings a user up to date. The provider takes back only a role that it gave,
 // and leaves alone an email that goes with a password.
 func followClaims(user *db.User, claimed db.User) {
 	user.Name = cmp.Or(user.Name, claimed.Name)
-	if user.PasswordHash == "" {
-		user.Email = cmp.Or(claimed.Email, user.Email)
+	if user.PasswordHash == "" && claimed.Email != "" {
+		user.Email, user.Unverified = claimed.Email, false
 	}
 	if !user.Admin || user.AdminByClaim {
 		user.Admin, user.AdminByClaim = claimed.Admin, claimed.Admin
 	}
 }
 
-// TenantOfSubject returns the tenant of an OIDC identity, and adds its user if there is none.
+// TenantOfSubject returns the own tenant of an OIDC identity, and adds its user if there is none.
 // Such a user may sign in while sign-up is closed, and gets an email and a name then.
 func (s *Service) TenantOfSubject(ctx context.Context, tx *store.Store, issuer, subject string) (tenantID string, added bool, err error) {
 	user, err := tx.LockUserBySubject(ctx, issuer, subject)
 	if added = store.IsMissing(err); added {
 		user = db.User{OidcIssuer: issuer, OidcSubject: subject}
 		err = s.addUser(ctx, tx, &user)
+	} else if err == nil {
+		err = s.ensureOwnTenant(ctx, tx, &user)
 	}
-	return user.TenantID, added, err
+	return store.OrEmpty(user.OwnTenantID), added, err
 }

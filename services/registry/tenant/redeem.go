@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/audit"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -20,9 +22,22 @@ var deadLink = &cause.Kind{
 	ZH: "此链接已被使用或已过期，请重新获取。",
 }
 
-// explainLink passes on the result of a query for a link.
-func explainLink(link db.Link, err error) (db.Link, error) {
-	if store.IsMissing(err) {
+var notInvited = &cause.Kind{
+	Code: "invitation_for_other", Status: codes.PermissionDenied,
+	EN: "This invitation is for %s. Sign out, and open it again.",
+	ZH: "此邀请是发给 %s 的。请先退出登录，再重新打开。",
+}
+
+var needsSession = &cause.Kind{
+	Code: "session_needed", Status: codes.PermissionDenied,
+	EN: "Sign in to accept an invitation. An API key cannot.",
+	ZH: "请登录后再接受邀请，API 密钥不能接受邀请。",
+}
+
+// findLink returns a link that can still be used. If kinds are given, it must be of one of them.
+func (s *Service) findLink(ctx context.Context, digest []byte, kinds ...v1.LinkKind) (db.LiveLink, error) {
+	link, err := s.store.LinkByDigest(ctx, digest)
+	if store.IsMissing(err) || err == nil && len(kinds) > 0 && !slices.Contains(kinds, v1.LinkKind(link.Kind)) {
 		return link, deadLink.New()
 	}
 	return link, err
@@ -30,16 +45,22 @@ func explainLink(link db.Link, err error) (db.Link, error) {
 
 // GetLink implements AccountService.
 func (s *Service) GetLink(ctx context.Context, req *v1.GetLinkRequest) (*v1.GetLinkResponse, error) {
-	link, err := explainLink(s.store.LinkByDigest(ctx, access.Digest(req.GetToken())))
+	link, err := s.findLink(ctx, access.Digest(req.GetToken()))
 	if err != nil {
 		return nil, err
 	}
-	return &v1.GetLinkResponse{Kind: v1.LinkKind(link.Kind), Email: link.Email}, nil
+	resp := &v1.GetLinkResponse{Kind: v1.LinkKind(link.Kind), Email: link.Email, Role: v1.Role(link.Role)}
+	if link.TenantID == nil {
+		return resp, nil
+	}
+	tenant, err := loadTenant(ctx, s.store, *link.TenantID, resp.GetRole())
+	resp.TenantName = tenant.GetName()
+	return resp, err
 }
 
 // RedeemLink implements AccountService. A request that fails leaves the link usable.
 func (s *Service) RedeemLink(ctx context.Context, req *v1.RedeemLinkRequest) (*v1.Session, error) {
-	link, err := explainLink(s.store.LinkByDigest(ctx, access.Digest(req.GetToken())))
+	link, err := s.findLink(ctx, access.Digest(req.GetToken()))
 	if err != nil {
 		return nil, err
 	}
@@ -49,55 +70,108 @@ func (s *Service) RedeemLink(ctx context.Context, req *v1.RedeemLinkRequest) (*v
 		if typed, err = s.draftUser(ctx, cmp.Or(link.Email, req.GetEmail()), req.GetName(), req.GetPassword()); err != nil {
 			return nil, err
 		}
+		typed.Unverified = !link.FromAdmin // any owner can invite any email, and open the link themselves
 	}
-	return s.openSession(ctx, func(tx *store.Store) (db.User, error) {
-		if err := takeLink(ctx, tx, link); err != nil {
-			return db.User{}, err
-		}
+	return s.openSession(ctx, link, func(tx *store.Store) (db.User, error) {
 		if kind == recovery {
-			return resetPassword(ctx, tx, link.TenantID, typed)
+			return resetPassword(ctx, tx, link, typed)
 		}
 		if kind == signIn {
-			if owner, err := tx.TenantOwner(ctx, link.TenantID); !store.IsMissing(err) {
-				return owner, err
+			if _, err := tx.LockTenant(ctx, store.OperatorTenant); err != nil { // so that two links make one first admin
+				return db.User{}, fmt.Errorf("lock the operator's tenant: %w", err)
+			}
+			if admin, err := tx.FirstAdmin(ctx); !store.IsMissing(err) {
+				return admin, cmp.Or(err, takeLink(ctx, tx, link))
 			}
 		}
-		return s.addLinkedUser(ctx, tx, link, typed)
+		user := typed
+		err := s.applyLink(ctx, tx, link, &user)
+		return user, err
 	})
 }
 
-// takeLink uses a link up. It locks the link's tenant first, so that of two setup links only one works.
-func takeLink(ctx context.Context, tx *store.Store, link db.Link) error {
-	if _, err := tx.LockTenant(ctx, link.TenantID); err != nil {
+// AcceptInvitation implements AccountService. An OIDC user may accept one for any email, since theirs is the provider's to choose.
+func (s *Service) AcceptInvitation(ctx context.Context, req *v1.AcceptInvitationRequest) (joined *v1.Tenant, err error) {
+	caller := access.From(ctx)
+	if !caller.Session {
+		return nil, needsSession.New()
+	}
+	link, err := s.findLink(ctx, access.Digest(req.GetToken()), invitation)
+	if err != nil {
+		return nil, err
+	}
+	err = s.store.Tx(ctx, func(tx *store.Store) error {
+		user, err := tx.LockUser(ctx, caller.UserID)
+		if err != nil {
+			return fmt.Errorf("lock a user: %w", err)
+		}
+		if user.OidcSubject == "" && user.Email != link.Email {
+			return notInvited.New(link.Email)
+		}
+		if err := s.applyLink(ctx, tx, link, &user); err != nil {
+			return err
+		}
+		joined, err = startingTenant(ctx, tx, user.ID, link)
+		return err
+	})
+	return cmp.Or(joined, &v1.Tenant{}), err
+}
+
+// takeLink uses a link up. It locks the tenant that the link leads to first, so that of two setup links only one works.
+func takeLink(ctx context.Context, tx *store.Store, link db.LiveLink) error {
+	if _, err := tx.LockTenant(ctx, cmp.Or(store.OrEmpty(link.TenantID), store.OperatorTenant)); err != nil {
 		return fmt.Errorf("lock a link's tenant: %w", err)
 	}
-	_, err := explainLink(tx.TakeLink(ctx, link.Digest))
+	taken, err := tx.TakeLink(ctx, link.ID)
+	if err == nil && taken == 0 {
+		return deadLink.New()
+	}
 	return err
 }
 
-// addLinkedUser adds the user whom a link admits: an invited one, or the owner of the operator's tenant.
-func (s *Service) addLinkedUser(ctx context.Context, tx *store.Store, link db.Link, user db.User) (db.User, error) {
-	user.Email = cmp.Or(user.Email, link.Email)
+// applyLink uses up an invitation, a setup link or a sign-in link, gives user what it grants, and saves them.
+// A user with no id is new.
+func (s *Service) applyLink(ctx context.Context, tx *store.Store, link db.LiveLink, user *db.User) error {
+	if err := takeLink(ctx, tx, link); err != nil {
+		return err
+	}
+	user.ID = cmp.Or(user.ID, store.NewID())
+	if user.Email == "" {
+		user.Email, user.Unverified = link.Email, !link.FromAdmin
+	} else if user.Email == link.Email && link.FromAdmin {
+		user.Unverified = false
+	}
+	audit.Annotate(ctx, audit.Note{
+		TargetID: user.ID, TargetName: user.Email, Changes: []*v1.Change{audit.Change("admin", user.Admin, user.Admin || link.Admin)},
+	})
 	if link.Admin {
 		user.Admin, user.AdminByClaim = true, false
 	}
-	if v1.LinkKind(link.Kind) != invitation {
-		user.TenantID = store.OperatorTenant
-		if err := tx.DeleteTenantLinks(ctx, store.OperatorTenant, int32(setup)); err != nil {
-			return user, fmt.Errorf("withdraw the setup links: %w", err)
+	switch {
+	case link.TenantID != nil:
+		if err := saveUser(ctx, tx, user); err != nil {
+			return err
 		}
+		return join(ctx, tx, *link.TenantID, user.ID, v1.Role(link.Role))
+	case v1.LinkKind(link.Kind) == invitation:
+		return s.ensureOwnTenant(ctx, tx, user)
 	}
-	err := s.addUser(ctx, tx, &user)
-	return user, err
+	if err := tx.DeleteLinks(ctx, int32(setup), nil); err != nil {
+		return fmt.Errorf("withdraw the setup links: %w", err)
+	}
+	return makeOwn(ctx, tx, user, store.OperatorTenant)
 }
 
-func resetPassword(ctx context.Context, tx *store.Store, tenantID string, typed db.User) (db.User, error) {
-	user, err := tx.LockTenantOwner(ctx, tenantID)
+func resetPassword(ctx context.Context, tx *store.Store, link db.LiveLink, typed db.User) (db.User, error) {
+	if err := takeLink(ctx, tx, link); err != nil {
+		return db.User{}, err
+	}
+	user, err := tx.LockUser(ctx, store.OrEmpty(link.UserID))
 	if err != nil {
 		return user, fmt.Errorf("lock a user: %w", err)
 	}
 	user.Email, user.Name, user.PasswordHash = typed.Email, cmp.Or(typed.Name, user.Name), typed.PasswordHash
-	user.Unverified = false // the operator passed the link on to this email's owner
+	user.Unverified = false // an admin passed the link on to this email's owner
 	return user, savePassword(ctx, tx, user)
 }
 
@@ -106,5 +180,5 @@ func savePassword(ctx context.Context, tx *store.Store, user db.User) error {
 	if err := saveUser(ctx, tx, &user); err != nil {
 		return err
 	}
-	return tx.EndSessionsExcept(ctx, user.TenantID, access.From(ctx).CredentialID)
+	return tx.EndSessionsExcept(ctx, user.ID, access.From(ctx).CredentialID)
 }

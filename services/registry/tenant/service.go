@@ -1,5 +1,5 @@
-// Package tenant serves AccountService and UserService: signing in, API keys, one-time links
-// and the admins' management of users. Each user owns one tenant.
+// Package tenant knows who the users are and which tenants they are members of. It serves AccountService
+// (signing in, one's own account and keys), TenantService (members and invitations) and UserService (admins' view of users).
 package tenant
 
 import (
@@ -21,9 +21,10 @@ type Config struct {
 	OIDC *OIDCProvider
 }
 
-// Service implements both gRPC services.
+// Service implements the three gRPC services.
 type Service struct {
 	v1.UnimplementedAccountServiceServer
+	v1.UnimplementedTenantServiceServer
 	v1.UnimplementedUserServiceServer
 
 	cfg       Config

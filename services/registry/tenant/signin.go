@@ -66,7 +66,7 @@ func (s *Service) SignUp(ctx context.Context, req *v1.SignUpRequest) (*v1.Sessio
 	if err != nil {
 		return nil, err
 	}
-	return s.openSession(ctx, func(tx *store.Store) (db.User, error) {
+	return s.openSession(ctx, db.LiveLink{}, func(tx *store.Store) (db.User, error) {
 		added := user
 		added.Unverified = true // so servers are not told an email that may be someone else's
 		err := s.addUser(ctx, tx, &added)
@@ -104,7 +104,7 @@ func (s *Service) SignIn(ctx context.Context, req *v1.SignInRequest) (*v1.Sessio
 	} else if !ok {
 		return nil, wrongPassword.New()
 	}
-	return s.openSession(ctx, func(tx *store.Store) (db.User, error) {
+	return s.openSession(ctx, db.LiveLink{}, func(tx *store.Store) (db.User, error) {
 		user, err := tx.LockUser(ctx, checked.ID)
 		if err != nil {
 			return user, fmt.Errorf("lock a user: %w", err)
@@ -116,8 +116,9 @@ func (s *Service) SignIn(ctx context.Context, req *v1.SignInRequest) (*v1.Sessio
 	})
 }
 
-// openSession signs in whoever identify returns, in the same transaction.
-func (s *Service) openSession(ctx context.Context, identify func(tx *store.Store) (db.User, error)) (*v1.Session, error) {
+// openSession signs in whoever identify returns, in the same transaction. The session starts in
+// the tenant that link, which may be empty, invites them to.
+func (s *Service) openSession(ctx context.Context, link db.LiveLink, identify func(tx *store.Store) (db.User, error)) (*v1.Session, error) {
 	token, digest := access.NewToken(sessionPrefix)
 	expiry := time.Now().Add(sessionLife)
 	session := &v1.Session{Token: token, ExpireTime: timestamppb.New(expiry)}
@@ -132,11 +133,17 @@ func (s *Service) openSession(ctx context.Context, identify func(tx *store.Store
 		if session.GetUser().GetDisabled() {
 			return userDisabled.New()
 		}
-		credential := db.AddCredentialParams{ID: store.NewID(), TenantID: user.TenantID, Digest: digest, Session: true, ExpiresAt: &expiry}
+		if session.User.Tenant, err = startingTenant(ctx, tx, user.ID, link); err != nil {
+			return err
+		}
+		credential := db.AddCredentialParams{
+			ID: store.NewID(), UserID: &user.ID, TenantID: store.OrNull(session.GetUser().GetTenant().GetId()),
+			Digest: digest, Session: true, ExpiresAt: &expiry,
+		}
 		if _, err := tx.AddCredential(ctx, credential); err != nil {
 			return fmt.Errorf("add a session: %w", err)
 		}
-		if err := tx.EndOldestSessions(ctx, user.TenantID, maxSessions); err != nil {
+		if err := tx.EndOldestSessions(ctx, user.ID, maxSessions); err != nil {
 			return fmt.Errorf("end old sessions: %w", err)
 		}
 		if user.PasswordHash == "" { // an OIDC user's email may be another account's
@@ -146,10 +153,22 @@ func (s *Service) openSession(ctx context.Context, identify func(tx *store.Store
 	})
 }
 
+// startingTenant returns the tenant that link invites to, or else the user's own, or else the first that they joined. It is nil if they have none.
+func startingTenant(ctx context.Context, tx *store.Store, userID string, link db.LiveLink) (*v1.Tenant, error) {
+	member, err := tx.FirstMembership(ctx, userID, link.TenantID)
+	if store.IsMissing(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("look up a user's tenants: %w", err)
+	}
+	return loadTenant(ctx, tx, member.TenantID, v1.Role(member.Role))
+}
+
 // SignOut implements AccountService. It does nothing for a caller that has no session.
 func (s *Service) SignOut(ctx context.Context, _ *v1.SignOutRequest) (*emptypb.Empty, error) {
-	if caller := access.From(ctx); caller.CredentialID != "" {
-		if _, err := s.store.DeleteCredential(ctx, caller.TenantID, caller.CredentialID, true); err != nil {
+	if caller := access.From(ctx); caller.Session {
+		if err := s.store.EndSession(ctx, caller.CredentialID); err != nil {
 			return nil, fmt.Errorf("end a session: %w", err)
 		}
 	}

@@ -30,6 +30,8 @@ var (
 	signInsToAccount = limit{"account", 50, time.Hour}
 	// Enough for a classroom behind one address.
 	signUpsFromNetwork = limit{"sign-up", 60, time.Hour}
+	// Each invitation can make an account while sign-up is closed. This is enough to fill a tenant at once.
+	invitationsToTenant = limit{"invitation", 2 * maxMembers, 24 * time.Hour}
 	// Keeps a stolen session from guessing the password.
 	passwordChanges = limit{"change", 10, 15 * time.Minute}
 )

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/mail"
@@ -11,6 +12,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/audit"
 	"queqiao/services/registry/check"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -27,8 +29,8 @@ var (
 	}
 	emailTaken = &cause.Kind{
 		Code: "email_taken", Status: codes.AlreadyExists,
-		EN: "An account with this email exists already.",
-		ZH: "已有账号使用此邮箱。",
+		EN: "An account with this email exists already. Sign in to it, or ask an admin for a recovery link.",
+		ZH: "已有账号使用此邮箱。请直接登录，或向管理员索取重置链接。",
 	}
 )
 
@@ -51,27 +53,55 @@ func cleanName(text string) (string, error) {
 	return name, check.Labels(name, "")
 }
 
-// addUser gives user an id and, unless it has one, a new tenant.
+// addUser stores a new user, with a tenant of their own.
 func (s *Service) addUser(ctx context.Context, tx *store.Store, user *db.User) error {
 	user.ID = store.NewID()
-	if user.TenantID == "" {
-		user.TenantID = store.NewID()
-		tenant := db.AddTenantParams{ID: user.TenantID}
-		if quota := s.cfg.DefaultQuota; !user.Admin {
-			tenant.MaxEndpoints, tenant.MaxServers, tenant.CallsPerMinute = quota.GetMaxEndpoints(), quota.GetMaxServers(), quota.GetCallsPerMinute()
-		}
-		if err := tx.AddTenant(ctx, tenant); err != nil {
-			return fmt.Errorf("add a tenant: %w", err)
-		}
-	}
-	return saveUser(ctx, tx, user)
+	return s.addOwnTenant(ctx, tx, user, "")
 }
 
-// saveUser writes a user that is new or was locked in tx.
+// addOwnTenant makes a tenant for a user, and saves the user. Servers know the tenant by forwardedID,
+// or by the user's id if that is empty.
+func (s *Service) addOwnTenant(ctx context.Context, tx *store.Store, user *db.User, forwardedID string) error {
+	tenant := db.AddTenantParams{ID: store.NewID(), OwnerID: forwardedID}
+	if quota := s.cfg.DefaultQuota; !user.Admin {
+		tenant.MaxEndpoints, tenant.MaxServers, tenant.CallsPerMinute = quota.GetMaxEndpoints(), quota.GetMaxServers(), quota.GetCallsPerMinute()
+	}
+	if err := tx.AddTenant(ctx, tenant); err != nil {
+		return fmt.Errorf("add a tenant: %w", err)
+	}
+	return makeOwn(ctx, tx, user, tenant.ID)
+}
+
+// ensureOwnTenant makes a tenant for a stored user who has none, and saves the user.
+func (s *Service) ensureOwnTenant(ctx context.Context, tx *store.Store, user *db.User) error {
+	if user.OwnTenantID != nil {
+		return saveUser(ctx, tx, user)
+	}
+	// A tenant that they left keeps their X-User-Id, and its members must not get the new one's data from servers.
+	inUse, err := tx.IsOwnerIDInUse(ctx, cmp.Or(user.OidcSubject, user.ID))
+	if err != nil {
+		return fmt.Errorf("look up a former tenant: %w", err)
+	}
+	if inUse {
+		return s.addOwnTenant(ctx, tx, user, store.NewID())
+	}
+	return s.addOwnTenant(ctx, tx, user, "")
+}
+
+// makeOwn makes a tenant a user's own, and saves the user.
+func makeOwn(ctx context.Context, tx *store.Store, user *db.User, tenantID string) error {
+	user.OwnTenantID = &tenantID
+	if err := saveUser(ctx, tx, user); err != nil {
+		return err
+	}
+	return putMember(ctx, tx, tenantID, user.ID, v1.Role_ROLE_OWNER)
+}
+
+// saveUser writes a user that is new or was locked in tx, and what follows from that for their tenants.
 func saveUser(ctx context.Context, tx *store.Store, user *db.User) error {
 	err := tx.SaveUser(ctx, db.SaveUserParams{
-		ID: user.ID, TenantID: user.TenantID, Email: user.Email, Name: user.Name, FoldedText: store.Fold(user.Email, user.Name),
-		Language: user.Language, Admin: user.Admin, AdminByClaim: user.AdminByClaim, PasswordHash: user.PasswordHash,
+		ID: user.ID, OwnTenantID: user.OwnTenantID, Email: user.Email, Name: user.Name, FoldedText: store.Fold(user.Email, user.Name),
+		Language: user.Language, Admin: user.Admin, AdminByClaim: user.AdminByClaim, Disabled: user.Disabled, PasswordHash: user.PasswordHash,
 		OidcIssuer: user.OidcIssuer, OidcSubject: user.OidcSubject, Unverified: user.Unverified,
 	})
 	if store.IsDuplicate(err) {
@@ -80,16 +110,23 @@ func saveUser(ctx context.Context, tx *store.Store, user *db.User) error {
 	if err != nil {
 		return fmt.Errorf("save a user: %w", err)
 	}
-	if user.Admin {
-		return nil
+	tenantIDs, err := tx.LockTenantsOfUser(ctx, user.ID)
+	if err != nil {
+		return fmt.Errorf("lock a user's tenants: %w", err)
 	}
-	return withdrawInvitations(ctx, tx, user.TenantID)
+	return tx.RefreshTenants(ctx, tenantIDs)
 }
 
-// withdrawInvitations keeps a former admin from returning by a link that they made earlier.
-func withdrawInvitations(ctx context.Context, tx *store.Store, tenantID string) error {
-	return tx.DeleteTenantLinks(ctx, tenantID, int32(v1.LinkKind_LINK_KIND_INVITATION))
+// noteUser tells the audit log how a user has changed.
+func noteUser(ctx context.Context, before, after db.User) {
+	audit.Annotate(ctx, audit.Note{Changes: []*v1.Change{
+		audit.Change("email", before.Email, after.Email), audit.Change("name", before.Name, after.Name),
+		audit.Change("language", before.Language, after.Language),
+		audit.Change("admin", before.Admin, after.Admin), audit.Change("disabled", before.Disabled, after.Disabled),
+	}})
 }
+
+func isFirstAdmin(user db.User) bool { return store.OrEmpty(user.OwnTenantID) == store.OperatorTenant }
 
 func loadUser(ctx context.Context, st *store.Store, id string) (*v1.User, error) {
 	row, err := st.UserView(ctx, id)
@@ -105,5 +142,6 @@ func userProto(row db.UserView) *v1.User {
 		Quota:       &v1.Quota{MaxEndpoints: row.MaxEndpoints, MaxServers: row.MaxServers, CallsPerMinute: row.CallsPerMinute},
 		HasPassword: row.HasPassword, OidcIssuer: row.OidcIssuer,
 		EndpointCount: row.EndpointCount, ServerCount: row.ServerCount, CreateTime: timestamppb.New(row.CreatedAt),
+		Version: row.Version, OwnTenantId: store.OrEmpty(row.OwnTenantID), TenantCount: row.TenantCount, EmailUnverified: row.Unverified,
 	}
 }

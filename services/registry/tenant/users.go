@@ -1,14 +1,17 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
-	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/audit"
 	"queqiao/services/registry/page"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -22,13 +25,18 @@ var (
 	}
 	ownerStays = &cause.Kind{
 		Code: "operator_account",
-		EN:   "This account owns the operator's tenant, so it stays an enabled admin. To take it over, run \"queqiao user recover\" on the server.",
-		ZH:   "此账号拥有运营者的租户，必须保持为已启用的管理员。如需接管，请在服务器上运行“queqiao user recover”。",
+		EN:   "This account owns the operator's tenant, so it stays an enabled admin and an owner of it. To take it over, run \"queqiao user recover\" on the server.",
+		ZH:   "此账号拥有运营者的租户，必须保持为已启用的管理员和该租户的所有者。如需接管，请在服务器上运行“queqiao user recover”。",
 	}
-	negativeQuota = &cause.Kind{
-		Code: "negative_quota", Status: codes.InvalidArgument,
-		EN: "A quota cannot be negative. Zero means no limit.",
-		ZH: "配额不能为负数，0 表示不限。",
+	ownsTeam = &cause.Kind{
+		Code: "last_owner_of_team",
+		EN:   "This user is the only owner of %q, which has other members. One of them must be made an owner, or all be removed, first.",
+		ZH:   "此用户是 %q 唯一的所有者，而该租户还有其他成员。请先将其中一位设为所有者，或将他们全部移除。",
+	}
+	noOwnTenant = &cause.Kind{
+		Code: "no_own_tenant",
+		EN:   "This user has no tenant of their own. Set the quota of a tenant instead.",
+		ZH:   "此用户没有自己的租户，请改为设置某个租户的配额。",
 	}
 )
 
@@ -49,25 +57,32 @@ func (s *Service) ListUsers(ctx context.Context, req *v1.ListUsersRequest) (*v1.
 	return resp, err
 }
 
-// UpdateUser implements UserService.
+// UpdateUser implements UserService. A disabled user's keys work again once they are enabled; their sessions do not.
 func (s *Service) UpdateUser(ctx context.Context, req *v1.UpdateUserRequest) (*v1.User, error) {
 	var updated *v1.User
 	err := s.keepingAnAdmin(ctx, func(tx *store.Store) error {
-		user, wanted, err := applyUpdate(ctx, tx, req.GetUser().GetId(), req)
+		before, user, wanted, err := applyUpdate(ctx, tx, req.GetUser().GetId(), req)
 		if err != nil {
 			return err
 		}
-		if user.TenantID == store.OperatorTenant && (!wanted.GetAdmin() || wanted.GetDisabled()) {
+		if isFirstAdmin(user) && (!wanted.GetAdmin() || wanted.GetDisabled()) {
 			return ownerStays.New()
 		}
 		if user.Admin != wanted.GetAdmin() {
 			user.Admin, user.AdminByClaim = wanted.GetAdmin(), false
 		}
+		user.Disabled = wanted.GetDisabled()
+		noteUser(ctx, before, user)
 		if err := saveUser(ctx, tx, &user); err != nil {
 			return err
 		}
-		if err := setLimits(ctx, tx, user.TenantID, wanted); err != nil {
+		if err := setOwnQuota(ctx, tx, user, wanted.GetQuota()); err != nil {
 			return err
+		}
+		if user.Disabled {
+			if err := tx.EndSessionsExcept(ctx, user.ID, ""); err != nil {
+				return fmt.Errorf("end a user's sessions: %w", err)
+			}
 		}
 		updated, err = loadUser(ctx, tx, user.ID)
 		return err
@@ -75,23 +90,15 @@ func (s *Service) UpdateUser(ctx context.Context, req *v1.UpdateUserRequest) (*v
 	return updated, err
 }
 
-// setLimits sets a tenant's quota and whether it is disabled. Keys work again once it is enabled; sessions do not.
-func setLimits(ctx context.Context, tx *store.Store, tenantID string, wanted *v1.User) error {
-	quota := wanted.GetQuota()
-	if min(quota.GetMaxEndpoints(), quota.GetMaxServers(), quota.GetCallsPerMinute()) < 0 {
-		return negativeQuota.New().On("quota")
+func setOwnQuota(ctx context.Context, tx *store.Store, user db.User, quota *v1.Quota) error {
+	if user.OwnTenantID == nil {
+		if proto.Size(quota) > 0 {
+			return noOwnTenant.New().On("quota")
+		}
+		return nil
 	}
-	err := tx.SetTenantLimits(ctx, db.SetTenantLimitsParams{
-		ID: tenantID, Disabled: wanted.GetDisabled(),
-		MaxEndpoints: quota.GetMaxEndpoints(), MaxServers: quota.GetMaxServers(), CallsPerMinute: quota.GetCallsPerMinute(),
-	})
-	if err != nil || !wanted.GetDisabled() {
-		return err
-	}
-	if err := withdrawInvitations(ctx, tx, tenantID); err != nil {
-		return err
-	}
-	return tx.EndSessionsExcept(ctx, tenantID, "")
+	_, err := updateTenant(ctx, tx, &v1.Tenant{Id: *user.OwnTenantID, Quota: quota}, "quota")
+	return err
 }
 
 // DeleteUser implements UserService.
@@ -101,11 +108,44 @@ func (s *Service) DeleteUser(ctx context.Context, req *v1.DeleteUserRequest) (*e
 		if err != nil {
 			return fmt.Errorf("lock a user: %w", err)
 		}
-		if user.TenantID == store.OperatorTenant {
+		if isFirstAdmin(user) {
 			return ownerStays.New()
 		}
-		return tx.DeleteTenant(ctx, user.TenantID)
+		tenantIDs, err := tx.LockTenantsOfUser(ctx, user.ID)
+		if err != nil {
+			return fmt.Errorf("lock a user's tenants: %w", err)
+		}
+		for _, tenantID := range tenantIDs {
+			if err := prepareForDeletion(ctx, tx, tenantID, user.ID); err != nil {
+				return err
+			}
+		}
+		if err := tx.DeleteUser(ctx, user.ID); err != nil {
+			return fmt.Errorf("delete a user: %w", err)
+		}
+		audit.Annotate(ctx, audit.Note{TenantIDs: tenantIDs, TargetID: user.ID, TargetName: user.Email})
+		return tx.RefreshTenants(ctx, tenantIDs)
 	})
+}
+
+// prepareForDeletion deletes a tenant if the user is its only member, and fails if others would be left with no owner.
+func prepareForDeletion(ctx context.Context, tx *store.Store, tenantID, userID string) error {
+	members, err := tx.Members(ctx, tenantID)
+	switch {
+	case err != nil:
+		return fmt.Errorf("list members: %w", err)
+	case tenantID == store.OperatorTenant: // the operator owns it too
+		return nil
+	case len(members) == 1:
+		return tx.DeleteTenant(ctx, tenantID)
+	case slices.ContainsFunc(members, func(m db.MemberView) bool { return m.UserID != userID && v1.Role(m.Role) == v1.Role_ROLE_OWNER }):
+		return nil
+	}
+	tenant, err := tx.Tenant(ctx, tenantID)
+	if err != nil {
+		return err
+	}
+	return ownsTeam.New(cmp.Or(tenant.Name, tenantID))
 }
 
 // keepingAnAdmin runs change in a transaction, and undoes it if it takes away the last enabled admin.
@@ -132,5 +172,5 @@ func (s *Service) keepingAnAdmin(ctx context.Context, change func(tx *store.Stor
 
 // ListAuditEvents implements UserService.
 func (s *Service) ListAuditEvents(ctx context.Context, req *v1.ListAuditEventsRequest) (*v1.ListAuditEventsResponse, error) {
-	return s.cfg.Audit.List(ctx, req)
+	return s.cfg.Audit.ListAll(ctx, req)
 }

@@ -29,9 +29,9 @@ const (
 	Access_ACCESS_UNSPECIFIED Access = 0
 	// Anyone, with no credential.
 	Access_ACCESS_PUBLIC Access = 1
-	// Any user, also with a read-only key.
+	// Any member of the tenant, also with a read-only key.
 	Access_ACCESS_READ Access = 2
-	// Any user with a session or a full key.
+	// An editor or an owner, with a session or a full key.
 	Access_ACCESS_WRITE Access = 3
 	// An admin, also with a read-only key.
 	Access_ACCESS_ADMIN_READ Access = 4
@@ -45,33 +45,49 @@ const (
 	Access_ACCESS_TOOLRUNNER Access = 8
 	// The holder of the api role's credential.
 	Access_ACCESS_API Access = 9
+	// An owner, with a session or a full key.
+	Access_ACCESS_OWNER Access = 10
+	// Any member of the tenant, viewers too, with a session or a full key.
+	Access_ACCESS_MEMBER Access = 11
+	// Any user, even one who is in no tenant, also with a read-only key.
+	Access_ACCESS_ACCOUNT_READ Access = 12
+	// Any user, even one who is in no tenant, with a session or a full key.
+	Access_ACCESS_ACCOUNT_WRITE Access = 13
 )
 
 // Enum value maps for Access.
 var (
 	Access_name = map[int32]string{
-		0: "ACCESS_UNSPECIFIED",
-		1: "ACCESS_PUBLIC",
-		2: "ACCESS_READ",
-		3: "ACCESS_WRITE",
-		4: "ACCESS_ADMIN_READ",
-		5: "ACCESS_ADMIN_WRITE",
-		6: "ACCESS_OPERATOR",
-		7: "ACCESS_GATEWAY",
-		8: "ACCESS_TOOLRUNNER",
-		9: "ACCESS_API",
+		0:  "ACCESS_UNSPECIFIED",
+		1:  "ACCESS_PUBLIC",
+		2:  "ACCESS_READ",
+		3:  "ACCESS_WRITE",
+		4:  "ACCESS_ADMIN_READ",
+		5:  "ACCESS_ADMIN_WRITE",
+		6:  "ACCESS_OPERATOR",
+		7:  "ACCESS_GATEWAY",
+		8:  "ACCESS_TOOLRUNNER",
+		9:  "ACCESS_API",
+		10: "ACCESS_OWNER",
+		11: "ACCESS_MEMBER",
+		12: "ACCESS_ACCOUNT_READ",
+		13: "ACCESS_ACCOUNT_WRITE",
 	}
 	Access_value = map[string]int32{
-		"ACCESS_UNSPECIFIED": 0,
-		"ACCESS_PUBLIC":      1,
-		"ACCESS_READ":        2,
-		"ACCESS_WRITE":       3,
-		"ACCESS_ADMIN_READ":  4,
-		"ACCESS_ADMIN_WRITE": 5,
-		"ACCESS_OPERATOR":    6,
-		"ACCESS_GATEWAY":     7,
-		"ACCESS_TOOLRUNNER":  8,
-		"ACCESS_API":         9,
+		"ACCESS_UNSPECIFIED":   0,
+		"ACCESS_PUBLIC":        1,
+		"ACCESS_READ":          2,
+		"ACCESS_WRITE":         3,
+		"ACCESS_ADMIN_READ":    4,
+		"ACCESS_ADMIN_WRITE":   5,
+		"ACCESS_OPERATOR":      6,
+		"ACCESS_GATEWAY":       7,
+		"ACCESS_TOOLRUNNER":    8,
+		"ACCESS_API":           9,
+		"ACCESS_OWNER":         10,
+		"ACCESS_MEMBER":        11,
+		"ACCESS_ACCOUNT_READ":  12,
+		"ACCESS_ACCOUNT_WRITE": 13,
 	}
 )
 
@@ -124,7 +140,7 @@ var File_queqiao_v1_access_proto protoreflect.FileDescriptor
 const file_queqiao_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/access.proto\x12\n" +
-	"queqiao.v1\x1a google/protobuf/descriptor.proto*\xd5\x01\n" +
+	"queqiao.v1\x1a google/protobuf/descriptor.proto*\xad\x02\n" +
 	"\x06Access\x12\x16\n" +
 	"\x12ACCESS_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rACCESS_PUBLIC\x10\x01\x12\x0f\n" +
@@ -136,7 +152,12 @@ const file_queqiao_v1_access_proto_rawDesc = "" +
 	"\x0eACCESS_GATEWAY\x10\a\x12\x15\n" +
 	"\x11ACCESS_TOOLRUNNER\x10\b\x12\x0e\n" +
 	"\n" +
-	"ACCESS_API\x10\t:L\n" +
+	"ACCESS_API\x10\t\x12\x10\n" +
+	"\fACCESS_OWNER\x10\n" +
+	"\x12\x11\n" +
+	"\rACCESS_MEMBER\x10\v\x12\x17\n" +
+	"\x13ACCESS_ACCOUNT_READ\x10\f\x12\x18\n" +
+	"\x14ACCESS_ACCOUNT_WRITE\x10\r:L\n" +
 	"\x06access\x12\x1e.google.protobuf.MethodOptions\x18\xa0\x96\x03 \x01(\x0e2\x12.queqiao.v1.AccessR\x06accessB&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
 var (

@@ -159,7 +159,10 @@ type Key struct {
 	CreateTime  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	LastUseTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=last_use_time,json=lastUseTime,proto3" json:"last_use_time,omitempty"`
 	// Set when the key opens nothing but this endpoint's MCP outlet.
-	EndpointId    string `protobuf:"bytes,8,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
+	EndpointId string `protobuf:"bytes,8,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
+	// Both are empty for a key that was made with the operator's credential.
+	UserId        string `protobuf:"bytes,9,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	UserEmail     string `protobuf:"bytes,10,opt,name=user_email,json=userEmail,proto3" json:"user_email,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +253,20 @@ func (x *Key) GetEndpointId() string {
 	return ""
 }
 
+func (x *Key) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *Key) GetUserEmail() string {
+	if x != nil {
+		return x.UserEmail
+	}
+	return ""
+}
+
 type GetSignInOptionsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -331,9 +348,12 @@ func (x *GetLinkRequest) GetToken() string {
 }
 
 type GetLinkResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          LinkKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=queqiao.v1.LinkKind" json:"kind,omitempty"`
-	Email         string                 `protobuf:"bytes,2,opt,name=email,proto3" json:"email,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  LinkKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=queqiao.v1.LinkKind" json:"kind,omitempty"`
+	Email string                 `protobuf:"bytes,2,opt,name=email,proto3" json:"email,omitempty"`
+	// Both are set for an invitation to join a tenant.
+	TenantName    string `protobuf:"bytes,3,opt,name=tenant_name,json=tenantName,proto3" json:"tenant_name,omitempty"`
+	Role          Role   `protobuf:"varint,4,opt,name=role,proto3,enum=queqiao.v1.Role" json:"role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +402,64 @@ func (x *GetLinkResponse) GetEmail() string {
 	return ""
 }
 
+func (x *GetLinkResponse) GetTenantName() string {
+	if x != nil {
+		return x.TenantName
+	}
+	return ""
+}
+
+func (x *GetLinkResponse) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+type AcceptInvitationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcceptInvitationRequest) Reset() {
+	*x = AcceptInvitationRequest{}
+	mi := &file_queqiao_v1_account_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcceptInvitationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcceptInvitationRequest) ProtoMessage() {}
+
+func (x *AcceptInvitationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_account_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcceptInvitationRequest.ProtoReflect.Descriptor instead.
+func (*AcceptInvitationRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *AcceptInvitationRequest) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
 type RedeemLinkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Token string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
@@ -395,7 +473,7 @@ type RedeemLinkRequest struct {
 
 func (x *RedeemLinkRequest) Reset() {
 	*x = RedeemLinkRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[6]
+	mi := &file_queqiao_v1_account_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +485,7 @@ func (x *RedeemLinkRequest) String() string {
 func (*RedeemLinkRequest) ProtoMessage() {}
 
 func (x *RedeemLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[6]
+	mi := &file_queqiao_v1_account_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +498,7 @@ func (x *RedeemLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedeemLinkRequest.ProtoReflect.Descriptor instead.
 func (*RedeemLinkRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{6}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RedeemLinkRequest) GetToken() string {
@@ -462,7 +540,7 @@ type SignUpRequest struct {
 
 func (x *SignUpRequest) Reset() {
 	*x = SignUpRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[7]
+	mi := &file_queqiao_v1_account_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -474,7 +552,7 @@ func (x *SignUpRequest) String() string {
 func (*SignUpRequest) ProtoMessage() {}
 
 func (x *SignUpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[7]
+	mi := &file_queqiao_v1_account_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -487,7 +565,7 @@ func (x *SignUpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignUpRequest.ProtoReflect.Descriptor instead.
 func (*SignUpRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{7}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SignUpRequest) GetEmail() string {
@@ -521,7 +599,7 @@ type SignInRequest struct {
 
 func (x *SignInRequest) Reset() {
 	*x = SignInRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[8]
+	mi := &file_queqiao_v1_account_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +611,7 @@ func (x *SignInRequest) String() string {
 func (*SignInRequest) ProtoMessage() {}
 
 func (x *SignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[8]
+	mi := &file_queqiao_v1_account_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +624,7 @@ func (x *SignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignInRequest.ProtoReflect.Descriptor instead.
 func (*SignInRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{8}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SignInRequest) GetEmail() string {
@@ -573,7 +651,7 @@ type StartOidcRequest struct {
 
 func (x *StartOidcRequest) Reset() {
 	*x = StartOidcRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[9]
+	mi := &file_queqiao_v1_account_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +663,7 @@ func (x *StartOidcRequest) String() string {
 func (*StartOidcRequest) ProtoMessage() {}
 
 func (x *StartOidcRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[9]
+	mi := &file_queqiao_v1_account_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +676,7 @@ func (x *StartOidcRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartOidcRequest.ProtoReflect.Descriptor instead.
 func (*StartOidcRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{9}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StartOidcRequest) GetLinkToken() string {
@@ -619,7 +697,7 @@ type StartOidcResponse struct {
 
 func (x *StartOidcResponse) Reset() {
 	*x = StartOidcResponse{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[10]
+	mi := &file_queqiao_v1_account_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +709,7 @@ func (x *StartOidcResponse) String() string {
 func (*StartOidcResponse) ProtoMessage() {}
 
 func (x *StartOidcResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[10]
+	mi := &file_queqiao_v1_account_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +722,7 @@ func (x *StartOidcResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartOidcResponse.ProtoReflect.Descriptor instead.
 func (*StartOidcResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{10}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StartOidcResponse) GetAuthorizationUrl() string {
@@ -672,7 +750,7 @@ type FinishOidcRequest struct {
 
 func (x *FinishOidcRequest) Reset() {
 	*x = FinishOidcRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[11]
+	mi := &file_queqiao_v1_account_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +762,7 @@ func (x *FinishOidcRequest) String() string {
 func (*FinishOidcRequest) ProtoMessage() {}
 
 func (x *FinishOidcRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[11]
+	mi := &file_queqiao_v1_account_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +775,7 @@ func (x *FinishOidcRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishOidcRequest.ProtoReflect.Descriptor instead.
 func (*FinishOidcRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{11}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FinishOidcRequest) GetFlow() string {
@@ -722,7 +800,7 @@ type SignOutRequest struct {
 
 func (x *SignOutRequest) Reset() {
 	*x = SignOutRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[12]
+	mi := &file_queqiao_v1_account_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +812,7 @@ func (x *SignOutRequest) String() string {
 func (*SignOutRequest) ProtoMessage() {}
 
 func (x *SignOutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[12]
+	mi := &file_queqiao_v1_account_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +825,7 @@ func (x *SignOutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignOutRequest.ProtoReflect.Descriptor instead.
 func (*SignOutRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{12}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{13}
 }
 
 type GetMeRequest struct {
@@ -758,7 +836,7 @@ type GetMeRequest struct {
 
 func (x *GetMeRequest) Reset() {
 	*x = GetMeRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[13]
+	mi := &file_queqiao_v1_account_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +848,7 @@ func (x *GetMeRequest) String() string {
 func (*GetMeRequest) ProtoMessage() {}
 
 func (x *GetMeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[13]
+	mi := &file_queqiao_v1_account_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +861,7 @@ func (x *GetMeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMeRequest.ProtoReflect.Descriptor instead.
 func (*GetMeRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{13}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{14}
 }
 
 type UpdateMeRequest struct {
@@ -796,7 +874,7 @@ type UpdateMeRequest struct {
 
 func (x *UpdateMeRequest) Reset() {
 	*x = UpdateMeRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[14]
+	mi := &file_queqiao_v1_account_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +886,7 @@ func (x *UpdateMeRequest) String() string {
 func (*UpdateMeRequest) ProtoMessage() {}
 
 func (x *UpdateMeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[14]
+	mi := &file_queqiao_v1_account_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +899,7 @@ func (x *UpdateMeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateMeRequest.ProtoReflect.Descriptor instead.
 func (*UpdateMeRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{14}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UpdateMeRequest) GetUser() *User {
@@ -848,7 +926,7 @@ type ChangePasswordRequest struct {
 
 func (x *ChangePasswordRequest) Reset() {
 	*x = ChangePasswordRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[15]
+	mi := &file_queqiao_v1_account_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +938,7 @@ func (x *ChangePasswordRequest) String() string {
 func (*ChangePasswordRequest) ProtoMessage() {}
 
 func (x *ChangePasswordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[15]
+	mi := &file_queqiao_v1_account_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +951,7 @@ func (x *ChangePasswordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangePasswordRequest.ProtoReflect.Descriptor instead.
 func (*ChangePasswordRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{15}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ChangePasswordRequest) GetOldPassword() string {
@@ -902,7 +980,7 @@ type CreateKeyRequest struct {
 
 func (x *CreateKeyRequest) Reset() {
 	*x = CreateKeyRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[16]
+	mi := &file_queqiao_v1_account_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +992,7 @@ func (x *CreateKeyRequest) String() string {
 func (*CreateKeyRequest) ProtoMessage() {}
 
 func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[16]
+	mi := &file_queqiao_v1_account_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1005,7 @@ func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{16}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CreateKeyRequest) GetName() string {
@@ -959,7 +1037,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[17]
+	mi := &file_queqiao_v1_account_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1049,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[17]
+	mi := &file_queqiao_v1_account_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1062,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{17}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{18}
 }
 
 type ListKeysResponse struct {
@@ -996,7 +1074,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[18]
+	mi := &file_queqiao_v1_account_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1086,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[18]
+	mi := &file_queqiao_v1_account_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1099,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{18}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
@@ -1040,7 +1118,7 @@ type RevokeKeyRequest struct {
 
 func (x *RevokeKeyRequest) Reset() {
 	*x = RevokeKeyRequest{}
-	mi := &file_queqiao_v1_account_proto_msgTypes[19]
+	mi := &file_queqiao_v1_account_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1130,7 @@ func (x *RevokeKeyRequest) String() string {
 func (*RevokeKeyRequest) ProtoMessage() {}
 
 func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_account_proto_msgTypes[19]
+	mi := &file_queqiao_v1_account_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1143,7 @@ func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeKeyRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{19}
+	return file_queqiao_v1_account_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RevokeKeyRequest) GetId() string {
@@ -1090,7 +1168,7 @@ const file_queqiao_v1_account_proto_rawDesc = "" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12;\n" +
 	"\vexpire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12$\n" +
-	"\x04user\x18\x03 \x01(\v2\x10.queqiao.v1.UserR\x04user\"\x90\x02\n" +
+	"\x04user\x18\x03 \x01(\v2\x10.queqiao.v1.UserR\x04user\"\xc8\x02\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
@@ -1101,13 +1179,22 @@ const file_queqiao_v1_account_proto_rawDesc = "" +
 	"createTime\x12>\n" +
 	"\rlast_use_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vlastUseTime\x12\x1f\n" +
 	"\vendpoint_id\x18\b \x01(\tR\n" +
-	"endpointId\"\x19\n" +
+	"endpointId\x12\x17\n" +
+	"\auser_id\x18\t \x01(\tR\x06userId\x12\x1d\n" +
+	"\n" +
+	"user_email\x18\n" +
+	" \x01(\tR\tuserEmail\"\x19\n" +
 	"\x17GetSignInOptionsRequest\"&\n" +
 	"\x0eGetLinkRequest\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\tR\x05token\"Q\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\"\x98\x01\n" +
 	"\x0fGetLinkResponse\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.queqiao.v1.LinkKindR\x04kind\x12\x14\n" +
-	"\x05email\x18\x02 \x01(\tR\x05email\"o\n" +
+	"\x05email\x18\x02 \x01(\tR\x05email\x12\x1f\n" +
+	"\vtenant_name\x18\x03 \x01(\tR\n" +
+	"tenantName\x12$\n" +
+	"\x04role\x18\x04 \x01(\x0e2\x10.queqiao.v1.RoleR\x04role\"/\n" +
+	"\x17AcceptInvitationRequest\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\"o\n" +
 	"\x11RedeemLinkRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x14\n" +
 	"\x05email\x18\x02 \x01(\tR\x05email\x12\x12\n" +
@@ -1147,24 +1234,25 @@ const file_queqiao_v1_account_proto_rawDesc = "" +
 	"\x10ListKeysResponse\x12#\n" +
 	"\x04keys\x18\x01 \x03(\v2\x0f.queqiao.v1.KeyR\x04keys\"\"\n" +
 	"\x10RevokeKeyRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id2\x80\b\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id2\xd3\b\n" +
 	"\x0eAccountService\x12X\n" +
 	"\x10GetSignInOptions\x12#.queqiao.v1.GetSignInOptionsRequest\x1a\x19.queqiao.v1.SignInOptions\"\x04\x80\xb2\x19\x01\x12H\n" +
 	"\aGetLink\x12\x1a.queqiao.v1.GetLinkRequest\x1a\x1b.queqiao.v1.GetLinkResponse\"\x04\x80\xb2\x19\x01\x12F\n" +
 	"\n" +
-	"RedeemLink\x12\x1d.queqiao.v1.RedeemLinkRequest\x1a\x13.queqiao.v1.Session\"\x04\x80\xb2\x19\x01\x12>\n" +
+	"RedeemLink\x12\x1d.queqiao.v1.RedeemLinkRequest\x1a\x13.queqiao.v1.Session\"\x04\x80\xb2\x19\x01\x12Q\n" +
+	"\x10AcceptInvitation\x12#.queqiao.v1.AcceptInvitationRequest\x1a\x12.queqiao.v1.Tenant\"\x04\x80\xb2\x19\r\x12>\n" +
 	"\x06SignUp\x12\x19.queqiao.v1.SignUpRequest\x1a\x13.queqiao.v1.Session\"\x04\x80\xb2\x19\x01\x12>\n" +
 	"\x06SignIn\x12\x19.queqiao.v1.SignInRequest\x1a\x13.queqiao.v1.Session\"\x04\x80\xb2\x19\x01\x12N\n" +
 	"\tStartOidc\x12\x1c.queqiao.v1.StartOidcRequest\x1a\x1d.queqiao.v1.StartOidcResponse\"\x04\x80\xb2\x19\x01\x12F\n" +
 	"\n" +
 	"FinishOidc\x12\x1d.queqiao.v1.FinishOidcRequest\x1a\x13.queqiao.v1.Session\"\x04\x80\xb2\x19\x01\x12C\n" +
-	"\aSignOut\x12\x1a.queqiao.v1.SignOutRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03\x129\n" +
-	"\x05GetMe\x12\x18.queqiao.v1.GetMeRequest\x1a\x10.queqiao.v1.User\"\x04\x80\xb2\x19\x02\x12?\n" +
-	"\bUpdateMe\x12\x1b.queqiao.v1.UpdateMeRequest\x1a\x10.queqiao.v1.User\"\x04\x80\xb2\x19\x03\x12Q\n" +
-	"\x0eChangePassword\x12!.queqiao.v1.ChangePasswordRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03\x12@\n" +
-	"\tCreateKey\x12\x1c.queqiao.v1.CreateKeyRequest\x1a\x0f.queqiao.v1.Key\"\x04\x80\xb2\x19\x03\x12K\n" +
+	"\aSignOut\x12\x1a.queqiao.v1.SignOutRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\r\x129\n" +
+	"\x05GetMe\x12\x18.queqiao.v1.GetMeRequest\x1a\x10.queqiao.v1.User\"\x04\x80\xb2\x19\f\x12?\n" +
+	"\bUpdateMe\x12\x1b.queqiao.v1.UpdateMeRequest\x1a\x10.queqiao.v1.User\"\x04\x80\xb2\x19\r\x12Q\n" +
+	"\x0eChangePassword\x12!.queqiao.v1.ChangePasswordRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\r\x12@\n" +
+	"\tCreateKey\x12\x1c.queqiao.v1.CreateKeyRequest\x1a\x0f.queqiao.v1.Key\"\x04\x80\xb2\x19\v\x12K\n" +
 	"\bListKeys\x12\x1b.queqiao.v1.ListKeysRequest\x1a\x1c.queqiao.v1.ListKeysResponse\"\x04\x80\xb2\x19\x02\x12G\n" +
-	"\tRevokeKey\x12\x1c.queqiao.v1.RevokeKeyRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03B&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
+	"\tRevokeKey\x12\x1c.queqiao.v1.RevokeKeyRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\vB&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
 var (
 	file_queqiao_v1_account_proto_rawDescOnce sync.Once
@@ -1178,7 +1266,7 @@ func file_queqiao_v1_account_proto_rawDescGZIP() []byte {
 	return file_queqiao_v1_account_proto_rawDescData
 }
 
-var file_queqiao_v1_account_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_queqiao_v1_account_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_queqiao_v1_account_proto_goTypes = []any{
 	(*SignInOptions)(nil),           // 0: queqiao.v1.SignInOptions
 	(*Session)(nil),                 // 1: queqiao.v1.Session
@@ -1186,68 +1274,74 @@ var file_queqiao_v1_account_proto_goTypes = []any{
 	(*GetSignInOptionsRequest)(nil), // 3: queqiao.v1.GetSignInOptionsRequest
 	(*GetLinkRequest)(nil),          // 4: queqiao.v1.GetLinkRequest
 	(*GetLinkResponse)(nil),         // 5: queqiao.v1.GetLinkResponse
-	(*RedeemLinkRequest)(nil),       // 6: queqiao.v1.RedeemLinkRequest
-	(*SignUpRequest)(nil),           // 7: queqiao.v1.SignUpRequest
-	(*SignInRequest)(nil),           // 8: queqiao.v1.SignInRequest
-	(*StartOidcRequest)(nil),        // 9: queqiao.v1.StartOidcRequest
-	(*StartOidcResponse)(nil),       // 10: queqiao.v1.StartOidcResponse
-	(*FinishOidcRequest)(nil),       // 11: queqiao.v1.FinishOidcRequest
-	(*SignOutRequest)(nil),          // 12: queqiao.v1.SignOutRequest
-	(*GetMeRequest)(nil),            // 13: queqiao.v1.GetMeRequest
-	(*UpdateMeRequest)(nil),         // 14: queqiao.v1.UpdateMeRequest
-	(*ChangePasswordRequest)(nil),   // 15: queqiao.v1.ChangePasswordRequest
-	(*CreateKeyRequest)(nil),        // 16: queqiao.v1.CreateKeyRequest
-	(*ListKeysRequest)(nil),         // 17: queqiao.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),        // 18: queqiao.v1.ListKeysResponse
-	(*RevokeKeyRequest)(nil),        // 19: queqiao.v1.RevokeKeyRequest
-	(*timestamppb.Timestamp)(nil),   // 20: google.protobuf.Timestamp
-	(*User)(nil),                    // 21: queqiao.v1.User
-	(LinkKind)(0),                   // 22: queqiao.v1.LinkKind
-	(*fieldmaskpb.FieldMask)(nil),   // 23: google.protobuf.FieldMask
-	(*emptypb.Empty)(nil),           // 24: google.protobuf.Empty
+	(*AcceptInvitationRequest)(nil), // 6: queqiao.v1.AcceptInvitationRequest
+	(*RedeemLinkRequest)(nil),       // 7: queqiao.v1.RedeemLinkRequest
+	(*SignUpRequest)(nil),           // 8: queqiao.v1.SignUpRequest
+	(*SignInRequest)(nil),           // 9: queqiao.v1.SignInRequest
+	(*StartOidcRequest)(nil),        // 10: queqiao.v1.StartOidcRequest
+	(*StartOidcResponse)(nil),       // 11: queqiao.v1.StartOidcResponse
+	(*FinishOidcRequest)(nil),       // 12: queqiao.v1.FinishOidcRequest
+	(*SignOutRequest)(nil),          // 13: queqiao.v1.SignOutRequest
+	(*GetMeRequest)(nil),            // 14: queqiao.v1.GetMeRequest
+	(*UpdateMeRequest)(nil),         // 15: queqiao.v1.UpdateMeRequest
+	(*ChangePasswordRequest)(nil),   // 16: queqiao.v1.ChangePasswordRequest
+	(*CreateKeyRequest)(nil),        // 17: queqiao.v1.CreateKeyRequest
+	(*ListKeysRequest)(nil),         // 18: queqiao.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),        // 19: queqiao.v1.ListKeysResponse
+	(*RevokeKeyRequest)(nil),        // 20: queqiao.v1.RevokeKeyRequest
+	(*timestamppb.Timestamp)(nil),   // 21: google.protobuf.Timestamp
+	(*User)(nil),                    // 22: queqiao.v1.User
+	(LinkKind)(0),                   // 23: queqiao.v1.LinkKind
+	(Role)(0),                       // 24: queqiao.v1.Role
+	(*fieldmaskpb.FieldMask)(nil),   // 25: google.protobuf.FieldMask
+	(*Tenant)(nil),                  // 26: queqiao.v1.Tenant
+	(*emptypb.Empty)(nil),           // 27: google.protobuf.Empty
 }
 var file_queqiao_v1_account_proto_depIdxs = []int32{
-	20, // 0: queqiao.v1.Session.expire_time:type_name -> google.protobuf.Timestamp
-	21, // 1: queqiao.v1.Session.user:type_name -> queqiao.v1.User
-	20, // 2: queqiao.v1.Key.create_time:type_name -> google.protobuf.Timestamp
-	20, // 3: queqiao.v1.Key.last_use_time:type_name -> google.protobuf.Timestamp
-	22, // 4: queqiao.v1.GetLinkResponse.kind:type_name -> queqiao.v1.LinkKind
-	21, // 5: queqiao.v1.UpdateMeRequest.user:type_name -> queqiao.v1.User
-	23, // 6: queqiao.v1.UpdateMeRequest.update_mask:type_name -> google.protobuf.FieldMask
-	2,  // 7: queqiao.v1.ListKeysResponse.keys:type_name -> queqiao.v1.Key
-	3,  // 8: queqiao.v1.AccountService.GetSignInOptions:input_type -> queqiao.v1.GetSignInOptionsRequest
-	4,  // 9: queqiao.v1.AccountService.GetLink:input_type -> queqiao.v1.GetLinkRequest
-	6,  // 10: queqiao.v1.AccountService.RedeemLink:input_type -> queqiao.v1.RedeemLinkRequest
-	7,  // 11: queqiao.v1.AccountService.SignUp:input_type -> queqiao.v1.SignUpRequest
-	8,  // 12: queqiao.v1.AccountService.SignIn:input_type -> queqiao.v1.SignInRequest
-	9,  // 13: queqiao.v1.AccountService.StartOidc:input_type -> queqiao.v1.StartOidcRequest
-	11, // 14: queqiao.v1.AccountService.FinishOidc:input_type -> queqiao.v1.FinishOidcRequest
-	12, // 15: queqiao.v1.AccountService.SignOut:input_type -> queqiao.v1.SignOutRequest
-	13, // 16: queqiao.v1.AccountService.GetMe:input_type -> queqiao.v1.GetMeRequest
-	14, // 17: queqiao.v1.AccountService.UpdateMe:input_type -> queqiao.v1.UpdateMeRequest
-	15, // 18: queqiao.v1.AccountService.ChangePassword:input_type -> queqiao.v1.ChangePasswordRequest
-	16, // 19: queqiao.v1.AccountService.CreateKey:input_type -> queqiao.v1.CreateKeyRequest
-	17, // 20: queqiao.v1.AccountService.ListKeys:input_type -> queqiao.v1.ListKeysRequest
-	19, // 21: queqiao.v1.AccountService.RevokeKey:input_type -> queqiao.v1.RevokeKeyRequest
-	0,  // 22: queqiao.v1.AccountService.GetSignInOptions:output_type -> queqiao.v1.SignInOptions
-	5,  // 23: queqiao.v1.AccountService.GetLink:output_type -> queqiao.v1.GetLinkResponse
-	1,  // 24: queqiao.v1.AccountService.RedeemLink:output_type -> queqiao.v1.Session
-	1,  // 25: queqiao.v1.AccountService.SignUp:output_type -> queqiao.v1.Session
-	1,  // 26: queqiao.v1.AccountService.SignIn:output_type -> queqiao.v1.Session
-	10, // 27: queqiao.v1.AccountService.StartOidc:output_type -> queqiao.v1.StartOidcResponse
-	1,  // 28: queqiao.v1.AccountService.FinishOidc:output_type -> queqiao.v1.Session
-	24, // 29: queqiao.v1.AccountService.SignOut:output_type -> google.protobuf.Empty
-	21, // 30: queqiao.v1.AccountService.GetMe:output_type -> queqiao.v1.User
-	21, // 31: queqiao.v1.AccountService.UpdateMe:output_type -> queqiao.v1.User
-	24, // 32: queqiao.v1.AccountService.ChangePassword:output_type -> google.protobuf.Empty
-	2,  // 33: queqiao.v1.AccountService.CreateKey:output_type -> queqiao.v1.Key
-	18, // 34: queqiao.v1.AccountService.ListKeys:output_type -> queqiao.v1.ListKeysResponse
-	24, // 35: queqiao.v1.AccountService.RevokeKey:output_type -> google.protobuf.Empty
-	22, // [22:36] is the sub-list for method output_type
-	8,  // [8:22] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	21, // 0: queqiao.v1.Session.expire_time:type_name -> google.protobuf.Timestamp
+	22, // 1: queqiao.v1.Session.user:type_name -> queqiao.v1.User
+	21, // 2: queqiao.v1.Key.create_time:type_name -> google.protobuf.Timestamp
+	21, // 3: queqiao.v1.Key.last_use_time:type_name -> google.protobuf.Timestamp
+	23, // 4: queqiao.v1.GetLinkResponse.kind:type_name -> queqiao.v1.LinkKind
+	24, // 5: queqiao.v1.GetLinkResponse.role:type_name -> queqiao.v1.Role
+	22, // 6: queqiao.v1.UpdateMeRequest.user:type_name -> queqiao.v1.User
+	25, // 7: queqiao.v1.UpdateMeRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 8: queqiao.v1.ListKeysResponse.keys:type_name -> queqiao.v1.Key
+	3,  // 9: queqiao.v1.AccountService.GetSignInOptions:input_type -> queqiao.v1.GetSignInOptionsRequest
+	4,  // 10: queqiao.v1.AccountService.GetLink:input_type -> queqiao.v1.GetLinkRequest
+	7,  // 11: queqiao.v1.AccountService.RedeemLink:input_type -> queqiao.v1.RedeemLinkRequest
+	6,  // 12: queqiao.v1.AccountService.AcceptInvitation:input_type -> queqiao.v1.AcceptInvitationRequest
+	8,  // 13: queqiao.v1.AccountService.SignUp:input_type -> queqiao.v1.SignUpRequest
+	9,  // 14: queqiao.v1.AccountService.SignIn:input_type -> queqiao.v1.SignInRequest
+	10, // 15: queqiao.v1.AccountService.StartOidc:input_type -> queqiao.v1.StartOidcRequest
+	12, // 16: queqiao.v1.AccountService.FinishOidc:input_type -> queqiao.v1.FinishOidcRequest
+	13, // 17: queqiao.v1.AccountService.SignOut:input_type -> queqiao.v1.SignOutRequest
+	14, // 18: queqiao.v1.AccountService.GetMe:input_type -> queqiao.v1.GetMeRequest
+	15, // 19: queqiao.v1.AccountService.UpdateMe:input_type -> queqiao.v1.UpdateMeRequest
+	16, // 20: queqiao.v1.AccountService.ChangePassword:input_type -> queqiao.v1.ChangePasswordRequest
+	17, // 21: queqiao.v1.AccountService.CreateKey:input_type -> queqiao.v1.CreateKeyRequest
+	18, // 22: queqiao.v1.AccountService.ListKeys:input_type -> queqiao.v1.ListKeysRequest
+	20, // 23: queqiao.v1.AccountService.RevokeKey:input_type -> queqiao.v1.RevokeKeyRequest
+	0,  // 24: queqiao.v1.AccountService.GetSignInOptions:output_type -> queqiao.v1.SignInOptions
+	5,  // 25: queqiao.v1.AccountService.GetLink:output_type -> queqiao.v1.GetLinkResponse
+	1,  // 26: queqiao.v1.AccountService.RedeemLink:output_type -> queqiao.v1.Session
+	26, // 27: queqiao.v1.AccountService.AcceptInvitation:output_type -> queqiao.v1.Tenant
+	1,  // 28: queqiao.v1.AccountService.SignUp:output_type -> queqiao.v1.Session
+	1,  // 29: queqiao.v1.AccountService.SignIn:output_type -> queqiao.v1.Session
+	11, // 30: queqiao.v1.AccountService.StartOidc:output_type -> queqiao.v1.StartOidcResponse
+	1,  // 31: queqiao.v1.AccountService.FinishOidc:output_type -> queqiao.v1.Session
+	27, // 32: queqiao.v1.AccountService.SignOut:output_type -> google.protobuf.Empty
+	22, // 33: queqiao.v1.AccountService.GetMe:output_type -> queqiao.v1.User
+	22, // 34: queqiao.v1.AccountService.UpdateMe:output_type -> queqiao.v1.User
+	27, // 35: queqiao.v1.AccountService.ChangePassword:output_type -> google.protobuf.Empty
+	2,  // 36: queqiao.v1.AccountService.CreateKey:output_type -> queqiao.v1.Key
+	19, // 37: queqiao.v1.AccountService.ListKeys:output_type -> queqiao.v1.ListKeysResponse
+	27, // 38: queqiao.v1.AccountService.RevokeKey:output_type -> google.protobuf.Empty
+	24, // [24:39] is the sub-list for method output_type
+	9,  // [9:24] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_account_proto_init() }
@@ -1263,7 +1357,7 @@ func file_queqiao_v1_account_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_account_proto_rawDesc), len(file_queqiao_v1_account_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	AccountService_GetSignInOptions_FullMethodName = "/queqiao.v1.AccountService/GetSignInOptions"
 	AccountService_GetLink_FullMethodName          = "/queqiao.v1.AccountService/GetLink"
 	AccountService_RedeemLink_FullMethodName       = "/queqiao.v1.AccountService/RedeemLink"
+	AccountService_AcceptInvitation_FullMethodName = "/queqiao.v1.AccountService/AcceptInvitation"
 	AccountService_SignUp_FullMethodName           = "/queqiao.v1.AccountService/SignUp"
 	AccountService_SignIn_FullMethodName           = "/queqiao.v1.AccountService/SignIn"
 	AccountService_StartOidc_FullMethodName        = "/queqiao.v1.AccountService/StartOidc"
@@ -49,6 +50,8 @@ type AccountServiceClient interface {
 	GetLink(ctx context.Context, in *GetLinkRequest, opts ...grpc.CallOption) (*GetLinkResponse, error)
 	// Uses a one-time link: sets up the first admin, accepts an invitation or sets a new password.
 	RedeemLink(ctx context.Context, in *RedeemLinkRequest, opts ...grpc.CallOption) (*Session, error)
+	// Uses an invitation for the account that is signed in, and returns the tenant that it opens.
+	AcceptInvitation(ctx context.Context, in *AcceptInvitationRequest, opts ...grpc.CallOption) (*Tenant, error)
 	// Refused unless the operator has opened sign-up.
 	SignUp(ctx context.Context, in *SignUpRequest, opts ...grpc.CallOption) (*Session, error)
 	SignIn(ctx context.Context, in *SignInRequest, opts ...grpc.CallOption) (*Session, error)
@@ -62,8 +65,9 @@ type AccountServiceClient interface {
 	UpdateMe(ctx context.Context, in *UpdateMeRequest, opts ...grpc.CallOption) (*User, error)
 	// Also ends the caller's other sessions. Refused for a user who has no password.
 	ChangePassword(ctx context.Context, in *ChangePasswordRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
-	// The key's secret is shown in this response only.
+	// The key acts as the caller, in this tenant alone. Its secret is shown in this response only.
 	CreateKey(ctx context.Context, in *CreateKeyRequest, opts ...grpc.CallOption) (*Key, error)
+	// Lists the caller's keys in this tenant. An owner gets every member's, and may revoke them.
 	ListKeys(ctx context.Context, in *ListKeysRequest, opts ...grpc.CallOption) (*ListKeysResponse, error)
 	RevokeKey(ctx context.Context, in *RevokeKeyRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
@@ -100,6 +104,16 @@ func (c *accountServiceClient) RedeemLink(ctx context.Context, in *RedeemLinkReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Session)
 	err := c.cc.Invoke(ctx, AccountService_RedeemLink_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *accountServiceClient) AcceptInvitation(ctx context.Context, in *AcceptInvitationRequest, opts ...grpc.CallOption) (*Tenant, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Tenant)
+	err := c.cc.Invoke(ctx, AccountService_AcceptInvitation_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -229,6 +243,8 @@ type AccountServiceServer interface {
 	GetLink(context.Context, *GetLinkRequest) (*GetLinkResponse, error)
 	// Uses a one-time link: sets up the first admin, accepts an invitation or sets a new password.
 	RedeemLink(context.Context, *RedeemLinkRequest) (*Session, error)
+	// Uses an invitation for the account that is signed in, and returns the tenant that it opens.
+	AcceptInvitation(context.Context, *AcceptInvitationRequest) (*Tenant, error)
 	// Refused unless the operator has opened sign-up.
 	SignUp(context.Context, *SignUpRequest) (*Session, error)
 	SignIn(context.Context, *SignInRequest) (*Session, error)
@@ -242,8 +258,9 @@ type AccountServiceServer interface {
 	UpdateMe(context.Context, *UpdateMeRequest) (*User, error)
 	// Also ends the caller's other sessions. Refused for a user who has no password.
 	ChangePassword(context.Context, *ChangePasswordRequest) (*emptypb.Empty, error)
-	// The key's secret is shown in this response only.
+	// The key acts as the caller, in this tenant alone. Its secret is shown in this response only.
 	CreateKey(context.Context, *CreateKeyRequest) (*Key, error)
+	// Lists the caller's keys in this tenant. An owner gets every member's, and may revoke them.
 	ListKeys(context.Context, *ListKeysRequest) (*ListKeysResponse, error)
 	RevokeKey(context.Context, *RevokeKeyRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedAccountServiceServer()
@@ -264,6 +281,9 @@ func (UnimplementedAccountServiceServer) GetLink(context.Context, *GetLinkReques
 }
 func (UnimplementedAccountServiceServer) RedeemLink(context.Context, *RedeemLinkRequest) (*Session, error) {
 	return nil, status.Error(codes.Unimplemented, "method RedeemLink not implemented")
+}
+func (UnimplementedAccountServiceServer) AcceptInvitation(context.Context, *AcceptInvitationRequest) (*Tenant, error) {
+	return nil, status.Error(codes.Unimplemented, "method AcceptInvitation not implemented")
 }
 func (UnimplementedAccountServiceServer) SignUp(context.Context, *SignUpRequest) (*Session, error) {
 	return nil, status.Error(codes.Unimplemented, "method SignUp not implemented")
@@ -369,6 +389,24 @@ func _AccountService_RedeemLink_Handler(srv interface{}, ctx context.Context, de
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AccountServiceServer).RedeemLink(ctx, req.(*RedeemLinkRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AccountService_AcceptInvitation_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AcceptInvitationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AccountServiceServer).AcceptInvitation(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AccountService_AcceptInvitation_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AccountServiceServer).AcceptInvitation(ctx, req.(*AcceptInvitationRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -589,6 +627,10 @@ var AccountService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RedeemLink",
 			Handler:    _AccountService_RedeemLink_Handler,
+		},
+		{
+			MethodName: "AcceptInvitation",
+			Handler:    _AccountService_AcceptInvitation_Handler,
 		},
 		{
 			MethodName: "SignUp",

@@ -24,6 +24,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What a member may do in a tenant. Each role includes those before it.
+type Role int32
+
+const (
+	Role_ROLE_UNSPECIFIED Role = 0
+	// Looks, as a read-only key does.
+	Role_ROLE_VIEWER Role = 1
+	// Changes endpoints, servers, bindings and the webhook, and calls tools.
+	Role_ROLE_EDITOR Role = 2
+	// Manages members, invitations and everyone's keys.
+	Role_ROLE_OWNER Role = 3
+)
+
+// Enum value maps for Role.
+var (
+	Role_name = map[int32]string{
+		0: "ROLE_UNSPECIFIED",
+		1: "ROLE_VIEWER",
+		2: "ROLE_EDITOR",
+		3: "ROLE_OWNER",
+	}
+	Role_value = map[string]int32{
+		"ROLE_UNSPECIFIED": 0,
+		"ROLE_VIEWER":      1,
+		"ROLE_EDITOR":      2,
+		"ROLE_OWNER":       3,
+	}
+)
+
+func (x Role) Enum() *Role {
+	p := new(Role)
+	*p = x
+	return p
+}
+
+func (x Role) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Role) Descriptor() protoreflect.EnumDescriptor {
+	return file_queqiao_v1_user_proto_enumTypes[0].Descriptor()
+}
+
+func (Role) Type() protoreflect.EnumType {
+	return &file_queqiao_v1_user_proto_enumTypes[0]
+}
+
+func (x Role) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Role.Descriptor instead.
+func (Role) EnumDescriptor() ([]byte, []int) {
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{0}
+}
+
 type LinkKind int32
 
 const (
@@ -64,11 +120,11 @@ func (x LinkKind) String() string {
 }
 
 func (LinkKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_queqiao_v1_user_proto_enumTypes[0].Descriptor()
+	return file_queqiao_v1_user_proto_enumTypes[1].Descriptor()
 }
 
 func (LinkKind) Type() protoreflect.EnumType {
-	return &file_queqiao_v1_user_proto_enumTypes[0]
+	return &file_queqiao_v1_user_proto_enumTypes[1]
 }
 
 func (x LinkKind) Number() protoreflect.EnumNumber {
@@ -77,7 +133,7 @@ func (x LinkKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LinkKind.Descriptor instead.
 func (LinkKind) EnumDescriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{0}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{1}
 }
 
 type User struct {
@@ -89,7 +145,8 @@ type User struct {
 	Disabled bool                   `protobuf:"varint,5,opt,name=disabled,proto3" json:"disabled,omitempty"`
 	// "en", "zh-CN", or empty to follow the browser.
 	Language string `protobuf:"bytes,6,opt,name=language,proto3" json:"language,omitempty"`
-	Quota    *Quota `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
+	// That of the user's own tenant, as are the counts.
+	Quota *Quota `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
 	// Output only.
 	HasPassword bool `protobuf:"varint,8,opt,name=has_password,json=hasPassword,proto3" json:"has_password,omitempty"`
 	// Output only. Set for a user who signs in by OIDC.
@@ -99,9 +156,19 @@ type User struct {
 	// Output only.
 	ServerCount int32 `protobuf:"varint,11,opt,name=server_count,json=serverCount,proto3" json:"server_count,omitempty"`
 	// Output only.
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// Raised by each change. An update that gives one is refused unless it is still current.
+	Version int64 `protobuf:"varint,13,opt,name=version,proto3" json:"version,omitempty"`
+	// Output only. The tenant that was made for this user. Empty if they have only joined others, or left it.
+	OwnTenantId string `protobuf:"bytes,14,opt,name=own_tenant_id,json=ownTenantId,proto3" json:"own_tenant_id,omitempty"`
+	// Output only. How many tenants the user is a member of.
+	TenantCount int32 `protobuf:"varint,15,opt,name=tenant_count,json=tenantCount,proto3" json:"tenant_count,omitempty"`
+	// Output only, in GetMe and in a Session. Where the credential acts; unset if that is nowhere.
+	Tenant *Tenant `protobuf:"bytes,16,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Output only. No admin or provider vouches for the email, so it may be someone else's.
+	EmailUnverified bool `protobuf:"varint,17,opt,name=email_unverified,json=emailUnverified,proto3" json:"email_unverified,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *User) Reset() {
@@ -218,6 +285,234 @@ func (x *User) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *User) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *User) GetOwnTenantId() string {
+	if x != nil {
+		return x.OwnTenantId
+	}
+	return ""
+}
+
+func (x *User) GetTenantCount() int32 {
+	if x != nil {
+		return x.TenantCount
+	}
+	return 0
+}
+
+func (x *User) GetTenant() *Tenant {
+	if x != nil {
+		return x.Tenant
+	}
+	return nil
+}
+
+func (x *User) GetEmailUnverified() bool {
+	if x != nil {
+		return x.EmailUnverified
+	}
+	return false
+}
+
+// The owner of endpoints, servers and bindings, which its members share.
+type Tenant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Output only. The caller's role there. Admins' methods leave it unset.
+	Role  Role   `protobuf:"varint,3,opt,name=role,proto3,enum=queqiao.v1.Role" json:"role,omitempty"`
+	Quota *Quota `protobuf:"bytes,4,opt,name=quota,proto3" json:"quota,omitempty"`
+	// Output only. Admins may run commands and reach private addresses in it.
+	Trusted bool `protobuf:"varint,5,opt,name=trusted,proto3" json:"trusted,omitempty"`
+	// Output only. All its owners are disabled, so it serves nothing.
+	Disabled bool `protobuf:"varint,6,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	// Raised by each change. An update that gives one is refused unless it is still current.
+	Version int64 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
+	// Output only.
+	MemberCount   int32 `protobuf:"varint,8,opt,name=member_count,json=memberCount,proto3" json:"member_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tenant) Reset() {
+	*x = Tenant{}
+	mi := &file_queqiao_v1_user_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tenant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tenant) ProtoMessage() {}
+
+func (x *Tenant) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_user_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tenant.ProtoReflect.Descriptor instead.
+func (*Tenant) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Tenant) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Tenant) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Tenant) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *Tenant) GetQuota() *Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
+func (x *Tenant) GetTrusted() bool {
+	if x != nil {
+		return x.Trusted
+	}
+	return false
+}
+
+func (x *Tenant) GetDisabled() bool {
+	if x != nil {
+		return x.Disabled
+	}
+	return false
+}
+
+func (x *Tenant) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Tenant) GetMemberCount() int32 {
+	if x != nil {
+		return x.MemberCount
+	}
+	return 0
+}
+
+// An invitation that can still be used. Its link was shown only when it was made.
+type Invitation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Email string                 `protobuf:"bytes,2,opt,name=email,proto3" json:"email,omitempty"`
+	// Unset if it gives a tenant of one's own.
+	Role  Role `protobuf:"varint,3,opt,name=role,proto3,enum=queqiao.v1.Role" json:"role,omitempty"`
+	Admin bool `protobuf:"varint,4,opt,name=admin,proto3" json:"admin,omitempty"`
+	// The sender's email, or "operator".
+	Sender        string                 `protobuf:"bytes,5,opt,name=sender,proto3" json:"sender,omitempty"`
+	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Invitation) Reset() {
+	*x = Invitation{}
+	mi := &file_queqiao_v1_user_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Invitation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Invitation) ProtoMessage() {}
+
+func (x *Invitation) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_user_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
+func (*Invitation) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Invitation) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Invitation) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+func (x *Invitation) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *Invitation) GetAdmin() bool {
+	if x != nil {
+		return x.Admin
+	}
+	return false
+}
+
+func (x *Invitation) GetSender() string {
+	if x != nil {
+		return x.Sender
+	}
+	return ""
+}
+
+func (x *Invitation) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
 // Zero means no limit.
 type Quota struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -230,7 +525,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[1]
+	mi := &file_queqiao_v1_user_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -242,7 +537,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[1]
+	mi := &file_queqiao_v1_user_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -255,7 +550,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{1}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Quota) GetMaxEndpoints() int32 {
@@ -292,7 +587,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[2]
+	mi := &file_queqiao_v1_user_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -304,7 +599,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[2]
+	mi := &file_queqiao_v1_user_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -317,7 +612,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Link) GetKind() LinkKind {
@@ -359,14 +654,24 @@ type AuditEvent struct {
 	TargetId   string `protobuf:"bytes,5,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
 	TargetName string `protobuf:"bytes,6,opt,name=target_name,json=targetName,proto3" json:"target_name,omitempty"`
 	// The names of the fields changed, never their values.
-	Fields        []string `protobuf:"bytes,7,rep,name=fields,proto3" json:"fields,omitempty"`
+	Fields []string `protobuf:"bytes,7,rep,name=fields,proto3" json:"fields,omitempty"`
+	// Both are empty for an event that belongs to no tenant, such as a sign-in.
+	TenantId   string `protobuf:"bytes,8,opt,name=tenant_id,json=tenantId,proto3" json:"tenant_id,omitempty"`
+	TenantName string `protobuf:"bytes,9,opt,name=tenant_name,json=tenantName,proto3" json:"tenant_name,omitempty"`
+	// The name of the API key that the actor used, if any.
+	KeyName string `protobuf:"bytes,10,opt,name=key_name,json=keyName,proto3" json:"key_name,omitempty"`
+	// What changed in a user, a quota, a member or a server's sharing.
+	Changes []*Change `protobuf:"bytes,11,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The action and the changes in words, which a search also finds.
+	Summary       string `protobuf:"bytes,12,opt,name=summary,proto3" json:"summary,omitempty"`
+	SummaryZh     string `protobuf:"bytes,13,opt,name=summary_zh,json=summaryZh,proto3" json:"summary_zh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AuditEvent) Reset() {
 	*x = AuditEvent{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[3]
+	mi := &file_queqiao_v1_user_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +683,7 @@ func (x *AuditEvent) String() string {
 func (*AuditEvent) ProtoMessage() {}
 
 func (x *AuditEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[3]
+	mi := &file_queqiao_v1_user_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +696,7 @@ func (x *AuditEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEvent.ProtoReflect.Descriptor instead.
 func (*AuditEvent) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AuditEvent) GetId() string {
@@ -443,6 +748,110 @@ func (x *AuditEvent) GetFields() []string {
 	return nil
 }
 
+func (x *AuditEvent) GetTenantId() string {
+	if x != nil {
+		return x.TenantId
+	}
+	return ""
+}
+
+func (x *AuditEvent) GetTenantName() string {
+	if x != nil {
+		return x.TenantName
+	}
+	return ""
+}
+
+func (x *AuditEvent) GetKeyName() string {
+	if x != nil {
+		return x.KeyName
+	}
+	return ""
+}
+
+func (x *AuditEvent) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *AuditEvent) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *AuditEvent) GetSummaryZh() string {
+	if x != nil {
+		return x.SummaryZh
+	}
+	return ""
+}
+
+// One field's value before and after. It is never a secret. Empty means unset.
+type Change struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its path, such as "quota.max_servers".
+	Field         string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	From          string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To            string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_queqiao_v1_user_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_user_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Change) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *Change) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Change) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
 type InviteUserRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Email         string                 `protobuf:"bytes,1,opt,name=email,proto3" json:"email,omitempty"`
@@ -453,7 +862,7 @@ type InviteUserRequest struct {
 
 func (x *InviteUserRequest) Reset() {
 	*x = InviteUserRequest{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[4]
+	mi := &file_queqiao_v1_user_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +874,7 @@ func (x *InviteUserRequest) String() string {
 func (*InviteUserRequest) ProtoMessage() {}
 
 func (x *InviteUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[4]
+	mi := &file_queqiao_v1_user_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +887,7 @@ func (x *InviteUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InviteUserRequest.ProtoReflect.Descriptor instead.
 func (*InviteUserRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *InviteUserRequest) GetEmail() string {
@@ -495,6 +904,162 @@ func (x *InviteUserRequest) GetAdmin() bool {
 	return false
 }
 
+type ListInvitationsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Search        string                 `protobuf:"bytes,1,opt,name=search,proto3" json:"search,omitempty"`
+	PageSize      int32                  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListInvitationsRequest) Reset() {
+	*x = ListInvitationsRequest{}
+	mi := &file_queqiao_v1_user_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListInvitationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListInvitationsRequest) ProtoMessage() {}
+
+func (x *ListInvitationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_user_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListInvitationsRequest.ProtoReflect.Descriptor instead.
+func (*ListInvitationsRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListInvitationsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+func (x *ListInvitationsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListInvitationsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListInvitationsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Invitations   []*Invitation          `protobuf:"bytes,1,rep,name=invitations,proto3" json:"invitations,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListInvitationsResponse) Reset() {
+	*x = ListInvitationsResponse{}
+	mi := &file_queqiao_v1_user_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListInvitationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListInvitationsResponse) ProtoMessage() {}
+
+func (x *ListInvitationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_user_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListInvitationsResponse.ProtoReflect.Descriptor instead.
+func (*ListInvitationsResponse) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ListInvitationsResponse) GetInvitations() []*Invitation {
+	if x != nil {
+		return x.Invitations
+	}
+	return nil
+}
+
+func (x *ListInvitationsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type CancelInvitationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelInvitationRequest) Reset() {
+	*x = CancelInvitationRequest{}
+	mi := &file_queqiao_v1_user_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelInvitationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelInvitationRequest) ProtoMessage() {}
+
+func (x *CancelInvitationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_user_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelInvitationRequest.ProtoReflect.Descriptor instead.
+func (*CancelInvitationRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CancelInvitationRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 type GetUserRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -504,7 +1069,7 @@ type GetUserRequest struct {
 
 func (x *GetUserRequest) Reset() {
 	*x = GetUserRequest{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[5]
+	mi := &file_queqiao_v1_user_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +1081,7 @@ func (x *GetUserRequest) String() string {
 func (*GetUserRequest) ProtoMessage() {}
 
 func (x *GetUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[5]
+	mi := &file_queqiao_v1_user_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +1094,7 @@ func (x *GetUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUserRequest.ProtoReflect.Descriptor instead.
 func (*GetUserRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{5}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetUserRequest) GetId() string {
@@ -550,7 +1115,7 @@ type ListUsersRequest struct {
 
 func (x *ListUsersRequest) Reset() {
 	*x = ListUsersRequest{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[6]
+	mi := &file_queqiao_v1_user_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +1127,7 @@ func (x *ListUsersRequest) String() string {
 func (*ListUsersRequest) ProtoMessage() {}
 
 func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[6]
+	mi := &file_queqiao_v1_user_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +1140,7 @@ func (x *ListUsersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersRequest.ProtoReflect.Descriptor instead.
 func (*ListUsersRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{6}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListUsersRequest) GetSearch() string {
@@ -609,7 +1174,7 @@ type ListUsersResponse struct {
 
 func (x *ListUsersResponse) Reset() {
 	*x = ListUsersResponse{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[7]
+	mi := &file_queqiao_v1_user_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +1186,7 @@ func (x *ListUsersResponse) String() string {
 func (*ListUsersResponse) ProtoMessage() {}
 
 func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[7]
+	mi := &file_queqiao_v1_user_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +1199,7 @@ func (x *ListUsersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsersResponse.ProtoReflect.Descriptor instead.
 func (*ListUsersResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{7}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListUsersResponse) GetUsers() []*User {
@@ -661,7 +1226,7 @@ type UpdateUserRequest struct {
 
 func (x *UpdateUserRequest) Reset() {
 	*x = UpdateUserRequest{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[8]
+	mi := &file_queqiao_v1_user_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +1238,7 @@ func (x *UpdateUserRequest) String() string {
 func (*UpdateUserRequest) ProtoMessage() {}
 
 func (x *UpdateUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[8]
+	mi := &file_queqiao_v1_user_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +1251,7 @@ func (x *UpdateUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateUserRequest.ProtoReflect.Descriptor instead.
 func (*UpdateUserRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{8}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *UpdateUserRequest) GetUser() *User {
@@ -712,7 +1277,7 @@ type DeleteUserRequest struct {
 
 func (x *DeleteUserRequest) Reset() {
 	*x = DeleteUserRequest{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[9]
+	mi := &file_queqiao_v1_user_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +1289,7 @@ func (x *DeleteUserRequest) String() string {
 func (*DeleteUserRequest) ProtoMessage() {}
 
 func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[9]
+	mi := &file_queqiao_v1_user_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +1302,7 @@ func (x *DeleteUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteUserRequest.ProtoReflect.Descriptor instead.
 func (*DeleteUserRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{9}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DeleteUserRequest) GetId() string {
@@ -757,7 +1322,7 @@ type RecoverUserRequest struct {
 
 func (x *RecoverUserRequest) Reset() {
 	*x = RecoverUserRequest{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[10]
+	mi := &file_queqiao_v1_user_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +1334,7 @@ func (x *RecoverUserRequest) String() string {
 func (*RecoverUserRequest) ProtoMessage() {}
 
 func (x *RecoverUserRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[10]
+	mi := &file_queqiao_v1_user_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +1347,7 @@ func (x *RecoverUserRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverUserRequest.ProtoReflect.Descriptor instead.
 func (*RecoverUserRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{10}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RecoverUserRequest) GetEmail() string {
@@ -800,7 +1365,7 @@ type CreateSignInLinkRequest struct {
 
 func (x *CreateSignInLinkRequest) Reset() {
 	*x = CreateSignInLinkRequest{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[11]
+	mi := &file_queqiao_v1_user_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +1377,7 @@ func (x *CreateSignInLinkRequest) String() string {
 func (*CreateSignInLinkRequest) ProtoMessage() {}
 
 func (x *CreateSignInLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[11]
+	mi := &file_queqiao_v1_user_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +1390,7 @@ func (x *CreateSignInLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInLinkRequest.ProtoReflect.Descriptor instead.
 func (*CreateSignInLinkRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{11}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{17}
 }
 
 type ListAuditEventsRequest struct {
@@ -839,7 +1404,7 @@ type ListAuditEventsRequest struct {
 
 func (x *ListAuditEventsRequest) Reset() {
 	*x = ListAuditEventsRequest{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[12]
+	mi := &file_queqiao_v1_user_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1416,7 @@ func (x *ListAuditEventsRequest) String() string {
 func (*ListAuditEventsRequest) ProtoMessage() {}
 
 func (x *ListAuditEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[12]
+	mi := &file_queqiao_v1_user_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1429,7 @@ func (x *ListAuditEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditEventsRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{12}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListAuditEventsRequest) GetSearch() string {
@@ -898,7 +1463,7 @@ type ListAuditEventsResponse struct {
 
 func (x *ListAuditEventsResponse) Reset() {
 	*x = ListAuditEventsResponse{}
-	mi := &file_queqiao_v1_user_proto_msgTypes[13]
+	mi := &file_queqiao_v1_user_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1475,7 @@ func (x *ListAuditEventsResponse) String() string {
 func (*ListAuditEventsResponse) ProtoMessage() {}
 
 func (x *ListAuditEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_user_proto_msgTypes[13]
+	mi := &file_queqiao_v1_user_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1488,7 @@ func (x *ListAuditEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditEventsResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{13}
+	return file_queqiao_v1_user_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListAuditEventsResponse) GetEvents() []*AuditEvent {
@@ -945,7 +1510,7 @@ var File_queqiao_v1_user_proto protoreflect.FileDescriptor
 const file_queqiao_v1_user_proto_rawDesc = "" +
 	"\n" +
 	"\x15queqiao/v1/user.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\"\x82\x03\n" +
+	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\"\xba\x04\n" +
 	"\x04User\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05email\x18\x02 \x01(\tR\x05email\x12\x12\n" +
@@ -961,7 +1526,30 @@ const file_queqiao_v1_user_proto_rawDesc = "" +
 	" \x01(\x05R\rendpointCount\x12!\n" +
 	"\fserver_count\x18\v \x01(\x05R\vserverCount\x12;\n" +
 	"\vcreate_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"w\n" +
+	"createTime\x12\x18\n" +
+	"\aversion\x18\r \x01(\x03R\aversion\x12\"\n" +
+	"\rown_tenant_id\x18\x0e \x01(\tR\vownTenantId\x12!\n" +
+	"\ftenant_count\x18\x0f \x01(\x05R\vtenantCount\x12*\n" +
+	"\x06tenant\x18\x10 \x01(\v2\x12.queqiao.v1.TenantR\x06tenant\x12)\n" +
+	"\x10email_unverified\x18\x11 \x01(\bR\x0femailUnverified\"\xee\x01\n" +
+	"\x06Tenant\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12$\n" +
+	"\x04role\x18\x03 \x01(\x0e2\x10.queqiao.v1.RoleR\x04role\x12'\n" +
+	"\x05quota\x18\x04 \x01(\v2\x11.queqiao.v1.QuotaR\x05quota\x12\x18\n" +
+	"\atrusted\x18\x05 \x01(\bR\atrusted\x12\x1a\n" +
+	"\bdisabled\x18\x06 \x01(\bR\bdisabled\x12\x18\n" +
+	"\aversion\x18\a \x01(\x03R\aversion\x12!\n" +
+	"\fmember_count\x18\b \x01(\x05R\vmemberCount\"\xc3\x01\n" +
+	"\n" +
+	"Invitation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05email\x18\x02 \x01(\tR\x05email\x12$\n" +
+	"\x04role\x18\x03 \x01(\x0e2\x10.queqiao.v1.RoleR\x04role\x12\x14\n" +
+	"\x05admin\x18\x04 \x01(\bR\x05admin\x12\x16\n" +
+	"\x06sender\x18\x05 \x01(\tR\x06sender\x12;\n" +
+	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\"w\n" +
 	"\x05Quota\x12#\n" +
 	"\rmax_endpoints\x18\x01 \x01(\x05R\fmaxEndpoints\x12\x1f\n" +
 	"\vmax_servers\x18\x02 \x01(\x05R\n" +
@@ -972,7 +1560,7 @@ const file_queqiao_v1_user_proto_rawDesc = "" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\tR\x05token\x12;\n" +
 	"\vexpire_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"\xd0\x01\n" +
+	"expireTime\"\x90\x03\n" +
 	"\n" +
 	"AuditEvent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
@@ -982,10 +1570,33 @@ const file_queqiao_v1_user_proto_rawDesc = "" +
 	"\ttarget_id\x18\x05 \x01(\tR\btargetId\x12\x1f\n" +
 	"\vtarget_name\x18\x06 \x01(\tR\n" +
 	"targetName\x12\x16\n" +
-	"\x06fields\x18\a \x03(\tR\x06fields\"?\n" +
+	"\x06fields\x18\a \x03(\tR\x06fields\x12\x1b\n" +
+	"\ttenant_id\x18\b \x01(\tR\btenantId\x12\x1f\n" +
+	"\vtenant_name\x18\t \x01(\tR\n" +
+	"tenantName\x12\x19\n" +
+	"\bkey_name\x18\n" +
+	" \x01(\tR\akeyName\x12,\n" +
+	"\achanges\x18\v \x03(\v2\x12.queqiao.v1.ChangeR\achanges\x12\x18\n" +
+	"\asummary\x18\f \x01(\tR\asummary\x12\x1d\n" +
+	"\n" +
+	"summary_zh\x18\r \x01(\tR\tsummaryZh\"B\n" +
+	"\x06Change\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\tR\x05field\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\"?\n" +
 	"\x11InviteUserRequest\x12\x14\n" +
 	"\x05email\x18\x01 \x01(\tR\x05email\x12\x14\n" +
-	"\x05admin\x18\x02 \x01(\bR\x05admin\" \n" +
+	"\x05admin\x18\x02 \x01(\bR\x05admin\"l\n" +
+	"\x16ListInvitationsRequest\x12\x16\n" +
+	"\x06search\x18\x01 \x01(\tR\x06search\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"{\n" +
+	"\x17ListInvitationsResponse\x128\n" +
+	"\vinvitations\x18\x01 \x03(\v2\x16.queqiao.v1.InvitationR\vinvitations\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\")\n" +
+	"\x17CancelInvitationRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\" \n" +
 	"\x0eGetUserRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"f\n" +
 	"\x10ListUsersRequest\x12\x16\n" +
@@ -1012,23 +1623,31 @@ const file_queqiao_v1_user_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"q\n" +
 	"\x17ListAuditEventsResponse\x12.\n" +
 	"\x06events\x18\x01 \x03(\v2\x16.queqiao.v1.AuditEventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*\x83\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*N\n" +
+	"\x04Role\x12\x14\n" +
+	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +
+	"\vROLE_EDITOR\x10\x02\x12\x0e\n" +
+	"\n" +
+	"ROLE_OWNER\x10\x03*\x83\x01\n" +
 	"\bLinkKind\x12\x19\n" +
 	"\x15LINK_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fLINK_KIND_SETUP\x10\x01\x12\x18\n" +
 	"\x14LINK_KIND_INVITATION\x10\x02\x12\x16\n" +
 	"\x12LINK_KIND_RECOVERY\x10\x03\x12\x15\n" +
-	"\x11LINK_KIND_SIGN_IN\x10\x042\xeb\x04\n" +
+	"\x11LINK_KIND_SIGN_IN\x10\x042\xac\x06\n" +
 	"\vUserService\x12C\n" +
 	"\n" +
-	"InviteUser\x12\x1d.queqiao.v1.InviteUserRequest\x1a\x10.queqiao.v1.Link\"\x04\x80\xb2\x19\x05\x12=\n" +
+	"InviteUser\x12\x1d.queqiao.v1.InviteUserRequest\x1a\x10.queqiao.v1.Link\"\x04\x80\xb2\x19\x05\x12d\n" +
+	"\x13ListUserInvitations\x12\".queqiao.v1.ListInvitationsRequest\x1a#.queqiao.v1.ListInvitationsResponse\"\x04\x80\xb2\x19\x04\x12Y\n" +
+	"\x14CancelUserInvitation\x12#.queqiao.v1.CancelInvitationRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x05\x12=\n" +
 	"\aGetUser\x12\x1a.queqiao.v1.GetUserRequest\x1a\x10.queqiao.v1.User\"\x04\x80\xb2\x19\x04\x12N\n" +
 	"\tListUsers\x12\x1c.queqiao.v1.ListUsersRequest\x1a\x1d.queqiao.v1.ListUsersResponse\"\x04\x80\xb2\x19\x04\x12C\n" +
 	"\n" +
 	"UpdateUser\x12\x1d.queqiao.v1.UpdateUserRequest\x1a\x10.queqiao.v1.User\"\x04\x80\xb2\x19\x05\x12I\n" +
 	"\n" +
 	"DeleteUser\x12\x1d.queqiao.v1.DeleteUserRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x05\x12E\n" +
-	"\vRecoverUser\x12\x1e.queqiao.v1.RecoverUserRequest\x1a\x10.queqiao.v1.Link\"\x04\x80\xb2\x19\x06\x12O\n" +
+	"\vRecoverUser\x12\x1e.queqiao.v1.RecoverUserRequest\x1a\x10.queqiao.v1.Link\"\x04\x80\xb2\x19\x05\x12O\n" +
 	"\x10CreateSignInLink\x12#.queqiao.v1.CreateSignInLinkRequest\x1a\x10.queqiao.v1.Link\"\x04\x80\xb2\x19\x06\x12`\n" +
 	"\x0fListAuditEvents\x12\".queqiao.v1.ListAuditEventsRequest\x1a#.queqiao.v1.ListAuditEventsResponse\"\x04\x80\xb2\x19\x04B&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
@@ -1044,59 +1663,77 @@ func file_queqiao_v1_user_proto_rawDescGZIP() []byte {
 	return file_queqiao_v1_user_proto_rawDescData
 }
 
-var file_queqiao_v1_user_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_queqiao_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_queqiao_v1_user_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_queqiao_v1_user_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_queqiao_v1_user_proto_goTypes = []any{
-	(LinkKind)(0),                   // 0: queqiao.v1.LinkKind
-	(*User)(nil),                    // 1: queqiao.v1.User
-	(*Quota)(nil),                   // 2: queqiao.v1.Quota
-	(*Link)(nil),                    // 3: queqiao.v1.Link
-	(*AuditEvent)(nil),              // 4: queqiao.v1.AuditEvent
-	(*InviteUserRequest)(nil),       // 5: queqiao.v1.InviteUserRequest
-	(*GetUserRequest)(nil),          // 6: queqiao.v1.GetUserRequest
-	(*ListUsersRequest)(nil),        // 7: queqiao.v1.ListUsersRequest
-	(*ListUsersResponse)(nil),       // 8: queqiao.v1.ListUsersResponse
-	(*UpdateUserRequest)(nil),       // 9: queqiao.v1.UpdateUserRequest
-	(*DeleteUserRequest)(nil),       // 10: queqiao.v1.DeleteUserRequest
-	(*RecoverUserRequest)(nil),      // 11: queqiao.v1.RecoverUserRequest
-	(*CreateSignInLinkRequest)(nil), // 12: queqiao.v1.CreateSignInLinkRequest
-	(*ListAuditEventsRequest)(nil),  // 13: queqiao.v1.ListAuditEventsRequest
-	(*ListAuditEventsResponse)(nil), // 14: queqiao.v1.ListAuditEventsResponse
-	(*timestamppb.Timestamp)(nil),   // 15: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil),   // 16: google.protobuf.FieldMask
-	(*emptypb.Empty)(nil),           // 17: google.protobuf.Empty
+	(Role)(0),                       // 0: queqiao.v1.Role
+	(LinkKind)(0),                   // 1: queqiao.v1.LinkKind
+	(*User)(nil),                    // 2: queqiao.v1.User
+	(*Tenant)(nil),                  // 3: queqiao.v1.Tenant
+	(*Invitation)(nil),              // 4: queqiao.v1.Invitation
+	(*Quota)(nil),                   // 5: queqiao.v1.Quota
+	(*Link)(nil),                    // 6: queqiao.v1.Link
+	(*AuditEvent)(nil),              // 7: queqiao.v1.AuditEvent
+	(*Change)(nil),                  // 8: queqiao.v1.Change
+	(*InviteUserRequest)(nil),       // 9: queqiao.v1.InviteUserRequest
+	(*ListInvitationsRequest)(nil),  // 10: queqiao.v1.ListInvitationsRequest
+	(*ListInvitationsResponse)(nil), // 11: queqiao.v1.ListInvitationsResponse
+	(*CancelInvitationRequest)(nil), // 12: queqiao.v1.CancelInvitationRequest
+	(*GetUserRequest)(nil),          // 13: queqiao.v1.GetUserRequest
+	(*ListUsersRequest)(nil),        // 14: queqiao.v1.ListUsersRequest
+	(*ListUsersResponse)(nil),       // 15: queqiao.v1.ListUsersResponse
+	(*UpdateUserRequest)(nil),       // 16: queqiao.v1.UpdateUserRequest
+	(*DeleteUserRequest)(nil),       // 17: queqiao.v1.DeleteUserRequest
+	(*RecoverUserRequest)(nil),      // 18: queqiao.v1.RecoverUserRequest
+	(*CreateSignInLinkRequest)(nil), // 19: queqiao.v1.CreateSignInLinkRequest
+	(*ListAuditEventsRequest)(nil),  // 20: queqiao.v1.ListAuditEventsRequest
+	(*ListAuditEventsResponse)(nil), // 21: queqiao.v1.ListAuditEventsResponse
+	(*timestamppb.Timestamp)(nil),   // 22: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil),   // 23: google.protobuf.FieldMask
+	(*emptypb.Empty)(nil),           // 24: google.protobuf.Empty
 }
 var file_queqiao_v1_user_proto_depIdxs = []int32{
-	2,  // 0: queqiao.v1.User.quota:type_name -> queqiao.v1.Quota
-	15, // 1: queqiao.v1.User.create_time:type_name -> google.protobuf.Timestamp
-	0,  // 2: queqiao.v1.Link.kind:type_name -> queqiao.v1.LinkKind
-	15, // 3: queqiao.v1.Link.expire_time:type_name -> google.protobuf.Timestamp
-	15, // 4: queqiao.v1.AuditEvent.time:type_name -> google.protobuf.Timestamp
-	1,  // 5: queqiao.v1.ListUsersResponse.users:type_name -> queqiao.v1.User
-	1,  // 6: queqiao.v1.UpdateUserRequest.user:type_name -> queqiao.v1.User
-	16, // 7: queqiao.v1.UpdateUserRequest.update_mask:type_name -> google.protobuf.FieldMask
-	4,  // 8: queqiao.v1.ListAuditEventsResponse.events:type_name -> queqiao.v1.AuditEvent
-	5,  // 9: queqiao.v1.UserService.InviteUser:input_type -> queqiao.v1.InviteUserRequest
-	6,  // 10: queqiao.v1.UserService.GetUser:input_type -> queqiao.v1.GetUserRequest
-	7,  // 11: queqiao.v1.UserService.ListUsers:input_type -> queqiao.v1.ListUsersRequest
-	9,  // 12: queqiao.v1.UserService.UpdateUser:input_type -> queqiao.v1.UpdateUserRequest
-	10, // 13: queqiao.v1.UserService.DeleteUser:input_type -> queqiao.v1.DeleteUserRequest
-	11, // 14: queqiao.v1.UserService.RecoverUser:input_type -> queqiao.v1.RecoverUserRequest
-	12, // 15: queqiao.v1.UserService.CreateSignInLink:input_type -> queqiao.v1.CreateSignInLinkRequest
-	13, // 16: queqiao.v1.UserService.ListAuditEvents:input_type -> queqiao.v1.ListAuditEventsRequest
-	3,  // 17: queqiao.v1.UserService.InviteUser:output_type -> queqiao.v1.Link
-	1,  // 18: queqiao.v1.UserService.GetUser:output_type -> queqiao.v1.User
-	8,  // 19: queqiao.v1.UserService.ListUsers:output_type -> queqiao.v1.ListUsersResponse
-	1,  // 20: queqiao.v1.UserService.UpdateUser:output_type -> queqiao.v1.User
-	17, // 21: queqiao.v1.UserService.DeleteUser:output_type -> google.protobuf.Empty
-	3,  // 22: queqiao.v1.UserService.RecoverUser:output_type -> queqiao.v1.Link
-	3,  // 23: queqiao.v1.UserService.CreateSignInLink:output_type -> queqiao.v1.Link
-	14, // 24: queqiao.v1.UserService.ListAuditEvents:output_type -> queqiao.v1.ListAuditEventsResponse
-	17, // [17:25] is the sub-list for method output_type
-	9,  // [9:17] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	5,  // 0: queqiao.v1.User.quota:type_name -> queqiao.v1.Quota
+	22, // 1: queqiao.v1.User.create_time:type_name -> google.protobuf.Timestamp
+	3,  // 2: queqiao.v1.User.tenant:type_name -> queqiao.v1.Tenant
+	0,  // 3: queqiao.v1.Tenant.role:type_name -> queqiao.v1.Role
+	5,  // 4: queqiao.v1.Tenant.quota:type_name -> queqiao.v1.Quota
+	0,  // 5: queqiao.v1.Invitation.role:type_name -> queqiao.v1.Role
+	22, // 6: queqiao.v1.Invitation.expire_time:type_name -> google.protobuf.Timestamp
+	1,  // 7: queqiao.v1.Link.kind:type_name -> queqiao.v1.LinkKind
+	22, // 8: queqiao.v1.Link.expire_time:type_name -> google.protobuf.Timestamp
+	22, // 9: queqiao.v1.AuditEvent.time:type_name -> google.protobuf.Timestamp
+	8,  // 10: queqiao.v1.AuditEvent.changes:type_name -> queqiao.v1.Change
+	4,  // 11: queqiao.v1.ListInvitationsResponse.invitations:type_name -> queqiao.v1.Invitation
+	2,  // 12: queqiao.v1.ListUsersResponse.users:type_name -> queqiao.v1.User
+	2,  // 13: queqiao.v1.UpdateUserRequest.user:type_name -> queqiao.v1.User
+	23, // 14: queqiao.v1.UpdateUserRequest.update_mask:type_name -> google.protobuf.FieldMask
+	7,  // 15: queqiao.v1.ListAuditEventsResponse.events:type_name -> queqiao.v1.AuditEvent
+	9,  // 16: queqiao.v1.UserService.InviteUser:input_type -> queqiao.v1.InviteUserRequest
+	10, // 17: queqiao.v1.UserService.ListUserInvitations:input_type -> queqiao.v1.ListInvitationsRequest
+	12, // 18: queqiao.v1.UserService.CancelUserInvitation:input_type -> queqiao.v1.CancelInvitationRequest
+	13, // 19: queqiao.v1.UserService.GetUser:input_type -> queqiao.v1.GetUserRequest
+	14, // 20: queqiao.v1.UserService.ListUsers:input_type -> queqiao.v1.ListUsersRequest
+	16, // 21: queqiao.v1.UserService.UpdateUser:input_type -> queqiao.v1.UpdateUserRequest
+	17, // 22: queqiao.v1.UserService.DeleteUser:input_type -> queqiao.v1.DeleteUserRequest
+	18, // 23: queqiao.v1.UserService.RecoverUser:input_type -> queqiao.v1.RecoverUserRequest
+	19, // 24: queqiao.v1.UserService.CreateSignInLink:input_type -> queqiao.v1.CreateSignInLinkRequest
+	20, // 25: queqiao.v1.UserService.ListAuditEvents:input_type -> queqiao.v1.ListAuditEventsRequest
+	6,  // 26: queqiao.v1.UserService.InviteUser:output_type -> queqiao.v1.Link
+	11, // 27: queqiao.v1.UserService.ListUserInvitations:output_type -> queqiao.v1.ListInvitationsResponse
+	24, // 28: queqiao.v1.UserService.CancelUserInvitation:output_type -> google.protobuf.Empty
+	2,  // 29: queqiao.v1.UserService.GetUser:output_type -> queqiao.v1.User
+	15, // 30: queqiao.v1.UserService.ListUsers:output_type -> queqiao.v1.ListUsersResponse
+	2,  // 31: queqiao.v1.UserService.UpdateUser:output_type -> queqiao.v1.User
+	24, // 32: queqiao.v1.UserService.DeleteUser:output_type -> google.protobuf.Empty
+	6,  // 33: queqiao.v1.UserService.RecoverUser:output_type -> queqiao.v1.Link
+	6,  // 34: queqiao.v1.UserService.CreateSignInLink:output_type -> queqiao.v1.Link
+	21, // 35: queqiao.v1.UserService.ListAuditEvents:output_type -> queqiao.v1.ListAuditEventsResponse
+	26, // [26:36] is the sub-list for method output_type
+	16, // [16:26] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_user_proto_init() }
@@ -1110,8 +1747,8 @@ func file_queqiao_v1_user_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_user_proto_rawDesc), len(file_queqiao_v1_user_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   14,
+			NumEnums:      2,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

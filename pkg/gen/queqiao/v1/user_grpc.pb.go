@@ -20,14 +20,16 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	UserService_InviteUser_FullMethodName       = "/queqiao.v1.UserService/InviteUser"
-	UserService_GetUser_FullMethodName          = "/queqiao.v1.UserService/GetUser"
-	UserService_ListUsers_FullMethodName        = "/queqiao.v1.UserService/ListUsers"
-	UserService_UpdateUser_FullMethodName       = "/queqiao.v1.UserService/UpdateUser"
-	UserService_DeleteUser_FullMethodName       = "/queqiao.v1.UserService/DeleteUser"
-	UserService_RecoverUser_FullMethodName      = "/queqiao.v1.UserService/RecoverUser"
-	UserService_CreateSignInLink_FullMethodName = "/queqiao.v1.UserService/CreateSignInLink"
-	UserService_ListAuditEvents_FullMethodName  = "/queqiao.v1.UserService/ListAuditEvents"
+	UserService_InviteUser_FullMethodName           = "/queqiao.v1.UserService/InviteUser"
+	UserService_ListUserInvitations_FullMethodName  = "/queqiao.v1.UserService/ListUserInvitations"
+	UserService_CancelUserInvitation_FullMethodName = "/queqiao.v1.UserService/CancelUserInvitation"
+	UserService_GetUser_FullMethodName              = "/queqiao.v1.UserService/GetUser"
+	UserService_ListUsers_FullMethodName            = "/queqiao.v1.UserService/ListUsers"
+	UserService_UpdateUser_FullMethodName           = "/queqiao.v1.UserService/UpdateUser"
+	UserService_DeleteUser_FullMethodName           = "/queqiao.v1.UserService/DeleteUser"
+	UserService_RecoverUser_FullMethodName          = "/queqiao.v1.UserService/RecoverUser"
+	UserService_CreateSignInLink_FullMethodName     = "/queqiao.v1.UserService/CreateSignInLink"
+	UserService_ListAuditEvents_FullMethodName      = "/queqiao.v1.UserService/ListAuditEvents"
 )
 
 // UserServiceClient is the client API for UserService service.
@@ -36,21 +38,25 @@ const (
 //
 // Lets admins manage users.
 type UserServiceClient interface {
-	// Returns a one-time link with which the invited person chooses a password.
+	// Returns a one-time link with which the invited person chooses a password and gets a tenant of their own.
 	InviteUser(ctx context.Context, in *InviteUserRequest, opts ...grpc.CallOption) (*Link, error)
+	// Lists the links of InviteUser that can still be used.
+	ListUserInvitations(ctx context.Context, in *ListInvitationsRequest, opts ...grpc.CallOption) (*ListInvitationsResponse, error)
+	CancelUserInvitation(ctx context.Context, in *CancelInvitationRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	GetUser(ctx context.Context, in *GetUserRequest, opts ...grpc.CallOption) (*User, error)
 	ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error)
-	// Changes a user's name, role or quota, or disables the user, which closes their sockets.
+	// Changes a user's name, role or quota, or disables the user and each tenant that has no other enabled owner.
 	UpdateUser(ctx context.Context, in *UpdateUserRequest, opts ...grpc.CallOption) (*User, error)
-	// Deletes a user and everything in their tenant.
+	// Deletes a user, and each tenant that has no other member. Refused for the last owner of one that has.
 	DeleteUser(ctx context.Context, in *DeleteUserRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	// Returns a one-time link that sets a user's password: the way back in for a lost admin.
-	// While the operator's tenant has no owner, it returns a setup link.
+	// While the operator's tenant has no owner, it returns a setup link. Only the operator gets
+	// that, or a link for the first admin.
 	RecoverUser(ctx context.Context, in *RecoverUserRequest, opts ...grpc.CallOption) (*Link, error)
 	// Returns a one-time link that signs in as the owner of the operator's tenant, with no password.
 	// If there is no owner, using the link makes one.
 	CreateSignInLink(ctx context.Context, in *CreateSignInLinkRequest, opts ...grpc.CallOption) (*Link, error)
-	// Lists changes, newest first.
+	// Lists sign-ins and the changes made in every tenant, newest first.
 	ListAuditEvents(ctx context.Context, in *ListAuditEventsRequest, opts ...grpc.CallOption) (*ListAuditEventsResponse, error)
 }
 
@@ -66,6 +72,26 @@ func (c *userServiceClient) InviteUser(ctx context.Context, in *InviteUserReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Link)
 	err := c.cc.Invoke(ctx, UserService_InviteUser_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *userServiceClient) ListUserInvitations(ctx context.Context, in *ListInvitationsRequest, opts ...grpc.CallOption) (*ListInvitationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListInvitationsResponse)
+	err := c.cc.Invoke(ctx, UserService_ListUserInvitations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *userServiceClient) CancelUserInvitation(ctx context.Context, in *CancelInvitationRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, UserService_CancelUserInvitation_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -148,21 +174,25 @@ func (c *userServiceClient) ListAuditEvents(ctx context.Context, in *ListAuditEv
 //
 // Lets admins manage users.
 type UserServiceServer interface {
-	// Returns a one-time link with which the invited person chooses a password.
+	// Returns a one-time link with which the invited person chooses a password and gets a tenant of their own.
 	InviteUser(context.Context, *InviteUserRequest) (*Link, error)
+	// Lists the links of InviteUser that can still be used.
+	ListUserInvitations(context.Context, *ListInvitationsRequest) (*ListInvitationsResponse, error)
+	CancelUserInvitation(context.Context, *CancelInvitationRequest) (*emptypb.Empty, error)
 	GetUser(context.Context, *GetUserRequest) (*User, error)
 	ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error)
-	// Changes a user's name, role or quota, or disables the user, which closes their sockets.
+	// Changes a user's name, role or quota, or disables the user and each tenant that has no other enabled owner.
 	UpdateUser(context.Context, *UpdateUserRequest) (*User, error)
-	// Deletes a user and everything in their tenant.
+	// Deletes a user, and each tenant that has no other member. Refused for the last owner of one that has.
 	DeleteUser(context.Context, *DeleteUserRequest) (*emptypb.Empty, error)
 	// Returns a one-time link that sets a user's password: the way back in for a lost admin.
-	// While the operator's tenant has no owner, it returns a setup link.
+	// While the operator's tenant has no owner, it returns a setup link. Only the operator gets
+	// that, or a link for the first admin.
 	RecoverUser(context.Context, *RecoverUserRequest) (*Link, error)
 	// Returns a one-time link that signs in as the owner of the operator's tenant, with no password.
 	// If there is no owner, using the link makes one.
 	CreateSignInLink(context.Context, *CreateSignInLinkRequest) (*Link, error)
-	// Lists changes, newest first.
+	// Lists sign-ins and the changes made in every tenant, newest first.
 	ListAuditEvents(context.Context, *ListAuditEventsRequest) (*ListAuditEventsResponse, error)
 	mustEmbedUnimplementedUserServiceServer()
 }
@@ -176,6 +206,12 @@ type UnimplementedUserServiceServer struct{}
 
 func (UnimplementedUserServiceServer) InviteUser(context.Context, *InviteUserRequest) (*Link, error) {
 	return nil, status.Error(codes.Unimplemented, "method InviteUser not implemented")
+}
+func (UnimplementedUserServiceServer) ListUserInvitations(context.Context, *ListInvitationsRequest) (*ListInvitationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListUserInvitations not implemented")
+}
+func (UnimplementedUserServiceServer) CancelUserInvitation(context.Context, *CancelInvitationRequest) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelUserInvitation not implemented")
 }
 func (UnimplementedUserServiceServer) GetUser(context.Context, *GetUserRequest) (*User, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetUser not implemented")
@@ -233,6 +269,42 @@ func _UserService_InviteUser_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(UserServiceServer).InviteUser(ctx, req.(*InviteUserRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _UserService_ListUserInvitations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListInvitationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UserServiceServer).ListUserInvitations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: UserService_ListUserInvitations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UserServiceServer).ListUserInvitations(ctx, req.(*ListInvitationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _UserService_CancelUserInvitation_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelInvitationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(UserServiceServer).CancelUserInvitation(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: UserService_CancelUserInvitation_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(UserServiceServer).CancelUserInvitation(ctx, req.(*CancelInvitationRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -373,6 +445,14 @@ var UserService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "InviteUser",
 			Handler:    _UserService_InviteUser_Handler,
+		},
+		{
+			MethodName: "ListUserInvitations",
+			Handler:    _UserService_ListUserInvitations_Handler,
+		},
+		{
+			MethodName: "CancelUserInvitation",
+			Handler:    _UserService_CancelUserInvitation_Handler,
 		},
 		{
 			MethodName: "GetUser",

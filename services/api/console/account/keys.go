@@ -16,7 +16,7 @@ func showKeys(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Page(ctx, settingsFrame(ctx), keysPage(list.GetKeys()))
+	return r.Page(ctx, personalFrame(ctx), keysPage(list.GetKeys()))
 }
 
 func createKey(ctx context.Context, r *web.Request) error {
@@ -34,12 +34,12 @@ func confirmRevokeKey(ctx context.Context, r *web.Request) error {
 	}
 	for _, key := range list.GetKeys() {
 		if key.GetId() == r.ID() {
-			return r.ConfirmRemoval(ctx, section, ui.Removal{
+			return r.Page(ctx, personalFrame(ctx), ui.ConfirmRemoval(ui.Removal{
 				Question: tr.T(ctx, "Revoke the key “%s”?", "吊销密钥“%s”？", key.GetName()),
 				Effects:  []string{tr.T(ctx, "Scripts and MCP clients that use it stop working.", "使用它的脚本和 MCP 客户端将无法再访问。")},
 				Button:   tr.T(ctx, "Revoke", "吊销"),
 				Cancel:   keysPath,
-			})
+			}))
 		}
 	}
 	return web.NotFound.New()

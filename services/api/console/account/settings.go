@@ -15,14 +15,23 @@ func settingsFrame(ctx context.Context) ui.Page {
 	return ui.Page{Title: tr.T(ctx, "Settings", "设置"), Section: section, Narrow: true}
 }
 
+// personalFrame is settingsFrame for a page whose forms a viewer may send.
+func personalFrame(ctx context.Context) ui.Page {
+	page := settingsFrame(ctx)
+	page.Personal = true
+	return page
+}
+
 func showSettings(ctx context.Context, r *web.Request) error {
-	return r.Page(ctx, settingsFrame(ctx), settingsPage(r.User()))
+	return r.Page(ctx, personalFrame(ctx), settingsPage(r.User()))
 }
 
 func saveProfile(ctx context.Context, r *web.Request) error {
-	user := &v1.User{Name: r.Form.Text("name"), Language: r.Form.Text("language")}
-	if _, err := r.API.Accounts.UpdateMe(ctx, &v1.UpdateMeRequest{User: user, UpdateMask: web.Mask("name", "language")}); err != nil {
-		return err
+	user := &v1.User{Name: r.Form.Text("name"), Language: r.Form.Text("language"), Version: r.Form.Version()}
+	if changed := web.Changed(r.User(), user, "name", "language"); changed != nil {
+		if _, err := r.API.Accounts.UpdateMe(ctx, &v1.UpdateMeRequest{User: user, UpdateMask: changed}); err != nil {
+			return err
+		}
 	}
 	r.SetCookie(web.LanguageCookie, user.GetLanguage(), web.PreferenceLifetime)
 	r.SetCookie(web.ThemeCookie, r.Form.Text("theme"), web.PreferenceLifetime)

@@ -1,11 +1,13 @@
-// Package account has the pages for signing in and for one's own settings.
+// Package account has the pages for signing in and for the settings of one's account and tenant.
 package account
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/rpc"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
@@ -24,6 +26,11 @@ func Mount(router *web.Router) {
 	router.Public("POST /sign-out", signOut)
 	router.Public("POST /language", switchLanguage)
 
+	router.Private("GET /invitation", showInvitation)
+	router.Private("POST /invitation", acceptInvitation)
+	router.Private("GET /tenants", showTenants)
+	router.Private("POST /tenants/{id}/switch", switchTenant)
+
 	router.Private("GET /settings", showSettings)
 	router.Private("POST /settings", saveProfile)
 	router.Private("POST /settings/password", changePassword)
@@ -31,6 +38,17 @@ func Mount(router *web.Router) {
 	router.Private("POST /settings/keys", createKey)
 	router.Private("GET /settings/keys/{id}/revoke", confirmRevokeKey)
 	router.Private("POST /settings/keys/{id}/revoke", revokeKey)
+	router.Private("GET /settings/members", showMembers)
+	router.Private("POST /settings/members", inviteMember)
+	router.Private("GET /settings/members/{id}", showMember)
+	router.Private("POST /settings/members/{id}", saveMember)
+	router.Private("GET /settings/members/{id}/remove", confirmRemoveMember)
+	router.Private("POST /settings/members/{id}/remove", removeMember)
+	router.Private("POST /settings/invitations/{id}/cancel", cancelInvitation)
+	router.Private("POST /settings/tenant", renameTenant)
+	router.Private("GET /settings/tenant/leave", confirmLeave)
+	router.Private("POST /settings/tenant/leave", leaveTenant)
+	router.Private("GET /settings/audit", showAudit)
 	router.Private("GET /settings/alerts", showAlerts)
 	router.Private("POST /settings/alerts", setWebhook)
 	router.Private("POST /settings/alerts/test", testWebhook)
@@ -51,10 +69,20 @@ func signIn(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return enter(r, session, r.Query("next"))
+	return enter(ctx, r, session, r.Query("next"))
 }
 
-func enter(r *web.Request, session *v1.Session, next string) error {
+// enter starts a session in the tenant that this browser was last in, or else in the one that the registry chose.
+func enter(ctx context.Context, r *web.Request, session *v1.Session, next string) error {
+	tenantID, err := lastTenant(rpc.WithToken(ctx, session.GetToken()), r)
+	if err != nil {
+		return err
+	}
+	return enterIn(r, session, tenantID, next)
+}
+
+func enterIn(r *web.Request, session *v1.Session, tenantID, next string) error {
+	r.SetCookie(web.TenantCookie, cmp.Or(tenantID, session.GetUser().GetTenant().GetId()), web.PreferenceLifetime)
 	r.SetCookie(web.SessionCookie, session.GetToken(), time.Until(session.GetExpireTime().AsTime()))
 	return r.Redirect(web.LocalPath(next, "/"))
 }
@@ -71,7 +99,7 @@ func signUp(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return enter(r, session, "/")
+	return enterIn(r, session, "", "/")
 }
 
 func showWelcome(ctx context.Context, r *web.Request) error {
@@ -81,6 +109,11 @@ func showWelcome(ctx context.Context, r *web.Request) error {
 	}
 	if link.GetKind() == v1.LinkKind_LINK_KIND_SIGN_IN {
 		return redeemLink(ctx, r)
+	}
+	if user, err := r.SignedInUser(ctx); err != nil {
+		return err
+	} else if user != nil && mayAccept(user, link) {
+		return r.Redirect(ui.Href(invitationPath, "token", r.Query("token")))
 	}
 	options, err := r.API.Accounts.GetSignInOptions(ctx, &v1.GetSignInOptionsRequest{})
 	if err != nil {
@@ -96,13 +129,16 @@ func redeemLink(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return enter(r, session, "/")
+	return enterIn(r, session, "", "/")
 }
 
 func startOIDC(ctx context.Context, r *web.Request) error {
 	started, err := r.API.Accounts.StartOidc(ctx, &v1.StartOidcRequest{LinkToken: r.Query("token")})
 	if err != nil {
 		return err
+	}
+	if r.Query("token") != "" {
+		r.TakeCookie(web.TenantCookie) // so that they arrive where the link leads
 	}
 	r.SetCookie(web.OIDCCookie, started.GetFlow(), web.DetourLifetime)
 	r.SetCookie(web.ReturnCookie, r.Query("next"), web.DetourLifetime)
@@ -114,7 +150,7 @@ func finishOIDC(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return enter(r, session, r.TakeCookie(web.ReturnCookie))
+	return enter(ctx, r, session, r.TakeCookie(web.ReturnCookie))
 }
 
 func signOut(ctx context.Context, r *web.Request) error {
@@ -126,5 +162,5 @@ func signOut(ctx context.Context, r *web.Request) error {
 		return err
 	}
 	r.TakeCookie(web.SessionCookie)
-	return r.Redirect("/sign-in")
+	return r.Redirect(ui.Href("/sign-in", "next", r.Next("")))
 }

@@ -1,4 +1,4 @@
-// Package admin has the pages for admins: users, everyone's servers, the audit log and the cluster.
+// Package admin has the pages for admins: users, tenants, everyone's servers, the audit log and the cluster.
 package admin
 
 import (
@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	usersPath   = "/admin/users"
-	serversPath = "/admin/servers"
+	usersPath       = ui.AdminPath
+	invitationsPath = "/admin/invitations"
+	tenantsPath     = "/admin/tenants"
+	serversPath     = "/admin/servers"
 )
 
 // Mount adds the package's pages to router.
@@ -27,6 +29,11 @@ func Mount(router *web.Router) {
 	router.Private("POST /admin/users/{id}", saveUser)
 	router.Private("GET /admin/users/{id}/delete", confirmDeleteUser)
 	router.Private("POST /admin/users/{id}/delete", deleteUser)
+	router.Private("POST /admin/users/{id}/recover", recoverUser)
+	router.Private("POST /admin/invitations/{id}/cancel", cancelInvitation)
+	router.Private("GET /admin/tenants", showTenants)
+	router.Private("GET /admin/tenants/{id}", showTenant)
+	router.Private("POST /admin/tenants/{id}", saveTenant)
 	router.Private("GET /admin/servers", showServers)
 	router.Private("POST /admin/servers/sync", syncServers)
 	router.Private("POST /admin/servers/{id}/publish", publish)
@@ -45,7 +52,7 @@ func showAudit(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return showTab(ctx, r, "", auditTab(list))
+	return showTab(ctx, r, "", ui.AuditLog(list, true))
 }
 
 func showCluster(ctx context.Context, r *web.Request) error {

@@ -18,7 +18,11 @@ func showUsers(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return showTab(ctx, r, "", usersTab(list))
+	invitations, err := r.API.UserInvitations(ctx)
+	if err != nil {
+		return err
+	}
+	return showTab(ctx, r, "", usersTab(list, invitations))
 }
 
 func invite(ctx context.Context, r *web.Request) error {
@@ -26,7 +30,22 @@ func invite(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Show(ctx, invitation(link))
+	return r.Show(ctx, ui.OneTimeLink(link))
+}
+
+func cancelInvitation(ctx context.Context, r *web.Request) error {
+	if _, err := r.API.Users.CancelUserInvitation(ctx, &v1.CancelInvitationRequest{Id: r.ID()}); err != nil {
+		return err
+	}
+	return r.Done(usersPath, tr.T(ctx, "Invitation cancelled.", "邀请已取消。"))
+}
+
+func recoverUser(ctx context.Context, r *web.Request) error {
+	link, err := r.API.Users.RecoverUser(ctx, &v1.RecoverUserRequest{Email: r.ID()})
+	if err != nil {
+		return err
+	}
+	return r.Show(ctx, ui.OneTimeLink(link))
 }
 
 func showUser(ctx context.Context, r *web.Request) error {
@@ -42,17 +61,19 @@ func showUser(ctx context.Context, r *web.Request) error {
 func saveUser(ctx context.Context, r *web.Request) error {
 	form := &r.Form
 	user := &v1.User{
-		Id: r.ID(), Name: form.Text("name"), Admin: form.Bool("admin"), Disabled: form.Bool("disabled"),
-		Quota: &v1.Quota{
-			MaxEndpoints: form.Number("quota.max_endpoints"), MaxServers: form.Number("quota.max_servers"),
-			CallsPerMinute: form.Number("quota.calls_per_minute"),
-		},
+		Id: r.ID(), Version: form.Version(), Name: form.Text("name"), Admin: form.Bool("admin"), Disabled: form.Bool("disabled"), Quota: readQuota(form),
 	}
 	if err := form.Err(); err != nil {
 		return err
 	}
-	if _, err := r.API.Users.UpdateUser(ctx, &v1.UpdateUserRequest{User: user, UpdateMask: web.Mask("name", "admin", "disabled", "quota")}); err != nil {
+	stored, err := r.API.Users.GetUser(ctx, &v1.GetUserRequest{Id: r.ID()})
+	if err != nil {
 		return err
+	}
+	if changed := web.Changed(stored, user, append([]string{"name", "admin", "disabled"}, quotaPaths...)...); changed != nil {
+		if _, err := r.API.Users.UpdateUser(ctx, &v1.UpdateUserRequest{User: user, UpdateMask: changed}); err != nil {
+			return err
+		}
 	}
 	return r.Saved(ctx, usersPath)
 }
@@ -65,8 +86,9 @@ func confirmDeleteUser(ctx context.Context, r *web.Request) error {
 	return r.ConfirmRemoval(ctx, usersPath, ui.Removal{
 		Question: tr.T(ctx, "Delete the user %s?", "删除用户 %s？", label(user)),
 		Effects: []string{
-			tr.T(ctx, "Their %s and %s are deleted, with their keys and call history.", "该用户的 %s和 %s，以及密钥和调用记录都会被删除。",
+			tr.T(ctx, "Their keys are deleted, and each tenant that is theirs alone, with its call history. Their own has %s and %s.", "该用户的密钥，以及只属于该用户的租户及其调用记录都会被删除。其自己的租户有 %s和 %s。",
 				ui.EndpointCount(ctx, user.GetEndpointCount()), ui.ServerCount(ctx, user.GetServerCount())),
+			tr.T(ctx, "A tenant that has other members is kept for them.", "还有其他成员的租户会保留给这些成员。"),
 			tr.T(ctx, "What they share leaves the marketplace. Disabling them instead would keep it all.", "其共享的服务会从市场下架。如果改为停用，这些数据都会保留。"),
 		},
 		Button: tr.T(ctx, "Delete", "删除"), Cancel: usersPath + "/" + user.GetId(),

@@ -12,6 +12,7 @@ type Cookie string
 // The console's cookies.
 const (
 	SessionCookie  Cookie = "session"
+	TenantCookie   Cookie = "tenant" // the id of the tenant that this browser is in
 	LanguageCookie Cookie = "language"
 	ThemeCookie    Cookie = "theme"
 	OIDCCookie     Cookie = "oidc"   // ties a sign-in at the provider to the browser that began it

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"google.golang.org/grpc"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/ui"
 )
@@ -28,6 +30,33 @@ func (a *API) AllBindings(ctx context.Context, endpointID string) ([]*v1.Binding
 	return everyPage(func(token string) ([]*v1.Binding, string, error) {
 		list, err := a.Bindings.ListBindings(ctx, &v1.ListBindingsRequest{EndpointId: endpointID, PageSize: fullPage, PageToken: token})
 		return list.GetBindings(), list.GetNextPageToken(), err
+	})
+}
+
+// AllTenants returns every tenant of the user.
+func (a *API) AllTenants(ctx context.Context) ([]*v1.Tenant, error) {
+	return everyPage(func(token string) ([]*v1.Tenant, string, error) {
+		list, err := a.Tenants.ListTenants(ctx, &v1.ListTenantsRequest{PageSize: fullPage, PageToken: token})
+		return list.GetTenants(), list.GetNextPageToken(), err
+	})
+}
+
+// TenantInvitations returns every pending invitation to join the tenant.
+func (a *API) TenantInvitations(ctx context.Context) ([]*v1.Invitation, error) {
+	return everyInvitation(ctx, a.Tenants.ListInvitations)
+}
+
+// UserInvitations returns every pending invitation that admins have made.
+func (a *API) UserInvitations(ctx context.Context) ([]*v1.Invitation, error) {
+	return everyInvitation(ctx, a.Users.ListUserInvitations)
+}
+
+type invitationLister func(context.Context, *v1.ListInvitationsRequest, ...grpc.CallOption) (*v1.ListInvitationsResponse, error)
+
+func everyInvitation(ctx context.Context, list invitationLister) ([]*v1.Invitation, error) {
+	return everyPage(func(token string) ([]*v1.Invitation, string, error) {
+		page, err := list(ctx, &v1.ListInvitationsRequest{PageSize: fullPage, PageToken: token})
+		return page.GetInvitations(), page.GetNextPageToken(), err
 	})
 }
 

@@ -21,6 +21,7 @@ const (
 	inPlaceHeader  = "Console-In-Place" // asks for, and marks, a fragment instead of a page
 	locationHeader = "Console-Location" // a redirect for the script to follow
 	liveHeader     = "Console-Live"     // marks a page that is fetched for its live regions alone
+	tenantHeader   = "Console-Tenant"   // the tenant that the asking page was made for
 	fieldHeader    = "Console-Field"    // the field at fault
 )
 
@@ -35,6 +36,11 @@ var (
 		Code: "not_a_web_page",
 		EN:   "The sign-in address that the other site gave is not a web page.",
 		ZH:   "对方给出的登录地址不是网页地址。",
+	}
+	otherTenant = &cause.Kind{
+		Code: "page_of_other_tenant", Status: codes.Aborted,
+		EN: "You have switched tenant since this page was opened. Switch back in another tab, then send this once more.",
+		ZH: "打开此页面后你已切换租户。请在另一个标签页切换回来，然后再提交一次。",
 	}
 	sessionEnded = &cause.Kind{
 		Code: "session_ended", Status: codes.Unauthenticated,

@@ -11,12 +11,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/intake"
 	"queqiao/pkg/rpc"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 )
+
+// notMember is the code with which the registry refuses a user who must first choose another tenant.
+const notMember = "not_a_member"
 
 // A Handler answers one request. Registry calls made with ctx act as the signed-in user.
 // An error that it returns is shown to the user, by its cause.
@@ -49,6 +53,8 @@ func (rt *Router) Private(pattern string, handle Handler) {
 			r.fail(ctx, err)
 		case r.User() == nil:
 			r.sendToSignIn()
+		case r.fromOtherTenant():
+			r.fail(ctx, otherTenant.New())
 		default:
 			intake.BodyOf(raw).Vouch(func() (string, error) { return r.User().GetId(), nil })
 			r.run(ctx, handle)
@@ -62,13 +68,17 @@ func (rt *Router) begin(w http.ResponseWriter, raw *http.Request) (context.Conte
 	return r.speaking(ui.WithVisit(raw.Context(), r.visit)), r
 }
 
-// Identify looks the session up. If there is one, User is set and the returned context acts as them.
+// Identify looks the session up. If there is one, User is set and the returned context acts as them,
+// in the tenant that the browser is in.
 func (r *Request) Identify(ctx context.Context) (context.Context, error) {
 	token := r.Cookie(SessionCookie)
 	if !sendable(token) {
 		return ctx, nil
 	}
 	signedIn := rpc.WithToken(ctx, token)
+	if tenantID := r.Cookie(TenantCookie); sendable(tenantID) {
+		signedIn = rpc.WithTenant(signedIn, tenantID)
+	}
 	user, err := r.API.Accounts.GetMe(signedIn, &v1.GetMeRequest{})
 	if status.Code(err) == codes.Unauthenticated {
 		return ctx, nil
@@ -80,7 +90,15 @@ func (r *Request) Identify(ctx context.Context) (context.Context, error) {
 	return r.speaking(signedIn), nil
 }
 
-// sendable reports whether a token can travel as gRPC metadata.
+// SignedInUser returns who is signed in, or nil, and leaves the page as it is for anyone.
+func (r *Request) SignedInUser(ctx context.Context) (*v1.User, error) {
+	_, err := r.Identify(ctx)
+	user := r.visit.User
+	r.visit.User = nil
+	return user, err
+}
+
+// sendable reports whether a cookie can travel as gRPC metadata.
 func sendable(token string) bool {
 	return token != "" && url.QueryEscape(token) == token
 }
@@ -94,9 +112,19 @@ func (r *Request) run(ctx context.Context, handle Handler) {
 	if err == nil {
 		err = handle(ctx, r)
 	}
-	if err != nil {
+	switch {
+	case cause.Of(err).GetCode() == notMember && r.raw.Method == http.MethodGet:
+		_ = r.Redirect(ui.TenantsPath)
+	case err != nil:
 		r.fail(ctx, err)
 	}
+}
+
+// fromOtherTenant reports whether the script asks for a page that was made before another tab switched tenant.
+// Its form would otherwise put what was typed for one tenant into another.
+func (r *Request) fromOtherTenant() bool {
+	shown, current := r.raw.Header.Get(tenantHeader), r.User().GetTenant().GetId()
+	return shown != "" && current != "" && shown != current
 }
 
 func (r *Request) sendToSignIn() {

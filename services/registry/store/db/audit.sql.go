@@ -11,27 +11,35 @@ import (
 )
 
 const addAuditEvent = `-- name: AddAuditEvent :exec
-INSERT INTO audit_events (id, actor, action, target_id, target_name, fields, folded_text) VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO audit_events (id, tenant_id, tenant_name, actor, key_name, action, target_id, target_name, fields, changes, folded_text)
+VALUES ($1, $2::uuid, coalesce((SELECT t.name FROM tenants t WHERE t.id = $2::uuid), ''),
+        $3, $4, $5, $6, $7, $8, $9, $10)
 `
 
 type AddAuditEventParams struct {
 	ID         string
+	TenantID   *string
 	Actor      string
+	KeyName    string
 	Action     string
 	TargetID   string
 	TargetName string
 	Fields     []string
+	Changes    []byte
 	FoldedText string
 }
 
 func (q *Queries) AddAuditEvent(ctx context.Context, arg AddAuditEventParams) error {
 	_, err := q.db.Exec(ctx, addAuditEvent,
 		arg.ID,
+		arg.TenantID,
 		arg.Actor,
+		arg.KeyName,
 		arg.Action,
 		arg.TargetID,
 		arg.TargetName,
 		arg.Fields,
+		arg.Changes,
 		arg.FoldedText,
 	)
 	return err
@@ -39,16 +47,16 @@ func (q *Queries) AddAuditEvent(ctx context.Context, arg AddAuditEventParams) er
 
 const auditTargetName = `-- name: AuditTargetName :one
 SELECT coalesce(
-    (SELECT e.name FROM endpoints e WHERE e.id = $1),
-    (SELECT s.name FROM servers s WHERE s.id = $1),
-    (SELECT b.endpoint_name || ' / ' || b.server_name FROM binding_views b WHERE b.id = $1),
-    (SELECT c.name FROM credentials c WHERE c.id = $1),
-    (SELECT u.email FROM users u WHERE u.id = $1),
+    (SELECT e.name FROM endpoints e WHERE e.id = $1 AND e.tenant_id = $2),
+    (SELECT s.name FROM servers s WHERE s.id = $1 AND s.tenant_id = $2),
+    (SELECT b.endpoint_name || ' / ' || b.server_name FROM binding_views b WHERE b.id = $1 AND b.tenant_id = $2),
+    (SELECT c.name FROM credentials c WHERE c.id = $1 AND c.tenant_id = $2),
     '')::text
 `
 
-func (q *Queries) AuditTargetName(ctx context.Context, id string) (string, error) {
-	row := q.db.QueryRow(ctx, auditTargetName, id)
+// It names only what is the tenant's, since its members read the event.
+func (q *Queries) AuditTargetName(ctx context.Context, iD string, tenantID string) (string, error) {
+	row := q.db.QueryRow(ctx, auditTargetName, iD, tenantID)
 	var column_1 string
 	err := row.Scan(&column_1)
 	return column_1, err

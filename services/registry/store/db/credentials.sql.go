@@ -11,30 +11,40 @@ import (
 )
 
 const aPIKeys = `-- name: APIKeys :many
-SELECT id, tenant_id, digest, session, read_only, name, hint, created_at, used_at, expires_at, outlet_id FROM credentials WHERE tenant_id = $1 AND NOT session ORDER BY id
+SELECT c.id, c.tenant_id, c.digest, c.session, c.read_only, c.name, c.hint, c.created_at, c.used_at, c.expires_at, c.outlet_id, c.user_id, coalesce(u.email, '')::text AS user_email
+FROM credentials c LEFT JOIN users u ON u.id = c.user_id
+WHERE c.tenant_id = $1::uuid AND NOT c.session AND ($2::boolean OR c.user_id IS NOT DISTINCT FROM $3::uuid)
+ORDER BY c.id
 `
 
-func (q *Queries) APIKeys(ctx context.Context, tenantID string) ([]Credential, error) {
-	rows, err := q.db.Query(ctx, aPIKeys, tenantID)
+type APIKeysRow struct {
+	Credential Credential
+	UserEmail  string
+}
+
+func (q *Queries) APIKeys(ctx context.Context, tenantID string, everyones bool, userID *string) ([]APIKeysRow, error) {
+	rows, err := q.db.Query(ctx, aPIKeys, tenantID, everyones, userID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Credential
+	var items []APIKeysRow
 	for rows.Next() {
-		var i Credential
+		var i APIKeysRow
 		if err := rows.Scan(
-			&i.ID,
-			&i.TenantID,
-			&i.Digest,
-			&i.Session,
-			&i.ReadOnly,
-			&i.Name,
-			&i.Hint,
-			&i.CreatedAt,
-			&i.UsedAt,
-			&i.ExpiresAt,
-			&i.OutletID,
+			&i.Credential.ID,
+			&i.Credential.TenantID,
+			&i.Credential.Digest,
+			&i.Credential.Session,
+			&i.Credential.ReadOnly,
+			&i.Credential.Name,
+			&i.Credential.Hint,
+			&i.Credential.CreatedAt,
+			&i.Credential.UsedAt,
+			&i.Credential.ExpiresAt,
+			&i.Credential.OutletID,
+			&i.Credential.UserID,
+			&i.UserEmail,
 		); err != nil {
 			return nil, err
 		}
@@ -47,14 +57,15 @@ func (q *Queries) APIKeys(ctx context.Context, tenantID string) ([]Credential, e
 }
 
 const addCredential = `-- name: AddCredential :one
-INSERT INTO credentials (id, tenant_id, digest, session, read_only, name, hint, expires_at, outlet_id)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-RETURNING id, tenant_id, digest, session, read_only, name, hint, created_at, used_at, expires_at, outlet_id
+INSERT INTO credentials (id, tenant_id, user_id, digest, session, read_only, name, hint, expires_at, outlet_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+RETURNING id, tenant_id, digest, session, read_only, name, hint, created_at, used_at, expires_at, outlet_id, user_id
 `
 
 type AddCredentialParams struct {
 	ID        string
-	TenantID  string
+	TenantID  *string
+	UserID    *string
 	Digest    []byte
 	Session   bool
 	ReadOnly  bool
@@ -68,6 +79,7 @@ func (q *Queries) AddCredential(ctx context.Context, arg AddCredentialParams) (C
 	row := q.db.QueryRow(ctx, addCredential,
 		arg.ID,
 		arg.TenantID,
+		arg.UserID,
 		arg.Digest,
 		arg.Session,
 		arg.ReadOnly,
@@ -89,6 +101,7 @@ func (q *Queries) AddCredential(ctx context.Context, arg AddCredentialParams) (C
 		&i.UsedAt,
 		&i.ExpiresAt,
 		&i.OutletID,
+		&i.UserID,
 	)
 	return i, err
 }
@@ -105,13 +118,18 @@ func (q *Queries) AddFamiliarAddress(ctx context.Context, key string, expiresAt 
 }
 
 const addLink = `-- name: AddLink :exec
-INSERT INTO links (digest, kind, tenant_id, email, admin, expires_at) VALUES ($1, $2, $3, $4, $5, $6)
+INSERT INTO links (id, digest, kind, tenant_id, role, user_id, sender_id, email, admin, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 `
 
 type AddLinkParams struct {
+	ID        string
 	Digest    []byte
 	Kind      int32
-	TenantID  string
+	TenantID  *string
+	Role      int32
+	UserID    *string
+	SenderID  *string
 	Email     string
 	Admin     bool
 	ExpiresAt time.Time
@@ -119,9 +137,13 @@ type AddLinkParams struct {
 
 func (q *Queries) AddLink(ctx context.Context, arg AddLinkParams) error {
 	_, err := q.db.Exec(ctx, addLink,
+		arg.ID,
 		arg.Digest,
 		arg.Kind,
 		arg.TenantID,
+		arg.Role,
+		arg.UserID,
+		arg.SenderID,
 		arg.Email,
 		arg.Admin,
 		arg.ExpiresAt,
@@ -150,59 +172,50 @@ func (q *Queries) CountAttempt(ctx context.Context, key string, seconds float64)
 }
 
 const credentialByDigest = `-- name: CredentialByDigest :one
-SELECT c.id, c.tenant_id, c.read_only, c.outlet_id, c.used_at, u.id AS user_id, u.email, u.admin
+SELECT c.id, c.name, c.session, c.read_only, c.outlet_id, c.used_at, c.user_id, u.email, u.admin, u.own_tenant_id,
+       t.id AS tenant_id, m.role
 FROM credentials c
-JOIN tenants t ON t.id = c.tenant_id
-LEFT JOIN users u ON u.tenant_id = c.tenant_id
-WHERE c.digest = $1 AND NOT t.disabled AND (c.expires_at IS NULL OR c.expires_at > now())
+LEFT JOIN users u ON u.id = c.user_id
+LEFT JOIN tenants t ON NOT t.disabled
+    AND t.id = CASE WHEN c.session THEN coalesce($1::uuid, c.tenant_id) ELSE c.tenant_id END
+LEFT JOIN members m ON m.tenant_id = t.id AND m.user_id = c.user_id
+WHERE c.digest = $2 AND u.disabled IS NOT TRUE AND (c.expires_at IS NULL OR c.expires_at > now())
 `
 
 type CredentialByDigestRow struct {
-	ID       string
-	TenantID string
-	ReadOnly bool
-	OutletID *string
-	UsedAt   *time.Time
-	UserID   *string
-	Email    *string
-	Admin    *bool
+	ID          string
+	Name        string
+	Session     bool
+	ReadOnly    bool
+	OutletID    *string
+	UsedAt      *time.Time
+	UserID      *string
+	Email       *string
+	Admin       *bool
+	OwnTenantID *string
+	TenantID    *string
+	Role        *int32
 }
 
-func (q *Queries) CredentialByDigest(ctx context.Context, digest []byte) (CredentialByDigestRow, error) {
-	row := q.db.QueryRow(ctx, credentialByDigest, digest)
+// Only a session can choose its tenant. The role is NULL if its user is no member there, or it has no user.
+func (q *Queries) CredentialByDigest(ctx context.Context, chosenTenantID *string, digest []byte) (CredentialByDigestRow, error) {
+	row := q.db.QueryRow(ctx, credentialByDigest, chosenTenantID, digest)
 	var i CredentialByDigestRow
 	err := row.Scan(
 		&i.ID,
-		&i.TenantID,
+		&i.Name,
+		&i.Session,
 		&i.ReadOnly,
 		&i.OutletID,
 		&i.UsedAt,
 		&i.UserID,
 		&i.Email,
 		&i.Admin,
+		&i.OwnTenantID,
+		&i.TenantID,
+		&i.Role,
 	)
 	return i, err
-}
-
-const deleteCredential = `-- name: DeleteCredential :execrows
-DELETE FROM credentials WHERE tenant_id = $1 AND id = $2 AND session = $3
-`
-
-func (q *Queries) DeleteCredential(ctx context.Context, tenantID string, iD string, session bool) (int64, error) {
-	result, err := q.db.Exec(ctx, deleteCredential, tenantID, iD, session)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
-const deleteEmailLinks = `-- name: DeleteEmailLinks :exec
-DELETE FROM links WHERE email = $1 AND kind = $2
-`
-
-func (q *Queries) DeleteEmailLinks(ctx context.Context, email string, kind int32) error {
-	_, err := q.db.Exec(ctx, deleteEmailLinks, email, kind)
-	return err
 }
 
 const deleteExpiredCredentials = `-- name: DeleteExpiredCredentials :exec
@@ -217,31 +230,87 @@ func (q *Queries) DeleteExpiredCredentials(ctx context.Context) error {
 	return err
 }
 
-const deleteTenantLinks = `-- name: DeleteTenantLinks :exec
-DELETE FROM links WHERE tenant_id = $1 AND kind = $2
+const deleteInvitation = `-- name: DeleteInvitation :one
+DELETE FROM links WHERE kind = 2 AND id = $1 AND tenant_id IS NOT DISTINCT FROM $2::uuid RETURNING email
 `
 
-func (q *Queries) DeleteTenantLinks(ctx context.Context, tenantID string, kind int32) error {
-	_, err := q.db.Exec(ctx, deleteTenantLinks, tenantID, kind)
+func (q *Queries) DeleteInvitation(ctx context.Context, iD string, tenantID *string) (string, error) {
+	row := q.db.QueryRow(ctx, deleteInvitation, iD, tenantID)
+	var email string
+	err := row.Scan(&email)
+	return email, err
+}
+
+const deleteInvitationsOfEmail = `-- name: DeleteInvitationsOfEmail :exec
+
+DELETE FROM links WHERE kind = 2 AND email = $1 AND tenant_id IS NOT DISTINCT FROM $2::uuid
+`
+
+// An invitation with no tenant gives a tenant of one's own. Kind 2 is an invitation.
+func (q *Queries) DeleteInvitationsOfEmail(ctx context.Context, email string, tenantID *string) error {
+	_, err := q.db.Exec(ctx, deleteInvitationsOfEmail, email, tenantID)
+	return err
+}
+
+const deleteKey = `-- name: DeleteKey :execrows
+DELETE FROM credentials
+WHERE tenant_id = $1::uuid AND id = $2 AND NOT session AND ($3::boolean OR user_id = $4::uuid)
+`
+
+type DeleteKeyParams struct {
+	TenantID string
+	ID       string
+	Anyones  bool
+	UserID   *string
+}
+
+func (q *Queries) DeleteKey(ctx context.Context, arg DeleteKeyParams) (int64, error) {
+	result, err := q.db.Exec(ctx, deleteKey,
+		arg.TenantID,
+		arg.ID,
+		arg.Anyones,
+		arg.UserID,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const deleteLinks = `-- name: DeleteLinks :exec
+DELETE FROM links WHERE kind = $1 AND user_id IS NOT DISTINCT FROM $2::uuid
+`
+
+func (q *Queries) DeleteLinks(ctx context.Context, kind int32, userID *string) error {
+	_, err := q.db.Exec(ctx, deleteLinks, kind, userID)
 	return err
 }
 
 const endOldestSessions = `-- name: EndOldestSessions :exec
 DELETE FROM credentials
-WHERE id IN (SELECT c.id FROM credentials c WHERE c.tenant_id = $1 AND c.session ORDER BY c.id DESC OFFSET $2)
+WHERE id IN (SELECT c.id FROM credentials c WHERE c.user_id = $1::uuid AND c.session ORDER BY c.id DESC OFFSET $2)
 `
 
-func (q *Queries) EndOldestSessions(ctx context.Context, tenantID string, kept int32) error {
-	_, err := q.db.Exec(ctx, endOldestSessions, tenantID, kept)
+func (q *Queries) EndOldestSessions(ctx context.Context, userID string, kept int32) error {
+	_, err := q.db.Exec(ctx, endOldestSessions, userID, kept)
+	return err
+}
+
+const endSession = `-- name: EndSession :exec
+DELETE FROM credentials WHERE id = $1 AND session
+`
+
+func (q *Queries) EndSession(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, endSession, id)
 	return err
 }
 
 const endSessionsExcept = `-- name: EndSessionsExcept :exec
-DELETE FROM credentials WHERE tenant_id = $1 AND session AND id::text <> $2::text
+DELETE FROM credentials WHERE user_id = $1::uuid AND session AND id::text <> $2::text
 `
 
-func (q *Queries) EndSessionsExcept(ctx context.Context, tenantID string, keptID string) error {
-	_, err := q.db.Exec(ctx, endSessionsExcept, tenantID, keptID)
+func (q *Queries) EndSessionsExcept(ctx context.Context, userID string, keptID string) error {
+	_, err := q.db.Exec(ctx, endSessionsExcept, userID, keptID)
 	return err
 }
 
@@ -257,19 +326,24 @@ func (q *Queries) IsFamiliarAddress(ctx context.Context, key string) (bool, erro
 }
 
 const linkByDigest = `-- name: LinkByDigest :one
-SELECT digest, kind, tenant_id, email, admin, expires_at FROM links WHERE digest = $1 AND expires_at > now()
+SELECT id, digest, kind, tenant_id, role, user_id, email, admin, expires_at, sender, from_admin FROM live_links WHERE digest = $1
 `
 
-func (q *Queries) LinkByDigest(ctx context.Context, digest []byte) (Link, error) {
+func (q *Queries) LinkByDigest(ctx context.Context, digest []byte) (LiveLink, error) {
 	row := q.db.QueryRow(ctx, linkByDigest, digest)
-	var i Link
+	var i LiveLink
 	err := row.Scan(
+		&i.ID,
 		&i.Digest,
 		&i.Kind,
 		&i.TenantID,
+		&i.Role,
+		&i.UserID,
 		&i.Email,
 		&i.Admin,
 		&i.ExpiresAt,
+		&i.Sender,
+		&i.FromAdmin,
 	)
 	return i, err
 }
@@ -292,20 +366,14 @@ func (q *Queries) RefundAttempts(ctx context.Context, keys []string) error {
 	return err
 }
 
-const takeLink = `-- name: TakeLink :one
-DELETE FROM links WHERE digest = $1 AND expires_at > now() RETURNING digest, kind, tenant_id, email, admin, expires_at
+const takeLink = `-- name: TakeLink :execrows
+DELETE FROM links WHERE links.id = (SELECT l.id FROM live_links l WHERE l.id = $1)
 `
 
-func (q *Queries) TakeLink(ctx context.Context, digest []byte) (Link, error) {
-	row := q.db.QueryRow(ctx, takeLink, digest)
-	var i Link
-	err := row.Scan(
-		&i.Digest,
-		&i.Kind,
-		&i.TenantID,
-		&i.Email,
-		&i.Admin,
-		&i.ExpiresAt,
-	)
-	return i, err
+func (q *Queries) TakeLink(ctx context.Context, id string) (int64, error) {
+	result, err := q.db.Exec(ctx, takeLink, id)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }

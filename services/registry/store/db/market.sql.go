@@ -84,7 +84,9 @@ func (q *Queries) LockAnyServer(ctx context.Context, id string) (Server, error) 
 }
 
 const ownerEmails = `-- name: OwnerEmails :many
-SELECT tenant_id, email FROM users WHERE tenant_id = ANY ($1::uuid[])
+SELECT DISTINCT ON (tenant_id) tenant_id, email FROM member_views
+WHERE tenant_id = ANY ($1::uuid[]) AND role = 3 -- owner
+ORDER BY tenant_id, created_at
 `
 
 type OwnerEmailsRow struct {

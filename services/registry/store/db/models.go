@@ -42,6 +42,10 @@ type AuditEvent struct {
 	TargetName string
 	Fields     []string
 	FoldedText string
+	TenantID   *string
+	TenantName string
+	KeyName    string
+	Changes    []byte
 }
 
 type Binding struct {
@@ -113,7 +117,7 @@ type CallRollup struct {
 
 type Credential struct {
 	ID        string
-	TenantID  string
+	TenantID  *string
 	Digest    []byte
 	Session   bool
 	ReadOnly  bool
@@ -123,6 +127,7 @@ type Credential struct {
 	UsedAt    *time.Time
 	ExpiresAt *time.Time
 	OutletID  *string
+	UserID    *string
 }
 
 type DialInToken struct {
@@ -239,10 +244,14 @@ type Keyring struct {
 type Link struct {
 	Digest    []byte
 	Kind      int32
-	TenantID  string
+	TenantID  *string
 	Email     string
 	Admin     bool
 	ExpiresAt time.Time
+	ID        string
+	Role      int32
+	UserID    *string
+	SenderID  *string
 }
 
 type ListingView struct {
@@ -255,6 +264,40 @@ type ListingView struct {
 	ShownSettings   []byte
 	ToolCount       int32
 	ForwardIdentity bool
+}
+
+type LiveLink struct {
+	ID        string
+	Digest    []byte
+	Kind      int32
+	TenantID  *string
+	Role      int32
+	UserID    *string
+	Email     string
+	Admin     bool
+	ExpiresAt time.Time
+	Sender    string
+	FromAdmin bool
+}
+
+type Member struct {
+	TenantID  string
+	UserID    string
+	Role      int32
+	Version   int64
+	CreatedAt time.Time
+}
+
+type MemberView struct {
+	TenantID  string
+	UserID    string
+	Role      int32
+	Version   int64
+	CreatedAt time.Time
+	Email     string
+	Name      string
+	Admin     bool
+	Disabled  bool
 }
 
 type Server struct {
@@ -370,6 +413,22 @@ type Tenant struct {
 	CallsPerMinute int32
 	OwnerID        string
 	OwnerEmail     string
+	Name           string
+	FoldedName     string
+	Version        int64
+}
+
+type TenantView struct {
+	ID             string
+	Name           string
+	FoldedName     string
+	Trusted        bool
+	Disabled       bool
+	MaxEndpoints   int32
+	MaxServers     int32
+	CallsPerMinute int32
+	Version        int64
+	MemberCount    int32
 }
 
 type Tool struct {
@@ -402,7 +461,7 @@ type UnnamedTenant struct {
 
 type User struct {
 	ID           string
-	TenantID     string
+	OwnTenantID  *string
 	Email        string
 	Name         string
 	FoldedText   string
@@ -414,25 +473,30 @@ type User struct {
 	OidcSubject  string
 	Unverified   bool
 	CreatedAt    time.Time
+	Disabled     bool
+	Version      int64
 }
 
 type UserView struct {
 	ID             string
-	TenantID       string
+	OwnTenantID    *string
 	Email          string
 	Name           string
 	FoldedText     string
 	Language       string
 	Admin          bool
+	Disabled       bool
+	Unverified     bool
 	OidcIssuer     string
+	Version        int64
 	CreatedAt      time.Time
 	HasPassword    bool
-	Disabled       bool
 	MaxEndpoints   int32
 	MaxServers     int32
 	CallsPerMinute int32
 	EndpointCount  int32
 	ServerCount    int32
+	TenantCount    int32
 }
 
 type Webhook struct {

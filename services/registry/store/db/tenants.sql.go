@@ -9,8 +9,85 @@ import (
 	"context"
 )
 
+const addTenant = `-- name: AddTenant :exec
+INSERT INTO tenants (id, owner_id, max_endpoints, max_servers, calls_per_minute) VALUES ($1, $2, $3, $4, $5)
+`
+
+type AddTenantParams struct {
+	ID             string
+	OwnerID        string
+	MaxEndpoints   int32
+	MaxServers     int32
+	CallsPerMinute int32
+}
+
+func (q *Queries) AddTenant(ctx context.Context, arg AddTenantParams) error {
+	_, err := q.db.Exec(ctx, addTenant,
+		arg.ID,
+		arg.OwnerID,
+		arg.MaxEndpoints,
+		arg.MaxServers,
+		arg.CallsPerMinute,
+	)
+	return err
+}
+
+const deleteMember = `-- name: DeleteMember :exec
+WITH left_own AS (UPDATE users SET own_tenant_id = NULL, version = users.version + 1 WHERE users.id = $2 AND own_tenant_id = $1),
+     revoked AS (DELETE FROM credentials c WHERE c.tenant_id = $1 AND c.user_id = $2 AND NOT c.session),
+     withdrawn AS (DELETE FROM links l WHERE l.tenant_id = $1 AND l.sender_id = $2)
+DELETE FROM members m WHERE m.tenant_id = $1 AND m.user_id = $2
+`
+
+func (q *Queries) DeleteMember(ctx context.Context, tenantID string, userID string) error {
+	_, err := q.db.Exec(ctx, deleteMember, tenantID, userID)
+	return err
+}
+
+const deleteTenant = `-- name: DeleteTenant :exec
+DELETE FROM tenants WHERE id = $1
+`
+
+func (q *Queries) DeleteTenant(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, deleteTenant, id)
+	return err
+}
+
+const firstMembership = `-- name: FirstMembership :one
+SELECT m.tenant_id, m.user_id, m.role, m.version, m.created_at FROM members m
+JOIN users u ON u.id = m.user_id
+JOIN tenants t ON t.id = m.tenant_id
+WHERE m.user_id = $1 AND NOT t.disabled
+ORDER BY m.tenant_id IS DISTINCT FROM $2::uuid, m.tenant_id IS DISTINCT FROM u.own_tenant_id, m.created_at
+LIMIT 1
+`
+
+func (q *Queries) FirstMembership(ctx context.Context, userID string, preferredTenantID *string) (Member, error) {
+	row := q.db.QueryRow(ctx, firstMembership, userID, preferredTenantID)
+	var i Member
+	err := row.Scan(
+		&i.TenantID,
+		&i.UserID,
+		&i.Role,
+		&i.Version,
+		&i.CreatedAt,
+	)
+	return i, err
+}
+
+const isOwnerIDInUse = `-- name: IsOwnerIDInUse :one
+SELECT EXISTS (SELECT FROM tenants WHERE owner_id = $1)
+`
+
+func (q *Queries) IsOwnerIDInUse(ctx context.Context, ownerID string) (bool, error) {
+	row := q.db.QueryRow(ctx, isOwnerIDInUse, ownerID)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const lockTenant = `-- name: LockTenant :one
-SELECT id, trusted, disabled, max_endpoints, max_servers, calls_per_minute, owner_id, owner_email FROM tenants WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, trusted, disabled, max_endpoints, max_servers, calls_per_minute, owner_id, owner_email, name, folded_name, version FROM tenants WHERE id = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockTenant(ctx context.Context, id string) (Tenant, error) {
@@ -25,12 +102,172 @@ func (q *Queries) LockTenant(ctx context.Context, id string) (Tenant, error) {
 		&i.CallsPerMinute,
 		&i.OwnerID,
 		&i.OwnerEmail,
+		&i.Name,
+		&i.FoldedName,
+		&i.Version,
 	)
 	return i, err
 }
 
+const lockTenantsOfUser = `-- name: LockTenantsOfUser :many
+SELECT t.id FROM tenants t JOIN members m ON m.tenant_id = t.id WHERE m.user_id = $1 ORDER BY t.id FOR NO KEY UPDATE OF t
+`
+
+func (q *Queries) LockTenantsOfUser(ctx context.Context, userID string) ([]string, error) {
+	rows, err := q.db.Query(ctx, lockTenantsOfUser, userID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const members = `-- name: Members :many
+SELECT tenant_id, user_id, role, version, created_at, email, name, admin, disabled FROM member_views WHERE tenant_id = $1 ORDER BY created_at, user_id
+`
+
+func (q *Queries) Members(ctx context.Context, tenantID string) ([]MemberView, error) {
+	rows, err := q.db.Query(ctx, members, tenantID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MemberView
+	for rows.Next() {
+		var i MemberView
+		if err := rows.Scan(
+			&i.TenantID,
+			&i.UserID,
+			&i.Role,
+			&i.Version,
+			&i.CreatedAt,
+			&i.Email,
+			&i.Name,
+			&i.Admin,
+			&i.Disabled,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const memberships = `-- name: Memberships :many
+SELECT tenant_id, user_id, role, version, created_at FROM members WHERE user_id = $1
+`
+
+func (q *Queries) Memberships(ctx context.Context, userID string) ([]Member, error) {
+	rows, err := q.db.Query(ctx, memberships, userID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Member
+	for rows.Next() {
+		var i Member
+		if err := rows.Scan(
+			&i.TenantID,
+			&i.UserID,
+			&i.Role,
+			&i.Version,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const putMember = `-- name: PutMember :exec
+WITH stepped_down AS (
+    UPDATE users SET own_tenant_id = NULL, version = users.version + 1
+    WHERE users.id = $2 AND own_tenant_id = $1 AND $3::integer <> 3
+)
+INSERT INTO members AS m (tenant_id, user_id, role) VALUES ($1, $2, $3)
+ON CONFLICT (tenant_id, user_id) DO UPDATE SET role = excluded.role, version = m.version + 1
+`
+
+// PutMember adds a member or changes their role. An owner who steps down no longer has it as their own tenant.
+func (q *Queries) PutMember(ctx context.Context, tenantID string, userID string, role int32) error {
+	_, err := q.db.Exec(ctx, putMember, tenantID, userID, role)
+	return err
+}
+
+const refreshTenants = `-- name: RefreshTenants :exec
+UPDATE tenants t
+SET trusted = coalesce(u.admin, t.trusted AND EXISTS (SELECT FROM member_views m WHERE m.tenant_id = t.id AND m.role = 3 AND m.admin))
+              OR t.id = '00000000-0000-7000-8000-000000000001',
+    disabled = coalesce((SELECT bool_and(m.disabled) FROM member_views m WHERE m.tenant_id = t.id AND m.role = 3), false),
+    owner_id = coalesce(nullif(t.owner_id, ''), nullif(u.oidc_subject, ''), u.id::text, ''),
+    owner_email = CASE WHEN NOT u.unverified THEN u.email ELSE '' END,
+    name = coalesce(nullif(t.name, ''), nullif(u.email, ''), u.name, ''),
+    folded_name = coalesce(nullif(t.folded_name, ''), u.folded_text, '')
+FROM tenants listed
+LEFT JOIN users u ON u.own_tenant_id = listed.id
+WHERE listed.id = t.id AND t.id = ANY ($1::uuid[])
+`
+
+// RefreshTenants sets what follows from the owners of tenants, which must be locked.
+//
+// A tenant gains trust only when the user whom it was made for is an admin, so nobody gains it by inviting one.
+// Once that user has left, it keeps its trust while an owner is an admin. Its X-User-Id never changes,
+// since servers key their data by it.
+func (q *Queries) RefreshTenants(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, refreshTenants, ids)
+	return err
+}
+
+const saveTenant = `-- name: SaveTenant :exec
+WITH shown AS (UPDATE users SET version = users.version + 1 WHERE own_tenant_id = $6)
+UPDATE tenants
+SET name = $1, folded_name = $2, max_endpoints = $3, max_servers = $4,
+    calls_per_minute = $5, version = tenants.version + 1
+WHERE tenants.id = $6
+`
+
+type SaveTenantParams struct {
+	Name           string
+	FoldedName     string
+	MaxEndpoints   int32
+	MaxServers     int32
+	CallsPerMinute int32
+	ID             string
+}
+
+// A user's page shows the quota of their own tenant, so that user's version rises too.
+func (q *Queries) SaveTenant(ctx context.Context, arg SaveTenantParams) error {
+	_, err := q.db.Exec(ctx, saveTenant,
+		arg.Name,
+		arg.FoldedName,
+		arg.MaxEndpoints,
+		arg.MaxServers,
+		arg.CallsPerMinute,
+		arg.ID,
+	)
+	return err
+}
+
 const tenant = `-- name: Tenant :one
-SELECT id, trusted, disabled, max_endpoints, max_servers, calls_per_minute, owner_id, owner_email FROM tenants WHERE id = $1
+SELECT id, trusted, disabled, max_endpoints, max_servers, calls_per_minute, owner_id, owner_email, name, folded_name, version FROM tenants WHERE id = $1
 `
 
 func (q *Queries) Tenant(ctx context.Context, id string) (Tenant, error) {
@@ -45,6 +282,31 @@ func (q *Queries) Tenant(ctx context.Context, id string) (Tenant, error) {
 		&i.CallsPerMinute,
 		&i.OwnerID,
 		&i.OwnerEmail,
+		&i.Name,
+		&i.FoldedName,
+		&i.Version,
+	)
+	return i, err
+}
+
+const tenantView = `-- name: TenantView :one
+SELECT id, name, folded_name, trusted, disabled, max_endpoints, max_servers, calls_per_minute, version, member_count FROM tenant_views WHERE id = $1
+`
+
+func (q *Queries) TenantView(ctx context.Context, id string) (TenantView, error) {
+	row := q.db.QueryRow(ctx, tenantView, id)
+	var i TenantView
+	err := row.Scan(
+		&i.ID,
+		&i.Name,
+		&i.FoldedName,
+		&i.Trusted,
+		&i.Disabled,
+		&i.MaxEndpoints,
+		&i.MaxServers,
+		&i.CallsPerMinute,
+		&i.Version,
+		&i.MemberCount,
 	)
 	return i, err
 }

@@ -9,29 +9,8 @@ import (
 	"context"
 )
 
-const addTenant = `-- name: AddTenant :exec
-INSERT INTO tenants (id, max_endpoints, max_servers, calls_per_minute) VALUES ($1, $2, $3, $4)
-`
-
-type AddTenantParams struct {
-	ID             string
-	MaxEndpoints   int32
-	MaxServers     int32
-	CallsPerMinute int32
-}
-
-func (q *Queries) AddTenant(ctx context.Context, arg AddTenantParams) error {
-	_, err := q.db.Exec(ctx, addTenant,
-		arg.ID,
-		arg.MaxEndpoints,
-		arg.MaxServers,
-		arg.CallsPerMinute,
-	)
-	return err
-}
-
 const countAdmins = `-- name: CountAdmins :one
-SELECT count(*) FROM users u JOIN tenants t ON t.id = u.tenant_id WHERE u.admin AND NOT t.disabled
+SELECT count(*) FROM users WHERE admin AND NOT disabled
 `
 
 func (q *Queries) CountAdmins(ctx context.Context) (int64, error) {
@@ -41,25 +20,25 @@ func (q *Queries) CountAdmins(ctx context.Context) (int64, error) {
 	return count, err
 }
 
-const deleteTenant = `-- name: DeleteTenant :exec
-DELETE FROM tenants WHERE id = $1
+const deleteUser = `-- name: DeleteUser :exec
+DELETE FROM users WHERE id = $1
 `
 
-func (q *Queries) DeleteTenant(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, deleteTenant, id)
+func (q *Queries) DeleteUser(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, deleteUser, id)
 	return err
 }
 
-const lockTenantOwner = `-- name: LockTenantOwner :one
-SELECT id, tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at FROM users WHERE tenant_id = $1 FOR UPDATE
+const firstAdmin = `-- name: FirstAdmin :one
+SELECT id, own_tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at, disabled, version FROM users WHERE own_tenant_id = '00000000-0000-7000-8000-000000000001'
 `
 
-func (q *Queries) LockTenantOwner(ctx context.Context, tenantID string) (User, error) {
-	row := q.db.QueryRow(ctx, lockTenantOwner, tenantID)
+func (q *Queries) FirstAdmin(ctx context.Context) (User, error) {
+	row := q.db.QueryRow(ctx, firstAdmin)
 	var i User
 	err := row.Scan(
 		&i.ID,
-		&i.TenantID,
+		&i.OwnTenantID,
 		&i.Email,
 		&i.Name,
 		&i.FoldedText,
@@ -71,12 +50,14 @@ func (q *Queries) LockTenantOwner(ctx context.Context, tenantID string) (User, e
 		&i.OidcSubject,
 		&i.Unverified,
 		&i.CreatedAt,
+		&i.Disabled,
+		&i.Version,
 	)
 	return i, err
 }
 
 const lockUser = `-- name: LockUser :one
-SELECT id, tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at FROM users WHERE id = $1 FOR UPDATE
+SELECT id, own_tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at, disabled, version FROM users WHERE id = $1 FOR UPDATE
 `
 
 func (q *Queries) LockUser(ctx context.Context, id string) (User, error) {
@@ -84,7 +65,7 @@ func (q *Queries) LockUser(ctx context.Context, id string) (User, error) {
 	var i User
 	err := row.Scan(
 		&i.ID,
-		&i.TenantID,
+		&i.OwnTenantID,
 		&i.Email,
 		&i.Name,
 		&i.FoldedText,
@@ -96,12 +77,14 @@ func (q *Queries) LockUser(ctx context.Context, id string) (User, error) {
 		&i.OidcSubject,
 		&i.Unverified,
 		&i.CreatedAt,
+		&i.Disabled,
+		&i.Version,
 	)
 	return i, err
 }
 
 const lockUserBySubject = `-- name: LockUserBySubject :one
-SELECT id, tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at FROM users WHERE oidc_issuer = $1 AND oidc_subject = $2 AND oidc_subject <> '' FOR UPDATE
+SELECT id, own_tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at, disabled, version FROM users WHERE oidc_issuer = $1 AND oidc_subject = $2 AND oidc_subject <> '' FOR UPDATE
 `
 
 func (q *Queries) LockUserBySubject(ctx context.Context, oidcIssuer string, oidcSubject string) (User, error) {
@@ -109,7 +92,7 @@ func (q *Queries) LockUserBySubject(ctx context.Context, oidcIssuer string, oidc
 	var i User
 	err := row.Scan(
 		&i.ID,
-		&i.TenantID,
+		&i.OwnTenantID,
 		&i.Email,
 		&i.Name,
 		&i.FoldedText,
@@ -121,54 +104,51 @@ func (q *Queries) LockUserBySubject(ctx context.Context, oidcIssuer string, oidc
 		&i.OidcSubject,
 		&i.Unverified,
 		&i.CreatedAt,
+		&i.Disabled,
+		&i.Version,
 	)
 	return i, err
 }
 
 const saveUser = `-- name: SaveUser :exec
-WITH saved AS (
-    INSERT INTO users (id, tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject,
-                       unverified)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
-    ON CONFLICT (id) DO UPDATE SET
-        email = excluded.email, name = excluded.name, folded_text = excluded.folded_text, language = excluded.language,
-        admin = excluded.admin, admin_by_claim = excluded.admin_by_claim, password_hash = excluded.password_hash,
-        unverified = excluded.unverified
-    RETURNING id, tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at
-)
-UPDATE tenants t
-SET trusted = saved.admin, owner_id = coalesce(nullif(saved.oidc_subject, ''), saved.id::text),
-    owner_email = CASE WHEN saved.unverified THEN '' ELSE saved.email END
-FROM saved
-WHERE t.id = saved.tenant_id
+INSERT INTO users AS u (id, own_tenant_id, email, name, folded_text, language, admin, admin_by_claim, disabled, password_hash,
+                        oidc_issuer, oidc_subject, unverified)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+ON CONFLICT (id) DO UPDATE SET
+    own_tenant_id = excluded.own_tenant_id, email = excluded.email, name = excluded.name, folded_text = excluded.folded_text,
+    language = excluded.language, admin = excluded.admin, admin_by_claim = excluded.admin_by_claim, disabled = excluded.disabled,
+    password_hash = excluded.password_hash, unverified = excluded.unverified,
+    version = u.version + ((u.own_tenant_id, u.email, u.name, u.language, u.admin, u.disabled) IS DISTINCT FROM
+        (excluded.own_tenant_id, excluded.email, excluded.name, excluded.language, excluded.admin, excluded.disabled))::integer
 `
 
 type SaveUserParams struct {
 	ID           string
-	TenantID     string
+	OwnTenantID  *string
 	Email        string
 	Name         string
 	FoldedText   string
 	Language     string
 	Admin        bool
 	AdminByClaim bool
+	Disabled     bool
 	PasswordHash string
 	OidcIssuer   string
 	OidcSubject  string
 	Unverified   bool
 }
 
-// SaveUser also keeps the tenant's copy of what depends on its owner.
 func (q *Queries) SaveUser(ctx context.Context, arg SaveUserParams) error {
 	_, err := q.db.Exec(ctx, saveUser,
 		arg.ID,
-		arg.TenantID,
+		arg.OwnTenantID,
 		arg.Email,
 		arg.Name,
 		arg.FoldedText,
 		arg.Language,
 		arg.Admin,
 		arg.AdminByClaim,
+		arg.Disabled,
 		arg.PasswordHash,
 		arg.OidcIssuer,
 		arg.OidcSubject,
@@ -177,39 +157,16 @@ func (q *Queries) SaveUser(ctx context.Context, arg SaveUserParams) error {
 	return err
 }
 
-const setTenantLimits = `-- name: SetTenantLimits :exec
-UPDATE tenants SET disabled = $2, max_endpoints = $3, max_servers = $4, calls_per_minute = $5 WHERE id = $1
+const user = `-- name: User :one
+SELECT id, own_tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at, disabled, version FROM users WHERE id = $1
 `
 
-type SetTenantLimitsParams struct {
-	ID             string
-	Disabled       bool
-	MaxEndpoints   int32
-	MaxServers     int32
-	CallsPerMinute int32
-}
-
-func (q *Queries) SetTenantLimits(ctx context.Context, arg SetTenantLimitsParams) error {
-	_, err := q.db.Exec(ctx, setTenantLimits,
-		arg.ID,
-		arg.Disabled,
-		arg.MaxEndpoints,
-		arg.MaxServers,
-		arg.CallsPerMinute,
-	)
-	return err
-}
-
-const tenantOwner = `-- name: TenantOwner :one
-SELECT id, tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at FROM users WHERE tenant_id = $1
-`
-
-func (q *Queries) TenantOwner(ctx context.Context, tenantID string) (User, error) {
-	row := q.db.QueryRow(ctx, tenantOwner, tenantID)
+func (q *Queries) User(ctx context.Context, id string) (User, error) {
+	row := q.db.QueryRow(ctx, user, id)
 	var i User
 	err := row.Scan(
 		&i.ID,
-		&i.TenantID,
+		&i.OwnTenantID,
 		&i.Email,
 		&i.Name,
 		&i.FoldedText,
@@ -221,12 +178,14 @@ func (q *Queries) TenantOwner(ctx context.Context, tenantID string) (User, error
 		&i.OidcSubject,
 		&i.Unverified,
 		&i.CreatedAt,
+		&i.Disabled,
+		&i.Version,
 	)
 	return i, err
 }
 
 const userView = `-- name: UserView :one
-SELECT id, tenant_id, email, name, folded_text, language, admin, oidc_issuer, created_at, has_password, disabled, max_endpoints, max_servers, calls_per_minute, endpoint_count, server_count FROM user_views WHERE id = $1
+SELECT id, own_tenant_id, email, name, folded_text, language, admin, disabled, unverified, oidc_issuer, version, created_at, has_password, max_endpoints, max_servers, calls_per_minute, endpoint_count, server_count, tenant_count FROM user_views WHERE id = $1
 `
 
 func (q *Queries) UserView(ctx context.Context, id string) (UserView, error) {
@@ -234,27 +193,30 @@ func (q *Queries) UserView(ctx context.Context, id string) (UserView, error) {
 	var i UserView
 	err := row.Scan(
 		&i.ID,
-		&i.TenantID,
+		&i.OwnTenantID,
 		&i.Email,
 		&i.Name,
 		&i.FoldedText,
 		&i.Language,
 		&i.Admin,
+		&i.Disabled,
+		&i.Unverified,
 		&i.OidcIssuer,
+		&i.Version,
 		&i.CreatedAt,
 		&i.HasPassword,
-		&i.Disabled,
 		&i.MaxEndpoints,
 		&i.MaxServers,
 		&i.CallsPerMinute,
 		&i.EndpointCount,
 		&i.ServerCount,
+		&i.TenantCount,
 	)
 	return i, err
 }
 
 const userWithPassword = `-- name: UserWithPassword :one
-SELECT id, tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at FROM users WHERE email = $1 AND password_hash <> ''
+SELECT id, own_tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at, disabled, version FROM users WHERE email = $1 AND password_hash <> ''
 `
 
 func (q *Queries) UserWithPassword(ctx context.Context, email string) (User, error) {
@@ -262,7 +224,7 @@ func (q *Queries) UserWithPassword(ctx context.Context, email string) (User, err
 	var i User
 	err := row.Scan(
 		&i.ID,
-		&i.TenantID,
+		&i.OwnTenantID,
 		&i.Email,
 		&i.Name,
 		&i.FoldedText,
@@ -274,12 +236,14 @@ func (q *Queries) UserWithPassword(ctx context.Context, email string) (User, err
 		&i.OidcSubject,
 		&i.Unverified,
 		&i.CreatedAt,
+		&i.Disabled,
+		&i.Version,
 	)
 	return i, err
 }
 
 const usersByEmailOrID = `-- name: UsersByEmailOrID :many
-SELECT id, tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at FROM users WHERE email = $1 OR id::text = $1 ORDER BY password_hash = '' LIMIT 2
+SELECT id, own_tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject, unverified, created_at, disabled, version FROM users WHERE email = $1 OR id::text = $1 ORDER BY password_hash = '' LIMIT 2
 `
 
 func (q *Queries) UsersByEmailOrID(ctx context.Context, email string) ([]User, error) {
@@ -293,7 +257,7 @@ func (q *Queries) UsersByEmailOrID(ctx context.Context, email string) ([]User, e
 		var i User
 		if err := rows.Scan(
 			&i.ID,
-			&i.TenantID,
+			&i.OwnTenantID,
 			&i.Email,
 			&i.Name,
 			&i.FoldedText,
@@ -305,6 +269,8 @@ func (q *Queries) UsersByEmailOrID(ctx context.Context, email string) ([]User, e
 			&i.OidcSubject,
 			&i.Unverified,
 			&i.CreatedAt,
+			&i.Disabled,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}

@@ -1,45 +1,62 @@
+-- Only a session can choose its tenant. The role is NULL if its user is no member there, or it has no user.
 -- name: CredentialByDigest :one
-SELECT c.id, c.tenant_id, c.read_only, c.outlet_id, c.used_at, u.id AS user_id, u.email, u.admin
+SELECT c.id, c.name, c.session, c.read_only, c.outlet_id, c.used_at, c.user_id, u.email, u.admin, u.own_tenant_id,
+       t.id AS tenant_id, m.role
 FROM credentials c
-JOIN tenants t ON t.id = c.tenant_id
-LEFT JOIN users u ON u.tenant_id = c.tenant_id
-WHERE c.digest = $1 AND NOT t.disabled AND (c.expires_at IS NULL OR c.expires_at > now());
+LEFT JOIN users u ON u.id = c.user_id
+LEFT JOIN tenants t ON NOT t.disabled
+    AND t.id = CASE WHEN c.session THEN coalesce(sqlc.narg(chosen_tenant_id)::uuid, c.tenant_id) ELSE c.tenant_id END
+LEFT JOIN members m ON m.tenant_id = t.id AND m.user_id = c.user_id
+WHERE c.digest = @digest AND u.disabled IS NOT TRUE AND (c.expires_at IS NULL OR c.expires_at > now());
 
 -- name: MarkCredentialUsed :exec
 UPDATE credentials SET used_at = now() WHERE id = $1;
 
 -- name: AddCredential :one
-INSERT INTO credentials (id, tenant_id, digest, session, read_only, name, hint, expires_at, outlet_id)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+INSERT INTO credentials (id, tenant_id, user_id, digest, session, read_only, name, hint, expires_at, outlet_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 RETURNING *;
 
 -- name: APIKeys :many
-SELECT * FROM credentials WHERE tenant_id = $1 AND NOT session ORDER BY id;
+SELECT sqlc.embed(c), coalesce(u.email, '')::text AS user_email
+FROM credentials c LEFT JOIN users u ON u.id = c.user_id
+WHERE c.tenant_id = @tenant_id::uuid AND NOT c.session AND (@everyones::boolean OR c.user_id IS NOT DISTINCT FROM sqlc.narg(user_id)::uuid)
+ORDER BY c.id;
 
--- name: DeleteCredential :execrows
-DELETE FROM credentials WHERE tenant_id = $1 AND id = $2 AND session = $3;
+-- name: DeleteKey :execrows
+DELETE FROM credentials
+WHERE tenant_id = @tenant_id::uuid AND id = @id AND NOT session AND (@anyones::boolean OR user_id = sqlc.narg(user_id)::uuid);
+
+-- name: EndSession :exec
+DELETE FROM credentials WHERE id = $1 AND session;
 
 -- name: EndSessionsExcept :exec
-DELETE FROM credentials WHERE tenant_id = @tenant_id AND session AND id::text <> @kept_id::text;
+DELETE FROM credentials WHERE user_id = @user_id::uuid AND session AND id::text <> @kept_id::text;
 
 -- name: EndOldestSessions :exec
 DELETE FROM credentials
-WHERE id IN (SELECT c.id FROM credentials c WHERE c.tenant_id = @tenant_id AND c.session ORDER BY c.id DESC OFFSET sqlc.arg(kept));
+WHERE id IN (SELECT c.id FROM credentials c WHERE c.user_id = @user_id::uuid AND c.session ORDER BY c.id DESC OFFSET sqlc.arg(kept));
 
 -- name: AddLink :exec
-INSERT INTO links (digest, kind, tenant_id, email, admin, expires_at) VALUES ($1, $2, $3, $4, $5, $6);
+INSERT INTO links (id, digest, kind, tenant_id, role, user_id, sender_id, email, admin, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
 
 -- name: LinkByDigest :one
-SELECT * FROM links WHERE digest = $1 AND expires_at > now();
+SELECT * FROM live_links WHERE digest = $1;
 
--- name: TakeLink :one
-DELETE FROM links WHERE digest = $1 AND expires_at > now() RETURNING *;
+-- name: TakeLink :execrows
+DELETE FROM links WHERE links.id = (SELECT l.id FROM live_links l WHERE l.id = $1);
 
--- name: DeleteTenantLinks :exec
-DELETE FROM links WHERE tenant_id = $1 AND kind = $2;
+-- name: DeleteLinks :exec
+DELETE FROM links WHERE kind = @kind AND user_id IS NOT DISTINCT FROM sqlc.narg(user_id)::uuid;
 
--- name: DeleteEmailLinks :exec
-DELETE FROM links WHERE email = $1 AND kind = $2;
+-- An invitation with no tenant gives a tenant of one's own. Kind 2 is an invitation.
+
+-- name: DeleteInvitationsOfEmail :exec
+DELETE FROM links WHERE kind = 2 AND email = @email AND tenant_id IS NOT DISTINCT FROM sqlc.narg(tenant_id)::uuid;
+
+-- name: DeleteInvitation :one
+DELETE FROM links WHERE kind = 2 AND id = @id AND tenant_id IS NOT DISTINCT FROM sqlc.narg(tenant_id)::uuid RETURNING email;
 
 -- name: CountAttempt :one
 INSERT INTO attempts AS a (key, count, resets_at) VALUES (@key, 1, now() + make_interval(secs => @seconds::float8))

@@ -21,4 +21,6 @@ SELECT id, listing_id::uuid AS listing_id FROM servers
 WHERE tenant_id = @tenant_id AND listing_id = ANY (@listing_ids::uuid[]) AND NOT draft;
 
 -- name: OwnerEmails :many
-SELECT tenant_id, email FROM users WHERE tenant_id = ANY (@ids::uuid[]);
+SELECT DISTINCT ON (tenant_id) tenant_id, email FROM member_views
+WHERE tenant_id = ANY (@ids::uuid[]) AND role = 3 -- owner
+ORDER BY tenant_id, created_at;

@@ -1,35 +1,22 @@
--- name: AddTenant :exec
-INSERT INTO tenants (id, max_endpoints, max_servers, calls_per_minute) VALUES ($1, $2, $3, $4);
-
--- name: SetTenantLimits :exec
-UPDATE tenants SET disabled = $2, max_endpoints = $3, max_servers = $4, calls_per_minute = $5 WHERE id = $1;
-
--- name: DeleteTenant :exec
-DELETE FROM tenants WHERE id = $1;
-
--- SaveUser also keeps the tenant's copy of what depends on its owner.
 -- name: SaveUser :exec
-WITH saved AS (
-    INSERT INTO users (id, tenant_id, email, name, folded_text, language, admin, admin_by_claim, password_hash, oidc_issuer, oidc_subject,
-                       unverified)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
-    ON CONFLICT (id) DO UPDATE SET
-        email = excluded.email, name = excluded.name, folded_text = excluded.folded_text, language = excluded.language,
-        admin = excluded.admin, admin_by_claim = excluded.admin_by_claim, password_hash = excluded.password_hash,
-        unverified = excluded.unverified
-    RETURNING *
-)
-UPDATE tenants t
-SET trusted = saved.admin, owner_id = coalesce(nullif(saved.oidc_subject, ''), saved.id::text),
-    owner_email = CASE WHEN saved.unverified THEN '' ELSE saved.email END
-FROM saved
-WHERE t.id = saved.tenant_id;
+INSERT INTO users AS u (id, own_tenant_id, email, name, folded_text, language, admin, admin_by_claim, disabled, password_hash,
+                        oidc_issuer, oidc_subject, unverified)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+ON CONFLICT (id) DO UPDATE SET
+    own_tenant_id = excluded.own_tenant_id, email = excluded.email, name = excluded.name, folded_text = excluded.folded_text,
+    language = excluded.language, admin = excluded.admin, admin_by_claim = excluded.admin_by_claim, disabled = excluded.disabled,
+    password_hash = excluded.password_hash, unverified = excluded.unverified,
+    version = u.version + ((u.own_tenant_id, u.email, u.name, u.language, u.admin, u.disabled) IS DISTINCT FROM
+        (excluded.own_tenant_id, excluded.email, excluded.name, excluded.language, excluded.admin, excluded.disabled))::integer;
+
+-- name: DeleteUser :exec
+DELETE FROM users WHERE id = $1;
+
+-- name: User :one
+SELECT * FROM users WHERE id = $1;
 
 -- name: LockUser :one
 SELECT * FROM users WHERE id = $1 FOR UPDATE;
-
--- name: LockTenantOwner :one
-SELECT * FROM users WHERE tenant_id = $1 FOR UPDATE;
 
 -- name: LockUserBySubject :one
 SELECT * FROM users WHERE oidc_issuer = $1 AND oidc_subject = $2 AND oidc_subject <> '' FOR UPDATE;
@@ -40,11 +27,11 @@ SELECT * FROM users WHERE email = $1 AND password_hash <> '';
 -- name: UsersByEmailOrID :many
 SELECT * FROM users WHERE email = $1 OR id::text = $1 ORDER BY password_hash = '' LIMIT 2;
 
--- name: TenantOwner :one
-SELECT * FROM users WHERE tenant_id = $1;
+-- name: FirstAdmin :one
+SELECT * FROM users WHERE own_tenant_id = '00000000-0000-7000-8000-000000000001';
 
 -- name: CountAdmins :one
-SELECT count(*) FROM users u JOIN tenants t ON t.id = u.tenant_id WHERE u.admin AND NOT t.disabled;
+SELECT count(*) FROM users WHERE admin AND NOT disabled;
 
 -- name: UserView :one
 SELECT * FROM user_views WHERE id = $1;

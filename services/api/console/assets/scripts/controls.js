@@ -30,10 +30,17 @@ function showChosenFields() {
   }
 }
 
+/** Disables the forms that the registry would refuse a viewer. */
+function disableForViewer() {
+  const controls = "[data-read-only] form[method=post]:not([action='/sign-out']) :is(button, input, select, textarea):not([data-filter])";
+  for (const control of all(document, controls, HTMLElement)) control.setAttribute("disabled", "");
+}
+
 /** Makes the page agree with what its controls hold. */
 export function update() {
   filterLists();
   showChosenFields();
+  disableForViewer();
 }
 
 /** @param {HTMLElement} button ticks or clears the items that the filter leaves showing */

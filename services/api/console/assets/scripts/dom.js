@@ -22,3 +22,6 @@ export function onClick(selector, handle) {
     if (element instanceof HTMLElement) handle(element);
   });
 }
+
+/** Tells the server which tenant the page was made for, since another tab may have switched. */
+export const tenantHeader = { "Console-Tenant": document.body.dataset.tenant ?? "" };

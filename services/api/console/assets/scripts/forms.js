@@ -1,7 +1,8 @@
 // Sends forms without leaving the page. A failed form therefore keeps all that was typed,
 // files and secrets included, and the server never has to write a secret back.
 
-import { all } from "./dom.js";
+import { update } from "./controls.js";
+import { all, tenantHeader } from "./dom.js";
 import { refresh } from "./live.js";
 import { localizeTimes } from "./times.js";
 
@@ -55,7 +56,7 @@ async function send(form, button) {
   const fields = () => new URLSearchParams([...data].map(([name, value]) => [name, String(value)]));
   const response = await fetch(button?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.href, {
     method: "POST",
-    headers: { "Console-In-Place": "true" },
+    headers: { "Console-In-Place": "true", ...tenantHeader },
     body: form.enctype === "multipart/form-data" ? data : fields(),
   });
   const next = response.headers.get("Console-Location");
@@ -63,10 +64,32 @@ async function send(form, button) {
   // Anything unmarked is a proxy's page, not ours to insert.
   if (!response.headers.has("Console-In-Place")) throw new Error(response.statusText);
   show(form, await response.text(), response.headers.get("Console-Field") ?? "");
+  // Sending it again would make a second secret, and take the first off the page.
+  if (form.querySelector("#answer [data-secret]")) {
+    form.reset();
+    update();
+  }
   if (response.ok) refresh();
 }
 
+/**
+ * Drops the second click of a double click, and the repeats of a held Enter. The answer to the first
+ * can arrive sooner than they do, and the form is then ready to be sent again.
+ */
+function ignoreRepeats() {
+  const posts = (/** @type {EventTarget | null} */ target) => target instanceof Element && target.closest("form[method=post]") !== null;
+  document.addEventListener("click", (event) => {
+    const button = event.target instanceof Element ? event.target.closest("button") : null;
+    if (event.detail > 1 && button?.type === "submit" && posts(button)) event.preventDefault();
+  });
+  document.addEventListener("keydown", (event) => {
+    const isNewLine = event.target instanceof HTMLTextAreaElement;
+    if (event.repeat && event.key === "Enter" && !isNewLine && posts(event.target)) event.preventDefault();
+  });
+}
+
 export function sendFormsInPlace() {
+  ignoreRepeats();
   document.addEventListener("submit", async (event) => {
     const { target: form, submitter: button } = event;
     if (!(form instanceof HTMLFormElement) || form.getAttribute("method") !== "post") return;

@@ -2,7 +2,7 @@
 // the page is then fetched again, so the server alone knows how anything looks.
 
 import { update } from "./controls.js";
-import { all } from "./dom.js";
+import { all, tenantHeader } from "./dom.js";
 import { localizeTimes } from "./times.js";
 
 const pauseMs = 700; // between fetches, however many changes arrive
@@ -29,8 +29,9 @@ function swap(region, fresh) {
 }
 
 async function fetchAndSwap() {
-  const response = await fetch(location.href, { headers: { "Console-Live": "true" } });
-  if (response.redirected || response.status === 404) return location.reload(); // signed out, or deleted
+  const response = await fetch(location.href, { headers: { "Console-Live": "true", ...tenantHeader } });
+  // Signed out or removed; deleted; in another tenant by now.
+  if (response.redirected || response.status === 404 || response.status === 409) return location.reload();
   if (!response.ok) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const region of all(document, "[data-live]", HTMLElement)) {
@@ -74,6 +75,7 @@ export function watch() {
     };
     source.onerror = () => {
       source?.close();
+      refresh(); // at once, in case the stream ended because the user lost access
       setTimeout(() => {
         document.body.dataset.stream = "lost";
         refresh();
