@@ -878,7 +878,7 @@ func shapeButton(binding *v1.Binding, tool string) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		switch {
 		case binding.GetId() == "":
-		case binding.GetManaged():
+		case binding.GetManaged(), ui.VisitOf(ctx).User.GetTenant().GetRole() == v1.Role_ROLE_VIEWER:
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 49, "<a class=\"button quiet small\" href=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
