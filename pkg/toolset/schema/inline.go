@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 
 	"queqiao/pkg/rawjson"
@@ -76,7 +77,7 @@ func Unroll(root Object) Object {
 // were read, and once they pass maxWork the rest is left out.
 func Flatten(own Object, lookUp func(ref string) Object, maxWork int) (flat Object, work int) {
 	in := inliner{refDepth: maxParts, work: maxWork, resolve: func(ref string) *node { return &node{members: lookUp(ref)} }}
-	flat, _ = in.flatten(own, nil, 0)
+	flat, _ = in.flatten(own, nil, 0, 0)
 	return flat, maxWork - in.work
 }
 
@@ -128,7 +129,7 @@ func (in *inliner) appendSchema(out, raw []byte, open []string, nesting int) []b
 	if nesting > maxNesting || in.refDepth > 0 && in.exhausted(out) {
 		return append(out, "{}"...)
 	}
-	flat, open := in.flatten(Parse(raw), open, nesting)
+	flat, open := in.flatten(Parse(raw), open, 0, nesting)
 	out = append(out, '{')
 	for _, m := range flat {
 		if unusable(m) || slices.Contains([]string{"$defs", "definitions", "$schema", "$id", "discriminator"}, m.Key) {
@@ -176,11 +177,12 @@ func separate(out []byte) []byte {
 }
 
 // flatten merges into a schema the target of its reference and the parts of its allOf.
-func (in *inliner) flatten(own Object, open []string, nesting int) (Object, []string) {
+// Only open[since:] can make a reference recur: a type may share a base with the types around it.
+func (in *inliner) flatten(own Object, open []string, since, nesting int) (Object, []string) {
 	flat := own.Without(oneOfKeys("$ref", "allOf"))
 	if ref := own.Get("$ref"); ref != nil {
 		var target Object
-		target, open = in.follow(string(jsonwalk.Text(ref)), open, nesting)
+		target, open = in.follow(string(jsonwalk.Text(ref)), open, since, nesting)
 		flat = merge(flat, target)
 	}
 	var apart [][]byte
@@ -189,7 +191,7 @@ func (in *inliner) flatten(own Object, open []string, nesting int) (Object, []st
 			apart = append(apart, raw)
 			continue
 		}
-		part, inside := in.flatten(Parse(raw), open, nesting+1)
+		part, inside := in.flatten(Parse(raw), open, since, nesting+1)
 		for _, m := range flat {
 			in.work -= len(m.Key) + len(m.Value) // merging reads them again
 		}
@@ -208,10 +210,10 @@ func (in *inliner) flatten(own Object, open []string, nesting int) (Object, []st
 	return flat, open
 }
 
-func (in *inliner) follow(ref string, open []string, nesting int) (Object, []string) {
+func (in *inliner) follow(ref string, open []string, since, nesting int) (Object, []string) {
 	target := in.resolve(ref)
 	times := 0
-	for _, outer := range open {
+	for _, outer := range open[since:] {
 		if outer == ref {
 			times, in.recurs = times+1, true
 		}
@@ -223,5 +225,5 @@ func (in *inliner) follow(ref string, open []string, nesting int) (Object, []str
 		in.work -= len(m.Key) + len(m.Value)
 	}
 	in.reached = max(in.reached, len(open))
-	return in.flatten(target.members, append(slices.Clip(open), ref), nesting)
+	return in.flatten(target.members, append(slices.Clip(open), ref), cmp.Or(since, len(open)), nesting)
 }

@@ -124,3 +124,13 @@ func FuzzInline(f *testing.F) {
 		}
 	})
 }
+
+func TestNestedTypesMayShareABase(t *testing.T) {
+	got := Inline(Root(`{"properties":{"pet":{"$ref":"#/$defs/Pet"}},"$defs":{
+		"Named":{"type":"object","properties":{"name":{"type":"string"}}},
+		"Owner":{"allOf":[{"$ref":"#/$defs/Named"}]},
+		"Pet":{"allOf":[{"$ref":"#/$defs/Named"}],"properties":{"owner":{"$ref":"#/$defs/Owner"}}}}}`))
+	if owner := Parse(Parse(got.Properties().Get("pet")).Properties().Get("owner")); owner.Properties().Get("name") == nil {
+		t.Errorf("the owner has no name in %s", got.Encode())
+	}
+}
