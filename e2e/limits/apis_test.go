@@ -63,7 +63,7 @@ func TestHTTPAPIs(t *testing.T) {
 		{name: "operations", under: 10_000, costly: true, over: 20_000, refusal: "too_many_operations", try: func(t *testing.T, count int) error {
 			return expectTools(t, user.Conn, openAPI(serveText(t, document(numbered(count, operation), "1"))), count)
 		}},
-		{name: "files", under: 500, costly: true, over: 5000, refusal: "too_many_files", try: func(t *testing.T, count int) error {
+		{name: "files", under: 2000, costly: true, over: 5000, refusal: "too_many_files", try: func(t *testing.T, count int) error {
 			paths := numbered(count, `"/%[1]d":{"$ref":"`+serveText(t, `{"get":{}}`)+`/%[1]d"}`)
 			return expectTools(t, user.Conn, openAPI(serveText(t, document(paths, "1"))), count)
 		}},

@@ -17,8 +17,8 @@ import (
 const (
 	// MaxBytes is for a document with all that it refers to. One of 1,000 operations takes about 4 MiB.
 	MaxBytes = 32 << 20
-	// maxFiles allows a file for each schema of a large API, and bounds the requests that one causes.
-	maxFiles = 500
+	// maxFiles allows a file for each schema of a large API (DigitalOcean has 1,500), and bounds the requests that one causes.
+	maxFiles = 2000
 	// maxHops ends references that lead only to each other.
 	maxHops = 32
 )
