@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/nats-io/nats.go"
 
 	"queqiao/pkg/cause"
@@ -19,63 +20,51 @@ var readOnlyKey = &cause.Kind{
 	ZH:   "此 API 密钥为只读：可以列出工具，但不能调用。",
 }
 
-// call answers a tools/call whose params have a string as their name.
-func (h *Handler) call(r *request, params schema.Object) (*rawResult, *jsonrpc.Error) {
+// call answers a tools/call.
+func (h *Handler) call(r *request, params schema.Object) (mcp.Result, error) {
 	if !r.mayCall {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: readOnlyKey.New().Error()}
 	}
-	var got outcome
-	if meta := params.Get("_meta"); !isStateless(meta) {
-		got = h.callInSession(r, params)
-	} else if state := jsonwalk.Text(params.Get("requestState")); len(state) == 0 {
-		got = h.callStateless(r, params)
-	} else {
-		var refusal *jsonrpc.Error
-		if got, refusal = h.rejoin(r, toolName(params), string(state), params.Get("inputResponses"), r.teller(meta)); refusal != nil {
-			return nil, refusal
-		}
+	got, err := h.run(r, params)
+	if err == nil && got.Cause.GetCode() == invoke.UnknownTool.Code {
+		err = cause.Wrap(got.Cause)
 	}
-	if got.Cause.GetCode() == invoke.UnknownTool.Code {
-		return nil, invalidParams(cause.Wrap(got.Cause))
+	if err != nil {
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: cause.Of(err).GetMessage()}
 	}
 	members := schema.Parse(invoke.ResultOf(h.invoker.Hold(r.open, r.route, got.Reply)))
-	if content := members.Get("content"); !got.asks && (content == nil || string(content) == "null") {
+	if content := members.Get("content"); !got.inputRequired && (content == nil || string(content) == "null") {
 		members = members.With("content", []byte("[]"))
 	}
-	return &rawResult{members: members, asks: got.asks}, nil
+	return &rawResult{members: members, inputRequired: got.inputRequired}, nil
 }
 
-// callInSession serves the revisions before 2026-07-28, on which only a notification cancels a call.
-func (h *Handler) callInSession(r *request, params schema.Object) outcome {
+// run makes the call, or continues the one that a retry names.
+func (h *Handler) run(r *request, params schema.Object) (outcome, error) {
+	meta, responses := params.Get("_meta"), params.Get("inputResponses")
+	stateless, notify := isStateless(meta), r.notifier(meta)
+	if state := jsonwalk.Text(params.Get("requestState")); stateless && len(state) > 0 {
+		return h.forwardRetry(r, toolName(params), string(state), responses, notify)
+	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(r.open))
-	defer cancel()
-	if name := r.cancelName(r.message.Get("id")); name != "" {
-		defer h.board.expect(name, func(*nats.Msg) { cancel() })()
+	if stateless { // hanging up cancels a call, and before 2026-07-28 only a notification does
+		defer context.AfterFunc(r.open, cancel)()
+	} else if name := r.cancelName(r.id); name != "" {
+		defer h.router.expect(name, func(*nats.Msg) { cancel() })()
 	}
-	meta := params.Get("_meta")
-	if offer, ok := h.offer(r, meta); ok {
-		return outcome{Reply: h.converse(r, h.startDialog(ctx, r.view, forServer(params), offer), r.teller(meta))}
+	offer, listens := h.offer(r, meta)
+	if !listens {
+		defer cancel()
+		return outcome{Reply: h.invoker.Call(ctx, r.route, r.set, forServer(params), nil)}, nil
 	}
-	return outcome{Reply: h.invoker.Call(ctx, r.route, r.set, forServer(params), nil)}
-}
-
-// callStateless cancels the call if the client hangs up before the request has its outcome.
-func (h *Handler) callStateless(r *request, params schema.Object) outcome {
-	meta := params.Get("_meta")
-	offer, ok := h.offer(r, meta)
-	if !ok {
-		return outcome{Reply: h.invoker.Call(r.open, r.route, r.set, forServer(params), nil)}
+	c := h.startRelay(ctx, cancel, r, params, offer)
+	if stateless {
+		return h.resume(c, nil, responses, notify), nil
 	}
-	d := h.startDialog(context.WithoutCancel(r.open), r.view, forServer(params), offer)
-	defer context.AfterFunc(r.open, d.cancel)()
-	return h.advance(heldCall{d, r.owner, toolName(params)}, nil, params.Get("inputResponses"), r.teller(meta))
+	return outcome{Reply: h.askOnStream(r, c, notify)}, nil
 }
 
 func toolName(params schema.Object) string { return string(jsonwalk.Text(params.Get("name"))) }
-
-func invalidParams(err error) *jsonrpc.Error {
-	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: cause.Of(err).GetMessage()}
-}
 
 // forServer returns the part of a call's params that crosses the bridge.
 func forServer(params schema.Object) []byte {

@@ -3,6 +3,8 @@ package outlet
 import (
 	"bytes"
 	"context"
+	"net/http"
+	"sync"
 	"time"
 
 	"queqiao/pkg/backoff"
@@ -15,8 +17,8 @@ const (
 	maxListeners = 64
 	// lookInterval is how soon a listener hears of a change, or loses its stream with its key.
 	lookInterval = 500 * time.Millisecond
-	// looksPerKeepAlive makes 25 s, within the minute after which proxies close a silent stream.
-	looksPerKeepAlive = 50
+	// keepAliveInterval is within the minute after which proxies close a silent stream.
+	keepAliveInterval = 25 * time.Second
 )
 
 var tooManyListeners = &cause.Kind{
@@ -25,29 +27,41 @@ var tooManyListeners = &cause.Kind{
 	ZH:   "此密钥已打开 %d 个用于接收变更通知的连接。",
 }
 
-// announceChanges tells the client each time that its tool list changes, until it hangs up, its key is
-// refused or the replica stops. The stream opens with greeting. It and params may be nil.
-func (h *Handler) announceChanges(r *request, greeting, params []byte) error {
+// watchTools calls changed each time that the client's tool list changes, until stop returns.
+// The context also ends when the key is refused or the replica stops.
+func (h *Handler) watchTools(ctx context.Context, r *request, changed func()) (_ context.Context, stop func(), _ error) {
 	if !h.listeners.add(r.token, 1) {
-		return tooManyListeners.New(maxListeners)
+		return nil, nil, tooManyListeners.New(maxListeners)
 	}
-	defer h.listeners.add(r.token, -1)
-	ctx, stop := context.WithCancel(r.open)
-	defer stop()
-	defer context.AfterFunc(h.draining, stop)()
-
-	open := r.stream.keepAlive() && (greeting == nil || r.stream.send(greeting))
-	for looks, last := 1, r.set; open && backoff.Sleep(ctx, lookInterval); looks++ {
-		now, err := h.views.get(r.token, r.endpointID)
-		switch {
-		case err != nil: // the client learns why when it comes back
-			open = false
-		case now.set != last:
-			open = bytes.Equal(now.set.FullList(), last.FullList()) || r.stream.send(mcpconn.Encode(0, mcpconn.MethodToolsChanged, params))
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		defer h.listeners.add(r.token, -1)
+		defer cancel()
+		defer context.AfterFunc(h.draining, cancel)()
+		for last := r.set; backoff.Sleep(ctx, lookInterval); {
+			now, err := h.views.get(r.token, r.endpointID)
+			if err != nil {
+				return // the client learns why when it comes back
+			}
+			if now.set != last && !bytes.Equal(now.set.FullList(), last.FullList()) {
+				changed()
+			}
 			last = now.set
-		case looks%looksPerKeepAlive == 0:
-			open = r.stream.keepAlive()
 		}
+	})
+	return ctx, func() { cancel(); watching.Wait() }, nil
+}
+
+// serveChanges serves a session's GET, which stands in for subscriptions/listen before 2026-07-28.
+func (h *Handler) serveChanges(r *request) {
+	ctx, stop, err := h.watchTools(r.open, r, func() { r.stream.send(mcpconn.Encode(0, mcpconn.MethodToolsChanged, nil)) })
+	if err != nil {
+		refuse(r.stream, http.StatusTooManyRequests, err)
+		return
 	}
-	return nil
+	defer stop()
+	for open := r.stream.keepAlive(); open; {
+		open = backoff.Sleep(ctx, keepAliveInterval) && r.stream.keepAlive()
+	}
 }

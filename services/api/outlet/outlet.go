@@ -4,7 +4,9 @@
 package outlet
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
@@ -51,19 +54,19 @@ type Handler struct {
 	views   *views
 	invoker *invoke.Invoker
 	sdk     http.Handler
-	board   *switchboard
+	router  *router
 	levels  *lru.Cache[string, mcpconn.Level]
 
-	listeners tally // streams that wait for changes, by key
-	asides    tally // bytes that wait for clients, by tenant
+	listeners counter // streams that wait for changes, by key
+	queued    counter // bytes that wait for clients, by tenant
 	draining  context.Context
-	held      sync.WaitGroup // calls that run with no request open here
+	paused    sync.WaitGroup // calls that run with no request open here
 }
 
 // New checks cfg, and starts nothing.
 func New(cfg Config) (h *Handler, err error) {
-	h = &Handler{bus: cfg.Bus, board: newSwitchboard(cfg.Bus.Conn()), draining: cfg.Draining}
-	h.listeners.limit, h.asides.limit = maxListeners, maxAsideBytes
+	h = &Handler{bus: cfg.Bus, router: newRouter(cfg.Bus.Conn()), draining: cfg.Draining}
+	h.listeners.limit, h.queued.limit = maxListeners, maxQueuedBytes
 	if h.origins, err = parseOrigins(cfg.Origins); err != nil {
 		return nil, err
 	}
@@ -83,16 +86,16 @@ func New(cfg Config) (h *Handler, err error) {
 // Run serves calls until ctx ends, and then those whose request is at another replica,
 // for what is left of the drain. End ctx only after requests have drained.
 func (h *Handler) Run(ctx context.Context) error {
-	hangUp, err := h.board.listen(h.unexpected)
+	stopListening, err := h.router.listen(h.unexpected)
 	if err != nil {
 		return err
 	}
-	defer hangUp()
+	defer stopListening()
 	working, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer stop()
-	defer context.AfterFunc(ctx, func() { h.held.Wait(); stop() })()
+	defer context.AfterFunc(ctx, func() { h.paused.Wait(); stop() })()
 	watching.Go(func() {
 		select {
 		case <-h.draining.Done():
@@ -110,7 +113,7 @@ func (h *Handler) unexpected(msg *nats.Msg) {
 	if msg.Header.Get(headerKind) == kindLevel {
 		h.learnLevel(msg)
 	} else if msg.Reply != "" {
-		h.tellRetry(msg, kindUnknown, nil)
+		h.replyToRetry(msg, kindUnknown, nil)
 	}
 }
 
@@ -135,34 +138,41 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Cache-Control", "no-cache, no-transform")
-	h.dispatch(w, r, body, &request{
+	message := schema.Parse(body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	h.dispatch(w, r, message, &request{
 		view: seen, owner: owner{token, endpointID}, session: r.Header.Get(sessionHeader),
-		message: schema.Parse(body), stream: &stream{w: w}, open: r.Context(),
+		id: message.Get("id"), params: schema.Parse(message.Get("params")), stream: &stream{ResponseWriter: w}, open: r.Context(),
 	})
 }
 
-func (h *Handler) dispatch(w http.ResponseWriter, httpRequest *http.Request, body []byte, r *request) {
-	if params, ok := readPlainCall(httpRequest, r.message); ok {
-		h.servePlain(r, params)
-		return
-	}
-	switch method := string(jsonwalk.Text(r.message.Get("method"))); {
+// dispatch gives every JSON-RPC request to the SDK. It keeps only what refers to an earlier
+// HTTP request, which the SDK has forgotten and which another replica may have served.
+func (h *Handler) dispatch(w http.ResponseWriter, httpRequest *http.Request, message schema.Object, r *request) {
+	switch method := string(jsonwalk.Text(message.Get("method"))); {
 	case httpRequest.Method == http.MethodGet && r.session != "":
-		if err := h.announceChanges(r, nil, nil); err != nil {
-			refuse(w, http.StatusTooManyRequests, err)
-		}
+		h.serveChanges(r)
 	case httpRequest.Method == http.MethodDelete && r.session != "":
 		h.endSession(r)
 		w.WriteHeader(http.StatusNoContent)
-	case method == "" && r.message.Get("id") != nil:
-		h.serveAnswer(w, r)
+	case method == "" && r.id != nil:
+		h.serveAnswer(w, r, message)
 	case method == mcpconn.MethodCancelled:
-		if name := r.cancelName(jsonwalk.Get(r.message.Get("params"), "requestId")); name != "" {
-			h.board.send(newMessage(allReplicas, name, nil))
+		if name := r.cancelName(r.params.Get("requestId")); name != "" {
+			h.router.send(newMessage(allReplicas, name, nil))
 		}
 		w.WriteHeader(http.StatusAccepted)
 	default:
-		h.serveSDK(httpRequest, r, body)
+		if err := r.checkMirrors(httpRequest.Header); err != nil {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusBadRequest)
+			_, _ = r.stream.Write(mcpconn.Message{ID: r.id}.Fail(mcp.CodeHeaderMismatch, err.Error())) // it fails once the client has left
+			return
+		}
+		if method == "initialize" {
+			w.Header().Set(sessionHeader, newSession(r.params.Get("capabilities")))
+		}
+		h.sdk.ServeHTTP(r.stream, httpRequest.WithContext(context.WithValue(r.open, requestKey{}, r)))
 	}
 }
 

@@ -1,10 +1,8 @@
 package outlet
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -18,91 +16,98 @@ import (
 	"queqiao/pkg/toolset/schema"
 )
 
-// requestKey passes a *request through the SDK, in the context.
-type requestKey struct{}
-
-// newSDK returns the handler that negotiates revisions, and refuses what breaks their rules.
-func (h *Handler) newSDK() http.Handler {
-	server := mcp.NewServer(&mcp.Implementation{Name: "queqiao", Version: bus.Version()}, &mcp.ServerOptions{
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}, Logging: &mcp.LoggingCapabilities{}},
-	})
-	server.AddReceivingMiddleware(h.serveMethods)
-	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-		Stateless: true, JSONResponse: true,
-		DisableLocalhostProtection: true, // the api's own host check knows the public URL too
-	})
-}
-
-func (h *Handler) serveSDK(httpRequest *http.Request, r *request, body []byte) {
-	if header, ok := r.wrongMirror(httpRequest.Header); ok {
-		refusal := mcpconn.Message{ID: r.message.Get("id")}.Fail(mcp.CodeHeaderMismatch, headerMismatch.New(header).Error())
-		r.stream.finish(http.StatusBadRequest, jsonHeader, refusal)
-		return
-	}
-	httpRequest = httpRequest.WithContext(context.WithValue(httpRequest.Context(), requestKey{}, r))
-	httpRequest.Body = io.NopCloser(bytes.NewReader(body))
-	said := &draft{header: http.Header{}, status: http.StatusOK}
-	h.sdk.ServeHTTP(said, httpRequest)
-	if string(r.message.Get("method")) == `"initialize"` && said.status == http.StatusOK {
-		said.header.Set(sessionHeader, newSession(r.message.Get("params")))
-	}
-	r.stream.finish(said.status, said.header, said.Bytes())
-}
-
 var headerMismatch = &cause.Kind{
 	Code: "outlet_header_mismatch",
 	EN:   "The header %s must repeat the argument whose schema names it.",
 	ZH:   "请求头 %s 必须与在 schema 中指定它的参数一致。",
 }
 
-// wrongMirror returns a header of a stateless call that differs from the argument that it should repeat.
-// The SDK checks only the tools that it was given.
-func (r *request) wrongMirror(header http.Header) (string, bool) {
-	encoded := r.message.Get("params")
-	params := schema.Parse(encoded)
-	if tool := r.set.Lookup(toolName(params)); tool != nil && r.message.Get("id") != nil && isStateless(params.Get("_meta")) {
-		mirrors, valid := mcpconn.FindMirrors(tool.Source.GetInputSchema())
-		for _, mirror := range mirrors {
-			if valid && !mirror.Matches(header, jsonwalk.WithoutRepeats(encoded)) {
-				return mirror.Header, true
-			}
-		}
-	}
-	return "", false
+// requestKey finds a *request in the context, which is the only way through the SDK's handler.
+type requestKey struct{}
+
+// newSDK returns the handler that reads, checks and answers every JSON-RPC request.
+func (h *Handler) newSDK() http.Handler {
+	server := mcp.NewServer(&mcp.Implementation{Name: "queqiao", Version: bus.Version()}, &mcp.ServerOptions{
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}, Logging: &mcp.LoggingCapabilities{}},
+	})
+	server.AddReceivingMiddleware(h.serveMethods)
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, StreamKeepAlive: keepAliveInterval,
+		DisableLocalhostProtection: true, // the api's own host check knows the public URL too
+	})
 }
 
-// serveMethods answers what the SDK cannot. Its own types would round a server's large
-// numbers and drop the fields that they do not know, and its sessions end with their request.
+// serveMethods supplies what depends on the endpoint.
 func (h *Handler) serveMethods(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		r := ctx.Value(requestKey{}).(*request)
-		switch params := req.GetParams().(type) {
-		case *mcp.ListToolsParams:
+		switch req := req.(type) {
+		case *mcp.ListToolsRequest:
 			return &rawResult{members: schema.Parse(r.set.FullList()), cacheable: true}, nil
-		case *mcp.CallToolParamsRaw:
-			given := schema.Parse(r.message.Get("params")).With("name", rawjson.AppendString(nil, params.Name)).With("arguments", params.Arguments)
-			result, refusal := h.call(r, given)
-			if refusal != nil {
-				return nil, refusal
+		case *mcp.CallToolRequest:
+			return h.call(r, r.params.With("name", rawjson.AppendString(nil, req.Params.Name)).With("arguments", req.Params.Arguments))
+		case *mcp.ServerRequest[*mcp.SetLoggingLevelParams]:
+			h.setLevel(r, mcpconn.ReadLevel(rawjson.AppendString(nil, req.Params.Level)))
+		case *mcp.SubscriptionsListenRequest:
+			listening, stop, err := h.watchTools(ctx, r, func() { _ = req.Session.NotifyToolListChanged(ctx, nil) }) // it fails once the client has left
+			if err != nil {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
 			}
-			return result, nil
-		case *mcp.SetLoggingLevelParams:
-			h.setLevel(r, mcpconn.ReadLevel(rawjson.AppendString(nil, params.Level)))
-		case *mcp.SubscriptionsListenParams:
-			if params.Notifications != nil && params.Notifications.ToolsListChanged {
-				return h.serveListen(r)
-			}
+			defer stop()
+			return next(listening, method, req)
 		}
 		return next(ctx, method, req)
 	}
 }
 
-func (h *Handler) serveListen(r *request) (mcp.Result, error) {
-	id := r.message.Get("id")
-	params := schema.Object{{Key: "_meta", Value: schema.Object{{Key: mcp.MetaKeySubscriptionID, Value: id}}.Encode()}}
-	greeting := mcpconn.Encode(0, "notifications/subscriptions/acknowledged", params.With("notifications", []byte(`{"toolsListChanged":true}`)).Encode())
-	if err := h.announceChanges(r, greeting, params.Encode()); err != nil {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
+// checkMirrors refuses a stateless call whose header differs from the argument that it should repeat.
+// The SDK checks only the tools that it was given.
+func (r *request) checkMirrors(header http.Header) error {
+	if !isStateless(r.params.Get("_meta")) || r.id == nil {
+		return nil
 	}
-	return &mcp.SubscriptionsListenResult{Meta: mcp.Meta{mcp.MetaKeySubscriptionID: json.RawMessage(id)}}, nil
+	if tool := r.set.Lookup(toolName(r.params)); tool != nil {
+		mirrors, valid := mcpconn.FindMirrors(tool.Source.GetInputSchema())
+		for _, mirror := range mirrors {
+			if valid && !mirror.Matches(header, jsonwalk.WithoutRepeats(r.params.Encode())) {
+				return headerMismatch.New(mirror.Header)
+			}
+		}
+	}
+	return nil
+}
+
+// A rawResult is a result whose members stay encoded. The SDK's own types would reorder keys,
+// round large numbers, and drop or refuse what they do not know.
+type rawResult struct {
+	// The SDK fills in Meta for a client on revision 2026-07-28 or later, and only for such a one.
+	mcp.ResultBase
+	members       schema.Object
+	cacheable     bool
+	inputRequired bool
+}
+
+// MarshalJSON speaks the client's revision, whichever one the server spoke.
+func (r *rawResult) MarshalJSON() ([]byte, error) {
+	meta := endToEnd(r.members.Get("_meta"))
+	members := r.members.Without(func(key string) bool { return key == "resultType" || key == "_meta" && len(meta) == 0 })
+	if r.Meta != nil {
+		own, err := json.Marshal(r.Meta)
+		if err != nil {
+			return nil, err
+		}
+		meta = append(meta, schema.Parse(own)...)
+		resultType := `"complete"`
+		if r.inputRequired {
+			resultType = `"input_required"`
+		}
+		members = members.With("resultType", []byte(resultType))
+		if r.cacheable {
+			members = members.With("ttlMs", []byte("0")).With("cacheScope", []byte(`"private"`))
+		}
+	}
+	if len(meta) > 0 {
+		members = members.With("_meta", meta.Encode())
+	}
+	return members.Encode(), nil
 }

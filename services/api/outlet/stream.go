@@ -2,12 +2,10 @@ package outlet
 
 import (
 	"bytes"
-	"maps"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"queqiao/pkg/mcpconn"
 )
@@ -16,81 +14,73 @@ const (
 	// writeTimeout lets writeBytes cross a slow line, and frees what waits for a client that never reads.
 	writeTimeout = 30 * time.Second
 	writeBytes   = 1 << 20
-
-	eventStreamType = "text/event-stream"
 )
 
-// A stream is one request's response. It is plain JSON, unless a message is sent before the last.
-// It is safe for concurrent use.
+// A stream is the response that the SDK writes to. The SDK's answer is plain JSON, unless a tool's
+// message was sent before it: then each is an event. It is safe for concurrent use.
 type stream struct {
-	mu            sync.Mutex // held for each write
-	w             http.ResponseWriter
-	begun, closed bool
+	http.ResponseWriter
+
+	mu     sync.Mutex // held for each write
+	events bool
 }
 
 // send writes a JSON-RPC message as an event, and reports false if the client is gone.
-func (s *stream) send(message []byte) bool { return s.write(event(message)) }
+func (s *stream) send(message []byte) bool { return s.writeEvent(event(message)) }
 
 // keepAlive writes a comment, so that proxies leave the stream open.
-func (s *stream) keepAlive() bool { return s.write([]byte(":\n\n")) }
+func (s *stream) keepAlive() bool { return s.writeEvent([]byte(":\n\n")) }
 
 func event(message []byte) []byte {
-	if !utf8.Valid(message) {
-		message = bytes.ToValidUTF8(message, []byte("\uFFFD"))
-	}
-	framed := slices.Concat([]byte("data: "), message, []byte("\n\n"))
+	framed := slices.Concat([]byte("data: "), bytes.ToValidUTF8(message, []byte("\uFFFD")), []byte("\n\n"))
 	mcpconn.OneLine(framed[:len(framed)-2])
 	return framed
 }
 
-func (s *stream) write(text []byte) bool {
+func (s *stream) writeEvent(text []byte) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
-		return false
+	if !s.events {
+		s.events = true
+		s.Header().Set("Content-Type", "text/event-stream")
+		s.Header().Set("X-Accel-Buffering", "no") // or nginx holds a question back
 	}
-	if !s.begun {
-		s.begun = true
-		s.w.Header().Set("Content-Type", eventStreamType)
-		s.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds a question back
-	}
-	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // it fails only where the write does
-	_, err := s.w.Write(text)
-	s.closed = err != nil || control.Flush() != nil
-	_ = control.SetWriteDeadline(time.Time{})
-	return !s.closed
+	return s.write(text) == nil && s.FlushError() == nil
 }
 
-// finish writes the last message. Nothing is written after it.
-func (s *stream) finish(status int, header http.Header, body []byte) {
+func (s *stream) WriteHeader(status int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.closed:
-		return
-	case !s.begun:
-		maps.Copy(s.w.Header(), header)
-		s.w.WriteHeader(status)
-	case len(body) > 0 && header.Get("Content-Type") != eventStreamType:
-		body = event(body)
+	if !s.events {
+		s.ResponseWriter.WriteHeader(status)
 	}
-	s.closed = true
-	for piece := range slices.Chunk(body, writeBytes) {
-		_ = http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // the server lifts it after the response
-		if _, err := s.w.Write(piece); err != nil {
-			return // the client has left
+}
+
+// Write relies on the SDK to write its answer in one piece.
+func (s *stream) Write(answer []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.events {
+		return len(answer), s.write(event(answer))
+	}
+	return len(answer), s.write(answer)
+}
+
+func (s *stream) write(text []byte) error {
+	for piece := range slices.Chunk(text, writeBytes) {
+		_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)) // it fails only where the write does
+		if _, err := s.ResponseWriter.Write(piece); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
-// A draft holds what the SDK answers, which becomes a stream's last message.
-type draft struct {
-	header http.Header
-	status int
-	bytes.Buffer
+// FlushError also lifts the write deadline, since the next event may be minutes away.
+func (s *stream) FlushError() error {
+	control := http.NewResponseController(s.ResponseWriter)
+	if err := control.Flush(); err != nil {
+		return err
+	}
+	return control.SetWriteDeadline(time.Time{})
 }
-
-func (d *draft) Header() http.Header { return d.header }
-
-func (d *draft) WriteHeader(status int) { d.status = status }

@@ -24,8 +24,8 @@ const (
 	headerKind = "Qq-Kind"
 )
 
-// A switchboard takes what a client sends to any replica to the one that waits for it.
-type switchboard struct {
+// A router takes what a client sends to any replica to the one that waits for it.
+type router struct {
 	conn    *nats.Conn
 	replica string
 
@@ -33,28 +33,28 @@ type switchboard struct {
 	expected map[string]*func(*nats.Msg)
 }
 
-func newSwitchboard(conn *nats.Conn) *switchboard {
-	return &switchboard{conn: conn, replica: rand.Text()[:12], expected: map[string]*func(*nats.Msg){}}
+func newRouter(conn *nats.Conn) *router {
+	return &router{conn: conn, replica: rand.Text()[:12], expected: map[string]*func(*nats.Msg){}}
 }
 
 // listen passes the messages that nothing expects to unexpected, until stop is called.
-func (s *switchboard) listen(unexpected func(*nats.Msg)) (stop func(), err error) {
+func (rt *router) listen(unexpected func(*nats.Msg)) (stop func(), err error) {
 	receive := func(msg *nats.Msg) {
 		name := msg.Header.Get(headerName)
-		s.mu.Lock()
-		handle := s.expected[name]
-		delete(s.expected, name)
-		s.mu.Unlock()
+		rt.mu.Lock()
+		handle := rt.expected[name]
+		delete(rt.expected, name)
+		rt.mu.Unlock()
 		if handle == nil {
 			handle = &unexpected
 		}
 		(*handle)(msg)
 	}
-	own, err := s.conn.Subscribe(subjectPrefix+s.replica, receive)
+	own, err := rt.conn.Subscribe(subjectPrefix+rt.replica, receive)
 	if err != nil {
 		return nil, fmt.Errorf("subscribe to clients' answers: %w", err)
 	}
-	all, err := s.conn.Subscribe(subjectPrefix+allReplicas, receive)
+	all, err := rt.conn.Subscribe(subjectPrefix+allReplicas, receive)
 	if err != nil {
 		_ = own.Unsubscribe() // it fails only when the connection has closed
 		return nil, fmt.Errorf("subscribe to clients' cancellations: %w", err)
@@ -64,23 +64,23 @@ func (s *switchboard) listen(unexpected func(*nats.Msg)) (stop func(), err error
 
 // expect gives the first message under name to handle, which must not block.
 // forget reports false if the message has come.
-func (s *switchboard) expect(name string, handle func(*nats.Msg)) (forget func() bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.expected[name] = &handle
+func (rt *router) expect(name string, handle func(*nats.Msg)) (forget func() bool) {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.expected[name] = &handle
 	return func() bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		waiting := s.expected[name] == &handle
+		rt.mu.Lock()
+		defer rt.mu.Unlock()
+		waiting := rt.expected[name] == &handle
 		if waiting {
-			delete(s.expected, name)
+			delete(rt.expected, name)
 		}
 		return waiting
 	}
 }
 
 // newID returns text for a client to give back. It leads to this replica, and cannot be guessed.
-func (s *switchboard) newID() string { return s.replica + "." + rand.Text() }
+func (rt *router) newID() string { return rt.replica + "." + rand.Text() }
 
 // replicaOf reports false for text that cannot be from newID.
 func replicaOf(id string) (string, bool) {
@@ -93,4 +93,4 @@ func newMessage(replica, name string, data []byte) *nats.Msg {
 }
 
 // send ignores a failure: whoever waits has a deadline.
-func (s *switchboard) send(msg *nats.Msg) { _ = s.conn.PublishMsg(msg) }
+func (rt *router) send(msg *nats.Msg) { _ = rt.conn.PublishMsg(msg) }

@@ -34,9 +34,10 @@ type request struct {
 	owner
 	// session is empty on 2026-07-28, and for a client that does not send it back.
 	session string
-	// message has no members for a batch.
-	message schema.Object
-	stream  *stream
+	// id and params are empty for a batch.
+	id     []byte
+	params schema.Object
+	stream *stream
 	// open ends when the client hangs up.
 	open context.Context
 }
@@ -51,10 +52,10 @@ func (o owner) name(parts ...string) string {
 	return hex.EncodeToString(digest[:16])
 }
 
-// newSession returns a session id that holds the capabilities in the params of initialize, so that no
+// newSession returns a session id that holds the client's capabilities, so that no
 // replica need remember them. It grants nothing: a client that alters it only changes what it is asked.
-func newSession(params []byte) string {
-	return fmt.Sprint(rand.Text(), ".", uint8(mcpconn.ReadCapabilities(jsonwalk.Get(params, "capabilities"))))
+func newSession(capabilities []byte) string {
+	return fmt.Sprint(rand.Text(), ".", uint8(mcpconn.ReadCapabilities(capabilities)))
 }
 
 // isStateless reports whether a request with this _meta is on revision 2026-07-28 or later.
@@ -89,7 +90,7 @@ func (h *Handler) endSession(r *request) {
 
 func progressToken(meta []byte) []byte {
 	const maxBytes = 256 // it is repeated in each notification
-	if token := jsonwalk.Get(meta, "progressToken"); beginsWith(token, `"-0123456789`) && len(token) <= maxBytes {
+	if token := jsonwalk.Get(meta, "progressToken"); len(token) > 0 && len(token) <= maxBytes && strings.IndexByte(`"-0123456789`, token[0]) >= 0 {
 		return token
 	}
 	return nil
@@ -100,7 +101,7 @@ func (h *Handler) setLevel(r *request, level mcpconn.Level) {
 	msg := newMessage(allReplicas, r.name(kindLevel, r.session), []byte{byte(level)})
 	msg.Header.Set(headerKind, kindLevel)
 	h.learnLevel(msg)
-	h.board.send(msg)
+	h.router.send(msg)
 }
 
 func (h *Handler) learnLevel(msg *nats.Msg) {

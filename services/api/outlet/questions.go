@@ -40,20 +40,20 @@ func refusal(why *cause.Kind) []byte {
 	return mcpconn.Message{ID: []byte("0")}.Fail(jsonrpc.CodeInternalError, why.EN)
 }
 
-// converse follows a call to its reply for a client before 2026-07-28, which is asked on the call's stream.
-func (h *Handler) converse(r *request, d *dialog, tell func([]byte)) bus.Reply {
+// askOnStream follows a call to its reply for a client before 2026-07-28, which is asked on the call's stream.
+func (h *Handler) askOnStream(r *request, c *relay, notify func([]byte)) bus.Reply {
 	var asking sync.WaitGroup
-	for question := d.next(tell); question != nil; asking.Wait() {
+	for question := c.next(notify); question != nil; asking.Wait() {
 		ctx, withdraw := context.WithCancel(r.open)
 		asked := question
 		asking.Go(func() {
-			defer context.AfterFunc(h.draining, d.interrupt)()
+			defer context.AfterFunc(h.draining, c.interrupt)()
 			h.askAll(ctx, r, asked)
 		})
-		question = d.next(tell)
+		question = c.next(notify)
 		withdraw()
 	}
-	return d.reply
+	return c.reply
 }
 
 // askAll puts a question's inputRequests to the client in turn, and stops at its first error.
@@ -75,9 +75,9 @@ func (h *Handler) askAll(ctx context.Context, r *request, question *bus.Aside) {
 
 // ask returns the client's JSON-RPC answer to one request.
 func (h *Handler) ask(ctx context.Context, r *request, wanted schema.Object) []byte {
-	id := h.board.newID()
+	id := h.router.newID()
 	said := make(chan []byte, 1)
-	defer h.board.expect(r.name("answer", id), func(msg *nats.Msg) { said <- msg.Data })()
+	defer h.router.expect(r.name("answer", id), func(msg *nats.Msg) { said <- msg.Data })()
 	quoted := rawjson.AppendString(nil, id)
 	message := schema.Object{{Key: "jsonrpc", Value: []byte(`"2.0"`)}, {Key: "id", Value: quoted}, {Key: "method", Value: wanted.Get("method")}}
 	if params := wanted.Get("params"); params != nil {
@@ -96,9 +96,9 @@ func (h *Handler) ask(ctx context.Context, r *request, wanted schema.Object) []b
 }
 
 // serveAnswer takes a client's answer to the replica that asked. It does not say whether any did.
-func (h *Handler) serveAnswer(w http.ResponseWriter, r *request) {
-	said := schema.Object{{Key: "error", Value: r.message.Get("error")}}
-	if result := r.message.Get("result"); mcpconn.IsObject(result) {
+func (h *Handler) serveAnswer(w http.ResponseWriter, r *request, message schema.Object) {
+	said := schema.Object{{Key: "error", Value: message.Get("error")}}
+	if result := message.Get("result"); mcpconn.IsObject(result) {
 		said = schema.Object{{Key: "result", Value: result}}
 	} else if !mcpconn.IsObject(said[0].Value) {
 		refuse(w, http.StatusBadRequest, badAnswer.New())
@@ -111,8 +111,8 @@ func (h *Handler) serveAnswer(w http.ResponseWriter, r *request) {
 	} else {
 		w.WriteHeader(http.StatusAccepted)
 	}
-	id := string(jsonwalk.Text(r.message.Get("id")))
+	id := string(jsonwalk.Text(r.id))
 	if replica, ok := replicaOf(id); ok {
-		h.board.send(newMessage(replica, r.name("answer", id), data))
+		h.router.send(newMessage(replica, r.name("answer", id), data))
 	}
 }
