@@ -1,5 +1,8 @@
 version: v2
 clean: true
+inputs:
+  - directory: .
+    exclude_paths: [proto/buf]
 plugins:
   - local: protoc-gen-go
     out: pkg/gen

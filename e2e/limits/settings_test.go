@@ -42,7 +42,7 @@ func (b *bridge) endpointLimits(user *harness.User) []limit {
 		}
 	}
 	option := func(name string, under, over int, of func(size int) *v1.EndpointOptions) limit {
-		return limit{name: name, under: under, over: over, refusal: "bad_endpoint_option",
+		return limit{name: name, under: under, over: over, refusal: "field_out_of_range",
 			try: create(func(size int) *v1.Endpoint { return &v1.Endpoint{Options: of(size)} })}
 	}
 	deadline := func(size int) *v1.EndpointOptions { return &v1.EndpointOptions{Deadline: millis(size)} }
@@ -79,7 +79,7 @@ func (b *bridge) serverLimits(user *harness.User) []limit {
 		{name: "server settings", under: mib - kib, over: 4 * mib, refusal: "limit of 1048576", try: func(t *testing.T, size int) error {
 			return errOf(create(t, &v1.Server{Headers: map[string]string{"X-Filler": filler(size)}}))
 		}},
-		{name: "timeout", under: 3_600_000, over: 1 << 40, refusal: "server_timeout_range", try: func(t *testing.T, size int) error {
+		{name: "timeout", under: 3_600_000, over: 1 << 40, refusal: "field_out_of_range", try: func(t *testing.T, size int) error {
 			return errOf(create(t, &v1.Server{Timeout: millis(size)}))
 		}},
 		{name: "binding settings", under: 511 * kib, over: 4 * mib, refusal: "limit of 524288", try: func(t *testing.T, size int) error {

@@ -93,7 +93,7 @@ func testResources(t *testing.T, c client) {
 }
 
 func testErrors(t *testing.T, c client) {
-	refusal := c.do("POST", "endpoints", `{"name":"x","options":{"maxResultBytes":1}}`, 400, "bad_endpoint_option")
+	refusal := c.do("POST", "endpoints", `{"name":"x","options":{"maxResultBytes":1}}`, 400, "field_out_of_range")
 	if refusal.Get("details.0.field").Str != "options.max_result_bytes" || refusal.Get("details.0.messageZh").Str == "" {
 		t.Errorf("got %s", refusal)
 	}

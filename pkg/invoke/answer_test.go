@@ -235,19 +235,6 @@ func TestATestCallToAServerDoesNotAsk(t *testing.T) {
 	}
 }
 
-func TestCheckOptions(t *testing.T) {
-	for field, options := range map[string]*v1.EndpointOptions{
-		"":                          {Deadline: durationpb.New(maxDeadline), MaxResultBytes: minResultBytes},
-		"options.deadline":          {Deadline: durationpb.New(-time.Second)},
-		"options.max_result_bytes":  {MaxResultBytes: maxResultBytes + 1},
-		"options.list_budget_bytes": {ListBudgetBytes: -1},
-	} {
-		if got := cause.Of(CheckOptions(options)).GetField(); got != field {
-			t.Errorf("%v: refused for %q, want %q", options, got, field)
-		}
-	}
-}
-
 // BenchmarkAnswerWithoutTheBus is all that Answer does for a call, but for the bus itself.
 func BenchmarkAnswerWithoutTheBus(b *testing.B) {
 	a := newFixture(b).agent(b, "e")

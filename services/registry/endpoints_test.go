@@ -50,7 +50,7 @@ func TestEndpointEdits(t *testing.T) {
 	update(&v1.Endpoint{Name: "a\nb"}).fails(t, "field_bad_character")
 	update(&v1.Endpoint{Name: strings.Repeat("名", 201)}).fails(t, "field_too_large")
 	update(&v1.Endpoint{Profile: 99}).fails(t, "field_unknown_value")
-	update(&v1.Endpoint{Options: &v1.EndpointOptions{MaxResultBytes: -1}}).fails(t, "bad_endpoint_option")
+	update(&v1.Endpoint{Options: &v1.EndpointOptions{MaxResultBytes: -1}}).fails(t, "field_out_of_range")
 	for _, id := range []string{"", "nonsense", first.GetId()} {
 		try(r.Operator(t).GetEndpoint(ctx, &v1.GetEndpointRequest{Id: id})).fails(t, "not_found")
 	}

@@ -16,7 +16,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 )
 
@@ -79,7 +79,7 @@ func (s *Service) DeleteWebhook(ctx context.Context, _ *v1.DeleteWebhookRequest)
 		return nil, err
 	}
 	if hook.GetManaged() {
-		return nil, check.Managed.New()
+		return nil, resource.Managed.New()
 	}
 	return &emptypb.Empty{}, s.store.DeleteWebhook(ctx, access.From(ctx).TenantID)
 }

@@ -8,7 +8,7 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -27,7 +27,7 @@ func Apply(ctx context.Context, st *store.Store, tenantID string, hook *v1.Webho
 	case hook == nil:
 		return nothing, nil
 	case row.Managed && !managed:
-		return nothing, check.Managed.New()
+		return nothing, resource.Managed.New()
 	}
 
 	var stored target

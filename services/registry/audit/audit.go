@@ -16,7 +16,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rpc"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -114,17 +114,17 @@ func tenantsOf(event db.AddAuditEventParams, note *Note) (tenantIDs []*string) {
 
 // ListAll returns a page of all events, newest first.
 func (l *Log) ListAll(ctx context.Context, req *v1.ListAuditEventsRequest) (*v1.ListAuditEventsResponse, error) {
-	return l.list(ctx, page.Query[db.AuditEvent]{}, req)
+	return l.list(ctx, resource.Query[db.AuditEvent]{}, req)
 }
 
 // List is ListAll for one tenant.
 func (l *Log) List(ctx context.Context, tenantID string, req *v1.ListAuditEventsRequest) (*v1.ListAuditEventsResponse, error) {
-	var query page.Query[db.AuditEvent]
+	var query resource.Query[db.AuditEvent]
 	query.Where("tenant_id = ?", tenantID)
 	return l.list(ctx, query, req)
 }
 
-func (l *Log) list(ctx context.Context, query page.Query[db.AuditEvent], req *v1.ListAuditEventsRequest) (*v1.ListAuditEventsResponse, error) {
+func (l *Log) list(ctx context.Context, query resource.Query[db.AuditEvent], req *v1.ListAuditEventsRequest) (*v1.ListAuditEventsResponse, error) {
 	query.View, query.ID = "audit_events", func(row db.AuditEvent) string { return row.ID }
 	if text := store.Fold(req.GetSearch()); text != "" {
 		query.Where("strpos(folded_text, ?) > 0 OR action = ANY (?)", text, actionsSaying(text))

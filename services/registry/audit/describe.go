@@ -44,14 +44,14 @@ func didChange(req, resp any) bool {
 
 // target returns the id and name of what a request or response is about.
 func target(m protoreflect.Message) (id, name string) {
-	if inner := resource(m); inner != nil {
+	if inner := wrapped(m); inner != nil {
 		m = inner
 	}
 	return firstText(m, "id", "server_id", "endpoint_id", "listing_id"), firstText(m, "email", "name")
 }
 
-// resource returns the endpoint, server, binding, user or webhook that m wraps, if any.
-func resource(m protoreflect.Message) protoreflect.Message {
+// wrapped returns the endpoint, server, binding, user or webhook that m wraps, if any.
+func wrapped(m protoreflect.Message) protoreflect.Message {
 	for _, name := range []protoreflect.Name{"endpoint", "server", "binding", "user", "webhook"} {
 		if field := m.Descriptor().Fields().ByName(name); field != nil && field.Message() != nil && !field.IsList() {
 			return m.Get(field).Message()
@@ -82,7 +82,7 @@ func fieldNames(request protoreflect.Message) []string {
 		masked = r.GetUpdateMask().GetPaths()
 	}
 	m := request
-	if inner := resource(request); inner != nil {
+	if inner := wrapped(request); inner != nil {
 		m = inner
 	}
 	names := []string{}

@@ -72,13 +72,18 @@ var switchWords = map[string]words{
 	"admin false":     {"no longer an admin", "取消管理员"},
 	"disabled true":   {"disabled", "停用"},
 	"disabled false":  {"enabled", "启用"},
+	"enabled true":    {"enabled", "启用"},
+	"enabled false":   {"disabled", "停用"},
 	"offered true":    {"offered for sharing", "申请上架"},
 	"offered false":   {"stopped sharing", "停止共享"},
 	"published true":  {"published", "已上架"},
 	"published false": {"unpublished", "已下架"},
 }
 
-// fieldWords name the other fields. One that is missing here is shown by its path.
+// hiddenWords say in Chinese what became of a secret.
+var hiddenWords = map[string]string{"set": "已设置", "replaced": "已更换", "removed": "已移除"}
+
+// fieldWords name the other fields, where a change has no label. One that is missing here is shown by its path.
 var fieldWords = map[string]words{
 	"name":                   {"name", "名称"},
 	"email":                  {"email", "邮箱"},
@@ -103,6 +108,10 @@ func valueWords(field, value string) words {
 	switch {
 	case value == "":
 		return words{"none", "无"}
+	case value == "true":
+		return words{"on", "开"}
+	case value == "false":
+		return words{"off", "关"}
 	case value == "0" && strings.HasPrefix(field, "quota."):
 		return words{"no limit", "不限"}
 	}
@@ -114,7 +123,11 @@ func changeWords(change *v1.Change) words {
 	if known, ok := switchWords[field+" "+change.GetTo()]; ok {
 		return known
 	}
-	name, from, to := cmp.Or(fieldWords[field], words{field, field}), valueWords(field, change.GetFrom()), valueWords(field, change.GetTo())
+	name := cmp.Or(words{change.GetLabel(), change.GetLabelZh()}, fieldWords[field], words{field, field})
+	if change.GetHidden() {
+		return words{name.en + " " + change.GetTo(), name.zh + " " + hiddenWords[change.GetTo()]}
+	}
+	from, to := valueWords(field, change.GetFrom()), valueWords(field, change.GetTo())
 	return words{name.en + " " + from.en + " → " + to.en, name.zh + " " + from.zh + " → " + to.zh}
 }
 

@@ -13,9 +13,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
-	"queqiao/services/registry/mask"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -50,11 +48,11 @@ func (s *Service) BindServer(ctx context.Context, req *v1.BindServerRequest) (re
 	tenantID, serverID := access.From(ctx).TenantID, req.GetBinding().GetServerId()
 	switch {
 	case req.GetBinding() == nil:
-		return nil, check.Missing("binding")
+		return nil, resource.Missing(nil, "binding")
 	case serverID == "":
-		return nil, check.Missing("server_id")
+		return nil, resource.Missing(&v1.Binding{}, "server_id")
 	case len(req.GetEndpointIds()) == 0 && !req.GetAllEndpoints():
-		return nil, check.Missing("endpoint_ids")
+		return nil, resource.Missing(nil, "endpoint_ids")
 	}
 	err = s.Store.Tx(ctx, func(tx *store.Store) (err error) {
 		if _, err := tx.LockTenant(ctx, tenantID); err != nil {
@@ -71,7 +69,7 @@ func (s *Service) BindServer(ctx context.Context, req *v1.BindServerRequest) (re
 			return err
 		}
 		if len(free) < len(asked) && !req.GetAllEndpoints() {
-			return check.Managed.New()
+			return resource.Managed.New()
 		}
 		given, err := withDefaultShapes(ctx, tx, tenantID, req.GetBinding())
 		if err != nil {
@@ -127,7 +125,7 @@ func (s *Service) GetBinding(ctx context.Context, req *v1.GetBindingRequest) (*v
 }
 
 func (s *Service) ListBindings(ctx context.Context, req *v1.ListBindingsRequest) (*v1.ListBindingsResponse, error) {
-	query := page.Query[db.BindingView]{View: "binding_views", ID: func(row db.BindingView) string { return row.ID }}
+	query := resource.Query[db.BindingView]{View: "binding_views", ID: func(row db.BindingView) string { return row.ID }}
 	query.Where("tenant_id = ?", access.From(ctx).TenantID)
 	query.Search("folded_endpoint_name || chr(10) || folded_server_name", req.GetSearch())
 	if id := req.GetEndpointId(); id != "" {
@@ -172,7 +170,7 @@ func (s *Service) UpdateBinding(ctx context.Context, req *v1.UpdateBindingReques
 }
 
 func update(ctx context.Context, tx *store.Store, row db.BindingView, req *v1.UpdateBindingRequest) error {
-	if err := check.Editable(row.Managed, row.Version, req.GetBinding().GetVersion()); err != nil {
+	if err := resource.Editable(row.Managed, row.Version, req.GetBinding().GetVersion()); err != nil {
 		return err
 	}
 	was, err := show(ctx, tx, row)
@@ -180,7 +178,7 @@ func update(ctx context.Context, tx *store.Store, row db.BindingView, req *v1.Up
 		return err
 	}
 	edited := proto.CloneOf(was)
-	if err := mask.Apply(edited, req.GetBinding(), req.GetUpdateMask()); err != nil {
+	if err := resource.ApplyMask(edited, req.GetBinding(), req.GetUpdateMask()); err != nil {
 		return err
 	}
 	if cmp.Or(edited.GetEndpointId(), row.EndpointID) != row.EndpointID || cmp.Or(edited.GetServerId(), row.ServerID) != row.ServerID {
@@ -206,7 +204,7 @@ func (s *Service) DeleteBinding(ctx context.Context, req *v1.DeleteBindingReques
 		return nil, err
 	}
 	if row.Managed {
-		return nil, check.Managed.New()
+		return nil, resource.Managed.New()
 	}
 	return &emptypb.Empty{}, s.Store.DeleteBinding(ctx, row.ID)
 }

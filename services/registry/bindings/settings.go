@@ -9,7 +9,7 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 )
 
@@ -26,7 +26,7 @@ type Settings struct {
 // Check returns the settings in given, and ignores its ids and output-only fields. Errors are causes.
 func Check(given *v1.Binding) (Settings, error) {
 	if given == nil {
-		return Settings{}, check.Missing("binding")
+		return Settings{}, resource.Missing(nil, "binding")
 	}
 	chosen := &v1.Binding{
 		AllTools: given.GetAllTools(), Resources: given.GetResources(), Shapes: given.GetShapes(), Confirm: given.Confirm,
@@ -35,13 +35,13 @@ func Check(given *v1.Binding) (Settings, error) {
 	whole, wholeErr := store.Encode(chosen)
 	shown, shownErr := store.Encode(withoutPinnedValues(chosen))
 	if errors.Join(wholeErr, shownErr) != nil {
-		return Settings{}, check.BadCharacter("binding")
+		return Settings{}, resource.BadCharacter(nil, "binding")
 	}
-	settings := Settings{enabled: *check.Enabled(given.Enabled), shown: string(shown)}
+	settings := Settings{enabled: *resource.Enabled(given.Enabled), shown: string(shown)}
 	if string(whole) != settings.shown {
 		settings.secret = string(whole)
 	}
-	return settings, cmp.Or(check.Size("binding", len(whole), maxSettingsBytes), toolset.CheckShapes(given.GetShapes()))
+	return settings, cmp.Or(resource.Size(nil, "binding", len(whole), maxSettingsBytes), toolset.CheckShapes(given.GetShapes()))
 }
 
 func withoutPinnedValues(binding *v1.Binding) *v1.Binding {

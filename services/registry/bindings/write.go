@@ -10,7 +10,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/servers"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -30,11 +30,11 @@ var AlreadyBound = &cause.Kind{
 func Create(ctx context.Context, tx *store.Store, tenantID string, given *v1.Binding) (string, error) {
 	switch {
 	case given == nil:
-		return "", check.Missing("binding")
+		return "", resource.Missing(nil, "binding")
 	case given.GetEndpointId() == "":
-		return "", check.Missing("endpoint_id")
+		return "", resource.Missing(&v1.Binding{}, "endpoint_id")
 	case given.GetServerId() == "":
-		return "", check.Missing("server_id")
+		return "", resource.Missing(&v1.Binding{}, "server_id")
 	}
 	// Ownership comes first, or "already bound" would tell of other tenants' bindings.
 	if _, err := owned(ctx, tx, tenantID, given.GetServerId(), []string{given.GetEndpointId()}); err != nil {

@@ -10,7 +10,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 )
 
@@ -69,9 +69,9 @@ type loader struct {
 func (l *loader) load(ctx context.Context) (*v1.ConfigReport, error) {
 	endpoints, servers := len(l.config.GetEndpoints()), len(l.config.GetServers())
 	if err := cmp.Or(
-		check.Size("endpoints", endpoints, maxEndpoints),
-		check.Size("servers", servers, maxServers),
-		check.Size("endpoints × servers", endpoints*servers, maxBindings),
+		resource.Size(nil, "endpoints", endpoints, maxEndpoints),
+		resource.Size(nil, "servers", servers, maxServers),
+		resource.Size(nil, "endpoints × servers", endpoints*servers, maxBindings),
 	); err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"queqiao/pkg/configfile"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 )
 
@@ -24,7 +24,7 @@ type Service struct {
 
 func (s *Service) ApplyConfig(ctx context.Context, req *v1.ApplyConfigRequest) (report *v1.ConfigReport, err error) {
 	if req.GetConfig() == nil { // an empty one removes everything, so it must be meant
-		return nil, check.Missing("config")
+		return nil, resource.Missing(nil, "config")
 	}
 	err = s.Store.Tx(ctx, func(tx *store.Store) (err error) {
 		l := &loader{tx: tx, tenantID: store.OperatorTenant, managed: true, config: req.GetConfig()}

@@ -14,7 +14,7 @@ import (
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 )
 
@@ -77,7 +77,7 @@ func (s *Service) replace(ctx context.Context, serverID string, digest []byte) e
 			return err
 		}
 		if server.Managed && held.FromFile {
-			return check.Managed.New()
+			return resource.Managed.New()
 		}
 		return write(ctx, tx, serverID, digest, false)
 	})

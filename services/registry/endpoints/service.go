@@ -12,9 +12,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
-	"queqiao/services/registry/mask"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/routes"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -50,14 +48,14 @@ func (s *Service) GetEndpoint(ctx context.Context, req *v1.GetEndpointRequest) (
 }
 
 func (s *Service) ListEndpoints(ctx context.Context, req *v1.ListEndpointsRequest) (*v1.ListEndpointsResponse, error) {
-	query := page.Query[db.EndpointView]{
+	query := resource.Query[db.EndpointView]{
 		View:       "endpoint_views",
 		ID:         func(row db.EndpointView) string { return row.ID },
 		FoldedName: func(row db.EndpointView) string { return row.FoldedName },
 	}
 	query.Where("tenant_id = ?", access.From(ctx).TenantID)
 	query.Search("folded_text", req.GetSearch())
-	query.OneOf("state", page.Numbers(req.GetStates()))
+	query.OneOf("state", resource.Numbers(req.GetStates()))
 	rows, next, err := query.Run(ctx, s.Store, req, req.GetOrderBy())
 	if err != nil {
 		return nil, err
@@ -83,19 +81,19 @@ func (s *Service) UpdateEndpoint(ctx context.Context, req *v1.UpdateEndpointRequ
 }
 
 func update(ctx context.Context, tx *store.Store, row db.Endpoint, req *v1.UpdateEndpointRequest) error {
-	if err := check.Editable(row.Managed, row.Version, req.GetEndpoint().GetVersion()); err != nil {
+	if err := resource.Editable(row.Managed, row.Version, req.GetEndpoint().GetVersion()); err != nil {
 		return err
 	}
 	stored, err := Stored(tx, row)
 	if err != nil {
 		return err
 	}
-	kept, err := mask.Without(stored, req.GetClear(), "url")
+	kept, err := resource.Without(stored, req.GetClear())
 	if err != nil {
 		return err
 	}
 	edited := proto.CloneOf(kept)
-	if err := mask.Apply(edited, req.GetEndpoint(), req.GetUpdateMask()); err != nil {
+	if err := resource.ApplyMask(edited, req.GetEndpoint(), req.GetUpdateMask()); err != nil {
 		return err
 	}
 	edited.Url = cmp.Or(strings.TrimSpace(edited.GetUrl()), kept.GetUrl())
@@ -116,7 +114,7 @@ func (s *Service) DeleteEndpoint(ctx context.Context, req *v1.DeleteEndpointRequ
 		return nil, err
 	}
 	if row.Managed {
-		return nil, check.Managed.New()
+		return nil, resource.Managed.New()
 	}
 	return &emptypb.Empty{}, s.Store.DeleteEndpoints(ctx, row.TenantID, []string{row.ID})
 }

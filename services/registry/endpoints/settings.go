@@ -5,15 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
-
-	"google.golang.org/protobuf/proto"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/invoke"
 	"queqiao/pkg/xiaozhi"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -27,29 +23,19 @@ type Settings struct {
 // Check returns the settings in given, and ignores its output-only fields. Errors are causes.
 func Check(given *v1.Endpoint) (Settings, error) {
 	if given == nil {
-		return Settings{}, check.Missing("endpoint")
+		return Settings{}, resource.Missing(nil, "endpoint")
 	}
-	if _, known := v1.Profile_name[int32(given.GetProfile())]; !known {
-		return Settings{}, check.UnknownValue("profile")
-	}
+	endpoint := resource.Clean(given)
 	var address xiaozhi.Address
-	if strings.TrimSpace(given.GetUrl()) != "" {
+	if endpoint.GetUrl() != "" {
 		var err error
-		if address, err = xiaozhi.Parse(given.GetUrl(), given.GetProfile()); err != nil {
+		if address, err = xiaozhi.Parse(endpoint.GetUrl(), endpoint.GetProfile()); err != nil {
 			return Settings{}, onURL(err)
 		}
 	}
-	endpoint := &v1.Endpoint{
-		Name:        cmp.Or(strings.TrimSpace(given.GetName()), defaultName(address)),
-		Description: given.GetDescription(),
-		Url:         address.URL,
-		Enabled:     check.Enabled(given.Enabled),
-		Profile:     given.GetProfile(),
-	}
-	if proto.Size(given.GetOptions()) > 0 {
-		endpoint.Options = given.GetOptions()
-	}
-	return Settings{endpoint, address}, cmp.Or(check.Labels(endpoint.Name, endpoint.Description), invoke.CheckOptions(endpoint.Options))
+	endpoint.Name, endpoint.Url = cmp.Or(endpoint.GetName(), defaultName(address)), address.URL
+	endpoint.Enabled = resource.Enabled(endpoint.Enabled)
+	return Settings{endpoint, address}, resource.Validate(endpoint)
 }
 
 func onURL(err error) error {
@@ -64,7 +50,7 @@ func defaultName(address xiaozhi.Address) string {
 	if address.AgentID != "" {
 		name = "agent-" + address.AgentID
 	}
-	return fmt.Sprintf("%.*s", check.MaxNameRunes, name)
+	return fmt.Sprintf("%.*s", resource.MaxNameRunes, name)
 }
 
 // Name is the given name, or one made from the URL.

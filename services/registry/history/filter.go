@@ -9,7 +9,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 )
 
 var badSpan = &cause.Kind{
@@ -34,7 +34,7 @@ func newFilter(ctx context.Context, given *v1.CallFilter, defaultSpan time.Durat
 		end: time.Now(),
 	}
 	if len(given.GetOutcomes()) > 0 {
-		f.outcomes = page.Numbers(given.GetOutcomes())
+		f.outcomes = resource.Numbers(given.GetOutcomes())
 	}
 	start, end := given.GetStartTime(), given.GetEndTime()
 	if end != nil {

@@ -12,7 +12,7 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -41,21 +41,21 @@ func (e entry) keys() []string {
 
 // resume returns the position after which a page starts.
 func resume(token string, f filter) (position, error) {
-	keys, err := page.Keys(token, 3)
+	keys, err := resource.PageKeys(token, 3)
 	if keys == nil {
 		return position{micros: f.end.UnixMicro()}, err
 	}
 	micros, microsErr := strconv.ParseInt(keys[0], 10, 64)
 	index, indexErr := strconv.Atoi(keys[2])
 	if errors.Join(microsErr, indexErr) != nil {
-		return position{}, page.BadToken.New().On("page_token")
+		return position{}, resource.BadPageToken.New().On("page_token")
 	}
 	return position{micros, keys[1], index}, nil
 }
 
 // ListCalls implements HistoryService.
 func (s *Service) ListCalls(ctx context.Context, req *v1.ListCallsRequest) (*v1.ListCallsResponse, error) {
-	size, err := page.Size(req.GetPageSize())
+	size, err := resource.PageSize(req.GetPageSize())
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (s *Service) ListCalls(ctx context.Context, req *v1.ListCallsRequest) (*v1.
 		if resp.Calls, err = show(ctx, tx, f.tenantID, entries[:min(len(entries), int(size))]); err != nil {
 			return err
 		}
-		_, resp.NextPageToken = page.Cut(entries, int32(len(resp.GetCalls())), entry.keys)
+		_, resp.NextPageToken = resource.CutPage(entries, int32(len(resp.GetCalls())), entry.keys)
 		return nil
 	})
 }

@@ -11,7 +11,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -40,7 +40,7 @@ var longSpan = &cause.Kind{
 func (s *Service) GetCallStats(ctx context.Context, req *v1.GetCallStatsRequest) (*v1.CallStats, error) {
 	groupBy := cmp.Or(req.GetGroupBy(), "tool")
 	if groupBy != "tool" && groupBy != "server" && groupBy != "endpoint" {
-		return nil, check.UnknownValue("group_by")
+		return nil, resource.UnknownValue(nil, "group_by")
 	}
 	f, err := newFilter(ctx, req.GetFilter(), day)
 	if err != nil {

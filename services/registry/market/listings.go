@@ -10,7 +10,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/redact"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/servers"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -31,7 +31,7 @@ var (
 )
 
 func (s *Service) ListListings(ctx context.Context, req *v1.ListListingsRequest) (*v1.ListListingsResponse, error) {
-	query := page.Query[db.ListingView]{
+	query := resource.Query[db.ListingView]{
 		View:       "listing_views",
 		ID:         func(row db.ListingView) string { return row.ID },
 		FoldedName: func(row db.ListingView) string { return row.FoldedName },

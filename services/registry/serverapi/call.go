@@ -10,7 +10,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/routes"
 	"queqiao/services/registry/servers"
 )
@@ -51,7 +51,7 @@ func (s *Service) CallTool(ctx context.Context, req *v1.CallToolRequest) (*v1.Ca
 		return nil, err
 	}
 	if req.GetTool() == "" {
-		return nil, check.Missing("tool")
+		return nil, resource.Missing(nil, "tool")
 	}
 	return s.Invoker.Test(ctx, route, set, req.GetTool(), req.GetArgumentsJson())
 }

@@ -10,9 +10,8 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/invoke"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
 	"queqiao/services/registry/discovery"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/servers"
 	"queqiao/services/registry/store"
 )
@@ -46,7 +45,7 @@ func (s *Service) GetServer(ctx context.Context, req *v1.GetServerRequest) (*v1.
 func (s *Service) ListServers(ctx context.Context, req *v1.ListServersRequest) (*v1.ListServersResponse, error) {
 	query := servers.Query(req.GetSearch())
 	query.Where("tenant_id = ?", access.From(ctx).TenantID)
-	query.OneOf("health", page.Numbers(req.GetHealths()))
+	query.OneOf("health", resource.Numbers(req.GetHealths()))
 	rows, next, err := query.Run(ctx, s.Store, req, req.GetOrderBy())
 	if err != nil {
 		return nil, err
@@ -61,7 +60,7 @@ func (s *Service) UpdateServer(ctx context.Context, req *v1.UpdateServerRequest)
 		if err != nil {
 			return err
 		}
-		if err := check.Editable(row.Managed, row.Version, req.GetServer().GetVersion()); err != nil {
+		if err := resource.Editable(row.Managed, row.Version, req.GetServer().GetVersion()); err != nil {
 			return err
 		}
 		next, err := servers.Edit(tx, row, req)
@@ -84,7 +83,7 @@ func (s *Service) DeleteServer(ctx context.Context, req *v1.DeleteServerRequest)
 			return err
 		}
 		if row.Managed {
-			return check.Managed.New()
+			return resource.Managed.New()
 		}
 		return tx.DeleteServers(ctx, row.TenantID, []string{row.ID})
 	})

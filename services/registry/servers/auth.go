@@ -9,7 +9,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 )
 
 var (
@@ -36,7 +36,7 @@ func checkHeaders(headers map[string]string) error {
 		case seen[folded]:
 			return repeatedHeader.New(folded).On("headers")
 		case !httpguts.ValidHeaderFieldValue(value):
-			return check.BadCharacter("headers." + name)
+			return resource.BadCharacter((*v1.Server)(nil), "headers."+name)
 		}
 		seen[folded] = true
 	}
@@ -50,7 +50,7 @@ func checkAuth(auth *v1.ServerAuth) error {
 		return checkToken("auth.bearer.token", &method.Bearer.Token)
 	case *v1.ServerAuth_Basic:
 		if strings.Contains(method.Basic.GetUsername(), ":") {
-			return check.BadCharacter("auth.basic.username")
+			return resource.BadCharacter((*v1.Server)(nil), "auth.basic.username")
 		}
 		return required("auth.basic.username", method.Basic.GetUsername()+method.Basic.GetPassword())
 	case *v1.ServerAuth_ApiKey:
@@ -58,7 +58,7 @@ func checkAuth(auth *v1.ServerAuth) error {
 			return badHeaderName.New().On("auth.api_key.header")
 		}
 		if !httpguts.ValidHeaderFieldValue(method.ApiKey.GetPrefix()) {
-			return check.BadCharacter("auth.api_key.prefix")
+			return resource.BadCharacter((*v1.Server)(nil), "auth.api_key.prefix")
 		}
 		return checkToken("auth.api_key.key", &method.ApiKey.Key)
 	case *v1.ServerAuth_ClientCredentials:
@@ -79,7 +79,7 @@ func checkAuth(auth *v1.ServerAuth) error {
 func checkToken(field string, token *string) error {
 	*token = strings.TrimSpace(*token)
 	if !httpguts.ValidHeaderFieldValue(*token) {
-		return check.BadCharacter(field)
+		return resource.BadCharacter((*v1.Server)(nil), field)
 	}
 	return required(field, *token)
 }

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/mask"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -36,13 +36,13 @@ func Edit(st *store.Store, row db.Server, change Change) (Settings, error) {
 }
 
 func edit(stored *v1.Server, change Change) (Settings, error) {
-	kept, err := mask.Without(stored, change.GetClear(), "stdio.args", "stdio.cwd", "openapi.base_url")
+	kept, err := resource.Without(stored, change.GetClear())
 	if err != nil {
 		return Settings{}, err
 	}
 	// Editing a redacted copy leaves only the secrets that the update gives.
 	shown, next := withoutSecrets(stored), withoutSecrets(stored)
-	if err := mask.Apply(next, change.GetServer(), change.GetUpdateMask()); err != nil {
+	if err := resource.ApplyMask(next, change.GetServer(), change.GetUpdateMask()); err != nil {
 		return Settings{}, err
 	}
 	if next.Kind = cmp.Or(next.GetKind(), stored.GetKind()); next.Kind != stored.GetKind() {

@@ -11,7 +11,7 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -74,8 +74,8 @@ func Get(ctx context.Context, st *store.Store, tenantID, id string) (*v1.Server,
 }
 
 // Query starts a list of the servers, of any tenant, that match search.
-func Query(search string) *page.Query[db.ServerView] {
-	query := &page.Query[db.ServerView]{
+func Query(search string) *resource.Query[db.ServerView] {
+	query := &resource.Query[db.ServerView]{
 		View:       "server_views",
 		ID:         func(row db.ServerView) string { return row.ID },
 		FoldedName: func(row db.ServerView) string { return row.FoldedName },

@@ -19,7 +19,7 @@ import (
 	"queqiao/pkg/httprequest"
 	"queqiao/pkg/netguard"
 	"queqiao/pkg/toolset"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 )
 
 const (
@@ -46,7 +46,7 @@ var (
 		ZH: "字段 %q 不适用于此类服务。",
 	}
 	badTimeout = &cause.Kind{
-		Code: "server_timeout_range", Status: codes.InvalidArgument,
+		Code: "field_out_of_range", Status: codes.InvalidArgument,
 		EN: "A server's timeout must be between 1 ms and 1 hour.",
 		ZH: "服务的超时时间必须在 1 毫秒到 1 小时之间。",
 	}
@@ -82,10 +82,10 @@ func Check(given *v1.Server) (Settings, error) { return checkEdit(given, nil) }
 // checkEdit is Check for settings that replace stored ones.
 func checkEdit(given, stored *v1.Server) (Settings, error) {
 	if given == nil {
-		return Settings{}, check.Missing("server")
+		return Settings{}, resource.Missing((*v1.Server)(nil), "server")
 	}
 	s := proto.CloneOf(connection(given))
-	s.Name, s.Description, s.Enabled = strings.TrimSpace(given.GetName()), given.GetDescription(), check.Enabled(given.Enabled)
+	s.Name, s.Description, s.Enabled = strings.TrimSpace(given.GetName()), given.GetDescription(), resource.Enabled(given.Enabled)
 	s.Kind, s.ForwardIdentity, s.Confirm = cmp.Or(given.GetKind(), inferKind(s)), given.GetForwardIdentity(), given.Confirm
 	s.Pool, s.Url = cmp.Or(given.GetPool(), bus.DefaultPool), strings.TrimSpace(s.GetUrl())
 	if proto.Size(given.GetToolDefaults()) > 0 {
@@ -103,9 +103,9 @@ func checkEdit(given, stored *v1.Server) (Settings, error) {
 	}
 	document := len(s.GetOpenapi().GetDocument())
 	return Settings{s}, cmp.Or(
-		check.Labels(s.GetName(), s.GetDescription()),
-		check.Size("openapi.document", document, maxDocumentBytes),
-		check.Size("server", proto.Size(s)-document, maxSettingsBytes),
+		resource.Validate(s),
+		resource.Size((*v1.Server)(nil), "openapi.document", document, maxDocumentBytes),
+		resource.Size((*v1.Server)(nil), "server", proto.Size(s)-document, maxSettingsBytes),
 		checkNothingForeign(s),
 		checkSource(s),
 		checkHeaders(s.GetHeaders()),
@@ -193,10 +193,10 @@ func checkSource(s *v1.Server) error {
 		}
 	case v1.ServerKind_SERVER_KIND_HTTP_TOOLS:
 		if len(s.GetHttpTools().GetTools()) == 0 {
-			return check.Missing("http_tools.tools")
+			return resource.Missing((*v1.Server)(nil), "http_tools.tools")
 		}
 	default:
-		return check.UnknownValue("kind")
+		return resource.UnknownValue((*v1.Server)(nil), "kind")
 	}
 	return cmp.Or(required("url", s.GetUrl()), checkURL("url", s.GetUrl()))
 }
@@ -217,18 +217,18 @@ func checkAuthority(s *v1.Server) error {
 func checkStdio(stdio *v1.StdioSource) error {
 	for name, value := range stdio.GetEnv() {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
-			return check.BadCharacter("stdio.env")
+			return resource.BadCharacter((*v1.Server)(nil), "stdio.env")
 		}
 	}
 	if strings.ContainsRune(stdio.GetCommand()+stdio.GetCwd()+strings.Join(stdio.GetArgs(), ""), 0) {
-		return check.BadCharacter("stdio")
+		return resource.BadCharacter((*v1.Server)(nil), "stdio")
 	}
 	return required("stdio.command", strings.TrimSpace(stdio.GetCommand()))
 }
 
 func required(field, value string) error {
 	if value == "" {
-		return check.Missing(field)
+		return resource.Missing((*v1.Server)(nil), field)
 	}
 	return nil
 }
@@ -238,7 +238,7 @@ func checkURL(field, value string) error {
 	if _, err := parseURL(value); value != "" && err != nil {
 		return badURL.New(field).On(field)
 	}
-	return check.Size(field, len(value), maxURLBytes)
+	return resource.Size((*v1.Server)(nil), field, len(value), maxURLBytes)
 }
 
 func parseURL(value string) (*url.URL, error) {

@@ -10,7 +10,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/redact"
 	"queqiao/services/registry/audit"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -59,9 +59,9 @@ func CheckSharing(s *v1.Server, sharing v1.CredentialSharing) error {
 		}
 		return nil
 	case v1.CredentialSharing_CREDENTIAL_SHARING_UNSPECIFIED:
-		return check.Missing("sharing")
+		return resource.Missing((*v1.Server)(nil), "sharing")
 	}
-	return check.UnknownValue("sharing")
+	return resource.UnknownValue((*v1.Server)(nil), "sharing")
 }
 
 // SetPublication stores how a server is shared, and tells its tenant's audit log what that changes.

@@ -12,8 +12,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/check"
-	"queqiao/services/registry/mask"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -124,7 +123,7 @@ func Subscribe(ctx context.Context, tx *store.Store, tenantID string, listing db
 
 func editSubscription(stored *v1.Server, change Change) (Settings, error) {
 	next := withoutSecrets(stored)
-	if err := mask.Apply(next, change.GetServer(), change.GetUpdateMask()); err != nil {
+	if err := resource.ApplyMask(next, change.GetServer(), change.GetUpdateMask()); err != nil {
 		return Settings{}, err
 	}
 	foreign := connection(next)
@@ -140,12 +139,12 @@ func editSubscription(stored *v1.Server, change Change) (Settings, error) {
 
 func checkSubscription(given *v1.Server) (Settings, error) {
 	s := &v1.Server{
-		Name: strings.TrimSpace(given.GetName()), Description: given.GetDescription(), Enabled: check.Enabled(given.Enabled), Confirm: given.Confirm,
+		Name: strings.TrimSpace(given.GetName()), Description: given.GetDescription(), Enabled: resource.Enabled(given.Enabled), Confirm: given.Confirm,
 		Kind: given.GetKind(), Pool: bus.DefaultPool, Timeout: durationpb.New(defaultTimeout), Auth: connection(given).GetAuth(),
 	}
 	return Settings{s}, cmp.Or(
-		check.Labels(s.GetName(), s.GetDescription()),
-		check.Size("auth", proto.Size(s.GetAuth()), maxSettingsBytes),
+		resource.Validate(s),
+		resource.Size((*v1.Server)(nil), "auth", proto.Size(s.GetAuth()), maxSettingsBytes),
 		checkAuth(s.GetAuth()),
 	)
 }

@@ -12,8 +12,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
-	"queqiao/services/registry/mask"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -95,7 +94,7 @@ func (s *Service) UpdateMe(ctx context.Context, req *v1.UpdateMeRequest) (*v1.Us
 // It also returns all that the update asks for, for a caller who may change more.
 func applyUpdate(ctx context.Context, tx *store.Store, id string, req userUpdate) (before, after db.User, wanted *v1.User, err error) {
 	if req.GetUser() == nil {
-		return before, after, nil, check.Missing("user")
+		return before, after, nil, resource.Missing(nil, "user")
 	}
 	if before, err = tx.LockUser(ctx, id); err != nil {
 		return before, after, nil, fmt.Errorf("lock a user: %w", err)
@@ -103,13 +102,13 @@ func applyUpdate(ctx context.Context, tx *store.Store, id string, req userUpdate
 	if wanted, err = loadUser(ctx, tx, id); err != nil {
 		return before, after, nil, err
 	}
-	err = cmp.Or(check.Editable(false, before.Version, req.GetUser().GetVersion()), mask.Apply(wanted, req.GetUser(), req.GetUpdateMask()))
+	err = cmp.Or(resource.Editable(false, before.Version, req.GetUser().GetVersion()), resource.ApplyMask(wanted, req.GetUser(), req.GetUpdateMask()))
 	if err != nil {
 		return before, after, nil, err
 	}
 	after = before
 	if after.Language = wanted.GetLanguage(); after.Language != "" && after.Language != "en" && after.Language != "zh-CN" {
-		return before, after, nil, check.UnknownValue("language")
+		return before, after, nil, resource.UnknownValue(wanted, "language")
 	}
 	after.Name, err = cleanName(wanted.GetName())
 	return before, after, wanted, err

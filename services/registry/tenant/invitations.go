@@ -13,7 +13,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/audit"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -87,7 +87,7 @@ func (s *Service) ListUserInvitations(ctx context.Context, req *v1.ListInvitatio
 }
 
 func (s *Service) listInvitations(ctx context.Context, req *v1.ListInvitationsRequest, condition string, arg any) (*v1.ListInvitationsResponse, error) {
-	query := page.Query[db.LiveLink]{View: "live_links", ID: func(row db.LiveLink) string { return row.ID }}
+	query := resource.Query[db.LiveLink]{View: "live_links", ID: func(row db.LiveLink) string { return row.ID }}
 	query.Where(condition, arg)
 	query.Search("email", req.GetSearch())
 	rows, next, err := query.Run(ctx, s.store, req, "create_time desc")

@@ -12,7 +12,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -40,7 +40,7 @@ var tooManyKeys = &cause.Kind{
 // CreateKey implements AccountService.
 func (s *Service) CreateKey(ctx context.Context, req *v1.CreateKeyRequest) (*v1.Key, error) {
 	name := strings.TrimSpace(req.GetName())
-	if err := check.Labels(name, ""); err != nil {
+	if err := resource.Validate(&v1.Tenant{Name: name}); err != nil { // a key is named by the same rules
 		return nil, err
 	}
 	caller := access.From(ctx)

@@ -13,7 +13,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/audit"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -90,7 +90,7 @@ func (s *Service) setRole(ctx context.Context, req *v1.UpdateMemberRequest) (upd
 		if !found {
 			return store.NotFound.New()
 		}
-		if err := check.Editable(false, member.Version, req.GetVersion()); err != nil {
+		if err := resource.Editable(false, member.Version, req.GetVersion()); err != nil {
 			return err
 		}
 		updated = memberProto(member)
@@ -172,10 +172,10 @@ func putMember(ctx context.Context, tx *store.Store, tenantID, userID string, ro
 
 func checkRole(role v1.Role) error {
 	if role == noRole {
-		return check.Missing("role")
+		return resource.Missing(nil, "role")
 	}
 	if _, known := v1.Role_name[int32(role)]; !known {
-		return check.UnknownValue("role")
+		return resource.UnknownValue(nil, "role")
 	}
 	return nil
 }

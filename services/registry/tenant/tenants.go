@@ -14,9 +14,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/audit"
-	"queqiao/services/registry/check"
-	"queqiao/services/registry/mask"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -55,13 +53,13 @@ func (s *Service) ListAllTenants(ctx context.Context, req *v1.ListTenantsRequest
 	return s.listTenants(ctx, tenantQuery(req), req, func(string) v1.Role { return noRole })
 }
 
-func tenantQuery(req *v1.ListTenantsRequest) *page.Query[db.TenantView] {
-	query := &page.Query[db.TenantView]{View: "tenant_views", ID: func(row db.TenantView) string { return row.ID }}
+func tenantQuery(req *v1.ListTenantsRequest) *resource.Query[db.TenantView] {
+	query := &resource.Query[db.TenantView]{View: "tenant_views", ID: func(row db.TenantView) string { return row.ID }}
 	query.Search("folded_name", req.GetSearch())
 	return query
 }
 
-func (s *Service) listTenants(ctx context.Context, query *page.Query[db.TenantView], req page.Request, roleIn func(string) v1.Role) (*v1.ListTenantsResponse, error) {
+func (s *Service) listTenants(ctx context.Context, query *resource.Query[db.TenantView], req resource.PageRequest, roleIn func(string) v1.Role) (*v1.ListTenantsResponse, error) {
 	rows, next, err := query.Run(ctx, s.store, req, "create_time")
 	resp := &v1.ListTenantsResponse{NextPageToken: next}
 	for _, row := range rows {
@@ -91,7 +89,7 @@ func (s *Service) RenameTenant(ctx context.Context, req *v1.RenameTenantRequest)
 // UpdateAnyTenant implements TenantService.
 func (s *Service) UpdateAnyTenant(ctx context.Context, req *v1.UpdateAnyTenantRequest) (updated *v1.Tenant, err error) {
 	if req.GetTenant() == nil {
-		return nil, check.Missing("tenant")
+		return nil, resource.Missing(nil, "tenant")
 	}
 	err = s.store.Tx(ctx, func(tx *store.Store) (err error) {
 		updated, err = updateTenant(ctx, tx, req.GetTenant(), req.GetUpdateMask().GetPaths()...)
@@ -110,7 +108,7 @@ func updateTenant(ctx context.Context, tx *store.Store, update *v1.Tenant, paths
 		return nil, err
 	}
 	wanted := proto.CloneOf(before)
-	err = cmp.Or(check.Editable(false, before.GetVersion(), update.GetVersion()), mask.Apply(wanted, update, &fieldmaskpb.FieldMask{Paths: paths}))
+	err = cmp.Or(resource.Editable(false, before.GetVersion(), update.GetVersion()), resource.ApplyMask(wanted, update, &fieldmaskpb.FieldMask{Paths: paths}))
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +120,7 @@ func updateTenant(ctx context.Context, tx *store.Store, update *v1.Tenant, paths
 		return nil, negativeQuota.New().On("quota")
 	}
 	if name != before.GetName() {
-		if err := check.Labels(name, ""); err != nil {
+		if err := resource.Validate(&v1.Tenant{Name: name}); err != nil {
 			return nil, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/audit"
-	"queqiao/services/registry/check"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -50,7 +50,7 @@ func cleanName(text string) (string, error) {
 	if name == "" {
 		return "", nil
 	}
-	return name, check.Labels(name, "")
+	return name, resource.Validate(&v1.User{Name: name})
 }
 
 // addUser stores a new user, with a tenant of their own.

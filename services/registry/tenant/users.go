@@ -12,7 +12,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/audit"
-	"queqiao/services/registry/page"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -47,7 +47,7 @@ func (s *Service) GetUser(ctx context.Context, req *v1.GetUserRequest) (*v1.User
 
 // ListUsers implements UserService.
 func (s *Service) ListUsers(ctx context.Context, req *v1.ListUsersRequest) (*v1.ListUsersResponse, error) {
-	query := page.Query[db.UserView]{View: "user_views", ID: func(row db.UserView) string { return row.ID }}
+	query := resource.Query[db.UserView]{View: "user_views", ID: func(row db.UserView) string { return row.ID }}
 	query.Where("strpos(folded_text, ?) > 0", store.Fold(req.GetSearch()))
 	rows, next, err := query.Run(ctx, s.store, req, "create_time")
 	resp := &v1.ListUsersResponse{NextPageToken: next}

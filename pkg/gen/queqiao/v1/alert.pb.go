@@ -270,14 +270,16 @@ var File_queqiao_v1_alert_proto protoreflect.FileDescriptor
 const file_queqiao_v1_alert_proto_rawDesc = "" +
 	"\n" +
 	"\x16queqiao/v1/alert.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\"\xe1\x01\n" +
-	"\aWebhook\x12\x10\n" +
-	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\tR\x06secret\x12\x12\n" +
-	"\x04host\x18\x03 \x01(\tR\x04host\x12\x18\n" +
-	"\amanaged\x18\x04 \x01(\bR\amanaged\x12H\n" +
-	"\x12last_delivery_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x10lastDeliveryTime\x124\n" +
-	"\flast_failure\x18\x06 \x01(\v2\x11.queqiao.v1.CauseR\vlastFailure\"\x13\n" +
+	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\"\xce\x02\n" +
+	"\aWebhook\x127\n" +
+	"\x03url\x18\x01 \x01(\tB%\x8a\xb2\x19!\n" +
+	"\vWebhook URL\x12\x0eWebhook 地址 \x018\x02R\x03url\x12<\n" +
+	"\x06secret\x18\x02 \x01(\tB$\x8a\xb2\x19 \n" +
+	"\x0eSigning secret\x12\f签名密钥 \x01R\x06secret\x12\x1a\n" +
+	"\x04host\x18\x03 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x04host\x12 \n" +
+	"\amanaged\x18\x04 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x12P\n" +
+	"\x12last_delivery_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\x10lastDeliveryTime\x12<\n" +
+	"\flast_failure\x18\x06 \x01(\v2\x11.queqiao.v1.CauseB\x06\x8a\xb2\x19\x02\x18\x01R\vlastFailure\"\x13\n" +
 	"\x11GetWebhookRequest\"B\n" +
 	"\x11SetWebhookRequest\x12-\n" +
 	"\awebhook\x18\x01 \x01(\v2\x13.queqiao.v1.WebhookR\awebhook\"\x16\n" +
@@ -340,6 +342,7 @@ func file_queqiao_v1_alert_proto_init() {
 	}
 	file_queqiao_v1_access_proto_init()
 	file_queqiao_v1_cause_proto_init()
+	file_queqiao_v1_field_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

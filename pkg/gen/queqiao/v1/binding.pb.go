@@ -881,31 +881,40 @@ var File_queqiao_v1_binding_proto protoreflect.FileDescriptor
 const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\n" +
 	"\x18queqiao/v1/binding.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\"\xf6\x05\n" +
-	"\aBinding\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
-	"\vendpoint_id\x18\x02 \x01(\tR\n" +
-	"endpointId\x12\x1b\n" +
-	"\tserver_id\x18\x03 \x01(\tR\bserverId\x12\x1d\n" +
-	"\aenabled\x18\x04 \x01(\bH\x00R\aenabled\x88\x01\x01\x12\x1b\n" +
-	"\tall_tools\x18\x05 \x01(\bR\ballTools\x12\x14\n" +
-	"\x05tools\x18\x06 \x03(\tR\x05tools\x12%\n" +
-	"\x0eexcluded_tools\x18\a \x03(\tR\rexcludedTools\x12\x1c\n" +
-	"\tresources\x18\b \x01(\bR\tresources\x127\n" +
-	"\x06shapes\x18\t \x03(\v2\x1f.queqiao.v1.Binding.ShapesEntryR\x06shapes\x12\x1d\n" +
-	"\aconfirm\x18\x10 \x01(\bH\x01R\aconfirm\x88\x01\x01\x12\x18\n" +
+	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\"\xb2\b\n" +
+	"\aBinding\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x12:\n" +
+	"\vendpoint_id\x18\x02 \x01(\tB\x19\x8a\xb2\x19\x15\n" +
+	"\bEndpoint\x12\t接入点R\n" +
+	"endpointId\x121\n" +
+	"\tserver_id\x18\x03 \x01(\tB\x14\x8a\xb2\x19\x10\n" +
+	"\x06Server\x12\x06服务R\bserverId\x124\n" +
+	"\aenabled\x18\x04 \x01(\bB\x15\x8a\xb2\x19\x11\n" +
+	"\aEnabled\x12\x06启用H\x00R\aenabled\x88\x01\x01\x12:\n" +
+	"\tall_tools\x18\x05 \x01(\bB\x1d\x8a\xb2\x19\x19\n" +
+	"\tAll tools\x12\f全部工具R\ballTools\x12)\n" +
+	"\x05tools\x18\x06 \x03(\tB\x13\x8a\xb2\x19\x0f\n" +
+	"\x05Tools\x12\x06工具R\x05tools\x12L\n" +
+	"\x0eexcluded_tools\x18\a \x03(\tB%\x8a\xb2\x19!\n" +
+	"\x0eExcluded tools\x12\x0f排除的工具R\rexcludedTools\x125\n" +
+	"\tresources\x18\b \x01(\bB\x17\x8a\xb2\x19\x13\n" +
+	"\tResources\x12\x06资源R\tresources\x12S\n" +
+	"\x06shapes\x18\t \x03(\v2\x1f.queqiao.v1.Binding.ShapesEntryB\x1a\x8a\xb2\x19\x16\n" +
+	"\x06Shapes\x12\f工具调整R\x06shapes\x129\n" +
+	"\aconfirm\x18\x10 \x01(\bB\x1a\x8a\xb2\x19\x16\n" +
+	"\tAsk first\x12\t先确认H\x01R\aconfirm\x88\x01\x01\x12 \n" +
 	"\aversion\x18\n" +
-	" \x01(\x03R\aversion\x12\x18\n" +
-	"\amanaged\x18\v \x01(\bR\amanaged\x12#\n" +
-	"\rendpoint_name\x18\f \x01(\tR\fendpointName\x12\x1f\n" +
-	"\vserver_name\x18\r \x01(\tR\n" +
-	"serverName\x12;\n" +
-	"\vcreate_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12;\n" +
-	"\vupdate_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\x12$\n" +
-	"\x0efirst_new_tool\x18\x11 \x01(\x03R\ffirstNewTool\x12*\n" +
-	"\x06naming\x18\x12 \x01(\v2\x12.queqiao.v1.NamingR\x06naming\x1aP\n" +
+	" \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
+	"\amanaged\x18\v \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x12+\n" +
+	"\rendpoint_name\x18\f \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\fendpointName\x12'\n" +
+	"\vserver_name\x18\r \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
+	"serverName\x12C\n" +
+	"\vcreate_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
+	"createTime\x12C\n" +
+	"\vupdate_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
+	"updateTime\x12,\n" +
+	"\x0efirst_new_tool\x18\x11 \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\ffirstNewTool\x122\n" +
+	"\x06naming\x18\x12 \x01(\v2\x12.queqiao.v1.NamingB\x06\x8a\xb2\x19\x02\x18\x01R\x06naming\x1aP\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
 	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01B\n" +
@@ -920,13 +929,18 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\x05R\x04step\x12\x16\n" +
-	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"\xfe\x01\n" +
-	"\tToolShape\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x02 \x01(\tR\vdescription\x129\n" +
-	"\x06pinned\x18\x03 \x03(\v2!.queqiao.v1.ToolShape.PinnedEntryR\x06pinned\x12\x1d\n" +
-	"\aconfirm\x18\x04 \x01(\bH\x00R\aconfirm\x88\x01\x01\x12\x1a\n" +
-	"\bfavorite\x18\x05 \x01(\bR\bfavorite\x1a9\n" +
+	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"\x8a\x03\n" +
+	"\tToolShape\x12&\n" +
+	"\x04name\x18\x01 \x01(\tB\x12\x8a\xb2\x19\x0e\n" +
+	"\x04Name\x12\x06名称R\x04name\x12;\n" +
+	"\vdescription\x18\x02 \x01(\tB\x19\x8a\xb2\x19\x15\n" +
+	"\vDescription\x12\x06描述R\vdescription\x12a\n" +
+	"\x06pinned\x18\x03 \x03(\v2!.queqiao.v1.ToolShape.PinnedEntryB&\x8a\xb2\x19\"\n" +
+	"\x10Pinned arguments\x12\f固定参数 \x01R\x06pinned\x129\n" +
+	"\aconfirm\x18\x04 \x01(\bB\x1a\x8a\xb2\x19\x16\n" +
+	"\tAsk first\x12\t先确认H\x00R\aconfirm\x88\x01\x01\x123\n" +
+	"\bfavorite\x18\x05 \x01(\bB\x17\x8a\xb2\x19\x13\n" +
+	"\tFavourite\x12\x06常用R\bfavorite\x1a9\n" +
 	"\vPinnedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
@@ -1042,6 +1056,7 @@ func file_queqiao_v1_binding_proto_init() {
 		return
 	}
 	file_queqiao_v1_access_proto_init()
+	file_queqiao_v1_field_proto_init()
 	file_queqiao_v1_binding_proto_msgTypes[0].OneofWrappers = []any{}
 	file_queqiao_v1_binding_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}

@@ -7,6 +7,7 @@
 package queqiaov1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -306,8 +307,10 @@ func (x *Endpoint) GetUpdateTime() *timestamppb.Timestamp {
 type EndpointOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How long a call may take before the agent is answered. Default 25 s.
+	// Under 100 ms nearly every call would get a ticket, and 5 min is the cloud's own timeout.
 	Deadline *durationpb.Duration `protobuf:"bytes,1,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The largest frame sent for a result. Default 8,192 on the cloud, else 65,536.
+	// 512 leaves room for text beside a ticket's note, and 1 MiB is a relay's frame limit.
 	MaxResultBytes int32 `protobuf:"varint,2,opt,name=max_result_bytes,json=maxResultBytes,proto3" json:"max_result_bytes,omitempty"`
 	// Turns off `queqiao_result`: slow calls are cancelled and long results are cut.
 	DisableTickets bool `protobuf:"varint,3,opt,name=disable_tickets,json=disableTickets,proto3" json:"disable_tickets,omitempty"`
@@ -1158,34 +1161,46 @@ var File_queqiao_v1_endpoint_proto protoreflect.FileDescriptor
 const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
 	"\x19queqiao/v1/endpoint.proto\x12\n" +
-	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x15queqiao/v1/tool.proto\"\xa8\x04\n" +
-	"\bEndpoint\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x10\n" +
-	"\x03url\x18\x04 \x01(\tR\x03url\x12\x1d\n" +
-	"\aenabled\x18\x05 \x01(\bH\x00R\aenabled\x88\x01\x01\x12-\n" +
-	"\aprofile\x18\x06 \x01(\x0e2\x13.queqiao.v1.ProfileR\aprofile\x125\n" +
-	"\aoptions\x18\a \x01(\v2\x1b.queqiao.v1.EndpointOptionsR\aoptions\x12\x18\n" +
-	"\aversion\x18\b \x01(\x03R\aversion\x12\x18\n" +
-	"\amanaged\x18\t \x01(\bR\amanaged\x12,\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x15queqiao/v1/tool.proto\"\xb6\x06\n" +
+	"\bEndpoint\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
+	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
+	"\x04Name\x12\x06名称8\x01R\x04name\x12G\n" +
+	"\vdescription\x18\x03 \x01(\tB%\xbaH\tr\a\x18\xa0\x1f\xba\x01\x01\x00\x8a\xb2\x19\x15\n" +
+	"\vDescription\x12\x06描述R\vdescription\x12;\n" +
+	"\x03url\x18\x04 \x01(\tB)\x8a\xb2\x19%\n" +
+	"\fEndpoint URL\x12\x0f接入点地址 \x01(\x018\x02R\x03url\x124\n" +
+	"\aenabled\x18\x05 \x01(\bB\x15\x8a\xb2\x19\x11\n" +
+	"\aEnabled\x12\x06启用H\x00R\aenabled\x88\x01\x01\x12Z\n" +
+	"\aprofile\x18\x06 \x01(\x0e2\x13.queqiao.v1.ProfileB+\xbaH\x05\x82\x01\x02\x10\x01\x8a\xb2\x19\x1f\n" +
+	"\x0fKind of Xiaozhi\x12\f小智类型R\aprofile\x12L\n" +
+	"\aoptions\x18\a \x01(\v2\x1b.queqiao.v1.EndpointOptionsB\x15\x8a\xb2\x19\x11\n" +
+	"\aOptions\x12\x06选项R\aoptions\x12 \n" +
+	"\aversion\x18\b \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
+	"\amanaged\x18\t \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x124\n" +
 	"\x04peer\x18\n" +
-	" \x01(\v2\x18.queqiao.v1.EndpointPeerR\x04peer\x122\n" +
-	"\x06status\x18\v \x01(\v2\x1a.queqiao.v1.EndpointStatusR\x06status\x12#\n" +
-	"\rbinding_count\x18\f \x01(\x05R\fbindingCount\x12;\n" +
-	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12;\n" +
-	"\vupdate_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	" \x01(\v2\x18.queqiao.v1.EndpointPeerB\x06\x8a\xb2\x19\x02\x18\x01R\x04peer\x12:\n" +
+	"\x06status\x18\v \x01(\v2\x1a.queqiao.v1.EndpointStatusB\x06\x8a\xb2\x19\x02\x18\x01R\x06status\x12+\n" +
+	"\rbinding_count\x18\f \x01(\x05B\x06\x8a\xb2\x19\x02\x18\x01R\fbindingCount\x12C\n" +
+	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
+	"createTime\x12C\n" +
+	"\vupdate_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
 	"updateTimeB\n" +
 	"\n" +
-	"\b_enabled\"\x93\x02\n" +
-	"\x0fEndpointOptions\x125\n" +
-	"\bdeadline\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\bdeadline\x12(\n" +
-	"\x10max_result_bytes\x18\x02 \x01(\x05R\x0emaxResultBytes\x12'\n" +
-	"\x0fdisable_tickets\x18\x03 \x01(\bR\x0edisableTickets\x12!\n" +
-	"\fsearch_tools\x18\x04 \x01(\bR\vsearchTools\x12*\n" +
-	"\x11list_budget_bytes\x18\x05 \x01(\x05R\x0flistBudgetBytes\x12'\n" +
-	"\x0frecord_payloads\x18\x06 \x01(\bR\x0erecordPayloads\"\xe8\x01\n" +
+	"\b_enabled\"\xc9\x04\n" +
+	"\x0fEndpointOptions\x12e\n" +
+	"\bdeadline\x18\x01 \x01(\v2\x19.google.protobuf.DurationB.\xbaH\x0f\xaa\x01\f\"\x03\b\xac\x022\x05\x10\x80\xc2\xd7/\x8a\xb2\x19\x18\n" +
+	"\bDeadline\x12\f应答时限R\bdeadline\x12[\n" +
+	"\x10max_result_bytes\x18\x02 \x01(\x05B1\xbaH\f\xd8\x01\x01\x1a\a\x18\x80\x80@(\x80\x04\x8a\xb2\x19\x1e\n" +
+	"\x0eLargest result\x12\f结果上限R\x0emaxResultBytes\x12o\n" +
+	"\x0fdisable_tickets\x18\x03 \x01(\bBF\x8a\xb2\x19B\n" +
+	"\x1aDrop slow and long results\x12$不保留耗时久或过长的结果R\x0edisableTickets\x12B\n" +
+	"\fsearch_tools\x18\x04 \x01(\bB\x1f\x8a\xb2\x19\x1b\n" +
+	"\vTool search\x12\f工具搜索R\vsearchTools\x12Y\n" +
+	"\x11list_budget_bytes\x18\x05 \x01(\x05B-\xbaH\v\xd8\x01\x01\x1a\x06\x18\x80\x80@(\x01\x8a\xb2\x19\x1b\n" +
+	"\vList budget\x12\f列表预算R\x0flistBudgetBytes\x12b\n" +
+	"\x0frecord_payloads\x18\x06 \x01(\bB9\x8a\xb2\x195\n" +
+	"\x1cRecord arguments and results\x12\x15记录参数和结果R\x0erecordPayloads\"\xe8\x01\n" +
 	"\fEndpointPeer\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12-\n" +
 	"\aprofile\x18\x02 \x01(\x0e2\x13.queqiao.v1.ProfileR\aprofile\x12\x19\n" +
@@ -1354,6 +1369,7 @@ func file_queqiao_v1_endpoint_proto_init() {
 	}
 	file_queqiao_v1_access_proto_init()
 	file_queqiao_v1_cause_proto_init()
+	file_queqiao_v1_field_proto_init()
 	file_queqiao_v1_tool_proto_init()
 	file_queqiao_v1_endpoint_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}

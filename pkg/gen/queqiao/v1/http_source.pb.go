@@ -7,6 +7,7 @@
 package queqiaov1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -251,25 +252,38 @@ var File_queqiao_v1_http_source_proto protoreflect.FileDescriptor
 const file_queqiao_v1_http_source_proto_rawDesc = "" +
 	"\n" +
 	"\x1cqueqiao/v1/http_source.proto\x12\n" +
-	"queqiao.v1\"F\n" +
-	"\rOpenApiSource\x12\x1a\n" +
-	"\bdocument\x18\x01 \x01(\tR\bdocument\x12\x19\n" +
-	"\bbase_url\x18\x02 \x01(\tR\abaseUrl\"n\n" +
-	"\x0fHttpToolsSource\x12*\n" +
-	"\x05tools\x18\x01 \x03(\v2\x14.queqiao.v1.HttpToolR\x05tools\x12/\n" +
-	"\x13unreachable_message\x18\x02 \x01(\tR\x12unreachableMessage\"\x86\x02\n" +
-	"\bHttpTool\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x02 \x01(\tR\vdescription\x12!\n" +
-	"\finput_schema\x18\x03 \x01(\tR\vinputSchema\x12\x16\n" +
-	"\x06method\x18\x04 \x01(\tR\x06method\x12\x12\n" +
-	"\x04path\x18\x05 \x01(\tR\x04path\x12\x12\n" +
-	"\x04body\x18\x06 \x01(\tR\x04body\x12\x1f\n" +
-	"\vresult_path\x18\a \x01(\tR\n" +
-	"resultPath\x12!\n" +
-	"\fsuccess_path\x18\b \x01(\tR\vsuccessPath\x12\x1d\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x16queqiao/v1/field.proto\"\xa8\x01\n" +
+	"\rOpenApiSource\x12P\n" +
+	"\bdocument\x18\x01 \x01(\tB4\xbaH\ar\x05(\x80\x80\x80\x10\x8a\xb2\x19&\n" +
+	"\x11Uploaded document\x12\x0f上传的文档 \x01R\bdocument\x12E\n" +
+	"\bbase_url\x18\x02 \x01(\tB*\xbaH\x05r\x03(\x80@\x8a\xb2\x19\x1e\n" +
+	"\bBase URL\x12\f基础地址 \x01(\x018\x03R\abaseUrl\"\xc5\x01\n" +
+	"\x0fHttpToolsSource\x12?\n" +
+	"\x05tools\x18\x01 \x03(\v2\x14.queqiao.v1.HttpToolB\x13\x8a\xb2\x19\x0f\n" +
+	"\x05Tools\x12\x06工具R\x05tools\x12q\n" +
+	"\x13unreachable_message\x18\x02 \x01(\tB@\x8a\xb2\x19<\n" +
+	" What to say when nothing answers\x12\x18连不上时的提示语R\x12unreachableMessage\"\xb2\x04\n" +
+	"\bHttpTool\x12.\n" +
+	"\x04name\x18\x01 \x01(\tB\x1a\x8a\xb2\x19\x16\n" +
+	"\tTool name\x12\t工具名R\x04name\x12B\n" +
+	"\vdescription\x18\x02 \x01(\tB \x8a\xb2\x19\x1c\n" +
+	"\fWhat it does\x12\f工具说明R\vdescription\x12@\n" +
+	"\finput_schema\x18\x03 \x01(\tB\x1d\x8a\xb2\x19\x19\n" +
+	"\tArguments\x12\f参数定义R\vinputSchema\x122\n" +
+	"\x06method\x18\x04 \x01(\tB\x1a\x8a\xb2\x19\x16\n" +
+	"\x06Method\x12\f请求方法R\x06method\x12?\n" +
+	"\x04path\x18\x05 \x01(\tB+\x8a\xb2\x19'\n" +
+	"\x0ePath and query\x12\x15路径和查询参数R\x04path\x123\n" +
+	"\x04body\x18\x06 \x01(\tB\x1f\x8a\xb2\x19\x1b\n" +
+	"\tJSON body\x12\x0eJSON 请求体R\x04body\x12A\n" +
+	"\vresult_path\x18\a \x01(\tB \x8a\xb2\x19\x1c\n" +
+	"\fResult field\x12\f结果字段R\n" +
+	"resultPath\x12C\n" +
+	"\fsuccess_path\x18\b \x01(\tB \x8a\xb2\x19\x1c\n" +
+	"\fSuccess flag\x12\f成功标志R\vsuccessPath\x12>\n" +
 	"\n" +
-	"error_path\x18\t \x01(\tR\terrorPathB&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
+	"error_path\x18\t \x01(\tB\x1f\x8a\xb2\x19\x1b\n" +
+	"\vError field\x12\f错误字段R\terrorPathB&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
 var (
 	file_queqiao_v1_http_source_proto_rawDescOnce sync.Once
@@ -303,6 +317,7 @@ func file_queqiao_v1_http_source_proto_init() {
 	if File_queqiao_v1_http_source_proto != nil {
 		return
 	}
+	file_queqiao_v1_field_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

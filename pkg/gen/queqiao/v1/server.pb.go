@@ -7,6 +7,7 @@
 package queqiaov1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
@@ -227,7 +228,7 @@ type Server struct {
 	HttpTools *HttpToolsSource `protobuf:"bytes,11,opt,name=http_tools,json=httpTools,proto3" json:"http_tools,omitempty"`
 	// Sends X-User-Id, X-User-Email and X-Endpoint-Id with each call.
 	ForwardIdentity bool `protobuf:"varint,12,opt,name=forward_identity,json=forwardIdentity,proto3" json:"forward_identity,omitempty"`
-	// How long one call may run. Default 5 min.
+	// How long one call may run. Default 5 min, and at most an hour, since it holds a runner's capacity.
 	Timeout *durationpb.Duration `protobuf:"bytes,13,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// The toolrunner pool that reaches it. Default "default"; others are for admins.
 	Pool string `protobuf:"bytes,14,opt,name=pool,proto3" json:"pool,omitempty"`
@@ -1012,7 +1013,7 @@ type UpdateServerRequest struct {
 	Server     *Server                `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
 	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
 	// Write-only fields whose stored value is dropped, since an empty one keeps it:
-	// "stdio.args", "stdio.cwd" or "openapi.base_url".
+	// those that are marked `clearable`, such as "stdio.args" or "auth.client_credentials.token_url".
 	Clear         []string `protobuf:"bytes,3,rep,name=clear,proto3" json:"clear,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1794,38 +1795,55 @@ var File_queqiao_v1_server_proto protoreflect.FileDescriptor
 const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/server.proto\x12\n" +
-	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xf2\b\n" +
-	"\x06Server\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x03 \x01(\tR\vdescription\x12*\n" +
-	"\x04kind\x18\x04 \x01(\x0e2\x16.queqiao.v1.ServerKindR\x04kind\x12\x1d\n" +
-	"\aenabled\x18\x05 \x01(\bH\x00R\aenabled\x88\x01\x01\x12\x10\n" +
-	"\x03url\x18\x06 \x01(\tR\x03url\x129\n" +
-	"\aheaders\x18\a \x03(\v2\x1f.queqiao.v1.Server.HeadersEntryR\aheaders\x12*\n" +
-	"\x04auth\x18\b \x01(\v2\x16.queqiao.v1.ServerAuthR\x04auth\x12%\n" +
-	"\x0eca_certificate\x18\x18 \x01(\tR\rcaCertificate\x12\x1d\n" +
-	"\aconfirm\x18\x1e \x01(\bH\x01R\aconfirm\x88\x01\x01\x12=\n" +
-	"\rtool_defaults\x18\x1f \x01(\v2\x18.queqiao.v1.ToolDefaultsR\ftoolDefaults\x12-\n" +
-	"\x05stdio\x18\t \x01(\v2\x17.queqiao.v1.StdioSourceR\x05stdio\x123\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\x8f\x0e\n" +
+	"\x06Server\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
+	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
+	"\x04Name\x12\x06名称8\x01R\x04name\x12G\n" +
+	"\vdescription\x18\x03 \x01(\tB%\xbaH\tr\a\x18\xa0\x1f\xba\x01\x01\x00\x8a\xb2\x19\x15\n" +
+	"\vDescription\x12\x06描述R\vdescription\x12F\n" +
+	"\x04kind\x18\x04 \x01(\x0e2\x16.queqiao.v1.ServerKindB\x1a\xbaH\x05\x82\x01\x02\x10\x01\x8a\xb2\x19\x0e\n" +
+	"\x04Kind\x12\x06类型R\x04kind\x124\n" +
+	"\aenabled\x18\x05 \x01(\bB\x15\x8a\xb2\x19\x11\n" +
+	"\aEnabled\x12\x06启用H\x00R\aenabled\x88\x01\x01\x12/\n" +
+	"\x03url\x18\x06 \x01(\tB\x1d\xbaH\x05r\x03(\x80@\x8a\xb2\x19\x11\n" +
+	"\x03URL\x12\x06地址 \x018\x03R\x03url\x12f\n" +
+	"\aheaders\x18\a \x03(\v2\x1f.queqiao.v1.Server.HeadersEntryB+\x8a\xb2\x19'\n" +
+	"\rExtra headers\x12\x12额外的请求头 \x01@\x01R\aheaders\x12N\n" +
+	"\x04auth\x18\b \x01(\v2\x16.queqiao.v1.ServerAuthB\"\x8a\xb2\x19\x1e\n" +
+	"\x0eAuthentication\x12\f认证方式R\x04auth\x12F\n" +
+	"\x0eca_certificate\x18\x18 \x01(\tB\x1f\x8a\xb2\x19\x1b\n" +
+	"\x0eCA certificate\x12\tCA 证书R\rcaCertificate\x129\n" +
+	"\aconfirm\x18\x1e \x01(\bB\x1a\x8a\xb2\x19\x16\n" +
+	"\tAsk first\x12\t先确认H\x01R\aconfirm\x88\x01\x01\x12f\n" +
+	"\rtool_defaults\x18\x1f \x01(\v2\x18.queqiao.v1.ToolDefaultsB'\x8a\xb2\x19#\n" +
+	"\rTool defaults\x12\x12工具默认设置R\ftoolDefaults\x12D\n" +
+	"\x05stdio\x18\t \x01(\v2\x17.queqiao.v1.StdioSourceB\x15\x8a\xb2\x19\x11\n" +
+	"\aCommand\x12\x06命令R\x05stdio\x12[\n" +
 	"\aopenapi\x18\n" +
-	" \x01(\v2\x19.queqiao.v1.OpenApiSourceR\aopenapi\x12:\n" +
+	" \x01(\v2\x19.queqiao.v1.OpenApiSourceB&\x8a\xb2\x19\"\n" +
+	"\x10OpenAPI document\x12\x0eOpenAPI 文档R\aopenapi\x12[\n" +
 	"\n" +
-	"http_tools\x18\v \x01(\v2\x1b.queqiao.v1.HttpToolsSourceR\thttpTools\x12)\n" +
-	"\x10forward_identity\x18\f \x01(\bR\x0fforwardIdentity\x123\n" +
-	"\atimeout\x18\r \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x12\n" +
-	"\x04pool\x18\x0e \x01(\tR\x04pool\x12\x18\n" +
-	"\aversion\x18\x0f \x01(\x03R\aversion\x12\x18\n" +
-	"\amanaged\x18\x10 \x01(\bR\amanaged\x12\x12\n" +
-	"\x04host\x18\x11 \x01(\tR\x04host\x120\n" +
-	"\x06status\x18\x12 \x01(\v2\x18.queqiao.v1.ServerStatusR\x06status\x12\x1d\n" +
+	"http_tools\x18\v \x01(\v2\x1b.queqiao.v1.HttpToolsSourceB\x1f\x8a\xb2\x19\x1b\n" +
 	"\n" +
-	"listing_id\x18\x13 \x01(\tR\tlistingId\x129\n" +
-	"\vpublication\x18\x14 \x01(\v2\x17.queqiao.v1.PublicationR\vpublication\x12#\n" +
-	"\rbinding_count\x18\x15 \x01(\x05R\fbindingCount\x12;\n" +
-	"\vcreate_time\x18\x16 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12;\n" +
-	"\vupdate_time\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"HTTP tools\x12\vHTTP 工具0\x01R\thttpTools\x12o\n" +
+	"\x10forward_identity\x18\f \x01(\bBD\x8a\xb2\x19@\n" +
+	"\x1eTell the server who is calling\x12\x1e向服务透露调用者身份R\x0fforwardIdentity\x12f\n" +
+	"\atimeout\x18\r \x01(\v2\x19.google.protobuf.DurationB1\xbaH\x0e\xaa\x01\v\"\x03\b\x90\x1c2\x04\x10\xc0\x84=\x8a\xb2\x19\x1c\n" +
+	"\fCall timeout\x12\f调用超时R\atimeout\x125\n" +
+	"\x04pool\x18\x0e \x01(\tB!\x8a\xb2\x19\x1d\n" +
+	"\vRunner pool\x12\f执行器池8\x01R\x04pool\x12 \n" +
+	"\aversion\x18\x0f \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
+	"\amanaged\x18\x10 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x12\x1a\n" +
+	"\x04host\x18\x11 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x04host\x128\n" +
+	"\x06status\x18\x12 \x01(\v2\x18.queqiao.v1.ServerStatusB\x06\x8a\xb2\x19\x02\x18\x01R\x06status\x12%\n" +
+	"\n" +
+	"listing_id\x18\x13 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\tlistingId\x12A\n" +
+	"\vpublication\x18\x14 \x01(\v2\x17.queqiao.v1.PublicationB\x06\x8a\xb2\x19\x02\x18\x01R\vpublication\x12+\n" +
+	"\rbinding_count\x18\x15 \x01(\x05B\x06\x8a\xb2\x19\x02\x18\x01R\fbindingCount\x12C\n" +
+	"\vcreate_time\x18\x16 \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
+	"createTime\x12C\n" +
+	"\vupdate_time\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
 	"updateTime\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1833,22 +1851,31 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\b_enabledB\n" +
 	"\n" +
-	"\b_confirm\"\x98\x02\n" +
-	"\fToolDefaults\x12\x1d\n" +
+	"\b_confirm\"\xdb\x03\n" +
+	"\fToolDefaults\x12V\n" +
 	"\n" +
-	"only_named\x18\x01 \x01(\bR\tonlyNamed\x12\x14\n" +
-	"\x05tools\x18\x02 \x03(\tR\x05tools\x12%\n" +
-	"\x0eexcluded_tools\x18\x03 \x03(\tR\rexcludedTools\x12\x1c\n" +
-	"\tresources\x18\x04 \x01(\bR\tresources\x12<\n" +
-	"\x06shapes\x18\x05 \x03(\v2$.queqiao.v1.ToolDefaults.ShapesEntryR\x06shapes\x1aP\n" +
+	"only_named\x18\x01 \x01(\bB7\x8a\xb2\x193\n" +
+	"\x17All other tools are off\x12\x18其余工具全部关闭R\tonlyNamed\x12>\n" +
+	"\x05tools\x18\x02 \x03(\tB(\x8a\xb2\x19$\n" +
+	"\x11Tools that are on\x12\x0f开启的工具R\x05tools\x12P\n" +
+	"\x0eexcluded_tools\x18\x03 \x03(\tB)\x8a\xb2\x19%\n" +
+	"\x12Tools that are off\x12\x0f关闭的工具R\rexcludedTools\x125\n" +
+	"\tresources\x18\x04 \x01(\bB\x17\x8a\xb2\x19\x13\n" +
+	"\tResources\x12\x06资源R\tresources\x12X\n" +
+	"\x06shapes\x18\x05 \x03(\v2$.queqiao.v1.ToolDefaults.ShapesEntryB\x1a\x8a\xb2\x19\x16\n" +
+	"\x06Shapes\x12\f工具调整R\x06shapes\x1aP\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\"\xb9\x01\n" +
-	"\vStdioSource\x12\x18\n" +
-	"\acommand\x18\x01 \x01(\tR\acommand\x12\x12\n" +
-	"\x04args\x18\x02 \x03(\tR\x04args\x122\n" +
-	"\x03env\x18\x03 \x03(\v2 .queqiao.v1.StdioSource.EnvEntryR\x03env\x12\x10\n" +
-	"\x03cwd\x18\x04 \x01(\tR\x03cwd\x1a6\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\"\x88\x03\n" +
+	"\vStdioSource\x12<\n" +
+	"\acommand\x18\x01 \x01(\tB\"\xbaH\x06r\x04\xba\x01\x01\x00\x8a\xb2\x19\x15\n" +
+	"\aProgram\x12\x06程序 \x018\x06R\acommand\x12=\n" +
+	"\x04args\x18\x02 \x03(\tB)\xbaH\v\x92\x01\b\"\x06r\x04\xba\x01\x01\x00\x8a\xb2\x19\x17\n" +
+	"\tArguments\x12\x06参数 \x01(\x01R\x04args\x12~\n" +
+	"\x03env\x18\x03 \x03(\v2 .queqiao.v1.StdioSource.EnvEntryBJ\xbaH\x1c\x9a\x01\x19\"\x0fr\r2\v^[^=\\x00]+$*\x06r\x04\xba\x01\x01\x00\x8a\xb2\x19'\n" +
+	"\x15Environment variables\x12\f环境变量 \x01R\x03env\x12D\n" +
+	"\x03cwd\x18\x04 \x01(\tB2\xbaH\x06r\x04\xba\x01\x01\x00\x8a\xb2\x19%\n" +
+	"\x11Working directory\x12\f工作目录 \x01(\x01R\x03cwd\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdc\x02\n" +
@@ -2101,6 +2128,7 @@ func file_queqiao_v1_server_proto_init() {
 	file_queqiao_v1_access_proto_init()
 	file_queqiao_v1_binding_proto_init()
 	file_queqiao_v1_cause_proto_init()
+	file_queqiao_v1_field_proto_init()
 	file_queqiao_v1_http_source_proto_init()
 	file_queqiao_v1_server_auth_proto_init()
 	file_queqiao_v1_tool_proto_init()

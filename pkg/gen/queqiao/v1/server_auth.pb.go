@@ -7,6 +7,7 @@
 package queqiaov1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -470,37 +471,58 @@ var File_queqiao_v1_server_auth_proto protoreflect.FileDescriptor
 const file_queqiao_v1_server_auth_proto_rawDesc = "" +
 	"\n" +
 	"\x1cqueqiao/v1/server_auth.proto\x12\n" +
-	"queqiao.v1\"\xd2\x02\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x16queqiao/v1/field.proto\"\xbe\x04\n" +
 	"\n" +
-	"ServerAuth\x120\n" +
-	"\x06bearer\x18\x01 \x01(\v2\x16.queqiao.v1.BearerAuthH\x00R\x06bearer\x12-\n" +
-	"\x05basic\x18\x02 \x01(\v2\x15.queqiao.v1.BasicAuthH\x00R\x05basic\x121\n" +
-	"\aapi_key\x18\x03 \x01(\v2\x16.queqiao.v1.ApiKeyAuthH\x00R\x06apiKey\x12R\n" +
-	"\x12client_credentials\x18\x04 \x01(\v2!.queqiao.v1.ClientCredentialsAuthH\x00R\x11clientCredentials\x12R\n" +
-	"\x12authorization_code\x18\x05 \x01(\v2!.queqiao.v1.AuthorizationCodeAuthH\x00R\x11authorizationCodeB\b\n" +
-	"\x06method\"\"\n" +
+	"ServerAuth\x12S\n" +
+	"\x06bearer\x18\x01 \x01(\v2\x16.queqiao.v1.BearerAuthB!\x8a\xb2\x19\x1d\n" +
+	"\fBearer token\x12\rBearer 令牌H\x00R\x06bearer\x12_\n" +
+	"\x05basic\x18\x02 \x01(\v2\x15.queqiao.v1.BasicAuthB0\x8a\xb2\x19,\n" +
+	"\x16User name and password\x12\x12用户名和密码H\x00R\x05basic\x12h\n" +
+	"\aapi_key\x18\x03 \x01(\v2\x16.queqiao.v1.ApiKeyAuthB5\x8a\xb2\x191\n" +
+	"\x13API key in a header\x12\x1a请求头中的 API 密钥H\x00R\x06apiKey\x12\x89\x01\n" +
+	"\x12client_credentials\x18\x04 \x01(\v2!.queqiao.v1.ClientCredentialsAuthB5\x8a\xb2\x191\n" +
+	"\x18OAuth client credentials\x12\x15OAuth 客户端凭据H\x00R\x11clientCredentials\x12z\n" +
+	"\x12authorization_code\x18\x05 \x01(\v2!.queqiao.v1.AuthorizationCodeAuthB&\x8a\xb2\x19\"\n" +
+	"\x12Sign in with OAuth\x12\fOAuth 登录H\x00R\x11authorizationCodeB\b\n" +
+	"\x06method\"A\n" +
 	"\n" +
-	"BearerAuth\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\tR\x05token\"C\n" +
-	"\tBasicAuth\x12\x1a\n" +
-	"\busername\x18\x01 \x01(\tR\busername\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\"N\n" +
+	"BearerAuth\x123\n" +
+	"\x05token\x18\x01 \x01(\tB\x1d\xbaH\x03\xc8\x01\x01\x8a\xb2\x19\x13\n" +
+	"\x05Token\x12\x06令牌 \x018\x05R\x05token\"\x84\x01\n" +
+	"\tBasicAuth\x12?\n" +
+	"\busername\x18\x01 \x01(\tB#\xbaH\x06r\x04\xba\x01\x01:\x8a\xb2\x19\x16\n" +
+	"\tUser name\x12\t用户名R\busername\x126\n" +
+	"\bpassword\x18\x02 \x01(\tB\x1a\x8a\xb2\x19\x16\n" +
+	"\bPassword\x12\x06密码 \x01(\x01R\bpassword\"\xac\x01\n" +
 	"\n" +
-	"ApiKeyAuth\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
-	"\x06header\x18\x02 \x01(\tR\x06header\x12\x16\n" +
-	"\x06prefix\x18\x03 \x01(\tR\x06prefix\"\x8e\x01\n" +
-	"\x15ClientCredentialsAuth\x12\x1b\n" +
-	"\tclient_id\x18\x01 \x01(\tR\bclientId\x12#\n" +
-	"\rclient_secret\x18\x02 \x01(\tR\fclientSecret\x12\x1b\n" +
-	"\ttoken_url\x18\x03 \x01(\tR\btokenUrl\x12\x16\n" +
-	"\x06scopes\x18\x04 \x03(\tR\x06scopes\"\xbb\x01\n" +
-	"\x15AuthorizationCodeAuth\x12\x1b\n" +
-	"\tclient_id\x18\x01 \x01(\tR\bclientId\x12#\n" +
-	"\rclient_secret\x18\x02 \x01(\tR\fclientSecret\x12+\n" +
-	"\x11authorization_url\x18\x03 \x01(\tR\x10authorizationUrl\x12\x1b\n" +
-	"\ttoken_url\x18\x04 \x01(\tR\btokenUrl\x12\x16\n" +
-	"\x06scopes\x18\x05 \x03(\tR\x06scopesB&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
+	"ApiKeyAuth\x125\n" +
+	"\x03key\x18\x01 \x01(\tB#\xbaH\x03\xc8\x01\x01\x8a\xb2\x19\x19\n" +
+	"\aAPI key\x12\n" +
+	"API 密钥 \x018\x04R\x03key\x127\n" +
+	"\x06header\x18\x02 \x01(\tB\x1f\x8a\xb2\x19\x1b\n" +
+	"\x06Header\x12\x0f请求头名称8\x01R\x06header\x12.\n" +
+	"\x06prefix\x18\x03 \x01(\tB\x16\x8a\xb2\x19\x12\n" +
+	"\x06Prefix\x12\x06前缀8\x01R\x06prefix\"\xac\x02\n" +
+	"\x15ClientCredentialsAuth\x12B\n" +
+	"\tclient_id\x18\x01 \x01(\tB%\xbaH\x03\xc8\x01\x01\x8a\xb2\x19\x1b\n" +
+	"\tClient id\x12\f客户端 ID8\x01R\bclientId\x12Q\n" +
+	"\rclient_secret\x18\x02 \x01(\tB,\xbaH\x03\xc8\x01\x01\x8a\xb2\x19\"\n" +
+	"\rClient secret\x12\x0f客户端密钥 \x01R\fclientSecret\x12H\n" +
+	"\ttoken_url\x18\x03 \x01(\tB+\xbaH\x05r\x03(\x80@\x8a\xb2\x19\x1f\n" +
+	"\tToken URL\x12\f令牌地址 \x01(\x018\x03R\btokenUrl\x122\n" +
+	"\x06scopes\x18\x04 \x03(\tB\x1a\x8a\xb2\x19\x16\n" +
+	"\x06Scopes\x12\f权限范围R\x06scopes\"\x84\x03\n" +
+	"\x15AuthorizationCodeAuth\x12<\n" +
+	"\tclient_id\x18\x01 \x01(\tB\x1f\x8a\xb2\x19\x1b\n" +
+	"\tClient id\x12\f客户端 ID8\x01R\bclientId\x12M\n" +
+	"\rclient_secret\x18\x02 \x01(\tB(\x8a\xb2\x19$\n" +
+	"\rClient secret\x12\x0f客户端密钥 \x01(\x01R\fclientSecret\x12`\n" +
+	"\x11authorization_url\x18\x03 \x01(\tB3\xbaH\x05r\x03(\x80@\x8a\xb2\x19'\n" +
+	"\x11Authorisation URL\x12\f授权地址 \x01(\x018\x03R\x10authorizationUrl\x12H\n" +
+	"\ttoken_url\x18\x04 \x01(\tB+\xbaH\x05r\x03(\x80@\x8a\xb2\x19\x1f\n" +
+	"\tToken URL\x12\f令牌地址 \x01(\x018\x03R\btokenUrl\x122\n" +
+	"\x06scopes\x18\x05 \x03(\tB\x1a\x8a\xb2\x19\x16\n" +
+	"\x06Scopes\x12\f权限范围R\x06scopesB&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
 var (
 	file_queqiao_v1_server_auth_proto_rawDescOnce sync.Once
@@ -541,6 +563,7 @@ func file_queqiao_v1_server_auth_proto_init() {
 	if File_queqiao_v1_server_auth_proto != nil {
 		return
 	}
+	file_queqiao_v1_field_proto_init()
 	file_queqiao_v1_server_auth_proto_msgTypes[0].OneofWrappers = []any{
 		(*ServerAuth_Bearer)(nil),
 		(*ServerAuth_Basic)(nil),

@@ -7,6 +7,7 @@
 package queqiaov1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	emptypb "google.golang.org/protobuf/types/known/emptypb"
@@ -660,7 +661,7 @@ type AuditEvent struct {
 	TenantName string `protobuf:"bytes,9,opt,name=tenant_name,json=tenantName,proto3" json:"tenant_name,omitempty"`
 	// The name of the API key that the actor used, if any.
 	KeyName string `protobuf:"bytes,10,opt,name=key_name,json=keyName,proto3" json:"key_name,omitempty"`
-	// What changed in a user, a quota, a member or a server's sharing.
+	// What an edit changed: at most 50 fields, with long values cut.
 	Changes []*Change `protobuf:"bytes,11,rep,name=changes,proto3" json:"changes,omitempty"`
 	// The action and the changes in words, which a search also finds.
 	Summary       string `protobuf:"bytes,12,opt,name=summary,proto3" json:"summary,omitempty"`
@@ -794,9 +795,14 @@ func (x *AuditEvent) GetSummaryZh() string {
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its path, such as "quota.max_servers".
-	Field         string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
-	From          string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
-	To            string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	From  string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To    string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	// What forms call the field, in English and Simplified Chinese. Empty in some events.
+	Label   string `protobuf:"bytes,4,opt,name=label,proto3" json:"label,omitempty"`
+	LabelZh string `protobuf:"bytes,5,opt,name=label_zh,json=labelZh,proto3" json:"label_zh,omitempty"`
+	// The values are left out, and `to` is "set", "replaced" or "removed".
+	Hidden        bool `protobuf:"varint,6,opt,name=hidden,proto3" json:"hidden,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -850,6 +856,27 @@ func (x *Change) GetTo() string {
 		return x.To
 	}
 	return ""
+}
+
+func (x *Change) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *Change) GetLabelZh() string {
+	if x != nil {
+		return x.LabelZh
+	}
+	return ""
+}
+
+func (x *Change) GetHidden() bool {
+	if x != nil {
+		return x.Hidden
+	}
+	return false
 }
 
 type InviteUserRequest struct {
@@ -1510,37 +1537,45 @@ var File_queqiao_v1_user_proto protoreflect.FileDescriptor
 const file_queqiao_v1_user_proto_rawDesc = "" +
 	"\n" +
 	"\x15queqiao/v1/user.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\"\xba\x04\n" +
-	"\x04User\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05email\x18\x02 \x01(\tR\x05email\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\x12\x14\n" +
-	"\x05admin\x18\x04 \x01(\bR\x05admin\x12\x1a\n" +
-	"\bdisabled\x18\x05 \x01(\bR\bdisabled\x12\x1a\n" +
-	"\blanguage\x18\x06 \x01(\tR\blanguage\x12'\n" +
-	"\x05quota\x18\a \x01(\v2\x11.queqiao.v1.QuotaR\x05quota\x12!\n" +
-	"\fhas_password\x18\b \x01(\bR\vhasPassword\x12\x1f\n" +
-	"\voidc_issuer\x18\t \x01(\tR\n" +
-	"oidcIssuer\x12%\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\"\xac\x06\n" +
+	"\x04User\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x12+\n" +
+	"\x05email\x18\x02 \x01(\tB\x15\x8a\xb2\x19\x11\n" +
+	"\x05Email\x12\x06邮箱8\x01R\x05email\x120\n" +
+	"\x04name\x18\x03 \x01(\tB\x1c\xbaH\x05r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
+	"\x04Name\x12\x06名称8\x01R\x04name\x124\n" +
+	"\x05admin\x18\x04 \x01(\bB\x1e\x8a\xb2\x19\x1a\n" +
+	"\rAdministrator\x12\t管理员R\x05admin\x122\n" +
+	"\bdisabled\x18\x05 \x01(\bB\x16\x8a\xb2\x19\x12\n" +
+	"\bDisabled\x12\x06停用R\bdisabled\x122\n" +
+	"\blanguage\x18\x06 \x01(\tB\x16\x8a\xb2\x19\x12\n" +
+	"\bLanguage\x12\x06语言R\blanguage\x12<\n" +
+	"\x05quota\x18\a \x01(\v2\x11.queqiao.v1.QuotaB\x13\x8a\xb2\x19\x0f\n" +
+	"\x05Quota\x12\x06配额R\x05quota\x12)\n" +
+	"\fhas_password\x18\b \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\vhasPassword\x12'\n" +
+	"\voidc_issuer\x18\t \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
+	"oidcIssuer\x12-\n" +
 	"\x0eendpoint_count\x18\n" +
-	" \x01(\x05R\rendpointCount\x12!\n" +
-	"\fserver_count\x18\v \x01(\x05R\vserverCount\x12;\n" +
-	"\vcreate_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\x12\x18\n" +
-	"\aversion\x18\r \x01(\x03R\aversion\x12\"\n" +
-	"\rown_tenant_id\x18\x0e \x01(\tR\vownTenantId\x12!\n" +
-	"\ftenant_count\x18\x0f \x01(\x05R\vtenantCount\x12*\n" +
-	"\x06tenant\x18\x10 \x01(\v2\x12.queqiao.v1.TenantR\x06tenant\x12)\n" +
-	"\x10email_unverified\x18\x11 \x01(\bR\x0femailUnverified\"\xee\x01\n" +
-	"\x06Tenant\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\x12$\n" +
-	"\x04role\x18\x03 \x01(\x0e2\x10.queqiao.v1.RoleR\x04role\x12'\n" +
-	"\x05quota\x18\x04 \x01(\v2\x11.queqiao.v1.QuotaR\x05quota\x12\x18\n" +
-	"\atrusted\x18\x05 \x01(\bR\atrusted\x12\x1a\n" +
-	"\bdisabled\x18\x06 \x01(\bR\bdisabled\x12\x18\n" +
-	"\aversion\x18\a \x01(\x03R\aversion\x12!\n" +
-	"\fmember_count\x18\b \x01(\x05R\vmemberCount\"\xc3\x01\n" +
+	" \x01(\x05B\x06\x8a\xb2\x19\x02\x18\x01R\rendpointCount\x12)\n" +
+	"\fserver_count\x18\v \x01(\x05B\x06\x8a\xb2\x19\x02\x18\x01R\vserverCount\x12C\n" +
+	"\vcreate_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
+	"createTime\x12 \n" +
+	"\aversion\x18\r \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12*\n" +
+	"\rown_tenant_id\x18\x0e \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\vownTenantId\x12)\n" +
+	"\ftenant_count\x18\x0f \x01(\x05B\x06\x8a\xb2\x19\x02\x18\x01R\vtenantCount\x122\n" +
+	"\x06tenant\x18\x10 \x01(\v2\x12.queqiao.v1.TenantB\x06\x8a\xb2\x19\x02\x18\x01R\x06tenant\x121\n" +
+	"\x10email_unverified\x18\x11 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\x0femailUnverified\"\xd4\x02\n" +
+	"\x06Tenant\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
+	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
+	"\x04Name\x12\x06名称8\x01R\x04name\x12,\n" +
+	"\x04role\x18\x03 \x01(\x0e2\x10.queqiao.v1.RoleB\x06\x8a\xb2\x19\x02\x18\x01R\x04role\x12<\n" +
+	"\x05quota\x18\x04 \x01(\v2\x11.queqiao.v1.QuotaB\x13\x8a\xb2\x19\x0f\n" +
+	"\x05Quota\x12\x06配额R\x05quota\x12 \n" +
+	"\atrusted\x18\x05 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\atrusted\x12\"\n" +
+	"\bdisabled\x18\x06 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\bdisabled\x12 \n" +
+	"\aversion\x18\a \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12)\n" +
+	"\fmember_count\x18\b \x01(\x05B\x06\x8a\xb2\x19\x02\x18\x01R\vmemberCount\"\xc3\x01\n" +
 	"\n" +
 	"Invitation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
@@ -1549,12 +1584,15 @@ const file_queqiao_v1_user_proto_rawDesc = "" +
 	"\x05admin\x18\x04 \x01(\bR\x05admin\x12\x16\n" +
 	"\x06sender\x18\x05 \x01(\tR\x06sender\x12;\n" +
 	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"w\n" +
-	"\x05Quota\x12#\n" +
-	"\rmax_endpoints\x18\x01 \x01(\x05R\fmaxEndpoints\x12\x1f\n" +
-	"\vmax_servers\x18\x02 \x01(\x05R\n" +
-	"maxServers\x12(\n" +
-	"\x10calls_per_minute\x18\x03 \x01(\x05R\x0ecallsPerMinute\"\x95\x01\n" +
+	"expireTime\"\xf6\x01\n" +
+	"\x05Quota\x12J\n" +
+	"\rmax_endpoints\x18\x01 \x01(\x05B%\x8a\xb2\x19!\n" +
+	"\x0eEndpoint quota\x12\x0f接入点配额R\fmaxEndpoints\x12A\n" +
+	"\vmax_servers\x18\x02 \x01(\x05B \x8a\xb2\x19\x1c\n" +
+	"\fServer quota\x12\f服务配额R\n" +
+	"maxServers\x12^\n" +
+	"\x10calls_per_minute\x18\x03 \x01(\x05B4\x8a\xb2\x190\n" +
+	"\x17Quota of calls a minute\x12\x15每分钟调用配额R\x0ecallsPerMinute\"\x95\x01\n" +
 	"\x04Link\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.queqiao.v1.LinkKindR\x04kind\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x14\n" +
@@ -1579,11 +1617,14 @@ const file_queqiao_v1_user_proto_rawDesc = "" +
 	"\achanges\x18\v \x03(\v2\x12.queqiao.v1.ChangeR\achanges\x12\x18\n" +
 	"\asummary\x18\f \x01(\tR\asummary\x12\x1d\n" +
 	"\n" +
-	"summary_zh\x18\r \x01(\tR\tsummaryZh\"B\n" +
+	"summary_zh\x18\r \x01(\tR\tsummaryZh\"\x8b\x01\n" +
 	"\x06Change\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
-	"\x02to\x18\x03 \x01(\tR\x02to\"?\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\x12\x14\n" +
+	"\x05label\x18\x04 \x01(\tR\x05label\x12\x19\n" +
+	"\blabel_zh\x18\x05 \x01(\tR\alabelZh\x12\x16\n" +
+	"\x06hidden\x18\x06 \x01(\bR\x06hidden\"?\n" +
 	"\x11InviteUserRequest\x12\x14\n" +
 	"\x05email\x18\x01 \x01(\tR\x05email\x12\x14\n" +
 	"\x05admin\x18\x02 \x01(\bR\x05admin\"l\n" +
@@ -1742,6 +1783,7 @@ func file_queqiao_v1_user_proto_init() {
 		return
 	}
 	file_queqiao_v1_access_proto_init()
+	file_queqiao_v1_field_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

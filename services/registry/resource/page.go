@@ -1,6 +1,4 @@
-// Package page splits lists into pages by key, so that a late page costs no more than the
-// first, and an edit between two pages repeats or hides no other row.
-package page
+package resource
 
 import (
 	"encoding/base64"
@@ -13,39 +11,39 @@ import (
 )
 
 const (
-	defaultSize = 50
-	// maxSize keeps a page of endpoints well under a megabyte.
-	maxSize = 1000
+	defaultPageSize = 50
+	// maxPageSize keeps a page of endpoints well under a megabyte.
+	maxPageSize = 1000
 )
 
 var (
-	badSize = &cause.Kind{
+	badPageSize = &cause.Kind{
 		Code: "bad_page_size", Status: codes.InvalidArgument,
 		EN: "The page size cannot be negative.",
 		ZH: "每页数量不能为负数。",
 	}
-	// BadToken is for a token that this list did not issue.
-	BadToken = &cause.Kind{
+	// BadPageToken is for a token that this list did not issue.
+	BadPageToken = &cause.Kind{
 		Code: "bad_page_token", Status: codes.InvalidArgument,
 		EN: "The page token does not belong to this list. Start again from the first page.",
 		ZH: "分页标记不属于此列表，请从第一页重新开始。",
 	}
 )
 
-// Size returns the number of rows to give for a request's page_size.
-func Size(asked int32) (int32, error) {
+// PageSize returns the number of rows to give for a request's page_size.
+func PageSize(asked int32) (int32, error) {
 	switch {
 	case asked < 0:
-		return 0, badSize.New().On("page_size")
+		return 0, badPageSize.New().On("page_size")
 	case asked == 0:
-		return defaultSize, nil
+		return defaultPageSize, nil
 	}
-	return min(asked, maxSize), nil
+	return min(asked, maxPageSize), nil
 }
 
-// Cut takes the result of a query for size+1 rows. It returns the page and, if there is
+// CutPage takes the result of a query for size+1 rows. It returns the page and, if there is
 // more, a token that holds the sort keys of the page's last row.
-func Cut[Row any](rows []Row, size int32, keys func(Row) []string) (page []Row, nextToken string) {
+func CutPage[Row any](rows []Row, size int32, keys func(Row) []string) (page []Row, nextToken string) {
 	if len(rows) <= int(size) {
 		return rows, ""
 	}
@@ -53,15 +51,15 @@ func Cut[Row any](rows []Row, size int32, keys func(Row) []string) (page []Row, 
 	return rows[:size], base64.RawURLEncoding.EncodeToString([]byte(joined))
 }
 
-// Keys returns the n keys that Cut put in token, and nil for the first page.
-func Keys(token string, n int) ([]string, error) {
+// PageKeys returns the n keys that CutPage put in token, and nil for the first page.
+func PageKeys(token string, n int) ([]string, error) {
 	if token == "" {
 		return nil, nil
 	}
 	joined, err := base64.RawURLEncoding.DecodeString(token)
 	keys := strings.Split(string(joined), "\x00")
 	if err != nil || len(keys) != n || !utf8.Valid(joined) {
-		return nil, BadToken.New().On("page_token")
+		return nil, BadPageToken.New().On("page_token")
 	}
 	return keys, nil
 }

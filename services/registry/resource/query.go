@@ -1,4 +1,4 @@
-package page
+package resource
 
 import (
 	"context"
@@ -18,13 +18,14 @@ var badOrder = &cause.Kind{
 	ZH: "此列表不能按 %q 排序。",
 }
 
-// A Request is any paged list request.
-type Request interface {
+// A PageRequest is any paged list request.
+type PageRequest interface {
 	GetPageSize() int32
 	GetPageToken() string
 }
 
-// A Query lists the rows of a view, whose sqlc model is Row. It is built at run time because
+// A Query lists the rows of a view, whose sqlc model is Row. It pages by key, so a late page costs
+// no more than the first, and an edit between two pages repeats or hides no other row. It is built at run time because
 // each order and filter needs a plan of its own. Only constants may be given to it as SQL.
 type Query[Row any] struct {
 	View string
@@ -61,8 +62,8 @@ func (q *Query[Row]) OneOf(column string, values []int32) {
 }
 
 // Run returns one page. orderBy is "create_time" (or empty) or "name", perhaps followed by " desc".
-func (q *Query[Row]) Run(ctx context.Context, st *store.Store, req Request, orderBy string) (rows []Row, nextToken string, err error) {
-	size, err := Size(req.GetPageSize())
+func (q *Query[Row]) Run(ctx context.Context, st *store.Store, req PageRequest, orderBy string) (rows []Row, nextToken string, err error) {
+	size, err := PageSize(req.GetPageSize())
 	if err != nil {
 		return nil, "", err
 	}
@@ -80,12 +81,12 @@ func (q *Query[Row]) Run(ctx context.Context, st *store.Store, req Request, orde
 		order = "folded_name" + direction + ", " + order
 	}
 
-	switch after, err := Keys(req.GetPageToken(), 3); {
+	switch after, err := PageKeys(req.GetPageToken(), 3); {
 	case err != nil:
 		return nil, "", err
 	case after == nil:
 	case after[0] != order || !store.IsID(after[1]):
-		return nil, "", BadToken.New().On("page_token")
+		return nil, "", BadPageToken.New().On("page_token")
 	case byName:
 		q.Where("(folded_name, id) "+beyond+" (?, ?)", after[2], after[1])
 	default:
@@ -97,7 +98,7 @@ func (q *Query[Row]) Run(ctx context.Context, st *store.Store, req Request, orde
 	if rows, err = pgx.CollectRows(result, pgx.RowToStructByPos[Row]); err != nil {
 		return nil, "", fmt.Errorf("list %s: %w", q.View, err)
 	}
-	rows, nextToken = Cut(rows, size, func(row Row) []string {
+	rows, nextToken = CutPage(rows, size, func(row Row) []string {
 		if byName {
 			return []string{order, q.ID(row), q.FoldedName(row)}
 		}

@@ -1,5 +1,4 @@
-// Package mask applies an update to a message by field mask.
-package mask
+package resource
 
 import (
 	"slices"
@@ -13,39 +12,40 @@ import (
 	"queqiao/pkg/cause"
 )
 
-var (
-	unknownPath = &cause.Kind{
-		Code: "unknown_mask_path", Status: codes.InvalidArgument,
-		EN: "The update mask names %q, which is not a field.",
-		ZH: "更新掩码中的 %q 不是有效字段。",
-	}
-	notClearable = &cause.Kind{
-		Code: "not_clearable", Status: codes.InvalidArgument,
-		EN: "%q cannot be cleared this way. These can: %s.",
-		ZH: "%q 不能以这种方式清除。可清除的字段有：%s。",
-	}
-)
-
-// Without returns a copy of m that lacks the fields at paths, each of which must be one of
-// clearable. Their JSON spelling will do too.
-func Without[M proto.Message](m M, paths []string, clearable ...string) (M, error) {
-	m = proto.CloneOf(m)
-	fold := strings.NewReplacer("_", "").Replace
-	for _, path := range paths {
-		i := slices.IndexFunc(clearable, func(known string) bool { return strings.EqualFold(fold(known), fold(path)) })
-		if i < 0 {
-			return m, notClearable.New(path, strings.Join(clearable, ", ")).On("clear")
-		}
-		copyPath(m.ProtoReflect(), m.ProtoReflect().New(), clearable[i])
-	}
-	return m, nil
+var unknownPath = &cause.Kind{
+	Code: "unknown_mask_path", Status: codes.InvalidArgument,
+	EN: "The update mask names %q, which is not a field.",
+	ZH: "更新掩码中的 %q 不是有效字段。",
 }
 
-// Apply copies the masked fields of update into target, and clears those that update lacks.
+// Update returns the settings that a masked update leaves, cleaned but not yet validated.
+// A secret that it leaves empty keeps its stored value, unless clear names it.
+func Update[M proto.Message](stored, update M, mask *fieldmaskpb.FieldMask, clear []string) (M, error) {
+	next, err := Merge(stored, update, mask)
+	if err != nil {
+		return next, err
+	}
+	kept, err := Without(stored, clear)
+	if err != nil {
+		return next, err
+	}
+	return next, KeepSecrets(next, kept)
+}
+
+// Merge is the first step of Update, for a resource that decides which secrets may stay.
+// Its result has only the secrets that the update gives.
+func Merge[M proto.Message](stored, update M, mask *fieldmaskpb.FieldMask) (M, error) {
+	next := Redact(stored)
+	err := ApplyMask(next, update, mask)
+	clean(next.ProtoReflect())
+	return next, err
+}
+
+// ApplyMask copies the masked fields of update into target, and clears those that update lacks.
 // A path may lead into a message ("options.deadline") or a map ("headers.X-Key"), and "*"
 // stands for every field. With no paths, whatever update has set is copied.
 // Output-only fields are copied like any other, for the caller to ignore.
-func Apply(target, update proto.Message, mask *fieldmaskpb.FieldMask) error {
+func ApplyMask(target, update proto.Message, mask *fieldmaskpb.FieldMask) error {
 	to, from := target.ProtoReflect(), proto.Clone(update).ProtoReflect()
 	paths := mask.GetPaths()
 	if len(paths) == 0 {
