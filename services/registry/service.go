@@ -19,11 +19,11 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/netguard"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/bindings"
-	"queqiao/services/registry/feed"
+	"queqiao/services/registry/binding"
 	"queqiao/services/registry/meter"
 	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/feed"
 	"queqiao/services/registry/tenant"
 )
 
@@ -92,7 +92,7 @@ func (s *Service) Run(ctx context.Context) error {
 	defer s.stop()
 	err := s.store.Prepare(ctx, s.cfg.Log)
 	if err == nil {
-		err = bindings.StoreOldNames(ctx, s.store)
+		err = binding.StoreOldNames(ctx, s.store)
 	}
 	if ctx.Err() != nil {
 		return nil

@@ -11,9 +11,9 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rpc"
-	"queqiao/services/registry/feed"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
+	"queqiao/services/registry/store/feed"
 )
 
 // useResolution is how stale a key's last use may be. It spares most requests a write.

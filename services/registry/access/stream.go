@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
-	"queqiao/services/registry/feed"
+	"queqiao/services/registry/store/feed"
 )
 
 // accessChanged means that a tenant lost a credential or a member, was disabled, or that a member's rights changed.

@@ -8,8 +8,8 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/feed"
 	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/feed"
 )
 
 // Doorway implements clusterv1.DoorwayServiceServer.

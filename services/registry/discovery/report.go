@@ -14,7 +14,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rpc"
 	"queqiao/pkg/toolset"
-	"queqiao/services/registry/bindings"
+	"queqiao/services/registry/binding"
 	"queqiao/services/registry/statelog"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -122,7 +122,7 @@ func write(ctx context.Context, tx *store.Store, id string, found tools.List, be
 		default:
 			status.ToolCount = int32(len(found.Tools()))
 			if !before.Draft {
-				if err := bindings.NameNewTools(ctx, tx, before.TenantID, id, gained); err != nil {
+				if err := binding.NameNewTools(ctx, tx, before.TenantID, id, gained); err != nil {
 					return err
 				}
 			}

@@ -12,9 +12,9 @@ import (
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
-	"queqiao/services/registry/feed"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
+	"queqiao/services/registry/store/feed"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/feed"
 	"queqiao/services/registry/servers"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
+	"queqiao/services/registry/store/feed"
 )
 
 // specBatch is how many servers are loaded at a time. One may hold a large document.

@@ -10,8 +10,8 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/resource"
-	"queqiao/services/registry/routes"
 	"queqiao/services/registry/servers"
 )
 
@@ -57,7 +57,7 @@ func (s *Service) CallTool(ctx context.Context, req *v1.CallToolRequest) (*v1.Ca
 }
 
 func (s *Service) throughEndpoint(ctx context.Context, req *v1.CallToolRequest) (*clusterv1.Route, *toolset.Set, error) {
-	routed, err := routes.Load(ctx, s.Store, access.From(ctx).TenantID, req.GetEndpointId())
+	routed, err := endpoint.LoadRoute(ctx, s.Store, access.From(ctx).TenantID, req.GetEndpointId())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -76,7 +76,7 @@ func (s *Service) throughServer(ctx context.Context, req *v1.CallToolRequest) (*
 	if err != nil {
 		return nil, nil, err
 	}
-	catalogs, err := routes.Catalogs(ctx, s.Store, []string{server.GetId()})
+	catalogs, err := endpoint.Catalogs(ctx, s.Store, []string{server.GetId()})
 	catalog := catalogs[server.GetId()]
 	switch {
 	case err != nil:

@@ -1,0 +1,134 @@
+package endpoint
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+
+	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/access"
+	"queqiao/services/registry/binding"
+	"queqiao/services/registry/servers"
+	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
+	"queqiao/services/registry/tools"
+)
+
+// A Routed is one endpoint as it is served, for the registry's own use.
+type Routed struct {
+	// Route has no URL.
+	Route *clusterv1.Route
+	// Catalogs are those that its bindings name, by server id.
+	Catalogs map[string]*clusterv1.Catalog
+	// Enabled is false when the endpoint or its tenant is disabled, and it must not be served.
+	Enabled bool
+}
+
+// Catalog returns a bound server's catalog, or nil.
+func (r Routed) Catalog(serverID string) *clusterv1.Catalog { return r.Catalogs[serverID] }
+
+// LoadRoute returns one of a tenant's endpoints.
+func LoadRoute(ctx context.Context, st *store.Store, tenantID, endpointID string) (Routed, error) {
+	rows, err := st.RouteRows(ctx, []string{endpointID})
+	if err != nil {
+		return Routed{}, err
+	}
+	if len(rows) == 0 || rows[0].TenantID != tenantID {
+		return Routed{}, store.NotFound.New()
+	}
+	built, err := BuildRoutes(ctx, st, rows)
+	if err != nil {
+		return Routed{}, err
+	}
+	catalogs, err := Catalogs(ctx, st, BoundServers(built))
+	return Routed{Route: built[0], Catalogs: catalogs, Enabled: rows[0].Enabled}, err
+}
+
+// BuildRoutes returns the route of each row, in the same order, without its URL.
+// A caller with a read-only key, who can call nothing, gets no pinned values.
+func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) ([]*clusterv1.Route, error) {
+	built := make([]*clusterv1.Route, len(rows))
+	byID := make(map[string]*clusterv1.Route, len(rows))
+	for i, row := range rows {
+		options, err := store.Decode[v1.EndpointOptions](row.Options)
+		if err != nil {
+			return nil, err
+		}
+		built[i] = &clusterv1.Route{
+			EndpointId: row.ID, TenantId: row.TenantID, Profile: v1.Profile(row.PeerProfile), Options: options,
+			Trusted: row.Trusted, DialEpoch: row.DialEpoch, CallsPerMinute: row.CallsPerMinute,
+		}
+		byID[row.ID] = built[i]
+	}
+	bound, err := st.RouteBindings(ctx, slices.Collect(maps.Keys(byID)))
+	if err != nil {
+		return nil, fmt.Errorf("load bindings: %w", err)
+	}
+	readOnly := access.From(ctx).ReadOnly
+	for _, row := range bound {
+		if readOnly {
+			row.SealedSettings = nil
+		}
+		b, err := binding.Open(st, row.ID, row.ShownSettings, row.SealedSettings)
+		if err != nil {
+			return nil, err
+		}
+		if b != nil { // else it offers nothing
+			b.ServerId, b.FirstNewTool = row.ServerID, row.FirstNewTool
+			if b.Naming, err = store.Decode[v1.Naming](row.Naming); err != nil {
+				return nil, err
+			}
+			byID[row.EndpointID].Bindings = append(byID[row.EndpointID].Bindings, b)
+		}
+	}
+	return built, nil
+}
+
+// BoundServers returns the ids of the servers that routes name.
+func BoundServers(built []*clusterv1.Route) []string {
+	ids := map[string]bool{}
+	for _, route := range built {
+		for _, binding := range route.GetBindings() {
+			ids[binding.GetServerId()] = true
+		}
+	}
+	return slices.Collect(maps.Keys(ids))
+}
+
+// Catalogs returns, by id, the catalogs of those servers that can be called now.
+func Catalogs(ctx context.Context, st *store.Store, serverIDs []string) (map[string]*clusterv1.Catalog, error) {
+	// Rows are read first, so that a catalog that says "discovered" has the tools that were.
+	rows, err := st.CatalogRows(ctx, serverIDs)
+	if err != nil {
+		return nil, fmt.Errorf("load catalogs: %w", err)
+	}
+	found, err := tools.Bindable(ctx, st, serverIDs...)
+	if err != nil {
+		return nil, err
+	}
+	catalogs := make(map[string]*clusterv1.Catalog, len(rows))
+	for _, row := range rows {
+		catalog := &clusterv1.Catalog{
+			ServerId: row.ID, ServerName: row.Name, Pool: row.Pool, Timeout: servers.Timeout(row.TimeoutMillis),
+			Discovered: row.ToolsRevision > 0, Tools: found[row.ID], Confirm: row.Confirm,
+		}
+		for _, tool := range catalog.GetTools() {
+			if tool.GetContested() {
+				catalog.ContestedBelow = max(catalog.ContestedBelow, tool.GetNumber()+1)
+			}
+		}
+		encoded, err := store.Encode(catalog)
+		if err != nil {
+			return nil, fmt.Errorf("encode the catalog of %s: %w", row.ID, err)
+		}
+		// A digest, unlike a counter, stays true when a backup is restored under running gateways.
+		digest := sha256.Sum256(encoded)
+		catalog.Revision = int64(binary.BigEndian.Uint64(digest[:]) >> 1)
+		catalogs[row.ID] = catalog
+	}
+	return catalogs, nil
+}

@@ -1,0 +1,138 @@
+package endpoint
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"queqiao/pkg/cause"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
+	"queqiao/services/registry/access"
+	"queqiao/services/registry/resource"
+	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
+)
+
+var notDialled = &cause.Kind{
+	Code: "endpoint_not_dialled",
+	EN:   "This endpoint is disabled or has no URL, so there is nothing to reconnect.",
+	ZH:   "此接入点已停用或没有地址，无法重新连接。",
+}
+
+// Service implements EndpointService.
+type Service struct {
+	v1.UnimplementedEndpointServiceServer
+	Store *store.Store
+}
+
+func (s *Service) CreateEndpoint(ctx context.Context, req *v1.CreateEndpointRequest) (created *v1.Endpoint, err error) {
+	tenantID := access.From(ctx).TenantID
+	err = s.Store.Tx(ctx, func(tx *store.Store) error {
+		id, err := Create(ctx, tx, tenantID, req.GetEndpoint())
+		if err != nil {
+			return err
+		}
+		created, err = Get(ctx, tx, tenantID, id)
+		return err
+	})
+	return created, err
+}
+
+func (s *Service) GetEndpoint(ctx context.Context, req *v1.GetEndpointRequest) (*v1.Endpoint, error) {
+	return Get(ctx, s.Store, access.From(ctx).TenantID, req.GetId())
+}
+
+func (s *Service) ListEndpoints(ctx context.Context, req *v1.ListEndpointsRequest) (*v1.ListEndpointsResponse, error) {
+	query := resource.Query[db.EndpointView]{
+		View:       "endpoint_views",
+		ID:         func(row db.EndpointView) string { return row.ID },
+		FoldedName: func(row db.EndpointView) string { return row.FoldedName },
+	}
+	query.Where("tenant_id = ?", access.From(ctx).TenantID)
+	query.Search("folded_text", req.GetSearch())
+	query.OneOf("state", resource.Numbers(req.GetStates()))
+	rows, next, err := query.Run(ctx, s.Store, req, req.GetOrderBy())
+	if err != nil {
+		return nil, err
+	}
+	shown, err := Show(rows)
+	return &v1.ListEndpointsResponse{Endpoints: shown, NextPageToken: next}, err
+}
+
+func (s *Service) UpdateEndpoint(ctx context.Context, req *v1.UpdateEndpointRequest) (updated *v1.Endpoint, err error) {
+	tenantID := access.From(ctx).TenantID
+	err = s.Store.Tx(ctx, func(tx *store.Store) error {
+		row, err := tx.LockEndpoint(ctx, tenantID, req.GetEndpoint().GetId())
+		if err != nil {
+			return err
+		}
+		if err := update(ctx, tx, row, req); err != nil {
+			return err
+		}
+		updated, err = Get(ctx, tx, tenantID, row.ID)
+		return err
+	})
+	return updated, err
+}
+
+func update(ctx context.Context, tx *store.Store, row db.Endpoint, req *v1.UpdateEndpointRequest) error {
+	if err := resource.Editable(row.Managed, row.Version, req.GetEndpoint().GetVersion()); err != nil {
+		return err
+	}
+	stored, err := Stored(tx, row)
+	if err != nil {
+		return err
+	}
+	kept, err := resource.Without(stored, req.GetClear())
+	if err != nil {
+		return err
+	}
+	edited := proto.CloneOf(kept)
+	if err := resource.ApplyMask(edited, req.GetEndpoint(), req.GetUpdateMask()); err != nil {
+		return err
+	}
+	edited.Url = cmp.Or(strings.TrimSpace(edited.GetUrl()), kept.GetUrl())
+	next, err := Check(edited)
+	if err != nil {
+		return err
+	}
+	batch := Batch{Tx: tx, TenantID: row.TenantID}
+	if _, err := batch.Update(row.ID, stored, next); err != nil {
+		return err
+	}
+	return batch.Send(ctx)
+}
+
+func (s *Service) DeleteEndpoint(ctx context.Context, req *v1.DeleteEndpointRequest) (*emptypb.Empty, error) {
+	row, err := s.Store.EndpointRow(ctx, access.From(ctx).TenantID, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	if row.Managed {
+		return nil, resource.Managed.New()
+	}
+	return &emptypb.Empty{}, s.Store.DeleteEndpoints(ctx, row.TenantID, []string{row.ID})
+}
+
+func (s *Service) ReconnectEndpoint(ctx context.Context, req *v1.ReconnectEndpointRequest) (*emptypb.Empty, error) {
+	row, err := s.Store.EndpointRow(ctx, access.From(ctx).TenantID, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	if !row.Enabled || row.SealedURL == nil {
+		return nil, notDialled.New()
+	}
+	return &emptypb.Empty{}, s.Store.RedialEndpoints(ctx, row.TenantID, []string{row.ID})
+}
+
+func (s *Service) PreviewEndpoint(ctx context.Context, req *v1.PreviewEndpointRequest) (*v1.PreviewEndpointResponse, error) {
+	routed, err := LoadRoute(ctx, s.Store, access.From(ctx).TenantID, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return toolset.Build(routed.Route, routed.Catalog).Preview(routed.Route.GetOptions()), nil
+}

@@ -1,0 +1,82 @@
+// Package endpoint stores Xiaozhi endpoints and the states that gateways report, builds their routes,
+// and serves EndpointService.
+package endpoint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"queqiao/pkg/cause"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/xiaozhi"
+	"queqiao/services/registry/resource"
+	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
+)
+
+// Settings are the parts of an endpoint that its owner chooses, checked and with defaults filled in.
+type Settings struct {
+	endpoint *v1.Endpoint
+	address  xiaozhi.Address // zero for an outlet-only endpoint
+}
+
+// Check returns the settings in given, and ignores its output-only fields. Errors are causes.
+func Check(given *v1.Endpoint) (Settings, error) {
+	if given == nil {
+		return Settings{}, resource.Missing(nil, "endpoint")
+	}
+	endpoint := resource.Clean(given)
+	var address xiaozhi.Address
+	if endpoint.GetUrl() != "" {
+		var err error
+		if address, err = xiaozhi.Parse(endpoint.GetUrl(), endpoint.GetProfile()); err != nil {
+			return Settings{}, onURL(err)
+		}
+	}
+	endpoint.Name, endpoint.Url = cmp.Or(endpoint.GetName(), defaultName(address)), address.URL
+	endpoint.Enabled = resource.Enabled(endpoint.Enabled)
+	return Settings{endpoint, address}, resource.Validate(endpoint)
+}
+
+func onURL(err error) error {
+	if known, ok := errors.AsType[*cause.Error](err); ok {
+		return known.On("url")
+	}
+	return err
+}
+
+func defaultName(address xiaozhi.Address) string {
+	name := address.Host
+	if address.AgentID != "" {
+		name = "agent-" + address.AgentID
+	}
+	return fmt.Sprintf("%.*s", resource.MaxNameRunes, name)
+}
+
+// Name is the given name, or one made from the URL.
+func (s Settings) Name() string { return s.endpoint.GetName() }
+
+// URL is the repaired URL, a secret.
+func (s Settings) URL() string { return s.endpoint.GetUrl() }
+
+// PeerKey is equal for endpoints that lead to the same agent, and empty for an outlet-only one.
+func (s Settings) PeerKey(st *store.Store) string {
+	if s.URL() == "" {
+		return ""
+	}
+	return st.Fingerprint(s.address.DuplicateKey())
+}
+
+// Stored returns the settings in a row, URL included.
+func Stored(st *store.Store, row db.Endpoint) (*v1.Endpoint, error) {
+	url, err := st.Box.Open(row.ID, row.SealedURL)
+	if err != nil {
+		return nil, err
+	}
+	options, err := store.Decode[v1.EndpointOptions](row.Options)
+	return &v1.Endpoint{
+		Name: row.Name, Description: row.Description, Url: string(url),
+		Enabled: new(row.Enabled), Profile: v1.Profile(row.Profile), Options: options,
+	}, err
+}

@@ -1,0 +1,149 @@
+package endpoint
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"net/url"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+
+	"queqiao/pkg/cause"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/access"
+	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
+)
+
+// OverQuota refuses one endpoint more than the tenant may have.
+var OverQuota = &cause.Kind{
+	Code: "endpoint_quota", Status: codes.ResourceExhausted,
+	EN: "You have as many endpoints as your quota allows. Delete one, or ask an admin to raise it.",
+	ZH: "接入点数量已达配额上限，请删除一个，或请管理员提高配额。",
+}
+
+// A Batch gathers writes to one tenant's endpoints, and sends them in one round trip.
+type Batch struct {
+	Tx       *store.Store
+	TenantID string
+	// Managed marks new endpoints as the config file's.
+	Managed bool
+
+	puts    []db.PutEndpointsParams
+	redials []string
+	// moved are the endpoints that are new or lead to another host, and renewed those with any other new URL.
+	moved, renewed []string
+}
+
+// Create adds an endpoint, and returns its id.
+func (b *Batch) Create(settings Settings) (string, error) {
+	id := store.NewID()
+	b.moved = append(b.moved, id)
+	return id, b.put(id, settings)
+}
+
+// Update replaces what Stored returned for an endpoint, and reports whether that changes anything.
+func (b *Batch) Update(id string, stored *v1.Endpoint, next Settings) (bool, error) {
+	if proto.Equal(stored, next.endpoint) {
+		return false, nil
+	}
+	if stored.GetUrl() != next.URL() || stored.GetEnabled() != next.endpoint.GetEnabled() {
+		b.redials = append(b.redials, id)
+	}
+	switch {
+	case hostAndPort(stored.GetUrl()) != hostAndPort(next.URL()):
+		b.moved = append(b.moved, id)
+	case stored.GetUrl() != next.URL():
+		b.renewed = append(b.renewed, id)
+	}
+	return true, b.put(id, next)
+}
+
+func hostAndPort(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	return parsed.Scheme + "://" + parsed.Host
+}
+
+func (b *Batch) put(id string, settings Settings) error {
+	endpoint, address := settings.endpoint, settings.address
+	options, err := store.Encode(endpoint.GetOptions())
+	row := db.PutEndpointsParams{
+		ID: id, TenantID: b.TenantID, Managed: b.Managed,
+		Name: endpoint.GetName(), Description: endpoint.GetDescription(),
+		FoldedName: store.Fold(endpoint.GetName()),
+		FoldedText: store.Fold(endpoint.GetName(), endpoint.GetDescription(), address.AgentID),
+		Enabled:    endpoint.GetEnabled(), Profile: int32(endpoint.GetProfile()), Options: options,
+		SealedURL: b.Tx.Box.Seal(id, []byte(address.URL)),
+		Host:      address.Host, AgentID: address.AgentID, PeerKey: settings.PeerKey(b.Tx),
+		PeerProfile: int32(cmp.Or(address.Profile, v1.Profile_PROFILE_GENERIC)),
+	}
+	if !address.TokenExpiry.IsZero() {
+		row.TokenExpiresAt = &address.TokenExpiry
+	}
+	b.puts = append(b.puts, row)
+	return err
+}
+
+// Send makes the writes.
+func (b *Batch) Send(ctx context.Context) error {
+	if len(b.puts) > 0 {
+		if err := b.Tx.PutEndpoints(ctx, b.puts).Close(); err != nil {
+			return fmt.Errorf("store endpoints: %w", err)
+		}
+	}
+	if err := b.setTrust(ctx); err != nil {
+		return fmt.Errorf("store which endpoints may be private: %w", err)
+	}
+	if len(b.redials) == 0 {
+		return nil
+	}
+	return b.Tx.RedialEndpoints(ctx, b.TenantID, b.redials)
+}
+
+// setTrust lets a URL be private only if a trusted caller gave it. Any editor may renew an endpoint's
+// token, which takes no trust away: a socket follows no redirect, so its host is all that it reaches.
+func (b *Batch) setTrust(ctx context.Context) error {
+	publicOnly, ids := access.From(ctx).PublicOnly, b.moved
+	if !publicOnly {
+		ids = slices.Concat(b.moved, b.renewed)
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	return b.Tx.SetEndpointsPublicOnly(ctx, publicOnly, ids)
+}
+
+// Room returns how many more endpoints a tenant may have. That holds until tx ends.
+func Room(ctx context.Context, tx *store.Store, tenantID string) (int, error) {
+	tenant, err := tx.LockTenant(ctx, tenantID)
+	if err != nil || tenant.MaxEndpoints == 0 {
+		return math.MaxInt, err
+	}
+	used, err := tx.CountEndpoints(ctx, tenantID)
+	return int(tenant.MaxEndpoints) - int(used), err
+}
+
+// Create checks an endpoint, adds it to a tenant within its quota, and returns its id.
+func Create(ctx context.Context, tx *store.Store, tenantID string, given *v1.Endpoint) (string, error) {
+	settings, err := Check(given)
+	if err != nil {
+		return "", err
+	}
+	if room, err := Room(ctx, tx, tenantID); err != nil {
+		return "", err
+	} else if room <= 0 {
+		return "", OverQuota.New()
+	}
+	batch := Batch{Tx: tx, TenantID: tenantID}
+	id, err := batch.Create(settings)
+	if err != nil {
+		return "", err
+	}
+	return id, batch.Send(ctx)
+}

@@ -1,0 +1,80 @@
+package watch
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	"queqiao/pkg/cause"
+	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/access"
+	"queqiao/services/registry/endpoint"
+	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/feed"
+)
+
+var disabled = &cause.Kind{
+	Code: "outlet_disabled", Status: codes.PermissionDenied,
+	EN: "This endpoint is disabled. Enable it to use its MCP outlet.",
+	ZH: "此接入点已停用，启用后才能使用它的 MCP 出口。",
+}
+
+// OutletService lets api replicas follow an endpoint for an MCP client.
+type OutletService struct {
+	clusterv1.UnimplementedOutletServiceServer
+	Store *store.Store
+	Feed  *feed.Feed
+}
+
+// WatchOutlet implements OutletService. The gate ends the stream when its key is revoked.
+func (s *OutletService) WatchOutlet(req *clusterv1.WatchOutletRequest, stream grpc.ServerStreamingServer[clusterv1.WatchOutletResponse]) error {
+	ctx := stream.Context()
+	caller := access.From(ctx)
+	if caller.OutletID != "" && caller.OutletID != req.GetEndpointId() {
+		return store.NotFound.New()
+	}
+	watch, err := s.Feed.Watch(ctx, caller.TenantID, feed.Endpoint, feed.Server)
+	if err != nil {
+		return err
+	}
+	defer watch.Close()
+	for {
+		routed, err := endpoint.LoadRoute(ctx, s.Store, caller.TenantID, req.GetEndpointId())
+		if err != nil {
+			return err
+		}
+		if !routed.Enabled {
+			return disabled.New()
+		}
+		err = stream.Send(&clusterv1.WatchOutletResponse{
+			Route: routed.Route, Catalogs: slices.Collect(maps.Values(routed.Catalogs)), MayCall: !caller.ReadOnly,
+		})
+		if err != nil {
+			return err
+		}
+		if err := awaitChange(ctx, watch, routed.Route); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitChange returns once the endpoint, or a server that it binds, has changed.
+func awaitChange(ctx context.Context, watch *feed.Watch, route *clusterv1.Route) error {
+	for {
+		changes, err := watch.Next(ctx)
+		if err != nil {
+			return err
+		}
+		_, changed := changes[feed.Endpoint][route.GetEndpointId()]
+		if changed || slices.ContainsFunc(route.GetBindings(), func(binding *v1.Binding) bool {
+			_, changed := changes[feed.Server][binding.GetServerId()]
+			return changed
+		}) {
+			return nil
+		}
+	}
+}
