@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
