@@ -14,7 +14,6 @@ import (
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/alerts"
 	"queqiao/services/registry/audit"
-	"queqiao/services/registry/grants"
 	"queqiao/services/registry/history"
 	"queqiao/services/registry/meter"
 	"queqiao/services/registry/oauth"
@@ -68,7 +67,7 @@ func (s *Service) wireAccounts() error {
 	s.repeat("delete expired sessions", time.Minute, s.store.DeleteExpiredCredentials)
 	s.repeat("trim the audit log", time.Hour, auditLog.Sweep)
 
-	tokens := grants.New(s.store, s.cfg.Guard, publicURL)
+	tokens := oauth.NewService(s.store, s.cfg.Guard, publicURL)
 	v1.RegisterGrantServiceServer(s.grpc, tokens)
 	clusterv1.RegisterTokenServiceServer(s.grpc, tokens)
 

@@ -9,40 +9,38 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/invoke"
 	"queqiao/services/registry/binding"
-	"queqiao/services/registry/dialins"
-	"queqiao/services/registry/discovery"
 	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/importer"
-	"queqiao/services/registry/market"
-	"queqiao/services/registry/serverapi"
+	"queqiao/services/registry/server"
 	"queqiao/services/registry/watch"
 )
 
 // wireCore adds endpoints, servers and bindings: their API, and their flow to and from the other roles.
 func (s *Service) wireCore() error {
 	st, b, log := s.store, s.cfg.Bus, s.cfg.Log
-	scheduler := discovery.NewScheduler(st, s.feed, b, log)
+	scheduler := server.NewScheduler(st, s.feed, b, binding.NameNewTools, log)
 	recorder := endpoint.Recorder{Store: st, Log: log}
 	invoker, err := invoke.New(invoke.Config{Bus: b, Metrics: s.cfg.Metrics, Log: log})
 	if err != nil {
 		return err
 	}
 
-	serverAPI := &serverapi.Service{Store: st, Discovery: scheduler, Invoker: invoker}
+	caller := &endpoint.Caller{Store: st, Invoker: invoker}
+	serverAPI := &server.Service{Store: st, Discovery: scheduler, PublicURL: s.cfg.PublicURL, Call: caller.CallTool}
 	v1.RegisterEndpointServiceServer(s.grpc, &endpoint.Service{Store: st})
 	v1.RegisterServerServiceServer(s.grpc, serverAPI)
 	v1.RegisterTemplateServiceServer(s.grpc, serverAPI)
-	v1.RegisterDialInServiceServer(s.grpc, &dialins.Service{Store: st, PublicURL: s.cfg.PublicURL})
+	v1.RegisterDialInServiceServer(s.grpc, serverAPI)
 	v1.RegisterBindingServiceServer(s.grpc, &binding.Service{Store: st})
 	v1.RegisterConfigServiceServer(s.grpc, &importer.Service{Store: st})
 	v1.RegisterVerdureServiceServer(s.grpc, &importer.VerdureService{Store: st, Accounts: s.accounts, Issuer: s.cfg.Accounts.OIDC.Issuer})
-	v1.RegisterMarketServiceServer(s.grpc, &market.Service{Store: st})
+	v1.RegisterMarketServiceServer(s.grpc, serverAPI)
 	v1.RegisterStateServiceServer(s.grpc, &watch.StateService{Store: st, Feed: s.feed})
 	v1.RegisterNodeServiceServer(s.grpc, &watch.NodeService{Bus: b})
 	clusterv1.RegisterRouteServiceServer(s.grpc, &watch.RouteService{Store: st, Feed: s.feed})
 	clusterv1.RegisterOutletServiceServer(s.grpc, &watch.OutletService{Store: st, Feed: s.feed})
-	clusterv1.RegisterDoorwayServiceServer(s.grpc, &dialins.Doorway{Store: st, Feed: s.feed})
-	clusterv1.RegisterSpecServiceServer(s.grpc, &discovery.SpecService{Store: st, Feed: s.feed, Log: log})
+	clusterv1.RegisterDoorwayServiceServer(s.grpc, &server.DialInAuth{Store: st, Feed: s.feed})
+	clusterv1.RegisterSpecServiceServer(s.grpc, &server.SpecService{Store: st, Feed: s.feed, Discovery: scheduler})
 
 	lookout := &endpoint.Lookout{Store: st, Bus: b, Log: log, Patience: cmp.Or(s.cfg.GatewayPatience, 20*time.Second)}
 	s.repeat("look for gateways", lookout.Patience/10, lookout.Look)

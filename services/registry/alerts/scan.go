@@ -6,7 +6,7 @@ import (
 	"time"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -105,7 +105,7 @@ func (n *news) begin(s db.AlertSubject) error {
 		return err
 	}
 	if s.Withdrawn {
-		why = servers.Withdrawn.New().Cause
+		why = server.Withdrawn.New().Cause
 	}
 	return n.queue(s.TenantID, downAlert(s.Kind, s.SubjectID, s.Name, *s.Moment, why))
 }

@@ -13,9 +13,9 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
+	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
-	"queqiao/services/registry/tools"
 )
 
 // Names are given with the tenant's row locked, so that two writers never give the same one.

@@ -9,8 +9,8 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
+	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
-	"queqiao/services/registry/tools"
 )
 
 var pinsDiffer = &cause.Kind{

@@ -7,9 +7,9 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
+	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
-	"queqiao/services/registry/tools"
 )
 
 // upgradeBatch endpoints are named at a time, which bounds memory.

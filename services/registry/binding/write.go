@@ -11,7 +11,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/resource"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -64,7 +64,7 @@ func withDefaultShapes(ctx context.Context, st *store.Store, tenantID string, gi
 	if err != nil {
 		return nil, err
 	}
-	server, err := servers.Stored(st, row)
+	server, err := server.Stored(st, row)
 	return toolset.WithDefaultShapes(server.GetToolDefaults(), given), err
 }
 

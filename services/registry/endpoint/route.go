@@ -12,10 +12,10 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/binding"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server"
+	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
-	"queqiao/services/registry/tools"
 )
 
 // A Routed is one endpoint as it is served, for the registry's own use.
@@ -113,7 +113,7 @@ func Catalogs(ctx context.Context, st *store.Store, serverIDs []string) (map[str
 	catalogs := make(map[string]*clusterv1.Catalog, len(rows))
 	for _, row := range rows {
 		catalog := &clusterv1.Catalog{
-			ServerId: row.ID, ServerName: row.Name, Pool: row.Pool, Timeout: servers.Timeout(row.TimeoutMillis),
+			ServerId: row.ID, ServerName: row.Name, Pool: row.Pool, Timeout: server.Timeout(row.TimeoutMillis),
 			Discovered: row.ToolsRevision > 0, Tools: found[row.ID], Confirm: row.Confirm,
 		}
 		for _, tool := range catalog.GetTools() {

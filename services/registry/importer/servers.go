@@ -9,8 +9,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/binding"
-	"queqiao/services/registry/dialins"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -42,7 +41,7 @@ func (l *loader) loadServers(ctx context.Context) error {
 	}
 	named := map[string]bool{}
 	for _, given := range l.config.GetServers() {
-		settings, err := servers.Check(withToolDefaults(given))
+		settings, err := server.Check(withToolDefaults(given))
 		if err == nil && named[settings.Name()] {
 			err = repeatedName.New()
 		}
@@ -93,7 +92,7 @@ func withToolDefaults(given *v1.ConfigServer) *v1.Server {
 }
 
 // loadServer stores all of an entry or, when it returns a cause, none of it.
-func (l *loader) loadServer(ctx context.Context, given *v1.ConfigServer, settings servers.Settings, row *db.Server) error {
+func (l *loader) loadServer(ctx context.Context, given *v1.ConfigServer, settings server.Settings, row *db.Server) error {
 	return l.tx.Tx(ctx, func(tx *store.Store) error {
 		id, action, err := l.putServer(ctx, tx, given, settings, row)
 		if err != nil {
@@ -105,7 +104,7 @@ func (l *loader) loadServer(ctx context.Context, given *v1.ConfigServer, setting
 		}
 		newToken := false
 		if settings.DialsIn() && (l.managed || action == created) {
-			if newToken, err = dialins.SetToken(ctx, tx, id, given.GetDialInToken()); err != nil {
+			if newToken, err = server.SetDialInToken(ctx, tx, id, given.GetDialInToken()); err != nil {
 				return err
 			}
 		}
@@ -117,20 +116,20 @@ func (l *loader) loadServer(ctx context.Context, given *v1.ConfigServer, setting
 	})
 }
 
-func (l *loader) putServer(ctx context.Context, tx *store.Store, given *v1.ConfigServer, settings servers.Settings, row *db.Server) (string, v1.ConfigAction, error) {
+func (l *loader) putServer(ctx context.Context, tx *store.Store, given *v1.ConfigServer, settings server.Settings, row *db.Server) (string, v1.ConfigAction, error) {
 	switch {
 	case row == nil && l.managed:
-		id, err := servers.CreateManaged(ctx, tx, settings)
+		id, err := server.CreateManaged(ctx, tx, settings)
 		return id, created, err
 	case row == nil:
-		id, err := servers.Create(ctx, tx, l.tenantID, withToolDefaults(given))
+		id, err := server.Create(ctx, tx, l.tenantID, withToolDefaults(given))
 		return id, created, err
 	case l.managed:
-		changed, err := servers.Update(ctx, tx, *row, settings)
+		changed, err := server.Update(ctx, tx, *row, settings)
 		return row.ID, changedIf(changed), err
 	}
 	l.fromFile[row.ID] = row.Managed
-	stored, err := servers.Stored(tx, *row)
+	stored, err := server.Stored(tx, *row)
 	switch {
 	case err != nil, settings.Equal(stored):
 	case settings.SameSource(stored):

@@ -12,7 +12,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/binding"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 	"queqiao/services/registry/tenant"
@@ -244,25 +244,25 @@ func (im *takeover) importBinding(ctx context.Context, row bindingRow) error {
 }
 
 // reach returns the id by which a user binds a server: its own, or that of their subscription to it.
-func (im *takeover) reach(ctx context.Context, subject string, server *imported) (string, error) {
-	if server.owner == subject {
-		return server.id, nil
+func (im *takeover) reach(ctx context.Context, subject string, source *imported) (string, error) {
+	if source.owner == subject {
+		return source.id, nil
 	}
 	u := im.users[subject]
-	if err := im.loadSubscriptions(ctx, u); err != nil || u.subscriptions[server.id] != "" {
-		return u.subscriptions[server.id], err
+	if err := im.loadSubscriptions(ctx, u); err != nil || u.subscriptions[source.id] != "" {
+		return u.subscriptions[source.id], err
 	}
-	listing, err := im.tx.LockAnyServer(ctx, server.id)
+	listing, err := im.tx.LockAnyServer(ctx, source.id)
 	if err != nil {
 		return "", err
 	}
 	if !listing.Published {
 		return "", notShared.New()
 	}
-	name := u.serverNames.claim(server.name)
-	id, err := servers.Subscribe(ctx, im.tx, u.tenantID, listing, name, nil)
+	name := u.serverNames.claim(source.name)
+	id, err := server.Subscribe(ctx, im.tx, u.tenantID, listing, name, nil)
 	if err == nil {
-		u.subscriptions[server.id] = id
+		u.subscriptions[source.id] = id
 		im.report("server", name, id, created)
 	}
 	return id, err

@@ -1,5 +1,6 @@
 // Package oauth is the OAuth 2 client that Queqiao presents to servers: discovery, registration,
-// the authorisation-code flow with PKCE, client credentials and refresh. It stores nothing.
+// the authorisation-code flow with PKCE, client credentials and refresh. It keeps the tokens, and serves
+// GrantService, by which users sign in to a server, and TokenService, by which toolrunners get its access token.
 package oauth
 
 import (

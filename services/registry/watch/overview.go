@@ -8,7 +8,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/endpoint"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/feed"
 )
@@ -53,7 +53,7 @@ func (s *StateService) GetOverview(ctx context.Context, _ *v1.GetOverviewRequest
 	if err != nil {
 		return nil, err
 	}
-	overview.TroubledServers, err = servers.Show(ctx, s.Store, serverRows)
+	overview.TroubledServers, err = server.Show(ctx, s.Store, serverRows)
 	return overview, err
 }
 

@@ -11,7 +11,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/endpoint"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server"
 	"queqiao/services/registry/store/feed"
 )
 
@@ -87,6 +87,6 @@ func (s *StateService) loadServers(ctx context.Context, ids []string) (*v1.Watch
 	if err != nil {
 		return nil, err
 	}
-	shown, err := servers.Show(ctx, s.Store, rows)
+	shown, err := server.Show(ctx, s.Store, rows)
 	return &v1.WatchStateResponse{Servers: shown, DeletedIds: feed.Absent(ids, shown, (*v1.Server).GetId)}, err
 }

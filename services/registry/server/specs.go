@@ -1,9 +1,8 @@
-package discovery
+package server
 
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -11,7 +10,6 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/servers"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 	"queqiao/services/registry/store/feed"
@@ -23,9 +21,9 @@ const specBatch = 100
 // SpecService implements the service of that name.
 type SpecService struct {
 	clusterv1.UnimplementedSpecServiceServer
-	Store *store.Store
-	Feed  *feed.Feed
-	Log   *slog.Logger
+	Store     *store.Store
+	Feed      *feed.Feed
+	Discovery *Scheduler
 }
 
 func (s *SpecService) GetSpec(ctx context.Context, req *clusterv1.GetSpecRequest) (*clusterv1.Spec, error) {
@@ -40,7 +38,7 @@ func (s *SpecService) GetSpec(ctx context.Context, req *clusterv1.GetSpecRequest
 }
 
 func (s *SpecService) spec(row db.ServerSource) (*clusterv1.Spec, error) {
-	server, err := servers.Resolve(s.Store, row)
+	server, err := Resolve(s.Store, row)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package serverapi
+package server
 
 import (
 	"context"
@@ -8,13 +8,12 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
-	"queqiao/services/registry/tools"
 )
 
 func (s *Service) ListTools(ctx context.Context, req *v1.ListToolsRequest) (*v1.ListToolsResponse, error) {
-	server, err := servers.Get(ctx, s.Store, access.From(ctx).TenantID, req.GetServerId())
+	server, err := Get(ctx, s.Store, access.From(ctx).TenantID, req.GetServerId())
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +35,7 @@ func (s *Service) ListTools(ctx context.Context, req *v1.ListToolsRequest) (*v1.
 }
 
 func (s *Service) ListToolChanges(ctx context.Context, req *v1.ListToolChangesRequest) (*v1.ListToolChangesResponse, error) {
-	server, err := servers.Get(ctx, s.Store, access.From(ctx).TenantID, req.GetServerId())
+	server, err := Get(ctx, s.Store, access.From(ctx).TenantID, req.GetServerId())
 	if err != nil {
 		return nil, err
 	}

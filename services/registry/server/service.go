@@ -1,6 +1,6 @@
-// Package serverapi serves the RPCs that make and edit servers, discover their tools and try them.
-// It is apart from package servers because it needs discovery, which needs that package.
-package serverapi
+// Package server keeps the sources of tools: their settings and secrets, the discovery of their tools,
+// their place in the marketplace, and the tokens with which they dial in.
+package server
 
 import (
 	"context"
@@ -8,49 +8,55 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/invoke"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/discovery"
 	"queqiao/services/registry/resource"
-	"queqiao/services/registry/servers"
 	"queqiao/services/registry/store"
 )
 
-// Service implements ServerService and TemplateService.
+// Service implements ServerService, TemplateService, MarketService and DialInService.
 type Service struct {
 	v1.UnimplementedServerServiceServer
 	v1.UnimplementedTemplateServiceServer
+	v1.UnimplementedMarketServiceServer
+	v1.UnimplementedDialInServiceServer
 	Store     *store.Store
-	Discovery *discovery.Scheduler
-	Invoker   *invoke.Invoker
+	Discovery *Scheduler
+	// PublicURL is where peers reach the api.
+	PublicURL string
+	// Call runs a tool. It is given, because that takes endpoints' routes, which are built on this package.
+	Call func(context.Context, *v1.CallToolRequest) (*v1.CallToolResponse, error)
+}
+
+func (s *Service) CallTool(ctx context.Context, req *v1.CallToolRequest) (*v1.CallToolResponse, error) {
+	return s.Call(ctx, req)
 }
 
 func (s *Service) CreateServer(ctx context.Context, req *v1.CreateServerRequest) (created *v1.Server, err error) {
 	tenantID := access.From(ctx).TenantID
 	err = s.Store.Tx(ctx, func(tx *store.Store) error {
-		id, err := servers.Create(ctx, tx, tenantID, req.GetServer())
+		id, err := Create(ctx, tx, tenantID, req.GetServer())
 		if err != nil {
 			return err
 		}
-		created, err = servers.Get(ctx, tx, tenantID, id)
+		created, err = Get(ctx, tx, tenantID, id)
 		return err
 	})
 	return created, err
 }
 
 func (s *Service) GetServer(ctx context.Context, req *v1.GetServerRequest) (*v1.Server, error) {
-	return servers.Get(ctx, s.Store, access.From(ctx).TenantID, req.GetId())
+	return Get(ctx, s.Store, access.From(ctx).TenantID, req.GetId())
 }
 
 func (s *Service) ListServers(ctx context.Context, req *v1.ListServersRequest) (*v1.ListServersResponse, error) {
-	query := servers.Query(req.GetSearch())
+	query := Query(req.GetSearch())
 	query.Where("tenant_id = ?", access.From(ctx).TenantID)
 	query.OneOf("health", resource.Numbers(req.GetHealths()))
 	rows, next, err := query.Run(ctx, s.Store, req, req.GetOrderBy())
 	if err != nil {
 		return nil, err
 	}
-	shown, err := servers.Show(ctx, s.Store, rows)
+	shown, err := Show(ctx, s.Store, rows)
 	return &v1.ListServersResponse{Servers: shown, NextPageToken: next}, err
 }
 
@@ -63,14 +69,14 @@ func (s *Service) UpdateServer(ctx context.Context, req *v1.UpdateServerRequest)
 		if err := resource.Editable(row.Managed, row.Version, req.GetServer().GetVersion()); err != nil {
 			return err
 		}
-		next, err := servers.Edit(tx, row, req)
+		next, err := Edit(tx, row, req)
 		if err != nil {
 			return err
 		}
-		if _, err := servers.Update(ctx, tx, row, next); err != nil {
+		if _, err := Update(ctx, tx, row, next); err != nil {
 			return err
 		}
-		updated, err = servers.Get(ctx, tx, row.TenantID, row.ID)
+		updated, err = Get(ctx, tx, row.TenantID, row.ID)
 		return err
 	})
 	return updated, err

@@ -1,4 +1,4 @@
-package serverapi
+package endpoint
 
 import (
 	"context"
@@ -8,11 +8,12 @@ import (
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/invoke"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/resource"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server"
+	"queqiao/services/registry/store"
 )
 
 var (
@@ -38,7 +39,14 @@ var (
 	}
 )
 
-func (s *Service) CallTool(ctx context.Context, req *v1.CallToolRequest) (*v1.CallToolResponse, error) {
+// A Caller runs a tool for the API, by the path that an agent's call takes.
+type Caller struct {
+	Store   *store.Store
+	Invoker *invoke.Invoker
+}
+
+// CallTool serves the RPC of that name.
+func (s *Caller) CallTool(ctx context.Context, req *v1.CallToolRequest) (*v1.CallToolResponse, error) {
 	resolve := s.throughServer
 	switch {
 	case (req.GetServerId() == "") == (req.GetEndpointId() == ""):
@@ -56,8 +64,8 @@ func (s *Service) CallTool(ctx context.Context, req *v1.CallToolRequest) (*v1.Ca
 	return s.Invoker.Test(ctx, route, set, req.GetTool(), req.GetArgumentsJson())
 }
 
-func (s *Service) throughEndpoint(ctx context.Context, req *v1.CallToolRequest) (*clusterv1.Route, *toolset.Set, error) {
-	routed, err := endpoint.LoadRoute(ctx, s.Store, access.From(ctx).TenantID, req.GetEndpointId())
+func (s *Caller) throughEndpoint(ctx context.Context, req *v1.CallToolRequest) (*clusterv1.Route, *toolset.Set, error) {
+	routed, err := LoadRoute(ctx, s.Store, access.From(ctx).TenantID, req.GetEndpointId())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -67,24 +75,24 @@ func (s *Service) throughEndpoint(ctx context.Context, req *v1.CallToolRequest) 
 	return routed.Route, toolset.Build(routed.Route, routed.Catalog), nil
 }
 
-func (s *Service) throughServer(ctx context.Context, req *v1.CallToolRequest) (*clusterv1.Route, *toolset.Set, error) {
+func (s *Caller) throughServer(ctx context.Context, req *v1.CallToolRequest) (*clusterv1.Route, *toolset.Set, error) {
 	tenant, err := s.Store.Tenant(ctx, access.From(ctx).TenantID)
 	if err != nil {
 		return nil, nil, err
 	}
-	server, err := servers.Get(ctx, s.Store, tenant.ID, req.GetServerId())
+	called, err := server.Get(ctx, s.Store, tenant.ID, req.GetServerId())
 	if err != nil {
 		return nil, nil, err
 	}
-	catalogs, err := endpoint.Catalogs(ctx, s.Store, []string{server.GetId()})
-	catalog := catalogs[server.GetId()]
+	catalogs, err := Catalogs(ctx, s.Store, []string{called.GetId()})
+	catalog := catalogs[called.GetId()]
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case !server.GetEnabled():
+	case !called.GetEnabled():
 		return nil, nil, serverOff.New()
-	case len(catalog.GetTools()) == 0 && server.GetStatus().GetCause() != nil:
-		return nil, nil, cause.Wrap(server.GetStatus().GetCause()) // it says more than "no such tool"
+	case len(catalog.GetTools()) == 0 && called.GetStatus().GetCause() != nil:
+		return nil, nil, cause.Wrap(called.GetStatus().GetCause()) // it says more than "no such tool"
 	case !catalog.GetDiscovered():
 		return nil, nil, stillDiscovering.New()
 	}

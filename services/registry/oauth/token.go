@@ -1,4 +1,4 @@
-package grants
+package oauth
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
-	"queqiao/services/registry/oauth"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -90,7 +89,7 @@ func (s *Service) renewOnce(ctx context.Context, t *target, row db.Grant, g gran
 
 	renewing, cancel := context.WithTimeout(ctx, renewTimeout)
 	defer cancel()
-	failure := g.renew(renewing, t, oauth.ParseChallenge(req.GetChallenge()))
+	failure := g.renew(renewing, t, ParseChallenge(req.GetChallenge()))
 
 	sealed, err := s.store.Box.SealJSON(row.ID, g)
 	if err != nil {
@@ -109,7 +108,7 @@ func (s *Service) renewOnce(ctx context.Context, t *target, row db.Grant, g gran
 }
 
 // renew changes g, also when it fails.
-func (g *grant) renew(ctx context.Context, t *target, challenge oauth.Challenge) error {
+func (g *grant) renew(ctx context.Context, t *target, challenge Challenge) error {
 	if t.server.GetAuth().GetClientCredentials() != nil {
 		return g.renewAsClient(ctx, t, challenge)
 	}
@@ -131,11 +130,11 @@ func (g *grant) renew(ctx context.Context, t *target, challenge oauth.Challenge)
 }
 
 // renewAsClient discovers the provider once, so that a server cannot later lead the secret elsewhere.
-func (g *grant) renewAsClient(ctx context.Context, t *target, challenge oauth.Challenge) (err error) {
+func (g *grant) renewAsClient(ctx context.Context, t *target, challenge Challenge) (err error) {
 	auth := t.server.GetAuth().GetClientCredentials()
 	client := g.Client
 	if client.TokenURL == "" {
-		provider := &oauth.Provider{}
+		provider := &Provider{}
 		if provider.TokenEndpoint = auth.GetTokenUrl(); provider.TokenEndpoint == "" {
 			if provider, err = t.discover(ctx); err != nil {
 				return err
@@ -158,6 +157,6 @@ func (g *grant) renewAsClient(ctx context.Context, t *target, challenge oauth.Ch
 }
 
 func widen(scopes, more []string) []string {
-	wider := oauth.Union(scopes, more)
+	wider := Union(scopes, more)
 	return wider[:min(len(wider), maxScopes)]
 }

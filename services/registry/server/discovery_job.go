@@ -1,4 +1,4 @@
-package discovery
+package server
 
 import (
 	"context"
@@ -102,7 +102,7 @@ func (s *Scheduler) discover(ctx context.Context, claim db.ClaimDueServersRow) (
 		return false, ctx.Err()
 	case bus.NoRunner.Is(err):
 		outcome := &clusterv1.ReportDiscoveryRequest{ServerId: claim.ID, Revision: target.Revision, Status: failing(cause.Of(err))}
-		return false, record(ctx, s.store, s.log, outcome)
+		return false, s.record(ctx, outcome)
 	}
 	return false, errors.Join(interrupted.New(), err)
 }

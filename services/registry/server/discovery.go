@@ -1,6 +1,4 @@
-// Package discovery decides when each server's tools are listed, gives that job to a
-// toolrunner and stores the outcome. It also tells toolrunners how to reach servers.
-package discovery
+package server
 
 import (
 	"context"
@@ -12,6 +10,7 @@ import (
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 	"queqiao/services/registry/store/feed"
@@ -34,13 +33,18 @@ const (
 	draftLifetime = 2 * bus.DiscoveryTimeout
 )
 
-// A Scheduler runs discoveries. Replicas share the work through claims in the database.
+// NameTools gives the tools that a server gained their names on its endpoints, in the transaction that stores them.
+type NameTools func(ctx context.Context, tx *store.Store, tenantID, serverID string, gained tools.Gained) error
+
+// A Scheduler decides when each server's tools are listed, gives that job to a toolrunner
+// and stores the outcome. Replicas share the work through claims in the database.
 type Scheduler struct {
-	store *store.Store
-	feed  *feed.Feed
-	bus   *bus.Bus
-	log   *slog.Logger
-	wake  chan struct{}
+	store     *store.Store
+	feed      *feed.Feed
+	bus       *bus.Bus
+	log       *slog.Logger
+	nameTools NameTools
+	wake      chan struct{}
 
 	mu       sync.Mutex
 	starting int
@@ -49,8 +53,8 @@ type Scheduler struct {
 }
 
 // NewScheduler returns a scheduler that starts nothing until Run.
-func NewScheduler(st *store.Store, changes *feed.Feed, b *bus.Bus, log *slog.Logger) *Scheduler {
-	return &Scheduler{store: st, feed: changes, bus: b, log: log, wake: make(chan struct{}, 1), byTenant: map[string]int{}}
+func NewScheduler(st *store.Store, changes *feed.Feed, b *bus.Bus, nameTools NameTools, log *slog.Logger) *Scheduler {
+	return &Scheduler{store: st, feed: changes, bus: b, nameTools: nameTools, log: log, wake: make(chan struct{}, 1), byTenant: map[string]int{}}
 }
 
 // Run starts the discoveries that are due until ctx ends.

@@ -1,5 +1,4 @@
-// Package dialins keeps the tokens in the URLs that dial-in servers connect to.
-package dialins
+package server
 
 import (
 	"bytes"
@@ -40,18 +39,10 @@ var (
 	}
 )
 
-// Service implements v1.DialInServiceServer.
-type Service struct {
-	v1.UnimplementedDialInServiceServer
-	Store *store.Store
-	// PublicURL is where peers reach the api.
-	PublicURL string
-}
-
 // IssueDialInUrl implements v1.DialInServiceServer.
 func (s *Service) IssueDialInUrl(ctx context.Context, req *v1.IssueDialInUrlRequest) (*v1.IssueDialInUrlResponse, error) {
 	token, digest := access.NewToken("qqd_")
-	if err := s.replace(ctx, req.GetServerId(), digest); err != nil {
+	if err := s.replaceToken(ctx, req.GetServerId(), digest); err != nil {
 		return nil, err
 	}
 	base := "ws" + strings.TrimPrefix(strings.TrimSuffix(s.PublicURL, "/"), "http")
@@ -60,10 +51,10 @@ func (s *Service) IssueDialInUrl(ctx context.Context, req *v1.IssueDialInUrlRequ
 
 // RevokeDialInUrl implements v1.DialInServiceServer.
 func (s *Service) RevokeDialInUrl(ctx context.Context, req *v1.RevokeDialInUrlRequest) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, s.replace(ctx, req.GetServerId(), nil)
+	return &emptypb.Empty{}, s.replaceToken(ctx, req.GetServerId(), nil)
 }
 
-func (s *Service) replace(ctx context.Context, serverID string, digest []byte) error {
+func (s *Service) replaceToken(ctx context.Context, serverID string, digest []byte) error {
 	return s.Store.Tx(ctx, func(tx *store.Store) error {
 		server, err := tx.LockServer(ctx, access.From(ctx).TenantID, serverID)
 		if err != nil {
@@ -79,13 +70,13 @@ func (s *Service) replace(ctx context.Context, serverID string, digest []byte) e
 		if server.Managed && held.FromFile {
 			return resource.Managed.New()
 		}
-		return write(ctx, tx, serverID, digest, false)
+		return writeToken(ctx, tx, serverID, digest, false)
 	})
 }
 
-// SetToken gives a server the token that a config file chose. An empty token revokes one that a file
+// SetDialInToken gives a server the token that a config file chose. An empty token revokes one that a file
 // chose before, and leaves an issued one. It writes nothing when nothing changes.
-func SetToken(ctx context.Context, tx *store.Store, serverID, token string) (changed bool, err error) {
+func SetDialInToken(ctx context.Context, tx *store.Store, serverID, token string) (changed bool, err error) {
 	held, err := tx.DialInToken(ctx, serverID)
 	if err != nil && !store.IsMissing(err) {
 		return false, err
@@ -100,15 +91,15 @@ func SetToken(ctx context.Context, tx *store.Store, serverID, token string) (cha
 	if bytes.Equal(digest, held.Digest) || token == "" && !held.FromFile {
 		return false, nil
 	}
-	err = tx.Tx(ctx, func(tx *store.Store) error { return write(ctx, tx, serverID, digest, true) })
+	err = tx.Tx(ctx, func(tx *store.Store) error { return writeToken(ctx, tx, serverID, digest, true) })
 	if store.IsDuplicate(err) {
 		return false, tokenTaken.New().On("token")
 	}
 	return err == nil, err
 }
 
-// write revokes the server's token, and stores digest in its place unless that is nil.
-func write(ctx context.Context, tx *store.Store, serverID string, digest []byte, fromFile bool) (err error) {
+// writeToken revokes the server's token, and stores digest in its place unless that is nil.
+func writeToken(ctx context.Context, tx *store.Store, serverID string, digest []byte, fromFile bool) (err error) {
 	if digest == nil {
 		err = tx.DeleteDialInToken(ctx, serverID)
 	} else {

@@ -1,5 +1,4 @@
-// Package market shares servers between tenants, and serves MarketService.
-package market
+package server
 
 import (
 	"cmp"
@@ -10,7 +9,6 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/servers"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -33,12 +31,6 @@ var (
 	}
 )
 
-// Service implements MarketService.
-type Service struct {
-	v1.UnimplementedMarketServiceServer
-	Store *store.Store
-}
-
 func (s *Service) OfferServer(ctx context.Context, req *v1.OfferServerRequest) (offered *v1.Server, err error) {
 	err = s.Store.Tx(ctx, func(tx *store.Store) error {
 		row, err := tx.LockServer(ctx, access.From(ctx).TenantID, req.GetServerId())
@@ -51,10 +43,10 @@ func (s *Service) OfferServer(ctx context.Context, req *v1.OfferServerRequest) (
 			next = db.SetPublicationParams{Offered: true, Sharing: int32(req.GetSharing())}
 			next.Published = row.Published && next.Sharing == row.Sharing
 		}
-		if err := setPublication(ctx, tx, row, next); err != nil {
+		if err := changePublication(ctx, tx, row, next); err != nil {
 			return err
 		}
-		offered, err = servers.Get(ctx, tx, row.TenantID, row.ID)
+		offered, err = Get(ctx, tx, row.TenantID, row.ID)
 		return err
 	})
 	return offered, err
@@ -72,7 +64,7 @@ func (s *Service) PublishServer(ctx context.Context, req *v1.PublishServerReques
 		} else if !row.Offered {
 			return notOffered.New()
 		}
-		if err := setPublication(ctx, tx, row, next); err != nil {
+		if err := changePublication(ctx, tx, row, next); err != nil {
 			return err
 		}
 		if listing, err = getListing(ctx, tx, row.ID); store.IsMissing(err) {
@@ -89,25 +81,25 @@ func (s *Service) UnpublishServer(ctx context.Context, req *v1.UnpublishServerRe
 		if err != nil {
 			return err
 		}
-		return servers.SetPublication(ctx, tx, row, db.SetPublicationParams{Offered: row.Offered, Sharing: row.Sharing})
+		return SetPublication(ctx, tx, row, db.SetPublicationParams{Offered: row.Offered, Sharing: row.Sharing})
 	})
 }
 
-// setPublication checks and stores a change, and lets subscriptions that it revives start afresh.
-func setPublication(ctx context.Context, tx *store.Store, row db.Server, next db.SetPublicationParams) error {
+// changePublication checks and stores a change, and lets subscriptions that it revives start afresh.
+func changePublication(ctx context.Context, tx *store.Store, row db.Server, next db.SetPublicationParams) error {
 	if row.ListingID != nil {
 		return notYoursToShare.New()
 	}
 	if next.Offered || next.Published {
-		stored, err := servers.Stored(tx, row)
+		stored, err := Stored(tx, row)
 		if err != nil {
 			return err
 		}
-		if err := servers.CheckSharing(stored, v1.CredentialSharing(next.Sharing)); err != nil {
+		if err := CheckSharing(stored, v1.CredentialSharing(next.Sharing)); err != nil {
 			return err
 		}
 	}
-	if err := servers.SetPublication(ctx, tx, row, next); err != nil {
+	if err := SetPublication(ctx, tx, row, next); err != nil {
 		return err
 	}
 	if next.Published && (!row.Published || next.Sharing != row.Sharing) {

@@ -1,14 +1,13 @@
-package market
+package server
 
 import (
 	"context"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/registry/servers"
 )
 
 func (s *Service) ListAllServers(ctx context.Context, req *v1.ListAllServersRequest) (*v1.ListAllServersResponse, error) {
-	query := servers.Query(req.GetSearch())
+	query := Query(req.GetSearch())
 	if req.GetOffered() {
 		query.Where("offered")
 	}
@@ -21,7 +20,7 @@ func (s *Service) ListAllServers(ctx context.Context, req *v1.ListAllServersRequ
 		tenantIDs[i] = rows[i].TenantID
 		rows[i].Host, rows[i].ShownSettings, rows[i].SealedHttpTools, rows[i].SealedStderr = "", nil, nil, nil
 	}
-	shown, err := servers.Show(ctx, s.Store, rows)
+	shown, err := Show(ctx, s.Store, rows)
 	if err != nil {
 		return nil, err
 	}

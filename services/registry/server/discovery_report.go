@@ -1,9 +1,8 @@
-package discovery
+package server
 
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -14,11 +13,10 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rpc"
 	"queqiao/pkg/toolset"
-	"queqiao/services/registry/binding"
+	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/statelog"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
-	"queqiao/services/registry/tools"
 )
 
 // maxReportBytes leaves room for a catalog in a message to a gateway.
@@ -48,7 +46,7 @@ func (s *SpecService) ReportDiscovery(ctx context.Context, req *clusterv1.Report
 	if len(req.GetTools()) > 0 {
 		awaitOlderServers(ctx, s.Store, req.GetServerId())
 	}
-	return &clusterv1.ReportDiscoveryResponse{}, record(ctx, s.Store, s.Log, req)
+	return &clusterv1.ReportDiscoveryResponse{}, s.Discovery.record(ctx, req)
 }
 
 // awaitOlderServers lets servers that were added together, as a config file's are, get their names
@@ -67,11 +65,11 @@ func failing(why *v1.Cause) *v1.ServerStatus {
 }
 
 // record stores a discovery's outcome unless the server has changed or gone, and logs any news.
-func record(ctx context.Context, st *store.Store, log *slog.Logger, report *clusterv1.ReportDiscoveryRequest) error {
+func (s *Scheduler) record(ctx context.Context, report *clusterv1.ReportDiscoveryRequest) error {
 	var before db.LockDiscoveredRow
 	var now *v1.ServerStatus
 	found := tools.NewList(report.GetTools())
-	err := st.Tx(ctx, func(tx *store.Store) (err error) {
+	err := s.store.Tx(ctx, func(tx *store.Store) (err error) {
 		now = nil
 		if before, err = tx.LockDiscovered(ctx, report.GetServerId()); err != nil {
 			return err
@@ -81,13 +79,13 @@ func record(ctx context.Context, st *store.Store, log *slog.Logger, report *clus
 			return err
 		}
 		now = forOwner(report.GetStatus(), before.ListingID != nil, v1.CredentialSharing(source.Sharing))
-		return write(ctx, tx, report.GetServerId(), found, before, now)
+		return s.write(ctx, tx, report.GetServerId(), found, before, now)
 	})
 	if store.IsMissing(err) {
 		return nil
 	}
 	if err == nil && now != nil && !before.Draft && isNews(before, now) {
-		statelog.Server(log, statelog.Subject{TenantID: before.TenantID, ID: report.GetServerId(), Name: before.Name}, now)
+		statelog.Server(s.log, statelog.Subject{TenantID: before.TenantID, ID: report.GetServerId(), Name: before.Name}, now)
 	}
 	return err
 }
@@ -109,7 +107,7 @@ func forOwner(reported *v1.ServerStatus, subscription bool, sharing v1.Credentia
 
 // write sets status.ToolCount, and makes status a failure if the tools are over the tenant's budget.
 // A failure keeps the stored tools, but ends the wait for the first list.
-func write(ctx context.Context, tx *store.Store, id string, found tools.List, before db.LockDiscoveredRow, status *v1.ServerStatus) error {
+func (s *Scheduler) write(ctx context.Context, tx *store.Store, id string, found tools.List, before db.LockDiscoveredRow, status *v1.ServerStatus) error {
 	first := before.ToolsRevision == 0
 	healthy := status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY
 	status.ToolCount = before.ToolCount
@@ -122,7 +120,7 @@ func write(ctx context.Context, tx *store.Store, id string, found tools.List, be
 		default:
 			status.ToolCount = int32(len(found.Tools()))
 			if !before.Draft {
-				if err := binding.NameNewTools(ctx, tx, before.TenantID, id, gained); err != nil {
+				if err := s.nameTools(ctx, tx, before.TenantID, id, gained); err != nil {
 					return err
 				}
 			}

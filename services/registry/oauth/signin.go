@@ -1,4 +1,4 @@
-package grants
+package oauth
 
 import (
 	"cmp"
@@ -14,7 +14,6 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/oauthmeta"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/oauth"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -42,7 +41,7 @@ var (
 
 // A pendingFlow is what is sealed between StartGrant and FinishGrant.
 type pendingFlow struct {
-	oauth.Flow
+	Flow
 	Settings string `json:"settings"`
 }
 
@@ -84,7 +83,7 @@ func (s *Service) StartGrant(ctx context.Context, req *v1.StartGrantRequest) (*v
 }
 
 // findClient discovers whatever the server's settings leave empty.
-func (s *Service) findClient(ctx context.Context, t *target) (provider *oauth.Provider, client oauth.Client, err error) {
+func (s *Service) findClient(ctx context.Context, t *target) (provider *Provider, client Client, err error) {
 	auth := t.server.GetAuth().GetAuthorizationCode()
 	if auth == nil {
 		return nil, client, noSignIn.New()
@@ -98,7 +97,7 @@ func (s *Service) findClient(ctx context.Context, t *target) (provider *oauth.Pr
 		return nil, client, err
 	}
 
-	provider = &oauth.Provider{}
+	provider = &Provider{}
 	if auth.GetAuthorizationUrl() == "" || auth.GetTokenUrl() == "" {
 		if provider, err = t.discover(ctx); err != nil {
 			return nil, client, err
@@ -113,7 +112,7 @@ func (s *Service) findClient(ctx context.Context, t *target) (provider *oauth.Pr
 		scopes = provider.Scopes
 	}
 	if sameProvider {
-		scopes = oauth.Union(scopes, earlier.Client.Scopes)
+		scopes = Union(scopes, earlier.Client.Scopes)
 	}
 	scopes = provider.SignInScopes(scopes)
 	switch {

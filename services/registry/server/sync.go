@@ -1,4 +1,4 @@
-package serverapi
+package server
 
 import (
 	"context"
@@ -9,17 +9,16 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
-	"queqiao/services/registry/tools"
 )
 
 // syncsAtOnce lets a tenant's mute servers time out side by side.
 const syncsAtOnce = 32
 
 func (s *Service) SyncServer(ctx context.Context, req *v1.SyncServerRequest) (*v1.SyncReport, error) {
-	server, err := servers.Get(ctx, s.Store, access.From(ctx).TenantID, req.GetId())
+	server, err := Get(ctx, s.Store, access.From(ctx).TenantID, req.GetId())
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +61,7 @@ func (s *Service) sync(ctx context.Context, id string) (*v1.SyncReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	server, err := servers.Get(ctx, s.Store, tenantID, id)
+	server, err := Get(ctx, s.Store, tenantID, id)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +88,7 @@ func (s *Service) TestServer(ctx context.Context, req *v1.TestServerRequest) (*v
 	if edited != nil && settings.DialsIn() { // its sockets belong to the stored server's id
 		return s.test(ctx, edited.ID)
 	}
-	id, err := servers.CreateDraft(ctx, s.Store, tenantID, edited, settings)
+	id, err := CreateDraft(ctx, s.Store, tenantID, edited, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -102,20 +101,20 @@ func (s *Service) TestServer(ctx context.Context, req *v1.TestServerRequest) (*v
 }
 
 // testedSettings also returns the stored server that the request edits, if any.
-func (s *Service) testedSettings(ctx context.Context, req *v1.TestServerRequest) (*db.Server, servers.Settings, error) {
+func (s *Service) testedSettings(ctx context.Context, req *v1.TestServerRequest) (*db.Server, Settings, error) {
 	given := req.GetServer()
 	if given.GetId() == "" {
 		if given != nil && given.GetName() == "" {
 			given.Name = "test" // a form is tested before it is complete
 		}
-		settings, err := servers.Check(given)
+		settings, err := Check(given)
 		return nil, settings, err
 	}
 	row, err := s.Store.ServerRow(ctx, access.From(ctx).TenantID, given.GetId())
 	if err != nil {
-		return nil, servers.Settings{}, err
+		return nil, Settings{}, err
 	}
-	settings, err := servers.Edit(s.Store, row, req)
+	settings, err := Edit(s.Store, row, req)
 	return &row, settings, err
 }
 
@@ -127,7 +126,7 @@ func (s *Service) test(ctx context.Context, id string) (*v1.TestServerResponse, 
 	if err != nil {
 		return nil, err
 	}
-	status, err := servers.Status(s.Store, row)
+	status, err := Status(s.Store, row)
 	if err != nil {
 		return nil, err
 	}

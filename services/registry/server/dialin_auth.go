@@ -1,4 +1,4 @@
-package dialins
+package server
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 	"queqiao/services/registry/store/feed"
 )
 
-// Doorway implements clusterv1.DoorwayServiceServer.
-type Doorway struct {
+// DialInAuth implements clusterv1.DoorwayServiceServer.
+type DialInAuth struct {
 	clusterv1.UnimplementedDoorwayServiceServer
 	Store *store.Store
 	Feed  *feed.Feed
@@ -21,7 +21,7 @@ type Doorway struct {
 
 // CheckDialInTokens accepts the token of a disabled server, which gets no calls,
 // so that enabling it does not wait for its peers' slow retries.
-func (d *Doorway) CheckDialInTokens(ctx context.Context, req *clusterv1.CheckDialInTokensRequest) (*clusterv1.CheckDialInTokensResponse, error) {
+func (d *DialInAuth) CheckDialInTokens(ctx context.Context, req *clusterv1.CheckDialInTokensRequest) (*clusterv1.CheckDialInTokensResponse, error) {
 	digests := make([][]byte, len(req.GetTokens()))
 	for i, token := range req.GetTokens() {
 		digests[i] = access.Digest(token)
@@ -42,7 +42,7 @@ func (d *Doorway) CheckDialInTokens(ctx context.Context, req *clusterv1.CheckDia
 }
 
 // WatchDialIns passes on every server's changes, since a deleted row no longer shows its kind.
-func (d *Doorway) WatchDialIns(_ *clusterv1.WatchDialInsRequest, stream grpc.ServerStreamingServer[clusterv1.WatchDialInsResponse]) error {
+func (d *DialInAuth) WatchDialIns(_ *clusterv1.WatchDialInsRequest, stream grpc.ServerStreamingServer[clusterv1.WatchDialInsResponse]) error {
 	watch, err := d.Feed.Watch(stream.Context(), "", feed.Server)
 	if err != nil {
 		return err

@@ -1,5 +1,4 @@
-// Package servers checks and stores the sources of tools, and keeps their secrets write-only.
-package servers
+package server
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package market
+package server
 
 import (
 	"context"
@@ -11,10 +11,9 @@ import (
 	"queqiao/pkg/redact"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/resource"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
-	"queqiao/services/registry/tools"
 )
 
 var (
@@ -41,7 +40,7 @@ func (s *Service) ListListings(ctx context.Context, req *v1.ListListingsRequest)
 	if err != nil {
 		return nil, err
 	}
-	listings, err := show(ctx, s.Store, rows)
+	listings, err := showListings(ctx, s.Store, rows)
 	return &v1.ListListingsResponse{Listings: listings, NextPageToken: next}, err
 }
 
@@ -68,7 +67,7 @@ func (s *Service) Subscribe(ctx context.Context, req *v1.SubscribeRequest) (subs
 		if listed.TenantID == tenantID {
 			return ownListing.New()
 		}
-		id, err := servers.Subscribe(ctx, tx, tenantID, listed, req.GetName(), req.GetAuth())
+		id, err := Subscribe(ctx, tx, tenantID, listed, req.GetName(), req.GetAuth())
 		if store.IsDuplicate(err) {
 			return alreadySubscribed.New()
 		} else if err != nil {
@@ -82,7 +81,7 @@ func (s *Service) Subscribe(ctx context.Context, req *v1.SubscribeRequest) (subs
 		if _, err := tools.Replace(ctx, tx, tenantID, id, tools.NewList(known), false); err != nil {
 			return err
 		}
-		subscription, err = servers.Get(ctx, tx, tenantID, id)
+		subscription, err = Get(ctx, tx, tenantID, id)
 		return err
 	})
 	return subscription, err
@@ -90,7 +89,7 @@ func (s *Service) Subscribe(ctx context.Context, req *v1.SubscribeRequest) (subs
 
 // listedTools masks the publisher's settings, and leaves out resources, such as files, that only its own credentials reach.
 func listedTools(ctx context.Context, st *store.Store, listed db.Server) ([]*v1.Tool, error) {
-	settings, err := servers.Stored(st, listed)
+	settings, err := Stored(st, listed)
 	if err != nil {
 		return nil, err
 	}
@@ -106,20 +105,20 @@ func getListing(ctx context.Context, st *store.Store, id string) (*v1.Listing, e
 	if err != nil {
 		return nil, err
 	}
-	listings, err := show(ctx, st, []db.ListingView{row})
+	listings, err := showListings(ctx, st, []db.ListingView{row})
 	if err != nil {
 		return nil, err
 	}
 	return listings[0], nil
 }
 
-// show returns listings as the caller sees them.
-func show(ctx context.Context, st *store.Store, rows []db.ListingView) ([]*v1.Listing, error) {
+// showListings returns listings as the caller sees them.
+func showListings(ctx context.Context, st *store.Store, rows []db.ListingView) ([]*v1.Listing, error) {
 	listings := make([]*v1.Listing, len(rows))
 	ids := make([]string, len(rows))
 	byID := make(map[string]*v1.Listing, len(rows))
 	for i, row := range rows {
-		asked, err := servers.AskedAuth(row.Sharing, row.ShownSettings)
+		asked, err := AskedAuth(row.Sharing, row.ShownSettings)
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,4 @@
-// Package grants keeps the OAuth tokens of servers. It serves GrantService, by which users
-// sign in to a server, and TokenService, by which toolrunners get its access token.
-package grants
+package oauth
 
 import (
 	"cmp"
@@ -17,8 +15,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
-	"queqiao/services/registry/oauth"
-	"queqiao/services/registry/servers"
+	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -49,8 +46,8 @@ type Service struct {
 	transports map[bool]*http.Transport // by whether the server is trusted
 }
 
-// New returns the service of the Queqiao at publicURL, which has no trailing slash.
-func New(st *store.Store, guard netguard.Guard, publicURL string) *Service {
+// NewService returns the service of the Queqiao at publicURL, which has no trailing slash.
+func NewService(st *store.Store, guard netguard.Guard, publicURL string) *Service {
 	return &Service{store: st, publicURL: publicURL, transports: map[bool]*http.Transport{
 		true: guard.Transport(true), false: guard.Transport(false),
 	}}
@@ -59,10 +56,10 @@ func New(st *store.Store, guard netguard.Guard, publicURL string) *Service {
 // A grant is what is sealed for one server.
 type grant struct {
 	// Settings is the fingerprint of the settings that it was made for. It is void under any others.
-	Settings     string       `json:"settings"`
-	Client       oauth.Client `json:"client"`
-	AccessToken  string       `json:"access_token,omitempty"`
-	RefreshToken string       `json:"refresh_token,omitempty"`
+	Settings     string `json:"settings"`
+	Client       Client `json:"client"`
+	AccessToken  string `json:"access_token,omitempty"`
+	RefreshToken string `json:"refresh_token,omitempty"`
 	// Both times are zero for a token that does not expire.
 	RenewTime time.Time `json:"renew_time,omitzero"`
 	Expiry    time.Time `json:"expiry,omitzero"`
@@ -94,18 +91,18 @@ func (s *Service) loadTarget(ctx context.Context, serverID string) (*target, err
 	if err != nil {
 		return nil, fmt.Errorf("load a server: %w", err)
 	}
-	server, err := servers.Resolve(s.store, row)
+	resolved, err := server.Resolve(s.store, row)
 	if err != nil {
 		return nil, err
 	}
-	auth, err := store.Encode(server.GetAuth())
-	settings := s.store.Fingerprint(strings.Join([]string{servers.Destination(server), string(auth)}, "\x00"))
+	auth, err := store.Encode(resolved.GetAuth())
+	settings := s.store.Fingerprint(strings.Join([]string{server.Destination(resolved), string(auth)}, "\x00"))
 	shared := s.transports[row.Trusted]
-	transport := netguard.WithAuthority(shared, server.GetCaCertificate())
+	transport := netguard.WithAuthority(shared, resolved.GetCaCertificate())
 	if transport != shared {
 		transport.DisableKeepAlives = true // nothing uses it after this RPC
 	}
-	return &target{ServerSource: row, server: server, settings: settings, http: oauth.NewHTTPClient(transport)}, err
+	return &target{ServerSource: row, server: resolved, settings: settings, http: NewHTTPClient(transport)}, err
 }
 
 // open returns the grant in row, and whether it was made for t's settings. If not, it returns an empty one.
@@ -116,11 +113,11 @@ func (s *Service) open(t *target, row db.Grant) (g grant, current bool, err erro
 	return g, true, nil
 }
 
-func (t *target) discover(ctx context.Context) (*oauth.Provider, error) {
+func (t *target) discover(ctx context.Context) (*Provider, error) {
 	address, err := url.Parse(cmp.Or(t.server.GetOpenapi().GetBaseUrl(), t.server.GetUrl()))
 	if err != nil || address.Host == "" {
 		return nil, nothingToDiscover.New()
 	}
 	kind := t.server.GetKind()
-	return oauth.Discover(ctx, t.http, oauth.Server{URL: address, SpeaksMCP: kind == v1.ServerKind_SERVER_KIND_HTTP || kind == v1.ServerKind_SERVER_KIND_SSE})
+	return Discover(ctx, t.http, Server{URL: address, SpeaksMCP: kind == v1.ServerKind_SERVER_KIND_HTTP || kind == v1.ServerKind_SERVER_KIND_SSE})
 }
