@@ -12,12 +12,12 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
-// Two trusted tenants each reach their own bound, and leave a third what remains of the bucket.
+// Each trusted tenant gets half of what the others have left of the bucket.
 func TestTicketsOfTrustedTenantsAndInAll(t *testing.T) {
 	onlyIfHeavy(t)
 	b := startBridge(t, 3072*mib)
 	arguments := fmt.Sprintf(`{"size":%d}`, mib-5*kib)
-	for _, want := range []struct{ least, most int }{{250, 256}, {250, 256}, {0, 12}} {
+	for _, want := range []struct{ least, most int }{{218, 226}, {108, 114}, {52, 58}} {
 		agent := b.addAgents(t, b.addTenant(t, true), b.server, 1)[0]
 		kept := 0
 		for kept <= want.most && strings.Contains(harness.ExpectCall(t, agent, "text", arguments, "is cut here").Text, "ticket=") {

@@ -13,19 +13,17 @@ import (
 )
 
 const (
-	// tenantBytes holds seven of the longest texts, and trustedBytes half of the bucket.
-	tenantBytes, trustedBytes = 32 << 20, bucketBytes / 2
+	// tenantBytes holds seven of the longest texts. Trusted tenants are limited only by what is free.
+	tenantBytes = 32 << 20
 	// entryBytes is charged for each entry beside its content: its key, and NATS's own records.
 	entryBytes = 512
-	// reserveBytes is kept for entries without content, so that long results cannot block confirmations.
-	reserveBytes = 2 << 20
 )
 
 // Full is the failure of a tenant that has kept all that it may.
 var Full = &cause.Kind{
 	Code: "tickets_full",
-	EN:   "This account has too many results waiting to be collected, so nothing more can be kept for some minutes.",
-	ZH:   "此账户等待领取的结果过多，几分钟内无法再保存新的内容。",
+	EN:   "Too many results are waiting to be collected, so nothing more can be kept for some minutes.",
+	ZH:   "等待领取的结果过多，几分钟内无法再保存新的内容。",
 }
 
 // A ledger is the bytes that a tenant stored, by Unix minute. Entries expire, so old minutes just drop out.
@@ -48,29 +46,43 @@ func (l ledger) add(now time.Time, bytes, limit int) bool {
 	return true
 }
 
-// A claim is one entry that waits to be counted.
-type claim struct {
-	bytes, limit int
-	fits         bool
-	settled      chan error
+// An account is what one ledger counts. A tenant's entries without content, such as confirmation codes,
+// have their own, so that long results cannot block them.
+type account struct {
+	tenantID         string
+	trusted, content bool
 }
 
-// charge counts one entry against its tenant's bound, for the whole cluster. Claims that arrive
+// limit returns the most that the account may hold in a bucket with so many bytes free. That is no more
+// than it leaves to others, so each greedy tenant takes half of what remains. Content leaves the last eighth.
+func (a account) limit(free, size int) int {
+	if a.content {
+		free -= size / 8
+	}
+	if a.trusted {
+		return free
+	}
+	return min(free, tenantBytes)
+}
+
+// A claim is one entry that waits to be counted.
+type claim struct {
+	bytes   int
+	fits    bool
+	settled chan error
+}
+
+// charge counts one entry against its tenant's limit, for the whole cluster. Claims that arrive
 // during one write share the next, since a hung server brings thousands to their deadline at once.
 func (s *Store) charge(ctx context.Context, bucket jetstream.KeyValue, owner Owner, contentBytes int) error {
-	c := &claim{bytes: entryBytes + contentBytes, limit: tenantBytes, settled: make(chan error, 1)}
-	if owner.Trusted {
-		c.limit = trustedBytes
-	}
-	if contentBytes > 0 {
-		c.limit -= reserveBytes
-	}
+	a := account{owner.TenantID, owner.Trusted, contentBytes > 0}
+	c := &claim{bytes: entryBytes + contentBytes, settled: make(chan error, 1)}
 	s.mu.Lock()
-	waiting, settling := s.claims[owner.TenantID]
-	s.claims[owner.TenantID] = append(waiting, c)
+	waiting, settling := s.claims[a]
+	s.claims[a] = append(waiting, c)
 	s.mu.Unlock()
 	if !settling {
-		go s.settle(bucket, owner.TenantID)
+		go s.settle(bucket, a)
 	}
 	select {
 	case err := <-c.settled:
@@ -83,13 +95,13 @@ func (s *Store) charge(ctx context.Context, bucket jetstream.KeyValue, owner Own
 	}
 }
 
-// settle writes a tenant's claims to its ledger until none is waiting.
-func (s *Store) settle(bucket jetstream.KeyValue, tenantID string) {
-	for claims := s.takeClaims(tenantID); claims != nil; claims = s.takeClaims(tenantID) {
+// settle writes an account's claims to its ledger until none is waiting.
+func (s *Store) settle(bucket jetstream.KeyValue, a account) {
+	for claims := s.takeClaims(a); claims != nil; claims = s.takeClaims(a) {
 		ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
-		err := addToLedger(ctx, bucket, tenantID, claims)
+		err := s.addToLedger(ctx, bucket, a, claims)
 		for lostRace(err) {
-			err = addToLedger(ctx, bucket, tenantID, claims)
+			err = s.addToLedger(ctx, bucket, a, claims)
 		}
 		cancel()
 		for _, c := range claims {
@@ -98,18 +110,25 @@ func (s *Store) settle(bucket jetstream.KeyValue, tenantID string) {
 	}
 }
 
-func (s *Store) takeClaims(tenantID string) []*claim {
+func (s *Store) takeClaims(a account) []*claim {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	claims := s.claims[tenantID]
-	if s.claims[tenantID] = nil; claims == nil {
-		delete(s.claims, tenantID)
+	claims := s.claims[a]
+	if s.claims[a] = nil; claims == nil {
+		delete(s.claims, a)
 	}
 	return claims
 }
 
-func addToLedger(ctx context.Context, bucket jetstream.KeyValue, tenantID string, claims []*claim) error {
-	key, stored, revision := "bytes."+tenantID, ledger{}, uint64(0)
+func (s *Store) addToLedger(ctx context.Context, bucket jetstream.KeyValue, a account, claims []*claim) error {
+	stream, err := s.bus.JetStream().Stream(ctx, "KV_"+bucketName) // bucket.Status is not safe for concurrent use
+	if err != nil {
+		return fmt.Errorf("read the bucket's size: %w", err)
+	}
+	key, stored, revision := "entries."+a.tenantID, ledger{}, uint64(0)
+	if a.content {
+		key = "bytes." + a.tenantID
+	}
 	entry, err := bucket.Get(ctx, key)
 	if err == nil {
 		revision, err = entry.Revision(), json.Unmarshal(entry.Value(), &stored)
@@ -117,9 +136,12 @@ func addToLedger(ctx context.Context, bucket jetstream.KeyValue, tenantID string
 	if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
 		return fmt.Errorf("read a ledger: %w", err)
 	}
-	now := time.Now()
+	now, size := time.Now(), int(stream.CachedInfo().Config.MaxBytes)
+	free := size - int(stream.CachedInfo().State.Bytes)
 	for _, c := range claims {
-		c.fits = stored.add(now, c.bytes, c.limit)
+		if c.fits = stored.add(now, c.bytes, a.limit(free-c.bytes, size)); c.fits {
+			free -= c.bytes
+		}
 	}
 	encoded, err := json.Marshal(stored)
 	if err == nil {

@@ -60,12 +60,12 @@ type Store struct {
 	mu         sync.Mutex // guards the fields below; never held across I/O
 	bucket     jetstream.KeyValue
 	reconnects uint64
-	claims     map[string][]*claim // has a tenant's key while settle runs for it
+	claims     map[account][]*claim // has an account while settle runs for it
 }
 
 // NewStore returns a store that creates its bucket when it is first needed.
 func NewStore(b *bus.Bus, log *slog.Logger) *Store {
-	return &Store{bus: b, log: log, claims: map[string][]*claim{}}
+	return &Store{bus: b, log: log, claims: map[account][]*claim{}}
 }
 
 // use runs work on the bucket, and turns any error that is not a cause into Unavailable.

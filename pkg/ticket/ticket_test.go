@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"log/slog"
 	"reflect"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -162,7 +163,7 @@ func TestATenantIsBoundedAcrossTheCluster(t *testing.T) {
 	t.Parallel()
 	server := natstest.NewServer(t)
 	stores, megabyte := []*Store{newStore(t, server), newStore(t, server)}, make([]byte, 1<<20-entryBytes)
-	const fit = (tenantBytes - reserveBytes) >> 20
+	const fit = tenantBytes >> 20
 	var kept atomic.Int32
 	for range fit/2 + 1 {
 		var pair sync.WaitGroup
@@ -190,6 +191,40 @@ func TestATenantIsBoundedAcrossTheCluster(t *testing.T) {
 	s.Finish(t.Context(), id, call, bus.Reply{Result: megabyte})
 	if held, err := s.Collect(t.Context(), hall, id, 100, time.Now()); held.Reply.Cause.GetCode() != notKept.Code {
 		t.Errorf("a reply past the bound: %v, %v", held.Reply.Cause, err)
+	}
+}
+
+func TestGreedyTenantsLeaveRoomForOthers(t *testing.T) {
+	t.Parallel()
+	s := newStore(t, natstest.NewServer(t))
+	_, err := s.IssueCode(t.Context(), hall, "declares the bucket")
+	must(t, err)
+	stream, err := s.bus.JetStream().Stream(t.Context(), "KV_"+bucketName)
+	must(t, err)
+	small := stream.CachedInfo().Config
+	small.MaxBytes = 16 << 20
+	_, err = s.bus.JetStream().UpdateStream(t.Context(), small)
+	must(t, err)
+
+	text := make([]byte, 128<<10)
+	fill := func(name string) (kept int) {
+		for ; ; kept++ {
+			if err := s.Keep(t.Context(), Owner{TenantID: name, EndpointID: name, Trusted: true}, New(), text); Full.Is(err) {
+				return kept
+			} else if err != nil {
+				t.Fatalf("after %d texts of tenant %s: %v", kept, name, err)
+			}
+		}
+	}
+	if a, b, c, d := fill("a"), fill("b"), fill("c"), fill("d"); a < 50 || b > a/2+1 || c > b/2+1 || d == 0 {
+		t.Errorf("four tenants kept %d, %d, %d and %d texts; want each about half of the one before", a, b, c, d)
+	}
+	for i := range 20 {
+		fill(strconv.Itoa(i))
+	}
+	for _, owner := range []Owner{hall, {TenantID: "a", EndpointID: "a"}} {
+		_, err = s.IssueCode(t.Context(), owner, "still possible")
+		must(t, err)
 	}
 }
 
