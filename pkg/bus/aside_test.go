@@ -13,7 +13,11 @@ import (
 func converse(t *testing.T, tool func(ctx context.Context, line *Line, call Call) []byte) *Caller {
 	server := natstest.NewServer(t)
 	startWorker(t, newBus(t, server), Worker{Handle: func(ctx context.Context, call Call) Reply {
-		return Reply{Result: tool(ctx, LineOf(ctx), call)}
+		var line *Line
+		if call.Client != nil {
+			line = call.Client.Line
+		}
+		return Reply{Result: tool(ctx, line, call)}
 	}})
 	return startCaller(t, server)
 }

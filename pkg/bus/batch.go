@@ -11,7 +11,7 @@ import (
 // Under load, frames that are ready for one subject at the same moment share a message: a JSON-RPC
 // batch with one frame on each line. NATS's cost is for each message, whatever its size.
 const (
-	// batchFrom is the number of calls in flight below which no frame looks for company.
+	// batchFrom is the number of calls in flight below which frames are sent one by one.
 	batchFrom = 8
 	// These keep a batch within half of NATS's largest message.
 	maxBatchFrames  = 32

@@ -16,10 +16,10 @@ const (
 	storeRetryAfter = 2 * time.Second
 	// maxGroup bounds the batches of one bulk write, and so its memory and its time.
 	maxGroup = 8
-	// After a bulk write the registry rests restFactor times as long, up to maxRest. What gathers
-	// meanwhile shares rows in the next write, so a costly history leaves the processor to calls.
-	restFactor = 8
-	maxRest    = 2 * time.Second
+	// After a bulk write the registry pauses pauseFactor times as long, up to maxPause. Events that arrive
+	// meanwhile are merged in the next write, so the history takes a small share of the processor.
+	pauseFactor = 8
+	maxPause    = 2 * time.Second
 )
 
 func (t topic) queue() queue {
@@ -42,8 +42,8 @@ type message[T any] interface {
 	proto.Message
 }
 
-// An intake takes one topic's batches from the bus and stores them.
-type intake[T any, Batch message[T]] struct {
+// An eventReader takes one topic's batches from the bus and stores them.
+type eventReader[T any, Batch message[T]] struct {
 	bus     *Bus
 	topic   topic
 	store   func(context.Context, ...Batch) error
@@ -52,19 +52,19 @@ type intake[T any, Batch message[T]] struct {
 }
 
 func consumeTopic[T any, Batch message[T]](ctx context.Context, b *Bus, t topic, store func(context.Context, ...Batch) error) error {
-	in := &intake[T, Batch]{bus: b, topic: t, store: store, arrived: make(chan jetstream.Msg)}
+	r := &eventReader[T, Batch]{bus: b, topic: t, store: store, arrived: make(chan jetstream.Msg)}
 	working, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	running.Go(func() {
 		b.consume(working, t.queue(), func(msg jetstream.Msg) {
 			select {
-			case in.arrived <- msg:
+			case r.arrived <- msg:
 			case <-working.Done():
 				_ = msg.Nak() // for another registry; if this is lost, AckWait brings the batch back
 			}
 		})
 	})
-	running.Go(func() { in.run(working, ctx.Done()) })
+	running.Go(func() { r.run(working, ctx.Done()) })
 	<-ctx.Done()
 	if t.lastStore > 0 {
 		b.awaitEmpty(working, t.queue(), t.lastStore)
@@ -74,48 +74,48 @@ func consumeTopic[T any, Batch message[T]](ctx context.Context, b *Bus, t topic,
 	return nil
 }
 
-// run stores groups until ctx ends. It takes no more rests once hurry is closed.
-func (in *intake[T, Batch]) run(ctx context.Context, hurry <-chan struct{}) {
-	var rest time.Duration
+// run stores groups until ctx ends. It pauses no more once stopping is closed.
+func (r *eventReader[T, Batch]) run(ctx context.Context, stopping <-chan struct{}) {
+	var pause time.Duration
 	for {
-		group := in.gather(ctx, rest, hurry)
+		group := r.gather(ctx, pause, stopping)
 		if len(group) == 0 {
 			return
 		}
 		began := time.Now()
-		in.storeGroup(ctx, group)
-		rest = min(restFactor*time.Since(began), maxRest)
+		r.storeGroup(ctx, group)
+		pause = min(pauseFactor*time.Since(began), maxPause)
 	}
 }
 
 // gather returns the next batches to store, or none if ctx has ended.
-func (in *intake[T, Batch]) gather(ctx context.Context, rest time.Duration, hurry <-chan struct{}) (group []jetstream.Msg) {
-	rested := time.After(rest)
+func (r *eventReader[T, Batch]) gather(ctx context.Context, pause time.Duration, stopping <-chan struct{}) (group []jetstream.Msg) {
+	paused := time.After(pause)
 	select {
-	case msg := <-in.arrived:
+	case msg := <-r.arrived:
 		group = append(group, msg)
 	case <-ctx.Done():
 		return nil
 	}
-	for in.topic.bulk && len(group) < maxGroup {
+	for r.topic.bulk && len(group) < maxGroup {
 		select {
-		case msg := <-in.arrived:
+		case msg := <-r.arrived:
 			group = append(group, msg)
-		case <-rested:
+		case <-paused:
 			return group
-		case <-hurry:
+		case <-stopping:
 			return group
 		}
 	}
 	return group
 }
 
-func (in *intake[T, Batch]) storeGroup(ctx context.Context, group []jetstream.Msg) {
+func (r *eventReader[T, Batch]) storeGroup(ctx context.Context, group []jetstream.Msg) {
 	var batches []Batch
 	for _, msg := range group {
 		batch := Batch(new(T))
 		if err := proto.Unmarshal(msg.Data(), batch); err != nil {
-			in.bus.log.Warn("unreadable events dropped", "topic", in.topic.name, "err", err)
+			r.bus.log.Warn("unreadable events dropped", "topic", r.topic.name, "err", err)
 		} else {
 			batches = append(batches, batch)
 		}
@@ -124,25 +124,25 @@ func (in *intake[T, Batch]) storeGroup(ctx context.Context, group []jetstream.Ms
 	if len(batches) > 0 {
 		limited, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
-		err = in.store(limited, batches...)
+		err = r.store(limited, batches...)
 	}
 	for _, msg := range group {
 		switch {
 		case err == nil:
 			_ = msg.Ack() // if this is lost the batch comes again, which every store tolerates
 		case len(group) > 1: // so that one bad batch cannot hold back the others
-			in.storeGroup(ctx, []jetstream.Msg{msg})
+			r.storeGroup(ctx, []jetstream.Msg{msg})
 		default:
-			in.warn(ctx, err)
+			r.warn(ctx, err)
 			_ = msg.NakWithDelay(storeRetryAfter) // if this is lost, AckWait brings the batch back
 		}
 	}
 }
 
-func (in *intake[T, Batch]) warn(ctx context.Context, err error) {
-	if ctx.Err() == nil && time.Since(in.warned) > time.Minute {
-		in.warned = time.Now()
-		in.bus.log.Warn("events not stored; they wait on the bus", "topic", in.topic.name, "err", err)
+func (r *eventReader[T, Batch]) warn(ctx context.Context, err error) {
+	if ctx.Err() == nil && time.Since(r.warned) > time.Minute {
+		r.warned = time.Now()
+		r.bus.log.Warn("events not stored; they wait on the bus", "topic", r.topic.name, "err", err)
 	}
 }
 

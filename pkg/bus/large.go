@@ -8,23 +8,23 @@ import (
 const (
 	// fewJobs is how many jobs of a runner may send up to SmallResultBytes whole: 16 MiB in all.
 	fewJobs = 256
-	// unwantedAfter is how long a runner holds a large result for a caller that has stopped asking after it.
-	unwantedAfter = 15 * time.Second
+	// abandonAfter is how long a runner holds a large result for a caller that has stopped checking on the call.
+	abandonAfter = 15 * time.Second
 )
 
 // isLarge reports whether j's result must wait to be fetched.
 func (j *job) isLarge() bool {
 	size := len(j.reply.Result)
-	return j.reply.Cause == nil && size > MaxUnfetchedBytes && (size > SmallResultBytes || j.company > fewJobs)
+	return j.reply.Cause == nil && size > MaxUnfetchedBytes && (size > SmallResultBytes || j.inFlight > fewJobs)
 }
 
 // serveLarge returns when j's caller has fetched its result, has cancelled it, or has gone.
 func (r *runner) serveLarge(j *job) {
-	unwanted := time.AfterFunc(unwantedAfter, j.cancel)
-	defer unwanted.Stop()
+	abandon := time.AfterFunc(abandonAfter, j.cancel)
+	defer abandon.Stop()
 	r.bus.ServeParts(j.ctx, partsSubject(r.id, j.key), j.reply.Result, func() {
 		r.mu.Lock()
-		j.unwanted = unwanted
+		j.abandon = abandon
 		r.parkIfAsked(j)
 		r.mu.Unlock()
 		r.announceLarge(j)

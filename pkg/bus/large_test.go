@@ -121,8 +121,8 @@ func TestFetchesWaitBehindTheirOwnTenantsOnly(t *testing.T) {
 	for _, done := range turns {
 		done()
 	}
-	if len(q.tenants) > 0 || !q.room.TryAcquire(int64(q.bytes)) {
-		t.Errorf("turns are still held: %v", q.tenants)
+	if !q.room.TryAcquire(int64(q.bytes)) {
+		t.Error("room is still held")
 	}
 }
 

@@ -45,18 +45,10 @@ type question struct {
 	answer chan []byte
 }
 
-type lineKey struct{}
-
-// LineOf returns the line of the call that Worker.Handle was given ctx for, or nil if it has no Client.
-func LineOf(ctx context.Context) *Line {
-	line, _ := ctx.Value(lineKey{}).(*Line)
-	return line
-}
-
-func (r *runner) withLine(ctx context.Context, j *job) context.Context {
+func (r *runner) openLine(j *job) *Line {
 	line := &Line{runner: r, call: j.key, notices: rate.NewLimiter(noticeBytesPerSecond, noticeBurstBytes), turn: make(chan struct{}, 1)}
 	j.line.Store(line)
-	return context.WithValue(ctx, lineKey{}, line)
+	return line
 }
 
 // Tell sends a notice, unless it is too large or comes too fast. It does not block.

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
+
+	"queqiao/pkg/limit"
 )
 
 // NATS drops a receiver that falls 64 MiB behind, and with it every tenant's replies. So a large value
@@ -95,56 +96,28 @@ func (b *Bus) FetchParts(ctx context.Context, tenantID, subject, inbox string, s
 	return value, nil
 }
 
-// A fetchQueue gives turns to one role's fetches. Each waits first behind its own tenant's,
+// A fetchQueue limits one role's fetches. Each waits first behind its own tenant's,
 // so one tenant's backlog does not delay another's.
 type fetchQueue struct {
-	bytes int
-	room  *semaphore.Weighted
-
-	mu      sync.Mutex
-	tenants map[string]*tenantFetches
-}
-
-type tenantFetches struct {
-	turns   *semaphore.Weighted
-	waiting int // includes those that have a turn; guarded by fetchQueue.mu
+	bytes   int
+	room    *semaphore.Weighted
+	tenants limit.Queue
 }
 
 // newFetchQueue lets the fetches under way hold so many bytes in all. A larger one goes alone.
 func newFetchQueue(bytes int) *fetchQueue {
-	return &fetchQueue{bytes: bytes, room: semaphore.NewWeighted(int64(bytes)), tenants: map[string]*tenantFetches{}}
+	return &fetchQueue{bytes: bytes, room: semaphore.NewWeighted(int64(bytes))}
 }
 
 func (q *fetchQueue) wait(ctx context.Context, tenantID string, size int) (done func(), err error) {
-	q.mu.Lock()
-	tenant := q.tenants[tenantID]
-	if tenant == nil {
-		tenant = &tenantFetches{turns: semaphore.NewWeighted(maxTenantFetches)}
-		q.tenants[tenantID] = tenant
-	}
-	tenant.waiting++
-	q.mu.Unlock()
-	leave := func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		if tenant.waiting--; tenant.waiting == 0 {
-			delete(q.tenants, tenantID)
-		}
-	}
-
-	if err := tenant.turns.Acquire(ctx, 1); err != nil {
-		leave()
+	leave, err := q.tenants.Wait(ctx, tenantID, maxTenantFetches)
+	if err != nil {
 		return nil, err
 	}
 	weight := int64(min(max(size, q.bytes/maxFetches), q.bytes))
 	if err := q.room.Acquire(ctx, weight); err != nil {
-		tenant.turns.Release(1)
 		leave()
 		return nil, err
 	}
-	return func() {
-		q.room.Release(weight)
-		tenant.turns.Release(1)
-		leave()
-	}, nil
+	return func() { q.room.Release(weight); leave() }, nil
 }

@@ -28,15 +28,15 @@ type job struct {
 	ctx       context.Context
 	cancel    context.CancelFunc // nil until the permit is granted
 	admitted  bool
-	company   int // the runner's jobs when it started
+	inFlight  int // the runner's jobs when it started
 	cancelled bool
 
 	reply Reply
 	line  atomic.Pointer[Line] // nil unless the call has a Client and is running
 
 	// Guarded by runner.mu.
-	ticket   string      // set until the reply is being parked
-	unwanted *time.Timer // set once a large result waits to be fetched
+	ticket  string      // set until the reply is being parked
+	abandon *time.Timer // set once a large result waits to be fetched
 }
 
 // A claim is a runner's open request for permits to one caller. Jobs that arrive meanwhile
@@ -120,7 +120,7 @@ func (r *runner) receiveGrant(grant signal) {
 			continue
 		}
 		j.ctx, j.cancel = context.WithDeadline(r.calls, j.call.Deadline)
-		j.admitted, j.company = r.capacity.admit(j.call), len(r.jobs)
+		j.admitted, j.inFlight = r.capacity.admit(j.call), len(r.jobs)
 		permitted = append(permitted, j)
 	}
 	var request signal
@@ -206,11 +206,11 @@ func (r *runner) receive(msg *nats.Msg) {
 			lost = append(lost, id)
 		case kind == kindPark:
 			j.ticket, parked = s.Ticket, append(parked, id)
-			if j.unwanted != nil {
+			if j.abandon != nil {
 				r.parkIfAsked(j)
 			}
-		case kind == kindCheck && j.unwanted != nil:
-			j.unwanted.Reset(unwantedAfter)
+		case kind == kindCheck && j.abandon != nil:
+			j.abandon.Reset(abandonAfter)
 			unfetched = append(unfetched, j)
 		case kind == kindCancel && j.cancel != nil:
 			j.cancel()

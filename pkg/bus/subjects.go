@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// The subjects in use:
+// Every subject that Queqiao names is made here. Replies to NATS requests go to inboxes.
 //
 //	qq.call.<pool>.<tenant>.<server>     caller → work queue
 //	qq.reply.<caller>.result             runner → caller: the reply
@@ -20,6 +20,14 @@ import (
 //	qq.discover.<pool>                   registry → one runner
 //	qq.event.<topic>                     any role → registry
 //	qq.nodes                             registry → all roles
+//	qq.usage.<process>                   caller → all callers: how many calls each tenant has made
+//	qq.finished.<ticket>                 any role → whoever waits: the ticket's result is stored
+//	qq.outlet.<replica>                  api → one api replica, or "all"
+//	qq.dialin.<server>.who               runner → each of a dial-in server's sockets, which describes itself
+//	qq.dialin.<server>.socket.<socket>   runner → one socket: a request, or a signal about one
+//	qq.dialin.<server>.socket.<request>  runner → the same replica: which part of a large result to send
+//	qq.dialin.<server>.changed           api → all runners: sockets or their tools have changed
+//	qq.dialin.<server>.progress          api → all runners: the progress of a call
 const (
 	callPrefix     = "qq.call."
 	replyPrefix    = "qq.reply."
@@ -88,5 +96,31 @@ func partsInbox(call callKey) string {
 }
 
 func leftSubject(pool string) string { return runnerPrefix + pool + ".all.left" }
+
+// UsageSubject is where a process reports the use of call quotas.
+func UsageSubject(process string) string { return "qq.usage." + process }
+
+// FinishedSubject is where the end of a ticket's call is announced.
+func FinishedSubject(ticketKey string) string { return "qq.finished." + ticketKey }
+
+// OutletSubject is where an api replica hears from the others.
+func OutletSubject(replica string) string { return "qq.outlet." + replica }
+
+// DialInSubjects are those of the dial-in server with this id.
+type DialInSubjects string
+
+func (s DialInSubjects) subject(rest string) string { return "qq.dialin." + string(s) + "." + rest }
+
+// Who reaches every socket.
+func (s DialInSubjects) Who() string { return s.subject("who") }
+
+// Socket reaches one socket by its id, or a large result by its request's.
+func (s DialInSubjects) Socket(id string) string { return s.subject("socket." + id) }
+
+// Changed says that sockets or their tools have changed.
+func (s DialInSubjects) Changed() string { return s.subject("changed") }
+
+// Progress carries the progress of calls.
+func (s DialInSubjects) Progress() string { return s.subject("progress") }
 
 func lastToken(subject string) string { return subject[strings.LastIndexByte(subject, '.')+1:] }

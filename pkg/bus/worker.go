@@ -149,7 +149,7 @@ func (r *runner) run(j *job) {
 		return
 	}
 	j.cancel()
-	if j.company >= batchFrom && j.reply.Cause == nil && batchable(j.reply.Result) {
+	if j.inFlight >= batchFrom && j.reply.Cause == nil && batchable(j.reply.Result) {
 		r.batches.add(j.key.caller, j)
 	} else {
 		r.finish([]*job{j})
@@ -202,7 +202,7 @@ func (r *runner) handle(j *job) Reply {
 	defer r.bus.metrics.running.Dec()
 	ctx, span := r.bus.startRunSpan(j.ctx, j.header, j.call)
 	if j.call.Client != nil {
-		ctx = r.withLine(ctx, j)
+		j.call.Client.Line = r.openLine(j)
 	}
 	reply := r.Handle(ctx, j.call)
 	switch {

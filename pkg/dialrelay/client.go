@@ -33,7 +33,7 @@ func Peers(ctx context.Context, conn *nats.Conn, serverID string) ([]Peer, error
 		return nil, ErrNoBus
 	}
 	defer func() { _ = replies.Unsubscribe() }() // it fails only when the connection has closed
-	if !conn.IsConnected() || conn.PublishRequest(subject(serverID, "who"), replies.Subject, nil) != nil {
+	if !conn.IsConnected() || conn.PublishRequest(bus.DialInSubjects(serverID).Who(), replies.Subject, nil) != nil {
 		return nil, ErrNoBus
 	}
 	var peers []Peer
@@ -59,7 +59,7 @@ type Conn struct {
 
 // Connect does no I/O.
 func Connect(b *bus.Bus, tenantID, serverID string, peer Peer) *Conn {
-	return &Conn{bus: b, conn: b.Conn(), tenantID: tenantID, serverID: serverID, subject: subject(serverID, "socket."+peer.Socket)}
+	return &Conn{bus: b, conn: b.Conn(), tenantID: tenantID, serverID: serverID, subject: bus.DialInSubjects(serverID).Socket(peer.Socket)}
 }
 
 type wholeKey struct{}
@@ -99,7 +99,7 @@ func (c *Conn) Request(ctx context.Context, method string, params []byte) ([]byt
 	switch {
 	case err == nil && reply.Header.Get(headerOutcome) == outcomeLarge:
 		size, _ := strconv.Atoi(string(reply.Data)) // zero is refused
-		if result, err := c.bus.FetchParts(ctx, c.tenantID, partsSubject(c.serverID, id), c.conn.NewInbox(), size); err == nil {
+		if result, err := c.bus.FetchParts(ctx, c.tenantID, bus.DialInSubjects(c.serverID).Socket(id), c.conn.NewInbox(), size); err == nil {
 			return result, nil
 		}
 	case err == nil:

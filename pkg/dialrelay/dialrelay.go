@@ -1,12 +1,6 @@
 // Package dialrelay carries MCP requests over core NATS, from any toolrunner to the api replica
 // that holds a dial-in server's socket. The replica does the handshake and numbers the requests,
 // so that many runners can share a socket. Nothing is stored, and nothing is sent twice.
-//
-//	qq.dialin.<server>.who               runner → every socket, which answers with its Peer
-//	qq.dialin.<server>.socket.<socket>   runner → one socket: a request, or a signal about one
-//	qq.dialin.<server>.socket.<request>  runner → the same replica: which part of a large result to send
-//	qq.dialin.<server>.changed           api → all runners: sockets or their tools have changed
-//	qq.dialin.<server>.progress          api → all runners: the progress of a call
 package dialrelay
 
 import (
@@ -15,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"queqiao/pkg/bus"
 	"queqiao/pkg/mcpconn"
 )
 
@@ -64,19 +59,15 @@ const (
 	outcomeWorking  = "working" // answers a check
 )
 
-func subject(serverID, rest string) string { return "qq.dialin." + serverID + "." + rest }
-
-func partsSubject(serverID, request string) string { return subject(serverID, "socket."+request) }
-
 // AnnounceChange tells every runner to forget what it knows of a server's sockets.
 // One that misses it finds out at its next failed call or discovery.
 func AnnounceChange(conn *nats.Conn, serverID string) {
-	_ = conn.Publish(subject(serverID, "changed"), nil)
+	_ = conn.Publish(bus.DialInSubjects(serverID).Changed(), nil)
 }
 
 // OnChange calls changed after each AnnounceChange, until stop is called.
 func OnChange(conn *nats.Conn, serverID string, changed func()) (stop func(), err error) {
-	return subscribe(conn, subject(serverID, "changed"), func(*nats.Msg) { changed() })
+	return subscribe(conn, bus.DialInSubjects(serverID).Changed(), func(*nats.Msg) { changed() })
 }
 
 func subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler) (stop func(), err error) {

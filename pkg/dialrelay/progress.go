@@ -4,6 +4,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
+	"queqiao/pkg/bus"
 	"queqiao/pkg/rawjson"
 )
 
@@ -20,14 +21,14 @@ func ProgressReporter(conn *nats.Conn, serverID string) func(params []byte) {
 	pace := rate.NewLimiter(progressPerSecond, progressBurst)
 	return func(params []byte) {
 		if len(params) <= maxProgressBytes && pace.Allow() {
-			_ = conn.Publish(subject(serverID, "progress"), params) // progress may be lost
+			_ = conn.Publish(bus.DialInSubjects(serverID).Progress(), params) // progress may be lost
 		}
 	}
 }
 
 // OnProgress passes what any of a server's sockets reports to progress, as valid JSON, until stop is called.
 func OnProgress(conn *nats.Conn, serverID string, progress func(params []byte)) (stop func(), err error) {
-	return subscribe(conn, subject(serverID, "progress"), func(msg *nats.Msg) {
+	return subscribe(conn, bus.DialInSubjects(serverID).Progress(), func(msg *nats.Msg) {
 		if rawjson.Valid(msg.Data) {
 			progress(msg.Data)
 		}

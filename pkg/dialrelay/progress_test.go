@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"queqiao/internal/natstest"
+	"queqiao/pkg/bus"
 )
 
 func TestASocketsProgressIsBounded(t *testing.T) {
 	t.Parallel()
 	conn := natstest.NewServer(t).Connect(t)
-	heard, err := conn.SubscribeSync(subject("server", "progress"))
+	heard, err := conn.SubscribeSync(bus.DialInSubjects("server").Progress())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -39,11 +39,11 @@ func Serve(b *bus.Bus, serverID string, peer Peer, server mcpconn.Requester) (*R
 		return nil, fmt.Errorf("describe a dial-in socket: %w", err)
 	}
 	r := &Relay{bus: b, serverID: serverID, server: server, running: map[string]context.CancelFunc{}}
-	r.stopRequests, err = subscribe(b.Conn(), subject(serverID, "socket."+peer.Socket), r.receive)
+	r.stopRequests, err = subscribe(b.Conn(), bus.DialInSubjects(serverID).Socket(peer.Socket), r.receive)
 	if err != nil {
 		return nil, fmt.Errorf("subscribe to a dial-in socket's requests: %w", err)
 	}
-	r.stopWho, err = subscribe(b.Conn(), subject(serverID, "who"), func(msg *nats.Msg) { r.reply(msg, "", described) })
+	r.stopWho, err = subscribe(b.Conn(), bus.DialInSubjects(serverID).Who(), func(msg *nats.Msg) { r.reply(msg, "", described) })
 	if err != nil {
 		r.stopRequests()
 		return nil, fmt.Errorf("announce a dial-in socket: %w", err)
@@ -102,7 +102,7 @@ func (r *Relay) run(ctx context.Context, msg *nats.Msg, method, id string) {
 	case err == nil && len(answer) > bus.MaxUnfetchedBytes:
 		waiting, stop := context.WithTimeout(ctx, bus.DrainTimeout) // in case the runner has gone
 		defer stop()
-		r.bus.ServeParts(waiting, partsSubject(r.serverID, id), answer, func() { r.reply(msg, outcomeLarge, []byte(strconv.Itoa(len(answer)))) })
+		r.bus.ServeParts(waiting, bus.DialInSubjects(r.serverID).Socket(id), answer, func() { r.reply(msg, outcomeLarge, []byte(strconv.Itoa(len(answer)))) })
 	case err == nil:
 		r.reply(msg, "", answer)
 	case refused:

@@ -23,7 +23,7 @@ func NewPool() *Pool { return &Pool{idle: make(chan func())} }
 
 // Go is like the go statement.
 func (p *Pool) Go(f func()) {
-	if p.offer(f) {
+	if p.handToIdle(f) {
 		return
 	}
 	p.mu.Lock()
@@ -40,8 +40,8 @@ func (p *Pool) work(f func()) {
 	}
 }
 
-// offer reports whether an idle goroutine took f.
-func (p *Pool) offer(f func()) bool {
+// handToIdle reports whether an idle goroutine took f.
+func (p *Pool) handToIdle(f func()) bool {
 	select {
 	case p.idle <- f:
 		return true
@@ -53,7 +53,7 @@ func (p *Pool) offer(f func()) bool {
 func (p *Pool) dismissIdle() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.offer(nil) {
+	for p.handToIdle(nil) {
 		p.workers--
 	}
 	if p.workers > 0 {

@@ -13,6 +13,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/invoke/result"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/toolset"
 )
@@ -70,7 +71,7 @@ func (c *call) isBuiltin(name string) bool { return c.tool.Catalog == nil && c.t
 // Hold counts a reply against its tenant's share of this role's memory until ctx ends, which must be
 // once it has been written out. If there is no room, it returns the reply that says so.
 func (v *Invoker) Hold(ctx context.Context, route *clusterv1.Route, reply bus.Reply) bus.Reply {
-	if !v.unread.Hold(ctx, route.GetTenantId(), len(reply.Result)) {
+	if !v.unread.TakeUntil(ctx, route.GetTenantId(), len(reply.Result), limit.Large) {
 		return bus.Reply{Cause: bus.TooManyResults.New().Cause, MayHaveRun: true}
 	}
 	return reply

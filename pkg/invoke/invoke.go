@@ -16,7 +16,7 @@ import (
 
 	"queqiao/pkg/bus"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
-	"queqiao/pkg/intake"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/ticket"
 )
 
@@ -33,7 +33,7 @@ type Invoker struct {
 	tickets  *ticket.Store
 	records  *bus.Outbox[*clusterv1.CallRecord]
 	quota    *quota
-	unread   intake.Budget // large results that a peer or client has yet to read
+	unread   limit.Counter // large results that a peer or client has yet to read
 	refused  *prometheus.CounterVec
 	ticketed *prometheus.CounterVec
 

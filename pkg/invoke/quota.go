@@ -16,12 +16,8 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 )
 
-const (
-	// usagePrefix, with a process's id, is where it tells the others how many calls each tenant has made.
-	usagePrefix = "qq.usage."
-	// usageInterval is for how long the replicas of a cluster may each spend the same allowance.
-	usageInterval = 250 * time.Millisecond
-)
+// usageInterval is for how long the replicas of a cluster may each spend the same allowance.
+const usageInterval = 250 * time.Millisecond
 
 var overQuota = &cause.Kind{
 	Code: "over_call_quota", Status: codes.ResourceExhausted,
@@ -90,8 +86,8 @@ func (q *quota) take(route *clusterv1.Route) error {
 }
 
 func (q *quota) run(ctx context.Context) error {
-	own := usagePrefix + q.bus.ID()
-	others, err := q.bus.Conn().Subscribe(usagePrefix+"*", func(msg *nats.Msg) {
+	own := bus.UsageSubject(q.bus.ID())
+	others, err := q.bus.Conn().Subscribe(bus.UsageSubject("*"), func(msg *nats.Msg) {
 		if msg.Subject != own {
 			q.receive(msg.Data)
 		}

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// finishedPrefix, with a ticket's key, is where the end of its call is announced.
-	finishedPrefix = "qq.finished."
 	// recheckInterval covers an announcement that was lost.
 	recheckInterval = time.Second
 	// overdueAfter is how long past a call's deadline its reply may take to be stored.
@@ -38,7 +36,7 @@ type Held struct {
 func (s *Store) Collect(ctx context.Context, owner Owner, t Ticket, maxText int, until time.Time) (Held, error) {
 	r := newRecord(owner, t.id)
 	finished := make(chan *nats.Msg, 1)
-	subscription, err := s.bus.Conn().ChanSubscribe(finishedPrefix+r.key, finished)
+	subscription, err := s.bus.Conn().ChanSubscribe(bus.FinishedSubject(r.key), finished)
 	if err != nil {
 		return Held{}, Unavailable.New()
 	}

@@ -63,7 +63,7 @@ func (s *Store) Finish(ctx context.Context, t Ticket, call bus.Call, reply bus.R
 			return
 		}
 	}
-	if err := s.bus.Conn().Publish(finishedPrefix+r.key, nil); err != nil {
+	if err := s.bus.Conn().Publish(bus.FinishedSubject(r.key), nil); err != nil {
 		s.log.Debug("ticket's end not announced; collectors will find it by asking", "err", err)
 	}
 }

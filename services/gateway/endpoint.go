@@ -25,7 +25,7 @@ type endpoint struct {
 	relay              bool
 	created            time.Time
 
-	offer atomic.Pointer[offer] // stored with fleet.mu held
+	current atomic.Pointer[routeTools] // stored with fleet.mu held
 
 	// Guarded by fleet.mu.
 	served, removed bool
@@ -36,7 +36,7 @@ type endpoint struct {
 	timer           *time.Timer // the one thing that is to happen next
 	failures        int         // in a row, that left it in failedAs
 	failedAs        v1.EndpointState
-	cures           int       // redials still owed to a relay that may have unregistered us
+	redialsLeft     int       // see planRedials
 	seized          time.Time // when it was last taken from a gateway that had stopped answering
 	shown           shown
 	status          status
@@ -49,7 +49,7 @@ func (e *endpoint) start() {
 	e.served, e.failures = true, 0
 	delete(e.shard.closing, e)
 	e.setState(v1.EndpointState_ENDPOINT_STATE_CONNECTING, nil)
-	e.oweCures(lateCure) // whoever held the token before may have left a socket behind
+	e.planRedials(lateRedialOnly) // whoever held the token before may have left a socket behind
 	if !e.linked() {
 		e.enqueue()
 	}
@@ -136,10 +136,10 @@ func (e *endpoint) serve(opened *socket.Socket) {
 		e.failures = 0
 	}
 	if errors.Is(err, socket.ErrCloseUnanswered) {
-		e.oweCures(lateCure) // a quick one could go unanswered too, in a tight loop
+		e.planRedials(lateRedialOnly) // an early redial's close could go unanswered too, and so loop
 		err = nil
 	} else if err != nil {
-		e.oweCures(bothCures)
+		e.planRedials(earlyAndLateRedial)
 	}
 	e.unlinked(err)
 }
@@ -156,7 +156,7 @@ func (e *endpoint) unlinked(failure error) {
 	case failure != nil:
 		e.scheduleRetry(failure)
 	case e.mayDial():
-		e.beginDial(func() {}) // it had its turn before it closed
+		e.beginDial(func() {}) // the dial queue admitted it before it closed
 	default:
 		e.setState(v1.EndpointState_ENDPOINT_STATE_CONNECTING, nil)
 		e.enqueue()
@@ -171,7 +171,7 @@ func (e *endpoint) scheduleRetry(failure error) {
 	wait := e.fleet.timing.retryDelay(failure, e.failures)
 	if socket.Evicted.Is(failure) && time.Since(e.seized) < e.fleet.timing.stable {
 		// More likely than another program: the old owner woke up in the middle of a dial, and will let go.
-		wait, e.seized = e.fleet.timing.relayCure, time.Time{}
+		wait, e.seized = e.fleet.timing.earlyRedial, time.Time{}
 	}
 	e.failures++
 	e.setState(state, cause.Of(failure))

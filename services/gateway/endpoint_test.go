@@ -105,7 +105,7 @@ func TestRelayIsRedialledOnceMoreAfterAnUncleanLoss(t *testing.T) {
 
 func TestRelayThatHeldADeadSocketEndsUpReachable(t *testing.T) {
 	w := newWorld(t)
-	w.timing.relayLateCure = 3 * time.Second // the simulated relay waits one second
+	w.timing.lateRedial = 3 * time.Second // the simulated relay waits one second
 	w.startGateway()
 	agent := w.xiaozhi.NewAgent(simulator.Relay)
 	dead, response, err := websocket.DefaultDialer.Dial(agent.URL(), nil)

@@ -84,7 +84,7 @@ func (f *fleet) Serve(i int, terms lease.Terms) {
 		}
 		if terms.Seized && !e.linked() {
 			e.seized = time.Now()
-			e.oweCures(bothCures)
+			e.planRedials(earlyAndLateRedial)
 		}
 	}
 }

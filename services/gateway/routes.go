@@ -50,7 +50,7 @@ func (f *fleet) apply(change *clusterv1.WatchRoutesResponse) {
 		}
 	}
 	for e := range touched {
-		e.offer.Store(&offer{route: e.route()})
+		e.current.Store(&routeTools{route: e.route()})
 		if e.socket == nil {
 			delete(touched, e)
 		}
@@ -78,7 +78,7 @@ func (f *fleet) putRoute(route *clusterv1.Route) *endpoint {
 		return nil
 	}
 	f.unindex(e)
-	e.offer.Store(&offer{route: route})
+	e.current.Store(&routeTools{route: route})
 	f.index(e)
 	if old.GetDialEpoch() != route.GetDialEpoch() && e.served {
 		e.reconnect()
@@ -108,7 +108,7 @@ func (f *fleet) add(route *clusterv1.Route, replaced *endpoint) {
 	if e.replaced = replaced; replaced != nil && !replaced.linked() {
 		e.replaced = replaced.replaced
 	}
-	e.offer.Store(&offer{route: route})
+	e.current.Store(&routeTools{route: route})
 	f.endpoints[e.id] = e
 	f.byToken[e.tokenKey] = append(f.byToken[e.tokenKey], e)
 	f.index(e)

@@ -116,7 +116,7 @@ func (f *fleet) report(ctx context.Context) {
 			f.restate() // NATS may have lost events that it had accepted
 		}
 		for _, e := range f.takeChanged() {
-			counted := e.offer.Load()
+			counted := e.current.Load()
 			toolCount := e.tools(counted).Len()
 			f.mu.Lock()
 			e.status.changed, e.status.toolCount = false, toolCount
@@ -124,7 +124,7 @@ func (f *fleet) report(ctx context.Context) {
 			if e.served && valid {
 				e.sendStatus()
 			}
-			if e.served && (!valid || e.offer.Load() != counted) {
+			if e.served && (!valid || e.current.Load() != counted) {
 				e.markChanged()
 			}
 			f.mu.Unlock()

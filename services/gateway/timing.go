@@ -18,9 +18,9 @@ type timing struct {
 	stable time.Duration
 	// relayVerdict is how long a relay may take to refuse a token, which it does after the upgrade.
 	relayVerdict time.Duration
-	// relayCure and relayLateCure come before the redials that cure a relay which has unregistered us.
+	// earlyRedial and lateRedial are the waits before redialling a relay that may have unregistered us.
 	// The late one outlasts the 20 s for which a relay waits on a socket whose owner is frozen or gone.
-	relayCure, relayLateCure time.Duration
+	earlyRedial, lateRedial time.Duration
 	// drain outlasts the default deadline of a call.
 	drain time.Duration
 	// restate is how often every state is sent again, in case an event was lost unnoticed.
@@ -30,14 +30,14 @@ type timing struct {
 }
 
 var defaultTiming = timing{
-	discovery:     5 * time.Second,
-	gather:        200 * time.Millisecond,
-	stable:        30 * time.Second,
-	relayVerdict:  250 * time.Millisecond,
-	relayCure:     500 * time.Millisecond,
-	relayLateCure: 30 * time.Second,
-	drain:         30 * time.Second,
-	restate:       10 * time.Minute,
+	discovery:    5 * time.Second,
+	gather:       200 * time.Millisecond,
+	stable:       30 * time.Second,
+	relayVerdict: 250 * time.Millisecond,
+	earlyRedial:  500 * time.Millisecond,
+	lateRedial:   30 * time.Second,
+	drain:        30 * time.Second,
+	restate:      10 * time.Minute,
 
 	lost: backoff.Policy{Min: 250 * time.Millisecond, Max: 30 * time.Second},
 	// A token rarely becomes good by itself.

@@ -14,9 +14,9 @@ import (
 // listReportInterval keeps a peer that polls the list from flooding the registry with events.
 const listReportInterval = 5 * time.Second
 
-// An offer is a route with its tools. It is replaced when either changes. The tools are
+// A routeTools is a route with its tools. It is replaced when either changes. The tools are
 // worked out at first use, so endpoints that other gateways serve cost none of that.
-type offer struct {
+type routeTools struct {
 	route *clusterv1.Route
 	once  sync.Once
 	set   *toolset.Set
@@ -28,17 +28,17 @@ type shown struct {
 	digest [32]byte // of the list that it last fetched or was told of
 }
 
-func (e *endpoint) route() *clusterv1.Route { return e.offer.Load().route }
+func (e *endpoint) route() *clusterv1.Route { return e.current.Load().route }
 
 // tools may take a while, and is never called with fleet.mu held.
-func (e *endpoint) tools(o *offer) *toolset.Set {
+func (e *endpoint) tools(o *routeTools) *toolset.Set {
 	o.once.Do(func() { o.set = e.fleet.sets.Get(o.route, e.fleet.catalog) })
 	return o.set
 }
 
 // CallTool is part of socket.Host.
 func (e *endpoint) CallTool(ctx context.Context, id, params []byte) []byte {
-	o := e.offer.Load()
+	o := e.current.Load()
 	return e.fleet.invoker.Answer(ctx, o.route, e.tools(o), id, params)
 }
 
@@ -51,7 +51,7 @@ func (e *endpoint) RefuseCall(id []byte, why *cause.Error) []byte {
 // ListTools is part of socket.Host.
 func (e *endpoint) ListTools() []byte {
 	for {
-		o := e.offer.Load()
+		o := e.current.Load()
 		if set := e.tools(o); e.noteListed(o, set) {
 			return set.List()
 		}
@@ -59,10 +59,10 @@ func (e *endpoint) ListTools() []byte {
 }
 
 // noteListed reports false if o has been replaced, since the peer would then never hear of that change.
-func (e *endpoint) noteListed(o *offer, set *toolset.Set) bool {
+func (e *endpoint) noteListed(o *routeTools, set *toolset.Set) bool {
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()
-	if e.offer.Load() != o {
+	if e.current.Load() != o {
 		return false
 	}
 	if first := !e.shown.listed; first && e.relay && e.served {
@@ -78,7 +78,7 @@ func (e *endpoint) noteListed(o *offer, set *toolset.Set) bool {
 
 // announceTools takes fleet.mu, and tells the peer if its tools have changed.
 func (e *endpoint) announceTools() {
-	o := e.offer.Load()
+	o := e.current.Load()
 	set := e.tools(o)
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()

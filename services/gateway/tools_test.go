@@ -103,8 +103,8 @@ func TestToolsThatChangeWhileTheyAreCountedAreCountedAgain(t *testing.T) {
 	e := f.endpoints["e"]
 	f.mu.Unlock()
 
-	old := e.offer.Load()
-	slow := &offer{route: old.route}
+	old := e.current.Load()
+	slow := &routeTools{route: old.route}
 	counting, counted := make(chan struct{}), make(chan struct{})
 	go slow.once.Do(func() {
 		slow.set = e.tools(old)
@@ -113,7 +113,7 @@ func TestToolsThatChangeWhileTheyAreCountedAreCountedAgain(t *testing.T) {
 	})
 	<-counting
 	f.mu.Lock()
-	e.offer.Store(slow)
+	e.current.Store(slow)
 	e.markChanged()
 	f.mu.Unlock()
 	w.await("the count has begun", func() bool {

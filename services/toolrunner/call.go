@@ -41,7 +41,7 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 		ctx = dialrelay.WithWholeUpTo(ctx, call.WholeUpTo)
 	}
 	if call.Client != nil {
-		ctx = mcpsource.WithClient(ctx, target.allowed(mcpconn.ParseOffer(call.Client.Offer)), bus.LineOf(ctx))
+		ctx = mcpsource.WithClient(ctx, target.allowed(mcpconn.ParseOffer(call.Client.Offer)), call.Client.Line)
 	}
 	ctx, end := s.intake.Begin(ctx, target.spec)
 	returned, err := src.Call(ctx, call.Params)

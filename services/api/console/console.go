@@ -56,7 +56,7 @@ func New(config Config) (http.Handler, error) {
 
 	router := &web.Router{Mux: http.NewServeMux(), API: web.NewAPI(config.Registry), PublicURL: public, Log: config.Log}
 	router.Mux.HandleFunc(assets.Pattern, assets.Serve)
-	router.Private("GET /events/{topic}", newStreams().serve)
+	router.Private("GET /events/{topic}", new(streams).serve)
 	router.Private("/", func(context.Context, *web.Request) error { return web.NotFound.New() })
 	for _, mount := range []func(*web.Router){
 		account.Mount, overview.Mount, diagnose.Mount, endpoints.Mount, servers.Mount,

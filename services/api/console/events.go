@@ -10,6 +10,7 @@ import (
 
 	"queqiao/pkg/backoff"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/limit"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
 )
@@ -41,10 +42,10 @@ func (s *streams) serve(ctx context.Context, r *web.Request) error {
 	if !ok {
 		return web.NotFound.New()
 	}
-	if err := s.join(r.User().GetId()); err != nil {
-		return err
+	if !s.open.Take(r.User().GetId(), 1, limit.Cap{PerKey: maxStreamsPerUser}) {
+		return tooManyStreams.New(maxStreamsPerUser)
 	}
-	defer s.leave(r.User().GetId())
+	defer s.open.Release(r.User().GetId(), 1)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	changes := make(chan struct{}, 1) // one pending event stands for any number of changes

@@ -1,11 +1,10 @@
 package console
 
 import (
-	"sync"
-
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
+	"queqiao/pkg/limit"
 )
 
 // maxStreamsPerUser bounds what one user makes the registry watch and poll. Only a visible tab
@@ -19,27 +18,4 @@ var tooManyStreams = &cause.Kind{
 }
 
 // streams counts each user's open event streams.
-type streams struct {
-	mu   sync.Mutex
-	open map[string]int // by user id
-}
-
-func newStreams() *streams { return &streams{open: map[string]int{}} }
-
-func (s *streams) join(userID string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open[userID] >= maxStreamsPerUser {
-		return tooManyStreams.New(maxStreamsPerUser)
-	}
-	s.open[userID]++
-	return nil
-}
-
-func (s *streams) leave(userID string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open[userID]--; s.open[userID] == 0 {
-		delete(s.open, userID)
-	}
-}
+type streams struct{ open limit.Counter }

@@ -10,6 +10,7 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/rpc"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -26,7 +27,7 @@ type Gate struct {
 	roles map[string]v1.Access // by token digest, so that lookups leak nothing by their timing
 	// toolrunners are the credentials from which those of pools derive.
 	toolrunners []string
-	streams     streamCounts
+	streams     limit.Counter
 }
 
 // NewGate fails if the credentials do not pass their Check.
@@ -34,7 +35,6 @@ func NewGate(st *store.Store, changes *feed.Feed, credentials Credentials) (*Gat
 	roles, err := credentials.byDigest()
 	return &Gate{
 		store: st, feed: changes, roles: roles, toolrunners: credentials.Toolrunner,
-		streams: streamCounts{open: map[string]int{}},
 	}, err
 }
 

@@ -2,12 +2,12 @@ package access
 
 import (
 	"context"
-	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
+	"queqiao/pkg/limit"
 	"queqiao/services/registry/store/feed"
 )
 
@@ -31,21 +31,6 @@ var RoleChanged = &cause.Kind{
 	ZH: "你在此租户中的角色已变更，请重试。",
 }
 
-// streamCounts are the open streams of each tenant.
-type streamCounts struct {
-	mu   sync.Mutex
-	open map[string]int
-}
-
-func (c *streamCounts) add(tenantID string, n int) int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.open[tenantID] += n; c.open[tenantID] == 0 {
-		delete(c.open, tenantID)
-	}
-	return c.open[tenantID]
-}
-
 // Stream is a gRPC interceptor. A user's stream ends when its credential would no longer open it,
 // or would open it with other rights.
 func (g *Gate) Stream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
@@ -59,10 +44,10 @@ func (g *Gate) Stream(srv any, stream grpc.ServerStream, info *grpc.StreamServer
 		return handle(srv, StreamIn(ctx, stream))
 	}
 	if !g.forOutlet(ctx, info.FullMethod) { // the api opens one for each key and endpoint, which quotas bound
-		defer g.streams.add(p.TenantID, -1)
-		if g.streams.add(p.TenantID, 1) > maxTenantStreams {
+		if !g.streams.Take(p.TenantID, 1, limit.Cap{PerKey: maxTenantStreams}) {
 			return tooManyStreams.New(maxTenantStreams)
 		}
+		defer g.streams.Release(p.TenantID, 1)
 	}
 
 	watch, err := g.feed.Watch(ctx, p.TenantID, accessChanged)
