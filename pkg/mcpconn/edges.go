@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/tidwall/gjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 // edgeBytes of each end of a message hold its id, which SDKs write first or last.
@@ -27,10 +27,10 @@ func (e *Edges) Write(p []byte) (int, error) {
 // Answers returns the id of the request that the message answers, or 0 if that does not show.
 func (e *Edges) Answers() int64 {
 	head := bytes.TrimPrefix(e.head, []byte("data:"))
-	if gjson.GetBytes(head, "method").Exists() {
+	if jsonwalk.Get(head, "method") != nil {
 		return 0
 	}
-	id := gjson.GetBytes(head, "id").Int()
+	id := jsonwalk.Int(head, "id")
 	if match := trailingID.FindSubmatch(e.tail); id == 0 && match != nil {
 		id, _ = strconv.ParseInt(string(match[1]), 10, 64)
 	}

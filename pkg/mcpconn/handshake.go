@@ -1,15 +1,16 @@
 package mcpconn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/tidwall/gjson"
 
 	"queqiao/pkg/cause"
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 const (
@@ -45,12 +46,13 @@ type Greeting struct {
 // Stateless reports whether requests follow StatelessVersion.
 func (g Greeting) Stateless() bool { return g.Version >= StatelessVersion }
 
-func newGreeting(name, version string, capabilities gjson.Result) Greeting {
+func newGreeting(name, version string, capabilities []byte) Greeting {
+	has := func(path ...string) bool { return IsObject(jsonwalk.At(capabilities, path...)) }
+	announces := func(list string) bool { return jsonwalk.Plain(capabilities, list, "listChanged") == "true" }
 	return Greeting{
 		Name: name, Version: version,
-		Tools: capabilities.Get("tools").IsObject(), Resources: capabilities.Get("resources").IsObject(), Logs: capabilities.Get("logging").IsObject(),
-		Tasks:       capabilities.Get("tasks.requests.tools.call").IsObject(),
-		ToolsChange: capabilities.Get("tools.listChanged").Bool(), ResourcesChange: capabilities.Get("resources.listChanged").Bool(),
+		Tools: has("tools"), Resources: has("resources"), Logs: has("logging"), Tasks: has("tasks", "requests", "tools", "call"),
+		ToolsChange: announces("tools"), ResourcesChange: announces("resources"),
 	}
 }
 
@@ -79,15 +81,14 @@ func Handshake(ctx context.Context, conn Conn, capabilities Capabilities) (Greet
 	if err != nil {
 		return Greeting{}, err
 	}
-	said := gjson.ParseBytes(result)
-	version := said.Get("protocolVersion").Str
+	version := jsonwalk.String(result, "protocolVersion")
 	switch {
 	case version == "":
 		return Greeting{}, NotMCP.New()
 	case !slices.Contains(mcp.SupportedProtocolVersions(), version):
 		return Greeting{}, unsupportedVersion.New(version)
 	}
-	greeting := newGreeting(said.Get("serverInfo.name").Str, version, said.Get("capabilities"))
+	greeting := newGreeting(jsonwalk.String(result, "serverInfo", "name"), version, jsonwalk.Get(result, "capabilities"))
 	if greeting.Stateless() {
 		return greeting, nil
 	}
@@ -100,13 +101,15 @@ func Discover(ctx context.Context, conn Conn) (Greeting, error) {
 	if err != nil {
 		return Greeting{}, err
 	}
-	said := gjson.ParseBytes(result)
-	versions := said.Get("supportedVersions")
-	if !slices.ContainsFunc(versions.Array(), func(v gjson.Result) bool { return v.Str == StatelessVersion }) {
-		return Greeting{}, unsupportedVersion.New(versions.Get("0").Str)
+	var versions []string
+	for version := range jsonwalk.Elements(jsonwalk.Get(result, "supportedVersions")) {
+		versions = append(versions, jsonwalk.String(version))
 	}
-	name := said.Get("_meta." + gjson.Escape(mcp.MetaKeyServerInfo) + ".name").Str
-	return newGreeting(name, StatelessVersion, said.Get("capabilities")), nil
+	if !slices.Contains(versions, StatelessVersion) {
+		return Greeting{}, unsupportedVersion.New(cmp.Or(versions...))
+	}
+	name := jsonwalk.String(result, "_meta", mcp.MetaKeyServerInfo, "name")
+	return newGreeting(name, StatelessVersion, jsonwalk.Get(result, "capabilities")), nil
 }
 
 // MayUpgrade reports whether the server is new enough to be asked safely for a stateless revision,

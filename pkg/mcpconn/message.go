@@ -9,7 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/tidwall/gjson"
 
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
@@ -56,10 +55,9 @@ func (m *Message) set(name, value []byte) {
 	case "result":
 		m.Result = value
 	case "method":
-		m.Method = gjson.ParseBytes(value).Str
+		m.Method = jsonwalk.String(value)
 	case "error":
-		failure := gjson.ParseBytes(value)
-		m.Error = &Error{Code: failure.Get("code").Int(), Message: cmp.Or(failure.Get("message").Str, failure.Str)}
+		m.Error = &Error{Code: jsonwalk.Int(value, "code"), Message: cmp.Or(jsonwalk.String(value, "message"), jsonwalk.String(value))}
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/tidwall/gjson"
+
+	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 // statelessMeta is the members of _meta that stand in for a session, up to the value of the last.
@@ -45,13 +47,13 @@ func EditMeta(params []byte, members string, drop func(key string) bool) []byte 
 		return append(out, rest...)
 	}
 	var others []byte
-	for key, value := range gjson.ParseBytes(params).ForEach {
-		if key.Str != "_meta" {
+	for key, value := range jsonwalk.Members(params) {
+		if string(key) != "_meta" {
 			others = appendMember(append(others, ','), key, value)
 			continue
 		}
-		for key, value := range value.ForEach {
-			if key.Type == gjson.String && !drop(key.Str) {
+		for key, value := range jsonwalk.Members(value) {
+			if !drop(string(key)) {
 				if out[len(out)-1] != '{' {
 					out = append(out, ',')
 				}
@@ -65,6 +67,6 @@ func EditMeta(params []byte, members string, drop func(key string) bool) []byte 
 // mayHaveMeta leaves out the opening quote: a search is fast when its first byte is rare.
 func mayHaveMeta(params []byte) bool { return bytes.Contains(params, []byte(`_meta"`)) }
 
-func appendMember(dst []byte, key, value gjson.Result) []byte {
-	return append(append(append(dst, key.Raw...), ':'), value.Raw...)
+func appendMember(dst, key, value []byte) []byte {
+	return append(append(rawjson.AppendString(dst, key), ':'), value...)
 }

@@ -3,11 +3,14 @@ package mcpconn
 import (
 	"encoding/base64"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
+
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 const (
@@ -18,7 +21,7 @@ const (
 
 // A Mirror is an argument that a stateless server wants repeated in a header.
 type Mirror struct {
-	path   string // in the params, for gjson
+	path   []string // in the params
 	Header string
 }
 
@@ -29,34 +32,34 @@ func FindMirrors(schema string) (mirrors []Mirror, valid bool) {
 	}
 	valid = true
 	seen := map[string]bool{}
-	var walk func(node gjson.Result, path string, depth int)
-	walk = func(node gjson.Result, path string, depth int) {
-		for name, property := range node.Get("properties").ForEach {
-			path := path + "." + gjson.Escape(name.Str)
-			if label := property.Get(mirrorKeyword); label.Exists() {
-				kind := property.Get("type").Str
-				header := http.CanonicalHeaderKey("Mcp-Param-" + label.Str)
-				valid = valid && httpguts.ValidHeaderFieldName(label.Str) && !seen[header] &&
+	var walk func(node []byte, path []string)
+	walk = func(node []byte, path []string) {
+		for name, property := range jsonwalk.Members(jsonwalk.Get(node, "properties")) {
+			path := append(slices.Clip(path), string(name))
+			if label := jsonwalk.Get(property, mirrorKeyword); label != nil {
+				kind := jsonwalk.String(property, "type")
+				header := http.CanonicalHeaderKey("Mcp-Param-" + jsonwalk.String(label))
+				valid = valid && httpguts.ValidHeaderFieldName(jsonwalk.String(label)) && !seen[header] &&
 					(kind == "string" || kind == "integer" || kind == "boolean")
 				seen[header] = true
 				mirrors = append(mirrors, Mirror{path, header})
 			}
-			if depth < maxMirrorDepth {
-				walk(property, path, depth+1)
+			if len(path) <= maxMirrorDepth {
+				walk(property, path)
 			}
 		}
 	}
-	walk(gjson.Parse(schema), "arguments", 1)
+	walk([]byte(schema), []string{"arguments"})
 	return mirrors, valid
 }
 
 // Text returns the argument in a call's params, and false if there is none that a header could repeat.
 func (m Mirror) Text(params []byte) (string, bool) {
-	switch value := gjson.GetBytes(params, m.path); value.Type {
-	case gjson.String, gjson.True, gjson.False:
-		return value.String(), true
-	case gjson.Number:
-		return strconv.FormatInt(value.Int(), 10), true
+	switch value := jsonwalk.At(params, m.path...); jsontext.Value(value).Kind() {
+	case '"', 't', 'f':
+		return jsonwalk.Plain(value), true
+	case '0':
+		return strconv.FormatInt(jsonwalk.Int(value), 10), true
 	}
 	return "", false
 }

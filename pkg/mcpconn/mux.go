@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 // asideTimeout bounds a message that no caller waits for.
@@ -91,7 +91,7 @@ func (m *Mux) Receive(data []byte) {
 		ctx, cancel := context.WithTimeout(context.Background(), asideTimeout)
 		defer cancel()
 		_ = m.send(ctx, msg.Reply()) // a broken link shows itself to its reader
-	case msg.Result == nil && msg.Error == nil && !gjson.GetBytes(data, "jsonrpc").Exists():
+	case msg.Result == nil && msg.Error == nil && jsonwalk.Get(data, "jsonrpc") == nil:
 		// A record that a tool printed, whose id is its own.
 	default:
 		if answer := m.take(msg.Answers()); answer != nil {

@@ -7,7 +7,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 const (
@@ -36,15 +38,14 @@ func readClaims(token string) claims {
 		return claims{}
 	}
 	var found claims
-	fields := gjson.GetManyBytes(payload, "agentId", "exp", "endpointId")
-	agent, expiry, endpoint := fields[0], fields[1].Int(), fields[2]
-	if id := agent.String(); agent.Type != gjson.JSON && len(id) <= maxAgentIDBytes && isText(id) {
+	agent, expiry := jsontext.Value(jsonwalk.Get(payload, "agentId")), jsonwalk.Int(payload, "exp")
+	if id := jsonwalk.Plain(agent); jsonwalk.Depth(agent) == 0 && utf8.Valid(agent) && len(id) <= maxAgentIDBytes && isText(id) {
 		found.agentID = id
 	}
 	if expiry > 0 && expiry <= maxExpiry {
 		found.expiry = time.Unix(expiry, 0).UTC()
 	}
-	found.cloudShaped = agent.Type == gjson.Number && endpoint.Exists()
+	found.cloudShaped = agent.Kind() == '0' && jsonwalk.Get(payload, "endpointId") != nil
 	return found
 }
 

@@ -1,11 +1,12 @@
-// Package jsonwalk steps through JSON that rawjson.Valid has accepted. Unlike gjson it neither
-// copies nor unescapes the values that it passes, which is most of the cost of a large call.
+// Package jsonwalk steps through JSON that rawjson.Valid has accepted. It neither copies
+// nor unescapes the values that it passes, which would be most of the cost of a large call.
 // On invalid JSON it yields nonsense, but it ends, and no value is ever empty.
 package jsonwalk
 
 import (
 	"bytes"
 	"iter"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -45,6 +46,39 @@ func Get(object []byte, key string) (last []byte) {
 		}
 	}
 	return last
+}
+
+// At follows a path of keys through nested objects, and returns nil if one is missing.
+func At(value []byte, path ...string) []byte {
+	for _, key := range path {
+		value = Get(value, key)
+	}
+	return value
+}
+
+// String returns the string at path, or "" if there is none.
+func String(value []byte, path ...string) string { return string(Text(At(value, path...))) }
+
+// Plain returns the value at path as a person would write it: a string without quotes,
+// nothing for null, and anything else as JSON.
+func Plain(value []byte, path ...string) string {
+	value = At(value, path...)
+	if len(value) == 0 || value[0] == '"' || value[0] == 'n' {
+		return string(Text(value))
+	}
+	return string(value)
+}
+
+// Int returns the whole part of the number at path, which may be quoted, or 0.
+func Int(value []byte, path ...string) int64 {
+	text := Plain(value, path...)
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n
+	}
+	if f, err := strconv.ParseFloat(text, 64); err == nil && -1<<63 < f && f < 1<<63 {
+		return int64(f)
+	}
+	return 0
 }
 
 // Text decodes a string into valid UTF-8, which may share its bytes. Anything but a string is nil.

@@ -107,3 +107,21 @@ func FuzzWalk(f *testing.F) {
 		}
 	})
 }
+
+func TestValuesAtAPath(t *testing.T) {
+	for value, want := range map[string]struct {
+		text, plain string
+		number      int64
+	}{
+		`"\u0037"`: {"7", "7", 7}, `null`: {}, `true`: {"", "true", 0}, `[1]`: {"", "[1]", 0}, `"NaN"`: {"NaN", "NaN", 0},
+		`9007199254740993`: {"", "9007199254740993", 9007199254740993}, `-2.5e1`: {"", "-2.5e1", -25}, `1e99`: {"", "1e99", 0},
+	} {
+		object := []byte(`{"a":0, "a": {"b.c": ` + value + `}}`)
+		if text, plain, number := String(object, "a", "b.c"), Plain(object, "a", "b.c"), Int(object, "a", "b.c"); text != want.text || plain != want.plain || number != want.number {
+			t.Errorf("%s was read as %q, %q and %d, want %v", value, text, plain, number, want)
+		}
+		if found := At(object, "a", "b", "c"); found != nil {
+			t.Errorf("a missing path gave %s", found)
+		}
+	}
+}

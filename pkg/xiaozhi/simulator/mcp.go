@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,9 +12,10 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/gorilla/websocket"
-	"github.com/tidwall/gjson"
 
 	"queqiao/pkg/backoff"
+	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/xiaozhi"
 )
 
@@ -105,19 +107,19 @@ func (a *Agent) Call(ctx context.Context, tool, arguments string) (Result, error
 
 // Call calls a tool. arguments is a JSON object, sent byte for byte. A JSON-RPC error is an *RPCError.
 func (s *Socket) Call(ctx context.Context, tool, arguments string) (Result, error) {
-	params := `{"name":` + string(gjson.AppendJSONString(nil, tool)) + `,"arguments":` + arguments + `}`
+	params := `{"name":` + string(rawjson.AppendString(nil, tool)) + `,"arguments":` + arguments + `}`
 	frame, err := s.Request(ctx, "tools/call", params)
 	reply, err := readResult(frame, err)
 	if err != nil {
 		return Result{Frame: frame}, err
 	}
 	var texts []string
-	for i, block := range reply.Get("content").Array() {
-		if block.Get("type").Str == "text" && (i == 0 || s.agent.profile != Relay) {
-			texts = append(texts, block.Get("text").Str)
+	for i, block := range slices.Collect(jsonwalk.Elements(jsonwalk.Get(reply, "content"))) {
+		if jsonwalk.String(block, "type") == "text" && (i == 0 || s.agent.profile != Relay) {
+			texts = append(texts, jsonwalk.String(block, "text"))
 		}
 	}
-	return Result{Text: strings.Join(texts, "\n"), IsError: reply.Get("isError").Bool(), Frame: frame}, nil
+	return Result{Text: strings.Join(texts, "\n"), IsError: jsonwalk.Plain(reply, "isError") == "true", Frame: frame}, nil
 }
 
 // handshake is what the cloud and generic peers do as soon as a socket opens.
@@ -147,7 +149,7 @@ func (s *Socket) converse(ctx context.Context, request func(ctx context.Context,
 	if err != nil {
 		return nil, err
 	}
-	if got := reply.Get("protocolVersion").Str; got == "" || got > version {
+	if got := jsonwalk.String(reply, "protocolVersion"); got == "" || got > version {
 		return nil, fmt.Errorf("asked for protocol version %s and got %q", version, got)
 	}
 	if err := s.Send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`); err != nil {
@@ -156,18 +158,18 @@ func (s *Socket) converse(ctx context.Context, request func(ctx context.Context,
 	return readTools(request(ctx, "tools/list", "{}"))
 }
 
-func readResult(frame []byte, err error) (gjson.Result, error) {
+func readResult(frame []byte, err error) ([]byte, error) {
 	if err != nil {
-		return gjson.Result{}, err
+		return nil, err
 	}
 	if !json.Valid(frame) {
-		return gjson.Result{}, fmt.Errorf("the reply is not JSON: %.200s", frame)
+		return nil, fmt.Errorf("the reply is not JSON: %.200s", frame)
 	}
-	if result := gjson.GetBytes(frame, "result"); result.Exists() {
+	if result := jsonwalk.Get(frame, "result"); result != nil {
 		return result, nil
 	}
-	failure := gjson.GetBytes(frame, "error")
-	return gjson.Result{}, &RPCError{Code: int(failure.Get("code").Int()), Message: failure.Get("message").Str}
+	failure := jsonwalk.Get(frame, "error")
+	return nil, &RPCError{Code: int(jsonwalk.Int(failure, "code")), Message: jsonwalk.String(failure, "message")}
 }
 
 // readTools reads one page, and gives up at a null, as the strictest peers do.
@@ -176,17 +178,17 @@ func readTools(frame []byte, err error) ([]Tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	list := reply.Get("tools")
-	if !list.IsArray() {
+	list := jsonwalk.Get(reply, "tools")
+	if !bytes.HasPrefix(list, []byte("[")) {
 		return nil, errors.New("the list has no tools array")
 	}
-	for _, tool := range list.Array() {
-		if tool.Get("description").Raw == "null" || tool.Get("inputSchema.required").Raw == "null" {
-			return nil, fmt.Errorf("tool %s has a null description or required", tool.Get("name").Raw)
+	for tool := range jsonwalk.Elements(list) {
+		if string(jsonwalk.Get(tool, "description")) == "null" || string(jsonwalk.At(tool, "inputSchema", "required")) == "null" {
+			return nil, fmt.Errorf("tool %s has a null description or required", jsonwalk.Get(tool, "name"))
 		}
 	}
 	var tools []Tool
-	if err := json.Unmarshal([]byte(list.Raw), &tools); err != nil {
+	if err := json.Unmarshal(list, &tools); err != nil {
 		return nil, fmt.Errorf("read the tool list: %w", err)
 	}
 	return tools, nil

@@ -11,7 +11,8 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/gorilla/websocket"
-	"github.com/tidwall/gjson"
+
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 // maxUnread bounds the frames kept for Next, which most users never call.
@@ -182,7 +183,7 @@ func (s *Socket) read() {
 		if err != nil {
 			return
 		}
-		if limit := profiles[s.agent.profile].maxResultBytes; limit > 0 && len(frame) > limit && !gjson.GetBytes(frame, "result.tools").Exists() {
+		if limit := profiles[s.agent.profile].maxResultBytes; limit > 0 && len(frame) > limit && jsonwalk.At(frame, "result", "tools") == nil {
 			return
 		}
 		s.deliver(frame)
@@ -190,7 +191,7 @@ func (s *Socket) read() {
 }
 
 func (s *Socket) deliver(frame []byte) {
-	id := gjson.GetBytes(frame, "id").Raw
+	id := string(jsonwalk.Get(frame, "id"))
 	s.mu.Lock()
 	reply, awaited := s.waiting[id]
 	delete(s.waiting, id)

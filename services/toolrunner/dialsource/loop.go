@@ -1,17 +1,14 @@
 package dialsource
 
 import (
-	"cmp"
-
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
-
 	"queqiao/pkg/cause"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset"
+	"queqiao/pkg/toolset/schema"
 )
 
 // maxHops is far more bridges than anyone chains on purpose.
@@ -24,24 +21,24 @@ var loop = &cause.Kind{
 }
 
 // addHop returns the JSON list hops with serverID added, or false if that would close a loop.
-func addHop(hops gjson.Result, serverID string) (string, bool) {
+func addHop(hops []byte, serverID string) ([]byte, bool) {
 	list, count := []byte("["), 0
-	for _, hop := range hops.Array() {
-		if count++; hop.Str == serverID || count >= maxHops {
-			return "", false
+	for hop := range jsonwalk.Elements(hops) {
+		if count++; jsonwalk.String(hop) == serverID || count >= maxHops {
+			return nil, false
 		}
-		list = append(rawjson.AppendString(list, hop.Str), ',')
+		list = append(rawjson.AppendString(list, jsonwalk.String(hop)), ',')
 	}
-	return string(rawjson.AppendString(list, serverID)) + "]", true
+	return append(rawjson.AppendString(list, serverID), ']'), true
 }
 
 // markCall notes this server in a call's _meta, which bridges pass on.
 func markCall(params []byte, serverID string) ([]byte, error) {
-	hops, ok := addHop(gjson.GetBytes(params, "_meta."+dialrelay.ViaKey), serverID)
+	hops, ok := addHop(jsonwalk.At(params, "_meta", dialrelay.ViaKey), serverID)
 	if !ok {
 		return nil, loop.New()
 	}
-	return mcpconn.EditMeta(params, `"`+dialrelay.ViaKey+`":`+hops, func(key string) bool { return key == dialrelay.ViaKey }), nil
+	return mcpconn.EditMeta(params, `"`+dialrelay.ViaKey+`":`+string(hops), func(key string) bool { return key == dialrelay.ViaKey }), nil
 }
 
 // markTools notes this server in each tool's annotations, and leaves out the tools that came from it.
@@ -49,15 +46,14 @@ func markCall(params []byte, serverID string) ([]byte, error) {
 func markTools(tools []*v1.Tool, serverID string) []*v1.Tool {
 	var kept []*v1.Tool
 	for _, tool := range tools {
-		hops, ok := addHop(gjson.Get(tool.GetAnnotations(), dialrelay.ViaKey), serverID)
+		annotations := schema.Parse([]byte(tool.GetAnnotations()))
+		hops, ok := addHop(annotations.Get(dialrelay.ViaKey), serverID)
 		// Another Queqiao passes our calls through whole, so its tickets are never needed.
 		if !ok || tool.GetName() == toolset.ResultTool {
 			continue
 		}
-		var err error
-		if tool.Annotations, err = sjson.SetRaw(cmp.Or(tool.GetAnnotations(), "{}"), dialrelay.ViaKey, hops); err == nil {
-			kept = append(kept, tool)
-		}
+		tool.Annotations = string(annotations.With(dialrelay.ViaKey, hops).Encode())
+		kept = append(kept, tool)
 	}
 	return kept
 }

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/tidwall/sjson"
-
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/rawjson"
 	"queqiao/pkg/redact"
+	"queqiao/pkg/toolset/schema"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -109,10 +109,7 @@ func (v *survey) call(ctx context.Context, params []byte) ([]byte, error) {
 	case !ok:
 		return nil, offline.New()
 	case to.name != name:
-		var err error
-		if params, err = sjson.SetBytes(params, "name", to.name); err != nil {
-			return nil, err
-		}
+		params = schema.Parse(params).With("name", rawjson.AppendString(nil, to.name)).Encode()
 	}
 	return to.peer.Call(ctx, params)
 }

@@ -54,7 +54,7 @@ func (s *Source) call(ctx context.Context, params []byte) ([]byte, error) {
 		defer leave()
 	}
 	if isResource { // on the session that the client's tools use, whose state it may show
-		return s.read(ctx, c, wanted, source.Arguments(params))
+		return s.read(ctx, c, wanted, jsonwalk.Get(params, "arguments"))
 	}
 	if asTask, err := s.needsTask(ctx, name); err != nil {
 		return nil, err

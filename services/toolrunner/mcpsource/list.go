@@ -1,13 +1,13 @@
 package mcpsource
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/tidwall/gjson"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -120,7 +120,7 @@ func listOn(ctx context.Context, session *Session) ([]*v1.Tool, *catalog, error)
 			}
 			found.mirrors[tool.Name] = mirrors
 		}
-		if session.Tasks && item.Get("execution.taskSupport").Str == "required" {
+		if session.Tasks && jsonwalk.String(item, "execution", "taskSupport") == "required" {
 			found.tasks[tool.Name] = true
 		}
 		taken[tool.Name] = true
@@ -134,8 +134,8 @@ func listOn(ctx context.Context, session *Session) ([]*v1.Tool, *catalog, error)
 }
 
 // pages returns the items of a paged list, up to the first limit.
-func pages(ctx context.Context, session *Session, method, field string, limit int) ([]gjson.Result, error) {
-	var items []gjson.Result
+func pages(ctx context.Context, session *Session, method, field string, limit int) ([][]byte, error) {
+	var items [][]byte
 	params, size := []byte("{}"), 0
 	// A cursor that comes again leads to pages that we have.
 	seen := map[string]bool{"": true}
@@ -149,13 +149,13 @@ func pages(ctx context.Context, session *Session, method, field string, limit in
 		if size += len(result); size > mcpconn.MaxListBytes {
 			break
 		}
-		page := gjson.Parse(strings.ToValidUTF8(string(jsonwalk.WithoutRepeats(result)), "\uFFFD"))
-		for _, item := range page.Get(field).ForEach {
+		page := bytes.ToValidUTF8(jsonwalk.WithoutRepeats(result), []byte("\uFFFD"))
+		for item := range jsonwalk.Elements(jsonwalk.Get(page, field)) {
 			if items = append(items, item); len(items) == limit {
 				return items, nil
 			}
 		}
-		cursor := page.Get("nextCursor").String()
+		cursor := jsonwalk.Plain(page, "nextCursor")
 		if seen[cursor] {
 			return items, nil
 		}
@@ -165,7 +165,7 @@ func pages(ctx context.Context, session *Session, method, field string, limit in
 	return nil, ListTooLong()
 }
 
-func readTool(item gjson.Result) *v1.Tool {
+func readTool(item []byte) *v1.Tool {
 	tool := &v1.Tool{
 		Name: text(item, "name"), Title: text(item, "title"), Description: text(item, "description"),
 		InputSchema: object(item, "inputSchema"), OutputSchema: object(item, "outputSchema"), Annotations: object(item, "annotations"),
@@ -179,13 +179,13 @@ func readTool(item gjson.Result) *v1.Tool {
 const noArguments = `{"type":"object","properties":{}}`
 
 // text returns a string member as protobuf and PostgreSQL accept it.
-func text(item gjson.Result, key string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(item.Get(key).Str, "\uFFFD"), "\x00", "")
+func text(item []byte, key string) string {
+	return strings.ReplaceAll(jsonwalk.String(item, key), "\x00", "")
 }
 
-func object(item gjson.Result, key string) string {
-	if value := item.Get(key); value.IsObject() {
-		return value.Raw
+func object(item []byte, key string) string {
+	if value := jsonwalk.Get(item, key); mcpconn.IsObject(value) {
+		return string(value)
 	}
 	return ""
 }

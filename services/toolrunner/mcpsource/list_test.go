@@ -138,14 +138,14 @@ func FuzzResourceTemplate(f *testing.F) {
 	f.Add("greeting://{name}{?mood,x*}", `{"name":"鹊 /","mood":1}`)
 	f.Add("file:///{+path}{/a:3}{#b}", `{"path":"a/%zz","a":"鹊桥"}`)
 	f.Fuzz(func(t *testing.T, pattern, arguments string) {
-		r, ok := readResource(gjson.Parse(`{"uriTemplate":` + string(rawjson.AppendString(nil, pattern)) + `}`))
+		r, ok := readResource([]byte(`{"uriTemplate":` + string(rawjson.AppendString(nil, pattern)) + `}`))
 		if !ok {
 			return
 		}
 		if !rawjson.Valid([]byte(r.schema())) {
 			t.Errorf("%q has the schema %s", pattern, r.schema())
 		}
-		if uri, _ := r.expand(gjson.Parse(arguments)); strings.ContainsAny(uri, " \n{}") {
+		if uri, _ := r.expand([]byte(arguments)); strings.ContainsAny(uri, " \n{}") {
 			t.Errorf("%q with %q became %q", pattern, arguments, uri)
 		}
 	})

@@ -4,9 +4,9 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/tidwall/gjson"
-
 	"queqiao/pkg/mcpconn"
+	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/services/toolrunner/source"
 )
 
 type mirrorsKey struct{}
@@ -24,9 +24,9 @@ func setStatelessHeaders(ctx context.Context, header http.Header, method string,
 	header[versionHeader] = []string{mcpconn.StatelessVersion}
 	switch method {
 	case mcpconn.MethodCallTool:
-		header["Mcp-Name"] = []string{mcpconn.HeaderText(gjson.GetBytes(params, "name").Str)}
+		header["Mcp-Name"] = []string{mcpconn.HeaderText(source.ToolName(params))}
 	case "resources/read":
-		header["Mcp-Name"] = []string{mcpconn.HeaderText(gjson.GetBytes(params, "uri").Str)}
+		header["Mcp-Name"] = []string{mcpconn.HeaderText(jsonwalk.String(params, "uri"))}
 	}
 	mirrors, _ := ctx.Value(mirrorsKey{}).([]mcpconn.Mirror)
 	for _, m := range mirrors {

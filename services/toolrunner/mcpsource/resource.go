@@ -11,12 +11,13 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/tidwall/gjson"
 	"github.com/yosida95/uritemplate/v3"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 const (
@@ -76,7 +77,7 @@ func listResources(ctx context.Context, session *Session, taken map[string]bool,
 	return tools
 }
 
-func readResource(item gjson.Result) (resource, bool) {
+func readResource(item []byte) (resource, bool) {
 	if pattern := text(item, "uriTemplate"); pattern != "" {
 		template, err := uritemplate.New(pattern)
 		return resource{uri: pattern, template: template}, err == nil
@@ -85,7 +86,7 @@ func readResource(item gjson.Result) (resource, bool) {
 	return resource{uri: uri}, uri != ""
 }
 
-func resourceName(item gjson.Result) string {
+func resourceName(item []byte) string {
 	name := cmp.Or(text(item, "name"), text(item, "uriTemplate"), text(item, "uri"))
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	return fmt.Sprintf("%s%.44s", resourcePrefix, strings.Join(words, "_"))
@@ -116,16 +117,16 @@ func (r resource) schema() string {
 	return `{"type":"object","properties":{` + strings.Join(properties, ",") + `},"required":[` + strings.Join(required, ",") + `]}`
 }
 
-func (r resource) expand(arguments gjson.Result) (string, error) {
+func (r resource) expand(arguments []byte) (string, error) {
 	if r.template == nil {
 		return r.uri, nil
 	}
 	// The library garbles text beyond ASCII, so that is escaped here, with a stand-in for "%" that it leaves alone.
 	percent := rand.Text()
 	values := uritemplate.Values{}
-	for name, value := range arguments.ForEach {
-		if value.String() != "" {
-			values.Set(name.Str, uritemplate.String(escapeBeyondASCII(value.String(), percent)))
+	for name, value := range jsonwalk.Members(arguments) {
+		if plain := jsonwalk.Plain(value); plain != "" {
+			values.Set(string(name), uritemplate.String(escapeBeyondASCII(plain, percent)))
 		}
 	}
 	for _, name := range r.required() {
@@ -150,7 +151,7 @@ func escapeBeyondASCII(text, percent string) string {
 }
 
 // read reads a resource, and returns its contents as a tool's result.
-func (s *Source) read(ctx context.Context, c *client, r resource, arguments gjson.Result) ([]byte, error) {
+func (s *Source) read(ctx context.Context, c *client, r resource, arguments []byte) ([]byte, error) {
 	uri, err := r.expand(arguments)
 	if err != nil {
 		return nil, err
@@ -160,11 +161,11 @@ func (s *Source) read(ctx context.Context, c *client, r resource, arguments gjso
 		return nil, err
 	}
 	var blocks []string
-	for _, part := range gjson.GetBytes(answer, "contents").ForEach {
-		if body := part.Get("text"); body.Type == gjson.String {
-			blocks = append(blocks, `{"type":"text","text":`+body.Raw+`}`)
-		} else if part.IsObject() {
-			blocks = append(blocks, `{"type":"resource","resource":`+part.Raw+`}`)
+	for part := range jsonwalk.Elements(jsonwalk.Get(answer, "contents")) {
+		if body := jsonwalk.Get(part, "text"); body != nil && body[0] == '"' {
+			blocks = append(blocks, `{"type":"text","text":`+string(body)+`}`)
+		} else if mcpconn.IsObject(part) {
+			blocks = append(blocks, `{"type":"resource","resource":`+string(part)+`}`)
 		}
 	}
 	return []byte(`{"content":[` + strings.Join(blocks, ",") + `]}`), nil

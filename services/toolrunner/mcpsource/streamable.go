@@ -8,9 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"queqiao/pkg/mcpconn"
+	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -144,7 +143,7 @@ func (c *streamable) Request(ctx context.Context, method string, params []byte) 
 	}
 	result, err := c.exchange(req, id, method)
 	if err == nil && method == mcpconn.MethodInitialize {
-		c.version = []string{gjson.GetBytes(result, "protocolVersion").Str}
+		c.version = []string{jsonwalk.String(result, "protocolVersion")}
 	}
 	if err == nil || ctx.Err() == nil {
 		return result, err

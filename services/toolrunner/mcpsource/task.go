@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
 	"queqiao/pkg/mcpconn"
+	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/schema"
 	"queqiao/services/toolrunner/source"
 )
@@ -54,11 +53,11 @@ func (s *Source) runTask(ctx context.Context, session *Session, params []byte) (
 		wish = fmt.Appendf(nil, `{"ttl":%d}`, (time.Until(deadline) + taskMargin).Milliseconds())
 	}
 	created, err := session.Request(ctx, mcpconn.MethodCallTool, schema.Parse(params).With("task", wish).Encode())
-	id := gjson.GetBytes(created, "task.taskId")
-	if err != nil || id.Type != gjson.String { // a server may answer at once, as it does to bad arguments
+	id := jsonwalk.At(created, "task", "taskId")
+	if err != nil || jsonwalk.Text(id) == nil { // a server may answer at once, as it does to bad arguments
 		return created, err
 	}
-	task := []byte(`{"taskId":` + id.Raw + `}`)
+	task := []byte(`{"taskId":` + string(id) + `}`)
 	result, err := s.awaitTask(ctx, session, task)
 	if err != nil {
 		go func() {
@@ -83,15 +82,15 @@ func (s *Source) awaitTask(ctx context.Context, session *Session, task []byte) (
 		if err == nil || completed || ctx.Err() != nil || source.TooLarge.Is(err) {
 			return result, err
 		}
-		answer, getErr := session.Request(ctx, "tasks/get", task)
+		state, getErr := session.Request(ctx, "tasks/get", task)
 		if getErr != nil {
 			return nil, err
 		}
-		switch state := gjson.ParseBytes(answer); state.Get("status").Str {
+		switch jsonwalk.String(state, "status") {
 		case "completed":
 			completed = true
 		case "working", "input_required":
-			asked := time.Duration(state.Get("pollInterval").Int()) * time.Millisecond
+			asked := time.Duration(jsonwalk.Int(state, "pollInterval")) * time.Millisecond
 			if !backoff.Sleep(ctx, max(asked, roundDelay.Delay(round))) {
 				return nil, ctx.Err()
 			}

@@ -6,11 +6,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tidwall/gjson"
-
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 // A Source is one revision of one server's settings. Making one does no I/O: it connects or loads
@@ -65,11 +64,15 @@ type unsure struct{ error }
 
 func (u unsure) Unwrap() error { return u.error }
 
-// ToolName returns the name in the params of a call.
-func ToolName(params []byte) string { return gjson.GetBytes(params, "name").Str }
-
-// Arguments returns the arguments in the params of a call.
-func Arguments(params []byte) gjson.Result { return gjson.GetBytes(params, "arguments") }
+// ToolName returns the name in the params of a call. It stops there, so the arguments that follow cost nothing.
+func ToolName(params []byte) string {
+	for key, value := range jsonwalk.Members(params) {
+		if string(key) == "name" {
+			return jsonwalk.String(value)
+		}
+	}
+	return ""
+}
 
 // TextResult encodes an MCP result of one text block.
 func TextResult(text string, isError bool) []byte {

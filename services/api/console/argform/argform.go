@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/schema"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
@@ -46,13 +46,13 @@ func Arguments(inputSchema string) []Argument {
 	}
 	var arguments []Argument
 	for _, member := range root.Properties() {
-		property := gjson.ParseBytes(member.Value)
+		property := member.Value
 		argument := Argument{
-			name: member.Key, description: property.Get("description").String(),
-			kind: soleType(property), required: required[member.Key], example: property.Get("default").String(),
+			name: member.Key, description: jsonwalk.Plain(property, "description"),
+			kind: soleType(property), required: required[member.Key], example: jsonwalk.Plain(property, "default"),
 		}
-		for _, choice := range property.Get("enum").Array() {
-			argument.choices = append(argument.choices, ui.Option{Value: choice.Raw, Label: choice.String()})
+		for choice := range jsonwalk.Elements(jsonwalk.Get(property, "enum")) {
+			argument.choices = append(argument.choices, ui.Option{Value: string(choice), Label: jsonwalk.Plain(choice)})
 		}
 		if argument.kind == "boolean" && argument.choices == nil {
 			argument.choices = []ui.Option{{Value: "true", Label: "true"}, {Value: "false", Label: "false"}}
@@ -63,13 +63,20 @@ func Arguments(inputSchema string) []Argument {
 }
 
 // soleType returns a property's one type other than null, which is how optional ones are written.
-func soleType(property gjson.Result) string {
-	types := slices.Concat(property.Get("type").Array(), property.Get("anyOf.#.type").Array())
-	types = slices.DeleteFunc(types, func(t gjson.Result) bool { return t.Str == "null" })
+func soleType(property []byte) string {
+	declared := jsonwalk.Get(property, "type")
+	types := slices.Collect(jsonwalk.Elements(declared))
+	if types == nil {
+		types = append(types, declared)
+	}
+	for variant := range jsonwalk.Elements(jsonwalk.Get(property, "anyOf")) {
+		types = append(types, jsonwalk.Get(variant, "type"))
+	}
+	types = slices.DeleteFunc(types, func(t []byte) bool { return t == nil || jsonwalk.String(t) == "null" })
 	if len(types) != 1 {
 		return ""
 	}
-	return types[0].Str
+	return jsonwalk.String(types[0])
 }
 
 // Pins is Arguments for pinning: none is required, and each holds its pinned JSON. A pin that
@@ -91,7 +98,7 @@ func Pins(inputSchema string, pinned map[string]string) []Argument {
 }
 
 func (a *Argument) hold(json string) {
-	text := gjson.Parse(json).Str
+	text := jsonwalk.String([]byte(strings.TrimSpace(json)))
 	switch {
 	case a.quoted() && text != "" && !strings.ContainsAny(text, "\r\n"):
 		a.value = text
