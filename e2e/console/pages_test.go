@@ -67,7 +67,7 @@ func furnish(t *testing.T) (*world, []string) {
 		"/why?endpoint=" + living + "&tool=room", "/why?endpoint=" + refused, "/servers/new/mcp?for=" + refused,
 		"/bindings/new?server=" + home + "&endpoint=" + refused + "&for=" + refused,
 		"/try?endpoint=" + living + "&tool=set_light&for=" + living, "/try?server=" + marked + "&tool=" + url.QueryEscape(markup),
-		invitation, "/sign-in", "/sign-up", must(v1.NewUserServiceClient(w.Operator).InviteUser(w.ctx, &v1.InviteUserRequest{Email: "new@example.com"})).in(t).GetUrl(),
+		"/admin/users/" + guest.GetId(), invitation, "/sign-in", "/sign-up", must(v1.NewUserServiceClient(w.Operator).InviteUser(w.ctx, &v1.InviteUserRequest{Email: "new@example.com"})).in(t).GetUrl(),
 	}
 }
 

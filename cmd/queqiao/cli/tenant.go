@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	tenantKind = kind{"tenant of yours", "可用租户", func(s *session, text string, limit int) ([]named, error) {
+	tenantKind = kind{"tenant open to this key or session", "租户（限此密钥或会话可进入的）", func(s *session, text string, limit int) ([]named, error) {
 		return namesOf(s.listTenants(s.tenants().ListTenants, text, limit))
 	}}
 	// anyTenantKind is for admins.

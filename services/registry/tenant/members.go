@@ -47,7 +47,7 @@ func (s *Service) ListMembers(ctx context.Context, _ *v1.ListMembersRequest) (*v
 	rows, err := s.store.Members(ctx, access.From(ctx).TenantID)
 	resp := &v1.ListMembersResponse{}
 	for _, row := range rows {
-		resp.Members = append(resp.Members, memberProto(row))
+		resp.Members = append(resp.Members, memberProto(rows, row))
 	}
 	return resp, err
 }
@@ -93,17 +93,15 @@ func (s *Service) setRole(ctx context.Context, req *v1.UpdateMemberRequest) (upd
 		if err := resource.Editable(false, member.Version, req.GetVersion()); err != nil {
 			return err
 		}
-		updated = memberProto(member)
+		updated = memberProto(members, member)
 		audit.Annotate(ctx, audit.Note{
 			TargetID: user.ID, TargetName: user.Email, Changes: []*v1.Change{audit.Change("role", updated.GetRole(), req.GetRole())},
 		})
 		switch {
 		case updated.GetRole() == req.GetRole():
 			return nil
-		case isFirstAdmin(user) && member.TenantID == store.OperatorTenant:
-			return ownerStays.New()
-		case isLastOwner(members, member):
-			return lastOwner.New()
+		case updated.GetStaysOwner():
+			return whyStaysOwner(members, member).New()
 		}
 		updated.Role, updated.Version = req.GetRole(), member.Version+1
 		return putMember(ctx, tx, member.TenantID, user.ID, req.GetRole())
@@ -111,11 +109,19 @@ func (s *Service) setRole(ctx context.Context, req *v1.UpdateMemberRequest) (upd
 	return updated, err
 }
 
-// isLastOwner does not count disabled owners, since a tenant that is left with only those stops serving.
-func isLastOwner(members []db.MemberView, member db.MemberView) bool {
-	return v1.Role(member.Role) == v1.Role_ROLE_OWNER && !slices.ContainsFunc(members, func(other db.MemberView) bool {
+// whyStaysOwner returns why a member's role cannot change, or nil. Disabled owners do not count,
+// since a tenant that is left with only those stops serving.
+func whyStaysOwner(members []db.MemberView, member db.MemberView) *cause.Kind {
+	takesOver := func(other db.MemberView) bool {
 		return other.UserID != member.UserID && v1.Role(other.Role) == v1.Role_ROLE_OWNER && !other.Disabled
-	})
+	}
+	switch {
+	case member.TenantID == store.OperatorTenant && store.OrEmpty(member.OwnTenantID) == member.TenantID:
+		return ownerStays
+	case v1.Role(member.Role) == v1.Role_ROLE_OWNER && !slices.ContainsFunc(members, takesOver):
+		return lastOwner
+	}
+	return nil
 }
 
 // lockMembers returns the members of the caller's tenant, who stay so until tx ends. It fails if the caller's role
@@ -180,9 +186,9 @@ func checkRole(role v1.Role) error {
 	return nil
 }
 
-func memberProto(row db.MemberView) *v1.Member {
+func memberProto(members []db.MemberView, row db.MemberView) *v1.Member {
 	return &v1.Member{
 		UserId: row.UserID, Email: row.Email, Name: row.Name, Role: v1.Role(row.Role), Disabled: row.Disabled,
-		JoinTime: timestamppb.New(row.CreatedAt), Version: row.Version,
+		JoinTime: timestamppb.New(row.CreatedAt), Version: row.Version, StaysOwner: whyStaysOwner(members, row) != nil,
 	}
 }

@@ -143,5 +143,6 @@ func userProto(row db.UserView) *v1.User {
 		HasPassword: row.HasPassword, OidcIssuer: row.OidcIssuer,
 		EndpointCount: row.EndpointCount, ServerCount: row.ServerCount, CreateTime: timestamppb.New(row.CreatedAt),
 		Version: row.Version, OwnTenantId: store.OrEmpty(row.OwnTenantID), TenantCount: row.TenantCount, EmailUnverified: row.Unverified,
+		FirstAdmin: store.OrEmpty(row.OwnTenantID) == store.OperatorTenant,
 	}
 }

@@ -35,7 +35,9 @@ type Member struct {
 	Disabled bool                   `protobuf:"varint,5,opt,name=disabled,proto3" json:"disabled,omitempty"`
 	JoinTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=join_time,json=joinTime,proto3" json:"join_time,omitempty"`
 	// Raised by each change of role.
-	Version       int64 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
+	Version int64 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
+	// They must stay an owner: the last one, or the first admin in the operator's tenant.
+	StaysOwner    bool `protobuf:"varint,8,opt,name=stays_owner,json=staysOwner,proto3" json:"stays_owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -117,6 +119,13 @@ func (x *Member) GetVersion() int64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Member) GetStaysOwner() bool {
+	if x != nil {
+		return x.StaysOwner
+	}
+	return false
 }
 
 type ListTenantsRequest struct {
@@ -659,7 +668,7 @@ var File_queqiao_v1_tenant_proto protoreflect.FileDescriptor
 const file_queqiao_v1_tenant_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/tenant.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x15queqiao/v1/user.proto\"\xe0\x01\n" +
+	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x15queqiao/v1/user.proto\"\x81\x02\n" +
 	"\x06Member\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x14\n" +
 	"\x05email\x18\x02 \x01(\tR\x05email\x12\x12\n" +
@@ -667,7 +676,9 @@ const file_queqiao_v1_tenant_proto_rawDesc = "" +
 	"\x04role\x18\x04 \x01(\x0e2\x10.queqiao.v1.RoleR\x04role\x12\x1a\n" +
 	"\bdisabled\x18\x05 \x01(\bR\bdisabled\x127\n" +
 	"\tjoin_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bjoinTime\x12\x18\n" +
-	"\aversion\x18\a \x01(\x03R\aversion\"h\n" +
+	"\aversion\x18\a \x01(\x03R\aversion\x12\x1f\n" +
+	"\vstays_owner\x18\b \x01(\bR\n" +
+	"staysOwner\"h\n" +
 	"\x12ListTenantsRequest\x12\x16\n" +
 	"\x06search\x18\x01 \x01(\tR\x06search\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +

@@ -168,8 +168,10 @@ type User struct {
 	Tenant *Tenant `protobuf:"bytes,16,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// Output only. No admin or provider vouches for the email, so it may be someone else's.
 	EmailUnverified bool `protobuf:"varint,17,opt,name=email_unverified,json=emailUnverified,proto3" json:"email_unverified,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Output only. The operator's tenant is this user's own, so they cannot be demoted, disabled or deleted.
+	FirstAdmin    bool `protobuf:"varint,18,opt,name=first_admin,json=firstAdmin,proto3" json:"first_admin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *User) Reset() {
@@ -317,6 +319,13 @@ func (x *User) GetTenant() *Tenant {
 func (x *User) GetEmailUnverified() bool {
 	if x != nil {
 		return x.EmailUnverified
+	}
+	return false
+}
+
+func (x *User) GetFirstAdmin() bool {
+	if x != nil {
+		return x.FirstAdmin
 	}
 	return false
 }
@@ -1537,7 +1546,7 @@ var File_queqiao_v1_user_proto protoreflect.FileDescriptor
 const file_queqiao_v1_user_proto_rawDesc = "" +
 	"\n" +
 	"\x15queqiao/v1/user.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\"\xac\x06\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\"\xd5\x06\n" +
 	"\x04User\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x12+\n" +
 	"\x05email\x18\x02 \x01(\tB\x15\x8a\xb2\x19\x11\n" +
@@ -1564,7 +1573,9 @@ const file_queqiao_v1_user_proto_rawDesc = "" +
 	"\rown_tenant_id\x18\x0e \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\vownTenantId\x12)\n" +
 	"\ftenant_count\x18\x0f \x01(\x05B\x06\x8a\xb2\x19\x02\x18\x01R\vtenantCount\x122\n" +
 	"\x06tenant\x18\x10 \x01(\v2\x12.queqiao.v1.TenantB\x06\x8a\xb2\x19\x02\x18\x01R\x06tenant\x121\n" +
-	"\x10email_unverified\x18\x11 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\x0femailUnverified\"\xd4\x02\n" +
+	"\x10email_unverified\x18\x11 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\x0femailUnverified\x12'\n" +
+	"\vfirst_admin\x18\x12 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
+	"firstAdmin\"\xd4\x02\n" +
 	"\x06Tenant\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +

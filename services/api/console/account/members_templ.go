@@ -17,11 +17,8 @@ import (
 	"queqiao/services/api/console/ui"
 )
 
-// othersOwn reports whether the tenant has an enabled owner besides this user, who may then step down.
-func othersOwn(members []*v1.Member, userID string) bool {
-	return slices.ContainsFunc(members, func(member *v1.Member) bool {
-		return member.GetUserId() != userID && member.GetRole() == v1.Role_ROLE_OWNER && !member.GetDisabled()
-	})
+func mayLeave(members []*v1.Member, me *v1.User) bool {
+	return !slices.ContainsFunc(members, func(member *v1.Member) bool { return member.GetUserId() == me.GetId() && member.GetStaysOwner() })
 }
 
 func membersPage(me *v1.User, members []*v1.Member, invitations []*v1.Invitation) templ.Component {
@@ -101,7 +98,7 @@ func membersPage(me *v1.User, members []*v1.Member, invitations []*v1.Invitation
 			return templ_7745c5c3_Err
 		}
 		for _, member := range members {
-			templ_7745c5c3_Err = memberRow(member, owner && othersOwn(members, member.GetUserId())).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = memberRow(member, owner && !member.GetStaysOwner()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -169,7 +166,7 @@ func membersPage(me *v1.User, members []*v1.Member, invitations []*v1.Invitation
 				return templ_7745c5c3_Err
 			}
 		}
-		if !owner || othersOwn(members, me.GetId()) {
+		if mayLeave(members, me) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<div>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -224,7 +221,7 @@ func memberRow(member *v1.Member, editable bool) templ.Component {
 			var templ_7745c5c3_Var7 string
 			templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(membersPath + "/" + member.GetUserId()).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/account/members.templ`, Line: 59, Col: 66}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/account/members.templ`, Line: 56, Col: 66}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 			if templ_7745c5c3_Err != nil {
@@ -237,7 +234,7 @@ func memberRow(member *v1.Member, editable bool) templ.Component {
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(label(member))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/account/members.templ`, Line: 59, Col: 84}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/account/members.templ`, Line: 56, Col: 84}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {
@@ -255,7 +252,7 @@ func memberRow(member *v1.Member, editable bool) templ.Component {
 			var templ_7745c5c3_Var9 string
 			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(label(member))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/account/members.templ`, Line: 61, Col: 27}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/account/members.templ`, Line: 58, Col: 27}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 			if templ_7745c5c3_Err != nil {
@@ -273,7 +270,7 @@ func memberRow(member *v1.Member, editable bool) templ.Component {
 		var templ_7745c5c3_Var10 string
 		templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Dotted(ui.RoleName(ctx, member.GetRole()), member.GetName()))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/account/members.templ`, Line: 63, Col: 89}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/account/members.templ`, Line: 60, Col: 89}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 		if templ_7745c5c3_Err != nil {

@@ -59,7 +59,7 @@ func settingsHeading() templ.Component {
 			ui.Link{Href: keysPath, Label: tr.T(ctx, "API keys", "API 密钥")},
 			ui.Link{Href: membersPath, Label: tr.T(ctx, "Members", "成员")},
 			ui.Link{Href: alertsPath, Label: tr.T(ctx, "Alerts", "告警")},
-			ui.Link{Href: auditPath, Label: tr.T(ctx, "Audit log", "审计日志")}).Render(ctx, templ_7745c5c3_Buffer)
+			ui.Link{Href: auditPath, Label: tr.T(ctx, "Audit", "审计")}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -250,7 +250,7 @@ func AuditLog(list *v1.ListAuditEventsResponse, ofAllTenants bool) templ.Compone
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = SearchBar(tr.T(ctx, "Search by user, key, name or change", "按用户、密钥、名称或变更搜索")).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = SearchBar(tr.T(ctx, "Search the log", "搜索日志")).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -289,15 +289,16 @@ type Member struct {
 }
 
 type MemberView struct {
-	TenantID  string
-	UserID    string
-	Role      int32
-	Version   int64
-	CreatedAt time.Time
-	Email     string
-	Name      string
-	Admin     bool
-	Disabled  bool
+	TenantID    string
+	UserID      string
+	Role        int32
+	Version     int64
+	CreatedAt   time.Time
+	Email       string
+	Name        string
+	Admin       bool
+	Disabled    bool
+	OwnTenantID *string
 }
 
 type Server struct {

@@ -134,7 +134,7 @@ func (q *Queries) LockTenantsOfUser(ctx context.Context, userID string) ([]strin
 }
 
 const members = `-- name: Members :many
-SELECT tenant_id, user_id, role, version, created_at, email, name, admin, disabled FROM member_views WHERE tenant_id = $1 ORDER BY created_at, user_id
+SELECT tenant_id, user_id, role, version, created_at, email, name, admin, disabled, own_tenant_id FROM member_views WHERE tenant_id = $1 ORDER BY created_at, user_id
 `
 
 func (q *Queries) Members(ctx context.Context, tenantID string) ([]MemberView, error) {
@@ -156,6 +156,7 @@ func (q *Queries) Members(ctx context.Context, tenantID string) ([]MemberView, e
 			&i.Name,
 			&i.Admin,
 			&i.Disabled,
+			&i.OwnTenantID,
 		); err != nil {
 			return nil, err
 		}

@@ -78,7 +78,7 @@ SELECT t.id, t.name, t.folded_name, t.trusted, t.disabled, t.max_endpoints, t.ma
 FROM tenants t;
 
 CREATE VIEW member_views AS
-SELECT m.tenant_id, m.user_id, m.role, m.version, m.created_at, u.email, u.name, u.admin, u.disabled
+SELECT m.tenant_id, m.user_id, m.role, m.version, m.created_at, u.email, u.name, u.admin, u.disabled, u.own_tenant_id
 FROM members m
 JOIN users u ON u.id = m.user_id;
 
