@@ -315,7 +315,7 @@ func sources(ctx context.Context) []Link {
 		{Href: Onward(ctx, "/servers/new/http"), Label: tr.T(ctx, "HTTP tools", "HTTP 工具")},
 		{Href: Onward(ctx, "/servers/new/dial-in"), Label: tr.T(ctx, "Dial-in", "拨入服务")},
 	}
-	if VisitOf(ctx).User.GetAdmin() {
+	if MayRunCommands(ctx) {
 		links = append(links, Link{Href: Onward(ctx, "/servers/new/command"), Label: tr.T(ctx, "Command", "本地命令")})
 	}
 	return links
