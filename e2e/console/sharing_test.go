@@ -69,7 +69,7 @@ func TestASecondUserSubscribesInTheMarketplace(t *testing.T) {
 	admin.click("Save")
 	admin.see("Saved.")
 	admin.click("Audit log")
-	admin.see("Unpublished a server Home", "Changed a user guest@example.com")
+	admin.see("Unpublished a server Home", "Changed a user: server quota 100 → 1 guest@example.com")
 	guest.open("/servers/new/dial-in")
 	guest.fill("Name", "One too many")
 	guest.click("Add")
@@ -109,7 +109,7 @@ func TestANewcomerSignsUpOffersAServerAndIsDeleted(t *testing.T) {
 	admin.click("Users")
 	admin.click("maker@example.com")
 	admin.click("Delete this user")
-	admin.see("0 endpoints and 1 server are deleted")
+	admin.see("Their own has 0 endpoints and 1 server.")
 	admin.click("Delete")
 	if shown := admin.see("User deleted."); strings.Contains(shown, "maker@") {
 		t.Errorf("the user is still listed:\n%s", shown)

@@ -136,6 +136,9 @@ func summarize(action string, changes []*v1.Change) words {
 	summary, separator := cmp.Or(actionWords[action], words{action, action}), words{": ", "："}
 	for _, change := range changes {
 		said := changeWords(change)
+		if strings.HasPrefix(store.Fold(summary.en), said.en) { // as in "Published a server: published"
+			continue
+		}
 		summary = words{summary.en + separator.en + said.en, summary.zh + separator.zh + said.zh}
 		separator = words{"; ", "；"}
 	}

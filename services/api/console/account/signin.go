@@ -82,8 +82,8 @@ func enter(ctx context.Context, r *web.Request, session *v1.Session, next string
 }
 
 func enterIn(r *web.Request, session *v1.Session, tenantID, next string) error {
-	r.SetCookie(web.TenantCookie, cmp.Or(tenantID, session.GetUser().GetTenant().GetId()), web.PreferenceLifetime)
 	r.SetCookie(web.SessionCookie, session.GetToken(), time.Until(session.GetExpireTime().AsTime()))
+	r.SetCookie(web.TenantCookie, cmp.Or(tenantID, session.GetUser().GetTenant().GetId()), web.PreferenceLifetime)
 	return r.Redirect(web.LocalPath(next, "/"))
 }
 
