@@ -2,6 +2,7 @@ package fault_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,14 +28,6 @@ func gatewayKilled(t testing.TB, s size) {
 	report(t, time.Since(start).Seconds(), "s/all-back")
 	report(t, r.stats().LongestAway.Seconds(), "s/longest-away")
 	expectNone(t, slices.DeleteFunc(r.finish(), call.cutOff))
-}
-
-func gatewayFrozen(t testing.TB, s size) {
-	r := newRig(t, s, layout{})
-	victim := r.Start(t, "gateway")
-	r.begin(victim, r.Start(t, "gateway"))
-	t.Cleanup(func() { victim.Signal(syscall.SIGCONT) })
-	r.takeOver(victim, func() { victim.Signal(syscall.SIGSTOP) }, func() { victim.Signal(syscall.SIGCONT) })
 }
 
 func gatewayCutFromNATS(t testing.TB, s size) {
@@ -107,4 +100,28 @@ func rollingRestart(t testing.TB, s size) {
 		t.Errorf("want every socket moved, and none overlapping; got %+v", stats)
 	}
 	report(t, stats.LongestAway.Seconds(), "s/longest-away")
+}
+
+// gatewayFrozen also sends calls to the frozen gateway's sockets. Their users will have asked again by the time it wakes.
+func gatewayFrozen(t testing.TB, s size) {
+	r := newRig(t, s, layout{})
+	victim := r.Start(t, "gateway")
+	r.begin(victim, r.Start(t, "gateway"))
+	t.Cleanup(func() { victim.Signal(syscall.SIGCONT) })
+	var old []string
+	r.takeOver(victim, func() { victim.Signal(syscall.SIGSTOP) }, func() {
+		for i, socket := range r.sockets() {
+			if socket != r.before[i] {
+				name := fmt.Sprint("old-", i)
+				old = append(old, name)
+				go func() { _, _ = r.before[i].Call(t.Context(), "count", fmt.Sprintf(`{"call":%q}`, name)) }()
+			}
+		}
+		r.load.awaitSuccesses(t, 20)
+		victim.Signal(syscall.SIGCONT)
+	})
+	report(t, float64(len(old)), "old-calls-sent")
+	if ran := slices.DeleteFunc(old, func(name string) bool { return r.tool.ran(name) == 0 }); len(ran) > 0 {
+		t.Errorf("calls ran on sockets that had been taken over: %v", ran)
+	}
 }

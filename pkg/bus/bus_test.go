@@ -402,3 +402,28 @@ func BenchmarkCall(b *testing.B) {
 		}
 	})
 }
+
+// A gateFunc is a Gate.
+type gateFunc func() (now, later bool)
+
+func (f gateFunc) MayStart(time.Time) (now, later bool) { return f() }
+
+func TestAGateDelaysOrRefusesTheStart(t *testing.T) {
+	t.Parallel()
+	server := natstest.NewServer(t)
+	var runs, asked atomic.Int64
+	startWorker(t, newBus(t, server), Worker{Handle: func(ctx context.Context, call Call) Reply {
+		runs.Add(1)
+		return echo(ctx, call)
+	}})
+	caller, call := startCaller(t, server), newCall(`{}`)
+
+	call.Gate = gateFunc(func() (bool, bool) { return false, false })
+	if reply := caller.Call(t.Context(), call); reply.Cause.GetCode() != NotStarted.Code || reply.MayHaveRun {
+		t.Errorf("a refused call got %+v", reply)
+	}
+	call.Gate = gateFunc(func() (bool, bool) { return asked.Add(1) > 1, true })
+	if reply := caller.Call(t.Context(), call); reply.Cause != nil || asked.Load() < 2 || runs.Load() != 1 {
+		t.Errorf("a delayed call got %+v after %d questions, and %d ran in all", reply, asked.Load(), runs.Load())
+	}
+}

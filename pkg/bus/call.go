@@ -36,6 +36,14 @@ type Call struct {
 	Deadline time.Time
 	// Client is nil unless whoever made the call listens while it runs. A voice agent does not.
 	Client *Client
+	// Gate, unless it is nil, has the last word on whether the call starts. It stays with the caller.
+	Gate Gate
+}
+
+// A Gate is asked when a runner wants a call's start permit.
+type Gate interface {
+	// MayStart must not block. A call that may start later goes on waiting, and one that never may is answered.
+	MayStart(begun time.Time) (now, later bool)
 }
 
 // A Client gets progress, logs and questions while its call runs.

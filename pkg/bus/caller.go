@@ -219,7 +219,7 @@ func (c *Caller) grant(request signal) {
 		if p == nil {
 			continue
 		}
-		if !p.started() && now.Before(p.call.Deadline) {
+		if !p.started() && c.mayStart(p, now) {
 			p.runner, p.claim, p.granted = request.From, request.Claim, now
 		}
 		if p.runner == request.From && p.claim == request.Claim {
@@ -228,6 +228,21 @@ func (c *Caller) grant(request signal) {
 	}
 	c.mu.Unlock()
 	c.bus.signal(runnerSubject(request.From, kindGrant), signal{From: c.id, Claim: request.Claim, Calls: granted})
+}
+
+// mayStart answers a call whose gate has closed for good. c.mu is held.
+func (c *Caller) mayStart(p *Pending, now time.Time) bool {
+	if p.tooLate(now) {
+		return false // a caller that was frozen can get here before its sweep
+	}
+	if p.call.Gate == nil {
+		return true
+	}
+	start, later := p.call.Gate.MayStart(p.begun)
+	if !start && !later {
+		c.finish(p, failed(NotStarted, false))
+	}
+	return start
 }
 
 // takeBack frees the permits of a claim that will start nothing, so that sweep sends its calls again.

@@ -92,6 +92,11 @@ func (c *Caller) receiveParked(s signal) {
 
 func (p *Pending) started() bool { return p.runner != "" }
 
+// tooLate reports whether the time to start the call has passed.
+func (p *Pending) tooLate(now time.Time) bool {
+	return !now.Before(p.call.Deadline) || now.Sub(p.begun) > startTimeout
+}
+
 func (p *Pending) deliver(reply Reply) {
 	if p.started() {
 		reply.Queued, reply.InServer = p.granted.Sub(p.begun), time.Since(p.granted)

@@ -30,7 +30,7 @@ func (c *Caller) sweep() {
 				c.finish(p, failed(TimedOut, true))
 				expired = append(expired, p)
 			}
-		case now.After(p.call.Deadline) || now.Sub(p.begun) > startTimeout:
+		case p.tooLate(now):
 			c.finish(p, failed(NotStarted, false))
 		case connected && now.Sub(p.sent) > republishAfter:
 			p.sent = now

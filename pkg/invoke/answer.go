@@ -19,9 +19,10 @@ import (
 
 // Answer returns the JSON-RPC frame that answers a voice agent's tools/call, within the
 // endpoint's deadline and size limit. params is valid JSON or empty. When ctx ends first, the call
-// is cancelled, and the frame gives the context's cause if that is a *cause.Error.
-func (v *Invoker) Answer(ctx context.Context, route *clusterv1.Route, set *toolset.Set, id, params []byte) []byte {
+// is cancelled, and the frame gives the context's cause if that is a *cause.Error. gate may be nil.
+func (v *Invoker) Answer(ctx context.Context, route *clusterv1.Route, set *toolset.Set, id, params []byte, gate bus.Gate) []byte {
 	c, to := readCall(route, params), recipient(route, id)
+	c.gate = gate
 	if jsonwalk.Get(c.meta, dialrelay.ViaKey) != nil {
 		// The peer is another Queqiao, which keeps its own agent's deadline and limit. Its agent could not use our tickets.
 		c.wholeUpTo = maxResultBytes // a frame of 32 MiB would take a home line so long that the socket is dropped

@@ -116,7 +116,7 @@ func TestFoundToolsGetTheSameChecks(t *testing.T) {
 func TestAnotherBridgeGetsTheWholeResult(t *testing.T) {
 	t.Parallel()
 	a := newFixture(t).agent(t, "e")
-	frame := a.invoker.Answer(t.Context(), a.route, a.set(), []byte("1"), []byte(`{"name":"long","_meta":{"queqiao/via":["x"]}}`))
+	frame := a.invoker.Answer(t.Context(), a.route, a.set(), []byte("1"), []byte(`{"name":"long","_meta":{"queqiao/via":["x"]}}`), nil)
 	a.route.Options.MaxResultBytes = maxResultBytes
 	if got := a.read(frame); got.text != longText {
 		t.Errorf("got %d bytes", len(got.text))

@@ -170,7 +170,7 @@ func (a *agent) call(tool, arguments string) answer {
 
 func (a *agent) send(ctx context.Context, params string) answer {
 	a.t.Helper()
-	return a.read(a.invoker.Answer(ctx, a.route, a.set(), []byte("7"), []byte(params)))
+	return a.read(a.invoker.Answer(ctx, a.route, a.set(), []byte("7"), []byte(params), nil))
 }
 
 func (a *agent) read(frame []byte) answer {

@@ -32,7 +32,7 @@ func (v *Invoker) fit(ctx context.Context, c *call, to result.Recipient, reply b
 	if c.route.GetOptions().GetDisableTickets() {
 		return cutShort(to, content)
 	}
-	ctx, done := context.WithDeadline(ctx, c.start.Add(deadlineOf(c.route)+storeGrace))
+	ctx, done := context.WithDeadline(ctx, c.start.Add(DeadlineOf(c.route)+storeGrace))
 	defer done()
 	t, text := name(), content.ForModel()
 	if err := v.tickets.Keep(ctx, c.owner(), t, text); err != nil {
@@ -60,7 +60,7 @@ func (v *Invoker) collect(ctx context.Context, c *call, to result.Recipient) []b
 	t, err := ticket.Parse(string(jsonwalk.Text(jsonwalk.Get(c.arguments, "ticket"))))
 	var held ticket.Held
 	if err == nil {
-		limited, done := context.WithDeadline(ctx, c.start.Add(deadlineOf(c.route)+storeGrace))
+		limited, done := context.WithDeadline(ctx, c.start.Add(DeadlineOf(c.route)+storeGrace))
 		held, err = v.tickets.Collect(limited, c.owner(), t, to.Limit, c.start.Add(patience(c.route)))
 		done()
 	}

@@ -20,14 +20,14 @@ const (
 	maxResultBytes = 1 << 20
 )
 
-// deadlineOf returns how long an endpoint's agent waits for an answer at most.
-func deadlineOf(route *clusterv1.Route) time.Duration {
+// DeadlineOf returns how long an endpoint's agent waits for an answer at most.
+func DeadlineOf(route *clusterv1.Route) time.Duration {
 	return cmp.Or(route.GetOptions().GetDeadline().AsDuration(), defaultDeadline)
 }
 
 // patience is the part of the deadline spent waiting. The rest is for storing a ticket and writing the frame.
 func patience(route *clusterv1.Route) time.Duration {
-	deadline := deadlineOf(route)
+	deadline := DeadlineOf(route)
 	return deadline - min(deadline/10, 500*time.Millisecond)
 }
 

@@ -38,6 +38,7 @@ type call struct {
 	params []byte
 	// wholeUpTo is bus.Call.WholeUpTo.
 	wholeUpTo int
+	gate      bus.Gate
 }
 
 // readCall keeps only the members that it knows, so that no other spelling of them reaches a server.
@@ -109,7 +110,7 @@ func (c *call) forBus() bus.Call {
 	return bus.Call{
 		Pool: catalog.GetPool(), ServerID: catalog.GetServerId(),
 		TenantID: c.route.GetTenantId(), EndpointID: c.route.GetEndpointId(), Trusted: c.route.GetTrusted(),
-		Params: c.params, WholeUpTo: c.wholeUpTo, Deadline: c.start.Add(catalog.GetTimeout().AsDuration()),
+		Params: c.params, WholeUpTo: c.wholeUpTo, Deadline: c.start.Add(catalog.GetTimeout().AsDuration()), Gate: c.gate,
 	}
 }
 

@@ -26,7 +26,7 @@ func (v *Invoker) outlast(ctx context.Context, c call, pending *bus.Pending) bus
 	if c.route.GetOptions().GetDisableTickets() {
 		return v.finish(&c, cancel(pending, bus.TimedOut.New()))
 	}
-	opening, done := context.WithTimeout(ctx, deadlineOf(c.route)-patience(c.route)+storeGrace)
+	opening, done := context.WithTimeout(ctx, DeadlineOf(c.route)-patience(c.route)+storeGrace)
 	defer done()
 	history := ticket.History{Start: c.start}
 	if c.route.GetOptions().GetRecordPayloads() {

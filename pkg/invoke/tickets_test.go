@@ -98,7 +98,7 @@ func TestASlowCallIsRecordedOnceWithOrWithoutItsGateway(t *testing.T) {
 }
 
 func TestTheDefaultDeadlineIsInsideARelaysTimeout(t *testing.T) {
-	if got := deadlineOf(&clusterv1.Route{}); got != 25*time.Second {
+	if got := DeadlineOf(&clusterv1.Route{}); got != 25*time.Second {
 		t.Errorf("got %v", got)
 	}
 }

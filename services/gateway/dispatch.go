@@ -82,7 +82,7 @@ func (f *fleet) takeTurn(e *endpoint, giveBack func()) bool {
 	giveBack = sync.OnceFunc(giveBack)
 	time.AfterFunc(turnLength, giveBack)
 	if e.socket != nil {
-		e.socket.Retire() // only now, so that it does not wait for its turn with no socket
+		e.socket.CloseWhenIdle() // only now, so that it does not wait for its turn with no socket
 	} else {
 		e.beginDial(giveBack)
 	}

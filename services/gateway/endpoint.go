@@ -26,6 +26,8 @@ type endpoint struct {
 	created            time.Time
 
 	current atomic.Pointer[routeTools] // stored with fleet.mu held
+	// heldSince is when the socket opened. It is nil once another gateway may have one too, and then no call starts.
+	heldSince atomic.Pointer[time.Time]
 
 	// Guarded by fleet.mu.
 	served, removed bool
@@ -38,6 +40,7 @@ type endpoint struct {
 	failedAs        v1.EndpointState
 	redialsLeft     int       // see planRedials
 	seized          time.Time // when it was last taken from a gateway that had stopped answering
+	refreshAt       time.Time // set while it is in fleet.toRefresh
 	shown           shown
 	status          status
 }
@@ -109,9 +112,12 @@ func (e *endpoint) beginDial(dialled func()) {
 
 func (e *endpoint) connected() {
 	e.shown = shown{}
-	e.status.connected = time.Now()
+	now := time.Now()
+	e.status.connected = now
+	e.heldSince.Store(&now)
 	switch {
 	case !e.served:
+		e.heldSince.Store(nil)
 		e.socket.Retire()
 	case e.relay:
 		e.after(e.fleet.timing.relayVerdict, e.relayAccepted)

@@ -39,10 +39,11 @@ type fleet struct {
 	byServer  map[string]map[*endpoint]struct{}
 	byToken   map[string][]*endpoint // includes those removed whose sockets are still closing
 	shards    [lease.Shards]shard
-	closed    bool        // nothing more is dialled
-	toDial    []*endpoint // endpoints that want a new socket
-	toReport  []*endpoint // endpoints whose status has changed
-	toRestate int         // how many shards are yet to have every status sent again
+	closed    bool                   // nothing more is dialled
+	toDial    []*endpoint            // endpoints that want a new socket
+	toRefresh map[string][]*endpoint // by tenant, those whose tools have changed; has a key while refreshNext is due
+	toReport  []*endpoint            // endpoints whose status has changed
+	toRestate int                    // how many shards are yet to have every status sent again
 }
 
 type shard struct {
@@ -62,6 +63,7 @@ func newFleet(cfg Config, invoker *invoke.Invoker) *fleet {
 		endpoints: map[string]*endpoint{},
 		byServer:  map[string]map[*endpoint]struct{}{},
 		byToken:   map[string][]*endpoint{},
+		toRefresh: map[string][]*endpoint{},
 		enqueued:  make(chan struct{}, 1),
 	}
 	for i := range f.shards {
@@ -146,6 +148,7 @@ func (f *fleet) closeAll() {
 func (s *shard) closeNow() {
 	for e := range s.closing {
 		if e.socket != nil {
+			e.heldSince.Store(nil)
 			e.socket.Close()
 		}
 	}

@@ -108,3 +108,24 @@ func TestSocketsAndStatesSurviveNATSRestartingEmpty(t *testing.T) {
 	w.awaitState("late", connected, "")
 	w.expectSockets(agent, 1)
 }
+
+func TestCallWaitsForTheLeaseAndDoesNotStartOnceThatIsLost(t *testing.T) {
+	w := newWorld(t)
+	s, _ := w.startGateway()
+	w.connect("e", simulator.Cloud)
+	s.fleet.mu.Lock()
+	e := s.fleet.endpoints["e"]
+	s.fleet.mu.Unlock()
+	awaitVerdict := func(what string, now, later bool) {
+		w.await(what, func() bool {
+			gotNow, gotLater := e.MayStart(time.Now())
+			return gotNow == now && gotLater == later
+		})
+	}
+	w.nats.Stop()
+	awaitVerdict("calls wait", false, true)
+	w.nats.Restart(t)
+	awaitVerdict("calls start", true, false)
+	s.fleet.closeAll()
+	awaitVerdict("calls are refused", false, false)
+}

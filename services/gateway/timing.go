@@ -14,6 +14,8 @@ type timing struct {
 	discovery time.Duration
 	// gather lets a burst of changes to the tools cost one redial.
 	gather time.Duration
+	// redialGap is the time between two of a tenant's redials for new tools, so that one edit does not storm Xiaozhi.
+	redialGap time.Duration
 	// stable is how long a socket must last for earlier failures to be forgotten.
 	stable time.Duration
 	// relayVerdict is how long a relay may take to refuse a token, which it does after the upgrade.
@@ -32,6 +34,7 @@ type timing struct {
 var defaultTiming = timing{
 	discovery:    5 * time.Second,
 	gather:       200 * time.Millisecond,
+	redialGap:    5 * time.Millisecond,
 	stable:       30 * time.Second,
 	relayVerdict: 250 * time.Millisecond,
 	earlyRedial:  500 * time.Millisecond,

@@ -25,6 +25,7 @@ type routeTools struct {
 // shown is what the peer on the current socket knows of the tools.
 type shown struct {
 	listed bool
+	first  [32]byte // the digest of the list that it fetched first, which is all that the cloud sees
 	digest [32]byte // of the list that it last fetched or was told of
 }
 
@@ -39,7 +40,20 @@ func (e *endpoint) tools(o *routeTools) *toolset.Set {
 // CallTool is part of socket.Host.
 func (e *endpoint) CallTool(ctx context.Context, id, params []byte) []byte {
 	o := e.current.Load()
-	return e.fleet.invoker.Answer(ctx, o.route, e.tools(o), id, params)
+	return e.fleet.invoker.Answer(ctx, o.route, e.tools(o), id, params, e)
+}
+
+// MayStart is bus.Gate. A call needs a valid lease, and an agent that can still be waiting for it.
+func (e *endpoint) MayStart(read time.Time) (now, later bool) {
+	if !e.fleet.leases.Valid() {
+		return false, true
+	}
+	opened := e.heldSince.Load() // after Valid, which turns true only once lost shards have been released
+	if opened == nil {
+		return false, false
+	}
+	sent, paused := e.fleet.leases.EarliestSent(read)
+	return !paused || min(time.Since(sent), time.Since(*opened)) < invoke.DeadlineOf(e.route()), false
 }
 
 // RefuseCall is part of socket.Host.
@@ -68,7 +82,10 @@ func (e *endpoint) noteListed(o *routeTools, set *toolset.Set) bool {
 	if first := !e.shown.listed; first && e.relay && e.served {
 		e.relayListed()
 	}
-	now := shown{listed: true, digest: set.Digest()}
+	now := shown{listed: true, first: set.Digest(), digest: set.Digest()}
+	if e.shown.listed {
+		now.first = e.shown.first
+	}
 	if e.shown != now || time.Since(e.status.listed) > listReportInterval {
 		e.shown, e.status.listed = now, time.Now()
 		e.markChanged()
@@ -94,7 +111,43 @@ func (e *endpoint) announceTools() {
 	e.shown.digest = set.Digest()
 	go e.socket.NotifyToolsChanged()
 	// A relay's next conversation lists the tools anyway. Other peers may ignore the notification.
-	if !e.relay && e.timer == nil && !e.queued {
-		e.after(e.fleet.timing.gather, e.enqueue)
+	if !e.relay {
+		e.queueRefresh()
 	}
+}
+
+// queueRefresh puts e in its tenant's line. Each tenant has its own, so that a large edit delays no other's.
+func (e *endpoint) queueRefresh() {
+	if !e.refreshAt.IsZero() {
+		return
+	}
+	f, tenantID := e.fleet, e.route().GetTenantId()
+	e.refreshAt = time.Now().Add(f.timing.gather)
+	line, moving := f.toRefresh[tenantID]
+	f.toRefresh[tenantID] = append(line, e)
+	if !moving {
+		time.AfterFunc(f.timing.gather, func() { f.refreshNext(tenantID) })
+	}
+}
+
+// refreshNext takes fleet.mu, and redials the first endpoint in a tenant's line whose peer still has an old list.
+func (f *fleet) refreshNext(tenantID string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for line := f.toRefresh[tenantID]; len(line) > 0; {
+		e := line[0]
+		wait := time.Until(e.refreshAt)
+		if wait <= 0 {
+			line, e.refreshAt = line[1:], time.Time{}
+			if e.socket == nil || !e.served || e.shown.digest == e.shown.first {
+				continue // it has a new socket by now, or the edit was undone
+			}
+			e.enqueue()
+			wait = f.timing.redialGap
+		}
+		f.toRefresh[tenantID] = line
+		time.AfterFunc(wait, func() { f.refreshNext(tenantID) })
+		return
+	}
+	delete(f.toRefresh, tenantID)
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -126,4 +127,76 @@ func TestToolsThatChangeWhileTheyAreCountedAreCountedAgain(t *testing.T) {
 	must(current.Next(w.ctx)) // list_changed
 	close(counted)
 	w.await("the new count is reported", func() bool { return w.status("e").GetToolCount() == 3 })
+}
+
+func TestRedialForNewToolsRefusesNoCall(t *testing.T) {
+	w := newWorld(t)
+	w.startGateway()
+	agent, current := w.connect("e", simulator.Cloud)
+	running, answer := w.hold(current)
+	w.send(catalogs(catalog("s", 2, "echo", "hold", "new")))
+	must(current.Next(w.ctx)) // list_changed
+
+	// Calls overlap for longer than a moving socket would take them.
+	for start := time.Now(); time.Since(start) < 3*time.Second; {
+		next, nextAnswer := w.hold(current)
+		close(running.release)
+		if got := <-answer; got != "for e" {
+			t.Fatalf("a call was answered %q", got)
+		}
+		running, answer = next, nextAnswer
+	}
+	close(running.release)
+	must(agent.WaitForTool(w.ctx, "new"))
+	w.expectSockets(agent, 2)
+}
+
+func TestRedialsForOneEditAreSpreadOutWithinTheirTenant(t *testing.T) {
+	w := newWorld(t)
+	w.timing.redialGap = time.Hour
+	w.startGateway()
+	agents := make([]*simulator.Agent, 3)
+	for i := range agents {
+		agents[i], _ = w.connect(fmt.Sprint(i), simulator.Cloud)
+	}
+	neighbour := w.xiaozhi.NewAgent(simulator.Cloud)
+	other := route("neighbour", neighbour.URL())
+	other.TenantId = "other"
+	w.put(other)
+	must(neighbour.Socket(w.ctx))
+	redials := func() int {
+		return agents[0].Stats().Sockets + agents[1].Stats().Sockets + agents[2].Stats().Sockets - len(agents)
+	}
+
+	w.send(catalogs(catalog("s", 2, "echo", "hold", "new")))
+	w.await("the first has redialled", func() bool { return redials() > 0 })
+	must(neighbour.WaitForTool(w.ctx, "new"))
+	for i, agent := range agents {
+		w.expectEcho(agent, fmt.Sprint(i))
+	}
+	if got := redials(); got != 1 {
+		t.Errorf("%d of the tenant's sockets were redialled at once", got)
+	}
+}
+
+func TestEditThatIsUndoneInTimeCostsNoRedial(t *testing.T) {
+	w := newWorld(t)
+	w.timing.gather = time.Hour
+	s, _ := w.startGateway()
+	_, current := w.connect("e", simulator.Cloud)
+	w.send(catalogs(catalog("s", 2, "echo", "hold", "new")))
+	must(current.Next(w.ctx))
+	w.send(catalogs(catalog("s", 3, "echo", "hold")))
+	must(current.Next(w.ctx))
+
+	f := s.fleet
+	f.mu.Lock()
+	f.timing.redialGap, f.endpoints["e"].refreshAt = time.Hour, time.Now()
+	f.mu.Unlock()
+	f.refreshNext("tenant")
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, redialled := f.toRefresh["tenant"]; redialled {
+		t.Error("it was redialled")
+	}
 }

@@ -99,6 +99,7 @@ type Keeper struct {
 	writes  sync.WaitGroup
 
 	validUntil atomic.Int64
+	lastPause  atomic.Pointer[pause]
 	watches    atomic.Int64
 	serving    atomic.Int32
 	leaving    atomic.Bool
@@ -117,8 +118,32 @@ func New(cfg Config) *Keeper {
 	}
 }
 
-// Valid reports whether the leases are certain to be ours, which dialling requires.
+// Valid reports whether the leases are certain to be ours, which dialling and starting a call require.
 func (k *Keeper) Valid() bool { return k.now() < time.Duration(k.validUntil.Load()) }
+
+// A pause is a time of more than a term in which this process did not run.
+type pause struct{ from, to time.Time }
+
+// notePause records a pause if the process last ran so long ago. Pauses that follow closely count as one.
+func (k *Keeper) notePause(lastRan, now time.Time) {
+	if now.Sub(lastRan) > k.Timing.Term {
+		from, _ := k.EarliestSent(lastRan)
+		k.lastPause.Store(&pause{from, now})
+	}
+}
+
+// EarliestSent returns when a message that was read at the given time may have been sent. What is read within
+// a term of a pause may have waited in its socket since the pause began. Ask only while Valid: by then the pause is known.
+func (k *Keeper) EarliestSent(read time.Time) (sent time.Time, paused bool) {
+	last := k.lastPause.Load()
+	switch {
+	case last == nil || read.Sub(last.to) > k.Timing.Term:
+		return read, false
+	case read.Before(last.from):
+		return read, true
+	}
+	return last.from, true
+}
 
 // Watches counts the times that contact with the bucket was made. NATS may have lost anything in between.
 func (k *Keeper) Watches() int64 { return k.watches.Load() }

@@ -229,3 +229,22 @@ func TestLeasesSurviveNATSRestartingEmpty(t *testing.T) {
 	c.expectReleased(a, map[Reason]int{Moving: moved})
 	c.expectReleased(b, map[Reason]int{})
 }
+
+func TestWhatIsReadAfterAPauseMayBeAsOldAsThePause(t *testing.T) {
+	k := &Keeper{Config: Config{Timing: DefaultTiming}}
+	at := func(second int64) time.Time { return time.Unix(second, 0) }
+	expect := func(read, want int64, wantPaused bool) {
+		t.Helper()
+		if sent, paused := k.EarliestSent(at(read)); sent.Unix() != want || paused != wantPaused {
+			t.Errorf("read at %d: sent at %d, %v; want %d, %v", read, sent.Unix(), paused, want, wantPaused)
+		}
+	}
+	k.notePause(at(9), at(10))
+	expect(10, 10, false)
+	k.notePause(at(10), at(50))
+	expect(8, 8, true)
+	expect(51, 10, true)
+	expect(53, 53, false)
+	k.notePause(at(51), at(55))
+	expect(56, 10, true)
+}

@@ -72,12 +72,7 @@ func (w *watch) step(i int) {
 	if !w.current {
 		return
 	}
-	if s.revision != 0 && s.Owner != w.id && s.phase != idle {
-		if s.phase == serving || s.Seized {
-			w.release(i, Lost)
-		}
-		s.phase = idle
-	}
+	w.dropIfTaken(i)
 	if !w.Valid() || w.now() < s.awaitUntil {
 		return
 	}
@@ -96,6 +91,17 @@ func (w *watch) step(i int) {
 		w.keep(i)
 	case !w.members.alive(s.Owner) && w.members.choose(i, false) == w.id:
 		w.write(i, record{Owner: w.id, Seized: s.Owner != "", From: s.From, Busy: s.Busy})
+	}
+}
+
+// dropIfTaken ends our part in a shard whose lease is another's.
+func (w *watch) dropIfTaken(i int) {
+	s := &w.shards[i]
+	if s.revision != 0 && s.Owner != w.id && s.phase != idle {
+		if s.phase == serving || s.Seized {
+			w.release(i, Lost)
+		}
+		s.phase = idle
 	}
 }
 

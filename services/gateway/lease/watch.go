@@ -45,15 +45,18 @@ type watch struct {
 func (k *Keeper) beat(ctx context.Context) {
 	ticker := time.NewTicker(k.Timing.Beat)
 	defer ticker.Stop()
-	for {
+	for lastRan := time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		case <-k.beatNow:
 		}
+		now := time.Now()
+		k.notePause(lastRan, now)
+		lastRan = now
 		if k.Watches() > 0 && !k.silenced.Load() && k.Bus.Ready() == nil {
-			value, _ := json.Marshal(heartbeat{Sent: k.now(), Leaving: k.leaving.Load()})
+			value, _ := json.Marshal(heartbeat{Sent: now.Sub(k.origin), Leaving: k.leaving.Load()})
 			_ = k.Bus.Conn().Publish("$KV."+bucketName+"."+gatewayPrefix+k.id, value)
 		}
 	}
@@ -167,7 +170,12 @@ func (w *watch) apply(entry jetstream.KeyValueEntry) (renewed bool) {
 	if id != w.id || beat.Sent < w.opened {
 		return false
 	}
-	w.current = true
+	if !w.current {
+		w.current = true
+		for i := range w.shards {
+			w.dropIfTaken(i) // before the leases count as valid, so that no call starts on a lost socket
+		}
+	}
 	w.validUntil.Store(int64(beat.Sent + w.Timing.Term))
 	for _, dead := range w.members.advance(beat.Sent) {
 		w.Log.Warn("a gateway has stopped answering; taking over its shards", "gateway", dead)

@@ -76,7 +76,7 @@ func (s *Socket) finishCall(c *call) {
 	if c.early {
 		s.retireTime = s.replyTime
 	}
-	if !s.retireTime.IsZero() {
+	if s.closeWanted {
 		s.advanceRetirement()
 	}
 }
@@ -101,15 +101,25 @@ func (s *Socket) interruptCalls() {
 	}
 }
 
-// Retire closes the socket cleanly once no call is running or has just ended. It serves on
-// meanwhile, so a slow call does not take the agent's other tools away.
+// CloseWhenIdle closes the socket cleanly once no call is running or has just ended.
+// Until then it takes every call, however long that is.
+func (s *Socket) CloseWhenIdle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closeWanted {
+		s.closeWanted = true
+		s.advanceRetirement()
+	}
+}
+
+// Retire is CloseWhenIdle for a socket that cannot stay. If no idle moment comes, it turns new calls away to make one.
 func (s *Socket) Retire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.retireTime.IsZero() {
 		return
 	}
-	s.retireTime = time.Now()
+	s.closeWanted, s.retireTime = true, time.Now()
 	for _, c := range s.calls {
 		c.early = true
 	}
@@ -128,15 +138,16 @@ func (s *Socket) Close() {
 
 // advanceRetirement runs with s.mu held.
 func (s *Socket) advanceRetirement() {
+	impatient := !s.retireTime.IsZero() && time.Since(s.retireTime) > retirePatience
 	if len(s.calls) > 0 {
 		// A socket that is never idle has to be made so.
-		s.refusing = s.refusing || !s.calls[0].early && time.Since(s.retireTime) > retirePatience
+		s.refusing = s.refusing || !s.calls[0].early && impatient
 		return
 	}
 	if s.hungUp || s.ended {
 		return
 	}
-	if linger := replyLinger - time.Since(s.replyTime); linger > 0 && !s.refusing && time.Since(s.retireTime) < retirePatience {
+	if linger := replyLinger - time.Since(s.replyTime); linger > 0 && !s.refusing && !impatient {
 		time.AfterFunc(linger, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()

@@ -54,22 +54,23 @@ type Socket struct {
 
 	writing sync.Mutex // held for each frame: gorilla allows one writer
 
-	mu         sync.Mutex // guards what follows; never held across I/O
-	pinger     *time.Timer
-	calls      []*call // oldest first
-	callBytes  int
-	retireTime time.Time // when it was asked to close once idle, or a call that was running then ended
-	replyTime  time.Time // when a call last ended
-	refusing   bool      // new calls are turned away
-	hungUp     bool      // our close frame is on its way
-	ended      bool
-	failure    *cause.Error // why we cut the connection
+	mu          sync.Mutex // guards what follows; never held across I/O
+	pinger      *time.Timer
+	calls       []*call // oldest first
+	callBytes   int
+	closeWanted bool      // it closes at the next idle moment
+	retireTime  time.Time // when Retire was called, or a call that was running then ended
+	replyTime   time.Time // when a call last ended
+	refusing    bool      // new calls are turned away
+	hungUp      bool      // our close frame is on its way
+	ended       bool
+	failure     *cause.Error // why we cut the connection
 }
 
 var frameBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// Serve answers the peer until the socket ends, and cancels the calls still running then. After Retire
-// or Close it returns nil or ErrCloseUnanswered. Any other error is a cause.
+// Serve answers the peer until the socket ends, and cancels the calls still running then. After CloseWhenIdle,
+// Retire or Close it returns nil or ErrCloseUnanswered. Any other error is a cause.
 func (s *Socket) Serve(host Host) error {
 	s.host = host
 	s.conn.SetReadLimit(maxSkippedBytes)
