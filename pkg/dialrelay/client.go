@@ -62,15 +62,8 @@ func Connect(b *bus.Bus, tenantID, serverID string, peer Peer) *Conn {
 	return &Conn{bus: b, conn: b.Conn(), tenantID: tenantID, serverID: serverID, subject: bus.DialInSubjects(serverID).Socket(peer.Socket)}
 }
 
-type wholeKey struct{}
-
-// WithWholeUpTo has the api reduce a larger result of a call in ctx, before it crosses the bus. See bus.Call.WholeUpTo.
-func WithWholeUpTo(ctx context.Context, bytes int) context.Context {
-	return context.WithValue(ctx, wholeKey{}, bytes)
-}
-
 // Request implements mcpconn.Requester.
-func (c *Conn) Request(ctx context.Context, method string, params []byte) ([]byte, error) {
+func (c *Conn) Request(ctx context.Context, req mcpconn.Request) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -78,11 +71,11 @@ func (c *Conn) Request(ctx context.Context, method string, params []byte) ([]byt
 		return nil, ErrNoBus
 	}
 	id := rand.Text()
-	request := c.message(method, id)
-	request.Data = params
+	request := c.message(req.Method, id)
+	request.Data = req.Params
 	deadline, _ := ctx.Deadline()
 	request.Header.Set(headerTimeout, strconv.FormatInt(time.Until(deadline).Milliseconds()+1, 10))
-	if whole, ok := ctx.Value(wholeKey{}).(int); ok && method == mcpconn.MethodCallTool {
+	if whole := req.Caller.WholeUpTo; whole > 0 && req.Method == mcpconn.MethodCallTool {
 		request.Header.Set(headerWhole, strconv.Itoa(whole))
 	}
 

@@ -92,7 +92,7 @@ func (r *Relay) receive(msg *nats.Msg) {
 }
 
 func (r *Relay) run(ctx context.Context, msg *nats.Msg, method, id string) {
-	answer, err := r.server.Request(ctx, method, msg.Data)
+	answer, err := r.server.Request(ctx, mcpconn.Request{Method: method, Params: msg.Data})
 	// An answer with no content may be a step on the way to the result, such as a question.
 	if whole, _ := strconv.Atoi(msg.Header.Get(headerWhole)); whole > 0 && len(answer) > whole && jsonwalk.Get(answer, "content") != nil {
 		answer = result.Reduce(answer, whole, result.MaxTextBytes)

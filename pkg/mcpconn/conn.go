@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"queqiao/pkg/cause"
+	"queqiao/pkg/limit"
 )
 
 const (
@@ -24,11 +25,40 @@ const (
 	StartTimeout = 150 * time.Second
 )
 
+// A Caller is what goes with every request that is made for one call or discovery. The zero value is
+// for a session's own requests.
+type Caller struct {
+	// EndpointID is sent to an HTTP server as X-Endpoint-Id, unless it is empty.
+	EndpointID string
+	// WholeUpTo is bus.Call.WholeUpTo. A dial-in server's larger result is reduced before it crosses the bus.
+	WholeUpTo int
+	// Memory counts the replies that are read. It may be nil.
+	Memory *limit.Hold
+}
+
+// A Request is one JSON-RPC request, and what its transport needs to know.
+type Request struct {
+	Method string
+	Params []byte
+	Caller Caller
+	// Mirrors are the arguments that Streamable HTTP repeats in headers.
+	Mirrors []Mirror
+	// Hear, if set, gets what the server sends on this request's own stream, and reports whether it took it.
+	// It does not block: it calls reply later, with the answer to a question.
+	Hear func(msg Message, reply func([]byte)) bool
+}
+
+// With returns r with another method and params.
+func (r Request) With(method string, params []byte) Request {
+	r.Method, r.Params = method, params
+	return r
+}
+
 // A Requester carries requests to one server, any number at once.
 type Requester interface {
 	// Request returns the result as valid JSON, or the server's *Error, or a cause.
 	// When ctx ends first, it tells the server to stop.
-	Request(ctx context.Context, method string, params []byte) ([]byte, error)
+	Request(ctx context.Context, req Request) ([]byte, error)
 }
 
 // A Conn also carries notifications.

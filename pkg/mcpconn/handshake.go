@@ -70,7 +70,7 @@ func (e BothRefused) Unwrap() error { return e.error }
 // If only the last step fails, notifications/initialized, it returns the greeting with the error.
 func Handshake(ctx context.Context, conn Conn, capabilities Capabilities) (Greeting, error) {
 	params := `{"protocolVersion":"` + lastStatefulVersion + `","capabilities":` + capabilities.declaration() + `,"clientInfo":` + clientInfo + `}`
-	result, err := conn.Request(ctx, MethodInitialize, []byte(params))
+	result, err := conn.Request(ctx, Request{Method: MethodInitialize, Params: []byte(params)})
 	if _, refused := errors.AsType[*Error](err); refused {
 		greeting, probeErr := Discover(ctx, conn)
 		if probeErr == nil {
@@ -97,7 +97,7 @@ func Handshake(ctx context.Context, conn Conn, capabilities Capabilities) (Greet
 
 // Discover opens a connection in StatelessVersion.
 func Discover(ctx context.Context, conn Conn) (Greeting, error) {
-	result, err := conn.Request(ctx, MethodDiscover, Greeting{Version: StatelessVersion}.Params([]byte("{}"), Offer{}))
+	result, err := conn.Request(ctx, Request{Method: MethodDiscover, Params: Greeting{Version: StatelessVersion}.Params([]byte("{}"), Offer{})})
 	if err != nil {
 		return Greeting{}, err
 	}
@@ -125,6 +125,6 @@ func (g Greeting) ListenParams() []byte {
 // Other servers announce changes unasked, and for them it returns at once.
 func Listen(ctx context.Context, m *Mux, g Greeting) {
 	if g.Stateless() && (g.ToolsChange || g.ResourcesChange) {
-		_, _ = m.Request(ctx, MethodListen, g.ListenParams()) // periodic discovery finds what it misses
+		_, _ = m.Request(ctx, Request{Method: MethodListen, Params: g.ListenParams()}) // periodic discovery finds what it misses
 	}
 }

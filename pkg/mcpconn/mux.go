@@ -17,7 +17,7 @@ const asideTimeout = 5 * time.Second
 // A Mux is a Conn over a link that carries whole messages both ways. The link's owner passes
 // each message that arrives to Receive, and calls End when no more will.
 type Mux struct {
-	send     func(context.Context, []byte) error
+	send     func(context.Context, Caller, []byte) error
 	notified func(Message)
 
 	mu      sync.Mutex // guards the fields below; never held across I/O
@@ -34,14 +34,14 @@ type outcome struct {
 // NewMux returns a Mux that writes with send, which must be safe for concurrent use.
 // It passes the server's notifications to notified, which must not block, and refuses its requests:
 // nothing on such a link says which call they belong to.
-func NewMux(send func(context.Context, []byte) error, notified func(Message)) *Mux {
+func NewMux(send func(context.Context, Caller, []byte) error, notified func(Message)) *Mux {
 	// Our ids begin where no other counter is likely to be, since a server may print its own talk with others.
 	const lowestID, idRange = 100_000, 800_000
 	return &Mux{lastID: lowestID + rand.Int64N(idRange), send: send, notified: notified, waiting: map[int64]chan<- outcome{}}
 }
 
 // Request implements Conn. After End it fails with that error, and has sent nothing.
-func (m *Mux) Request(ctx context.Context, method string, params []byte) ([]byte, error) {
+func (m *Mux) Request(ctx context.Context, req Request) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (m *Mux) Request(ctx context.Context, method string, params []byte) ([]byte
 	m.waiting[id] = answer
 	m.mu.Unlock()
 
-	err := m.send(ctx, Encode(id, method, params))
+	err := m.send(ctx, req.Caller, Encode(id, req.Method, req.Params))
 	if err == nil {
 		select {
 		case got := <-answer:
@@ -66,14 +66,14 @@ func (m *Mux) Request(ctx context.Context, method string, params []byte) ([]byte
 		}
 	}
 	if m.take(id) != nil && ctx.Err() != nil {
-		Cancel(m, id, method)
+		Cancel(m, id, req.Method)
 	}
 	return nil, err
 }
 
 // Notify implements Conn.
 func (m *Mux) Notify(ctx context.Context, method string, params []byte) error {
-	return m.send(ctx, Encode(0, method, params))
+	return m.send(ctx, Caller{}, Encode(0, method, params))
 }
 
 // Receive takes data over. What is not a message, such as a banner, is ignored.
@@ -90,7 +90,7 @@ func (m *Mux) Receive(data []byte) {
 	case msg.Method != "":
 		ctx, cancel := context.WithTimeout(context.Background(), asideTimeout)
 		defer cancel()
-		_ = m.send(ctx, msg.Reply()) // a broken link shows itself to its reader
+		_ = m.send(ctx, Caller{}, msg.Reply()) // a broken link shows itself to its reader
 	case msg.Result == nil && msg.Error == nil && jsonwalk.Get(data, "jsonrpc") == nil:
 		// A record that a tool printed, whose id is its own.
 	default:

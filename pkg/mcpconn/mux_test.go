@@ -11,7 +11,7 @@ import (
 // newTestMux returns a Mux and what it sends.
 func newTestMux() (*Mux, <-chan string) {
 	sent := make(chan string, 8)
-	m := NewMux(func(_ context.Context, message []byte) error {
+	m := NewMux(func(_ context.Context, _ Caller, message []byte) error {
 		sent <- string(message)
 		return nil
 	}, func(Message) {})
@@ -22,7 +22,7 @@ func newTestMux() (*Mux, <-chan string) {
 func start(ctx context.Context, m *Mux, sent <-chan string) <-chan outcome {
 	done := make(chan outcome, 1)
 	go func() {
-		result, err := m.Request(ctx, MethodCallTool, []byte("{}"))
+		result, err := m.Request(ctx, Request{Method: MethodCallTool, Params: []byte("{}")})
 		done <- outcome{result, err}
 	}()
 	<-sent
@@ -49,7 +49,7 @@ func TestMuxMatchesAnswersInAnyOrder(t *testing.T) {
 	if got := <-third; !errors.Is(got.err, ErrUnanswered) {
 		t.Errorf("third = %v, want it unanswered", got.err)
 	}
-	if _, err := m.Request(t.Context(), MethodCallTool, nil); !errors.Is(err, io.EOF) || errors.Is(err, ErrUnanswered) {
+	if _, err := m.Request(t.Context(), Request{Method: MethodCallTool, Params: nil}); !errors.Is(err, io.EOF) || errors.Is(err, ErrUnanswered) {
 		t.Errorf("a request after the end = %v, want it unsent", err)
 	}
 }
@@ -69,7 +69,7 @@ func TestMuxPassesCancellationOn(t *testing.T) {
 
 func TestHandshakeRefusesAnUnknownRevision(t *testing.T) {
 	var m *Mux
-	m = NewMux(func(_ context.Context, message []byte) error {
+	m = NewMux(func(_ context.Context, _ Caller, message []byte) error {
 		request, _ := Parse(message)
 		m.Receive(fmt.Appendf(nil, `{"id":%s,"result":{"protocolVersion":"2099-01-01"}}`, request.ID))
 		return nil

@@ -6,9 +6,7 @@ import (
 
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
-	"queqiao/pkg/dialrelay"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
-	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/mcpconn"
 	"queqiao/services/toolrunner/mcpsource"
@@ -34,18 +32,15 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 	if err != nil {
 		return bus.Reply{Cause: cause.Of(err)}
 	}
+	req := source.Request{Params: call.Params, Caller: source.Caller{WholeUpTo: call.WholeUpTo, Memory: s.limits.NewHold(target.spec)}}
 	if target.spec.GetServer().GetForwardIdentity() {
-		ctx = source.WithEndpoint(ctx, call.EndpointID)
-	}
-	if target.spec.GetServer().GetKind() == v1.ServerKind_SERVER_KIND_DIAL_IN {
-		ctx = dialrelay.WithWholeUpTo(ctx, call.WholeUpTo)
+		req.Caller.EndpointID = call.EndpointID
 	}
 	if call.Client != nil {
-		ctx = mcpsource.WithClient(ctx, target.allowed(mcpconn.ParseOffer(call.Client.Offer)), call.Client.Line)
+		req.Line, req.Accepts = call.Client.Line, target.allowed(mcpconn.ParseOffer(call.Client.Offer))
 	}
-	ctx, end := s.intake.Begin(ctx, target.spec)
-	returned, err := src.Call(ctx, call.Params)
-	end()
+	returned, err := src.Call(ctx, req)
+	req.Caller.Memory.Close()
 	defer target.releaseAfterCall(healthShownBy(ctx, err))
 	if err != nil {
 		reply := failedReply(ctx, err)
@@ -60,7 +55,7 @@ func (s *Service) resultReply(ctx context.Context, call bus.Call, spec *clusterv
 	if call.WholeUpTo > 0 && len(returned) > call.WholeUpTo {
 		returned = result.Reduce(returned, call.WholeUpTo, result.MaxTextBytes)
 	}
-	if len(returned) > bus.SmallResultBytes && !s.intake.Hold(ctx, spec, len(returned)) {
+	if len(returned) > bus.SmallResultBytes && !s.limits.HoldResult(ctx, spec, len(returned)) {
 		return bus.Reply{Cause: bus.TooManyResults.New().Cause, MayHaveRun: true}
 	}
 	return bus.Reply{Result: returned}

@@ -15,9 +15,9 @@ import (
 func (s *Service) discover(ctx context.Context, serverID string) {
 	target, err := s.fetch(ctx, serverID)
 	if err == nil {
-		counted, end := s.intake.Begin(ctx, target.spec)
-		defer end()
-		report := target.discover(counted)
+		caller := source.Caller{Memory: s.limits.NewHold(target.spec)}
+		defer caller.Memory.Close()
+		report := target.discover(ctx, caller)
 		if ctx.Err() != nil { // our own stop says nothing of the server
 			return
 		}
@@ -30,7 +30,7 @@ func (s *Service) discover(ctx context.Context, serverID string) {
 	}
 }
 
-func (s *server) discover(ctx context.Context) *clusterv1.ReportDiscoveryRequest {
+func (s *server) discover(ctx context.Context, caller source.Caller) *clusterv1.ReportDiscoveryRequest {
 	status := &v1.ServerStatus{Health: v1.ServerHealth_SERVER_HEALTH_FAILING}
 	report := &clusterv1.ReportDiscoveryRequest{ServerId: s.id(), Revision: s.spec.GetRevision(), Status: status}
 	src, err := s.acquire()
@@ -41,7 +41,7 @@ func (s *server) discover(ctx context.Context) *clusterv1.ReportDiscoveryRequest
 	// The job's time must also cover the fetch before and the report after.
 	ctx, cancel := context.WithTimeout(ctx, bus.DiscoveryTimeout-2*registryTimeout)
 	defer cancel()
-	report.Tools, err = src.ListTools(ctx)
+	report.Tools, err = src.ListTools(ctx, caller)
 	if detailer, ok := src.(source.Detailer); ok {
 		details := detailer.Details()
 		status.ProtocolVersion, status.StderrTail = details.ProtocolVersion, details.StderrTail

@@ -56,7 +56,7 @@ func (s *server) acquire() (source.Source, error) {
 	defer s.mu.Unlock()
 	if s.source == nil {
 		client := source.NewClient(s.spec, s.service.transports[s.spec.GetTrusted()], s.service.tokens)
-		client.Intake = &s.service.intake
+		client.Limits = &s.service.limits
 		opened, err := s.service.newSource(s.spec, client, s.markStale)
 		if err != nil {
 			return nil, err

@@ -47,7 +47,7 @@ type Service struct {
 	stale  *bus.Outbox[string]
 	// Connection pools, by whether their tenants are trusted.
 	transports map[bool]*http.Transport
-	intake     source.Intake
+	limits     source.Limits
 
 	servers    table
 	synced     chan struct{} // closed after the first snapshot

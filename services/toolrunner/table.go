@@ -47,12 +47,14 @@ func (t *table) putFetched(fresh *server) *server {
 	defer t.mu.Unlock()
 	known := t.byID[fresh.id()]
 	if known == nil || known.spec.GetRevision() < fresh.spec.GetRevision() {
+		fresh.unconfirmedUntil = time.Now().Add(confirmTimeout)
 		t.replace(fresh)
-	} else if fresh = known; known.unconfirmedUntil.IsZero() {
-		return known
+		return fresh
 	}
-	fresh.unconfirmedUntil = time.Now().Add(confirmTimeout)
-	return fresh
+	if !known.unconfirmedUntil.IsZero() {
+		known.unconfirmedUntil = time.Now().Add(confirmTimeout)
+	}
+	return known
 }
 
 func (t *table) replace(fresh *server) {

@@ -15,7 +15,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
-	"queqiao/pkg/intake"
+	"queqiao/pkg/limit"
 )
 
 const (
@@ -66,7 +66,7 @@ type Handler struct {
 	stale      *bus.Outbox[string]
 	upgrader   websocket.Upgrader
 	serving    sync.WaitGroup
-	held       intake.Budget // large frames, from their first byte until a runner has them
+	held       limit.Counter // large frames, from their first byte until a runner has them
 
 	mu       sync.Mutex // guards the fields below; never held across I/O
 	byServer map[string]map[*socket]bool

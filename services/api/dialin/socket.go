@@ -15,7 +15,7 @@ import (
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/dialrelay"
-	"queqiao/pkg/intake"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/netguard"
 )
@@ -37,7 +37,7 @@ const (
 // A socket is one peer's connection.
 type socket struct {
 	token, serverID, tenantID string
-	held                      *intake.Budget
+	held                      *limit.Counter
 
 	// leaving ends when the socket should finish its calls and close, and revoked when it should close at once.
 	leaving, revoked context.Context
@@ -157,17 +157,17 @@ func (s *socket) receive(mux *mcpconn.Mux, frame io.Reader) error {
 
 // readFrame counts a frame while it arrives. With a refusal, it returns the frame's beginning.
 func (s *socket) readFrame(frame io.Reader) (message []byte, refusal, err error) {
-	tab := s.held.Tab(s.tenantID)
-	defer tab.Clear()
+	hold := s.held.Hold(s.tenantID, limit.Large)
+	defer hold.Close()
 	var read bytes.Buffer
 	for {
-		n, err := io.CopyN(&read, frame, intake.FreeBytes)
+		n, err := io.CopyN(&read, frame, int64(limit.Large.Free))
 		switch {
 		case err != nil && !errors.Is(err, io.EOF):
 			return nil, nil, err
 		case read.Len() > mcpconn.MaxMessageBytes:
 			return read.Bytes(), dialrelay.ErrTooLarge, nil
-		case tab.Add(int(n)) != nil:
+		case !hold.Add(int(n)):
 			return read.Bytes(), dialrelay.ErrNoRoom, nil
 		case err != nil:
 			return read.Bytes(), nil, nil
@@ -181,9 +181,9 @@ type holder struct {
 	mux    *mcpconn.Mux
 }
 
-func (h holder) Request(ctx context.Context, method string, params []byte) ([]byte, error) {
-	result, err := h.mux.Request(ctx, method, params)
-	if !h.socket.held.Hold(ctx, h.socket.tenantID, len(result)) {
+func (h holder) Request(ctx context.Context, req mcpconn.Request) ([]byte, error) {
+	result, err := h.mux.Request(ctx, req)
+	if !h.socket.held.TakeUntil(ctx, h.socket.tenantID, len(result), limit.Large) {
 		return nil, dialrelay.ErrNoRoom
 	}
 	return result, err
@@ -197,7 +197,7 @@ func (s *socket) ping() {
 
 // send writes one line, because mcp_pipe.py passes each frame to a child's input as it is.
 // A frame that failed is incomplete, so the peer has not acted on it.
-func (s *socket) send(ctx context.Context, message []byte) error {
+func (s *socket) send(ctx context.Context, _ mcpconn.Caller, message []byte) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if err := ctx.Err(); err != nil {

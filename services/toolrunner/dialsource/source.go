@@ -73,7 +73,7 @@ func (s *Source) Details() source.Details {
 }
 
 // ListTools implements source.Source.
-func (s *Source) ListTools(ctx context.Context) ([]*v1.Tool, error) {
+func (s *Source) ListTools(ctx context.Context, _ source.Caller) ([]*v1.Tool, error) {
 	found, err := s.resurvey(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -82,26 +82,26 @@ func (s *Source) ListTools(ctx context.Context) ([]*v1.Tool, error) {
 }
 
 // Call implements source.Source.
-func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
-	params, err := markCall(params, s.serverID)
-	if err != nil {
+func (s *Source) Call(ctx context.Context, req source.Request) ([]byte, error) {
+	var err error
+	if req.Params, err = markCall(req.Params, s.serverID); err != nil {
 		return nil, err
 	}
 	known := s.current.Load()
 	if known.changes == s.changes.Load() {
 		// What we know may be out of date, so a call that found no taker gets a second look.
-		if result, err := known.call(ctx, params); err == nil || source.MayHaveRun(err) || !offline.Is(err) && !source.UnknownTool.Is(err) {
+		if result, err := known.call(ctx, req); err == nil || source.MayHaveRun(err) || !offline.Is(err) && !source.UnknownTool.Is(err) {
 			return result, err
 		}
 	}
 	if known, err = s.resurvey(ctx, known); err != nil {
 		return nil, err
 	}
-	return known.call(ctx, params)
+	return known.call(ctx, req)
 }
 
-func (v *survey) call(ctx context.Context, params []byte) ([]byte, error) {
-	name := source.ToolName(params)
+func (v *survey) call(ctx context.Context, req source.Request) ([]byte, error) {
+	name := source.ToolName(req.Params)
 	to, ok := v.routes[name]
 	switch {
 	case !ok && v.err == nil:
@@ -109,7 +109,7 @@ func (v *survey) call(ctx context.Context, params []byte) ([]byte, error) {
 	case !ok:
 		return nil, offline.New()
 	case to.name != name:
-		params = schema.Parse(params).With("name", rawjson.AppendString(nil, to.name)).Encode()
+		req.Params = schema.Parse(req.Params).With("name", rawjson.AppendString(nil, to.name)).Encode()
 	}
-	return to.peer.Call(ctx, params)
+	return to.peer.Call(ctx, req)
 }

@@ -30,7 +30,8 @@ type farEnd struct {
 	report        atomic.Pointer[func([]byte)]
 }
 
-func (f *farEnd) Request(ctx context.Context, method string, params []byte) ([]byte, error) {
+func (f *farEnd) Request(ctx context.Context, req mcpconn.Request) ([]byte, error) {
+	method, params := req.Method, req.Params
 	switch name := source.ToolName(params); {
 	case f.mute.Load():
 		<-ctx.Done()
@@ -57,9 +58,10 @@ func (f *farEnd) Request(ctx context.Context, method string, params []byte) ([]b
 
 type fixture struct {
 	*Source
-	t    *testing.T
-	ctx  context.Context
-	conn *nats.Conn
+	t      *testing.T
+	ctx    context.Context
+	conn   *nats.Conn
+	caller source.Caller
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -75,7 +77,7 @@ func newFixture(t *testing.T) *fixture {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(func() { cancel(); s.Close() })
-	return &fixture{s, t, ctx, conn}
+	return &fixture{Source: s, t: t, ctx: ctx, conn: conn}
 }
 
 // dial opens a socket, unannounced, to a server of that name with the given tools.
@@ -89,7 +91,7 @@ func (f *fixture) dial(socket, name, tools string) (*farEnd, *dialrelay.Relay) {
 }
 
 func (f *fixture) try(tool string) (string, error) {
-	result, err := f.Call(f.ctx, fmt.Appendf(nil, `{"name":%q,"_meta":{"kept":1,"queqiao/via":["far"]}}`, tool))
+	result, err := f.Call(f.ctx, source.Request{Caller: f.caller, Params: fmt.Appendf(nil, `{"name":%q,"_meta":{"kept":1,"queqiao/via":["far"]}}`, tool)})
 	return gjson.GetBytes(result, "content.0.text").Str, err
 }
 
@@ -101,7 +103,7 @@ func (f *fixture) expect(tool, want string) {
 }
 
 func (f *fixture) listed() string {
-	tools, err := f.ListTools(f.ctx)
+	tools, err := f.ListTools(f.ctx, source.Caller{})
 	var names []string
 	for _, tool := range tools {
 		names = append(names, tool.GetName())
@@ -160,7 +162,7 @@ func TestALargeResultCrossesTheRelayWholeOrReduced(t *testing.T) {
 	if got, err := f.try("large"); got != largeText {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}
-	f.ctx = dialrelay.WithWholeUpTo(f.ctx, bus.SmallResultBytes)
+	f.caller.WholeUpTo = bus.SmallResultBytes
 	f.expect("photo", "[image, not shown: 1576 kB]")
 }
 
@@ -180,7 +182,7 @@ func TestToolsAndCallsCarryTheirHops(t *testing.T) {
 	f.dial("1", "s", `{"name":"meta","annotations":{"readOnlyHint":true,"queqiao/via":["far"]}},
 		{"name":"own","annotations":{"queqiao/via":["home","far"]}},
 		{"name":"distant","annotations":{"queqiao/via":["1","2","3","4","5","6","7","8"]}}`)
-	tools, err := f.ListTools(f.ctx)
+	tools, err := f.ListTools(f.ctx, source.Caller{})
 	if len(tools) != 1 || tools[0].GetAnnotations() != `{"readOnlyHint":true,"queqiao/via":["far","home"]}` {
 		t.Errorf("tools = %v, %v", tools, err)
 	}
@@ -202,7 +204,7 @@ func TestSocketsShareTheLimitsOfOneList(t *testing.T) {
 
 // A watcher is a client that takes progress.
 type watcher struct {
-	mcpsource.Line
+	source.Line
 	tell func([]byte)
 }
 
@@ -214,7 +216,7 @@ func TestProgressReachesTheCallsClient(t *testing.T) {
 	far.report.Store(new(dialrelay.ProgressReporter(f.conn, "home")))
 	ctx, heard := context.WithCancelCause(f.ctx)
 	client := watcher{tell: func(notification []byte) { heard(errors.New(string(notification))) }}
-	_, _ = f.Call(mcpsource.WithClient(ctx, mcpconn.Offer{Progress: true}, client), []byte(`{"name":"slow"}`))
+	_, _ = f.Call(ctx, source.Request{Params: []byte(`{"name":"slow"}`), Line: client, Accepts: mcpconn.Offer{Progress: true}})
 	if got := fmt.Sprint(context.Cause(ctx)); !strings.Contains(got, `"progress":1`) {
 		t.Errorf("the client heard %s", got)
 	}

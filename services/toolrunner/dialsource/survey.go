@@ -14,6 +14,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/netguard"
 	"queqiao/services/toolrunner/mcpsource"
@@ -79,13 +80,12 @@ func (s *Source) resurvey(ctx context.Context, outdated *survey) (*survey, error
 			next.peers = append(next.peers, &peer{Peer: found, Source: mcpsource.Over(relayed, found.Greeting, s.masker)})
 		}
 	}
-	spent := &budget{}
-	s.listAll(context.WithValue(ctx, budgetKey{}, spent), next.peers)
+	s.listAll(ctx, next.peers)
 	if ctx.Err() != nil {
 		return nil, offline.New()
 	}
-	if next.merge(); !spent.holds(next.peers) {
-		return nil, mcpsource.ListTooLong()
+	if next.merge(); tooMany(next.peers) {
+		return nil, mcpsource.TooManyTools()
 	}
 	s.current.Store(next)
 	return next, nil
@@ -96,10 +96,12 @@ func (s *Source) listAll(ctx context.Context, peers []*peer) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	hurry := sync.OnceFunc(func() { time.AfterFunc(stragglerWait, cancel) })
+	// Together the sockets may list as much as one server.
+	caller := source.Caller{Memory: new(limit.Counter).Hold("", limit.Cap{PerKey: mcpconn.MaxListBytes})}
 	var lists sync.WaitGroup
 	for _, p := range peers {
 		lists.Go(func() {
-			tools, err := p.ListTools(ctx)
+			tools, err := p.ListTools(ctx, caller)
 			switch p.err = err; {
 			case err == nil:
 				p.tools, p.closedAt = markTools(tools, s.serverID), time.Time{}
@@ -111,6 +113,21 @@ func (s *Source) listAll(ctx context.Context, peers []*peer) {
 		})
 	}
 	lists.Wait()
+}
+
+// tooMany also counts the tools that failing sockets keep from earlier surveys.
+func tooMany(peers []*peer) bool {
+	tools, size := 0, 0
+	for _, p := range peers {
+		if mcpsource.ListTooLong.Is(p.err) {
+			return true
+		}
+		tools += len(p.tools)
+		for _, tool := range p.tools {
+			size += proto.Size(tool)
+		}
+	}
+	return tools > mcpsource.MaxTools || size > mcpconn.MaxListBytes
 }
 
 // merge gives each tool name one socket. Of sockets whose servers go by the same name, as after
@@ -158,12 +175,12 @@ func (v *survey) forgotten(p *peer) bool {
 // relayed gives causes for a relay's errors.
 type relayed struct{ conn *dialrelay.Conn }
 
-func (r relayed) Request(ctx context.Context, method string, params []byte) ([]byte, error) {
-	result, err := r.conn.Request(ctx, method, params)
+func (r relayed) Request(ctx context.Context, req mcpconn.Request) ([]byte, error) {
+	result, err := r.conn.Request(ctx, req)
 	sent := errors.Is(err, mcpconn.ErrUnanswered)
 	switch {
-	case method != mcpconn.MethodCallTool && overspends(ctx, result):
-		return nil, mcpsource.ListTooLong()
+	case strings.HasSuffix(req.Method, "/list") && !req.Caller.Memory.Add(len(result)):
+		return nil, mcpsource.TooManyTools()
 	case errors.Is(err, dialrelay.ErrClosed) && sent:
 		err = source.Unsure(netguard.ConnectionLost.New())
 	case errors.Is(err, dialrelay.ErrClosed):

@@ -66,7 +66,7 @@ func New(server *v1.Server, client *source.Client) *Source {
 }
 
 // ListTools sends nothing, since any request might have an effect.
-func (s *Source) ListTools(context.Context) ([]*v1.Tool, error) {
+func (s *Source) ListTools(context.Context, source.Caller) ([]*v1.Tool, error) {
 	if s.problem != nil {
 		return nil, s.problem
 	}
@@ -74,11 +74,11 @@ func (s *Source) ListTools(context.Context) ([]*v1.Tool, error) {
 }
 
 // Call implements source.Source.
-func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
+func (s *Source) Call(ctx context.Context, call source.Request) ([]byte, error) {
 	if s.problem != nil {
 		return nil, s.problem
 	}
-	name, arguments := httprequest.ParseCall(params)
+	name, arguments := httprequest.ParseCall(call.Params)
 	tool := s.tools[name]
 	if tool == nil {
 		return nil, source.UnknownTool.New(name)
@@ -87,7 +87,7 @@ func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, err := httpcall.Send(s.client, req)
+	reply, err := httpcall.Send(s.client.For(call.Caller), req)
 	if s.unreachable != "" && netguard.Unreachable.Is(err) && !source.MayHaveRun(err) {
 		return nil, notListening.New(s.unreachable)
 	}

@@ -44,7 +44,7 @@ func open(server *v1.Server, trusted bool) *httptools.Source {
 
 // call returns the result's text, led by "!" for a tool's error and "refused: " for the source's.
 func call(t testing.TB, s *httptools.Source, arguments string) string {
-	result, err := s.Call(t.Context(), []byte(`{"name":"t","arguments":`+arguments+`}`))
+	result, err := s.Call(t.Context(), source.Request{Params: []byte(`{"name":"t","arguments":` + arguments + `}`)})
 	if err != nil {
 		return "refused: " + err.Error()
 	}
@@ -115,7 +115,7 @@ func TestTheReplyIsReadByItsPaths(t *testing.T) {
 }
 
 func TestListsASchemaAndHints(t *testing.T) {
-	tools, err := newSource("http://api.test", true, &v1.HttpTool{Method: "DELETE", Path: "/{id}?again={id}"}).ListTools(t.Context())
+	tools, err := newSource("http://api.test", true, &v1.HttpTool{Method: "DELETE", Path: "/{id}?again={id}"}).ListTools(t.Context(), source.Caller{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +154,7 @@ func TestAStoredFaultLeavesTheOtherToolsWorking(t *testing.T) {
 	t.Parallel()
 	tools := []*v1.HttpTool{{Name: "bad", Method: "GOT"}, {Name: "twice"}, {Name: "t", Path: "/x"}, {Name: "twice"}, {}}
 	s := open(&v1.Server{Url: serve(t, echo), HttpTools: &v1.HttpToolsSource{Tools: tools}}, true)
-	listed, err := s.ListTools(t.Context())
+	listed, err := s.ListTools(t.Context(), source.Caller{})
 	var got []string
 	for _, tool := range listed {
 		got = append(got, fmt.Sprintf("%s %t %.47s", tool.GetName(), tool.GetOptIn(), tool.GetDescription()))
@@ -167,11 +167,11 @@ func TestAStoredFaultLeavesTheOtherToolsWorking(t *testing.T) {
 		t.Errorf("the sound tool gave %s", got)
 	}
 	for _, name := range []string{"bad", "twice"} {
-		if _, err := s.Call(t.Context(), []byte(`{"name":"`+name+`"}`)); cause.Of(err).GetCode() != "bad_http_tool" {
+		if _, err := s.Call(t.Context(), source.Request{Params: []byte(`{"name":"` + name + `"}`)}); cause.Of(err).GetCode() != "bad_http_tool" {
 			t.Errorf("%s gave %v", name, err)
 		}
 	}
-	if _, err := newSource("http://api.test", true, &v1.HttpTool{Method: "GOT"}).ListTools(t.Context()); err == nil {
+	if _, err := newSource("http://api.test", true, &v1.HttpTool{Method: "GOT"}).ListTools(t.Context(), source.Caller{}); err == nil {
 		t.Error("a server with no sound tool is healthy")
 	}
 }
@@ -215,7 +215,7 @@ func FuzzArgumentKeepsTheRequestsShape(f *testing.F) {
 func FuzzDefinition(f *testing.F) {
 	f.Add("/{a}?b={b}", `{"a":["{a}","x{b}"]}`, `{"properties":{"a":{"default":1},"b":{}}}`)
 	f.Fuzz(func(t *testing.T, path, body, schema string) {
-		tools, err := newSource("http://api.test", true, &v1.HttpTool{Path: path, Body: body, InputSchema: schema}).ListTools(t.Context())
+		tools, err := newSource("http://api.test", true, &v1.HttpTool{Path: path, Body: body, InputSchema: schema}).ListTools(t.Context(), source.Caller{})
 		if err == nil && !json.Valid([]byte(tools[0].GetInputSchema())) {
 			t.Fatalf("listed %v", tools)
 		}

@@ -23,8 +23,8 @@ const maxRounds = 10
 var roundDelay = backoff.Policy{Min: 10 * time.Millisecond, Max: 2 * time.Second}
 
 // Call implements source.Source.
-func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
-	result, err := s.call(ctx, params)
+func (s *Source) Call(ctx context.Context, call source.Request) ([]byte, error) {
+	result, err := s.call(ctx, call)
 	switch {
 	case err == nil && result[0] == '{':
 		return result, nil
@@ -36,38 +36,44 @@ func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
 	return nil, explain(err, s.masker)
 }
 
-func (s *Source) call(ctx context.Context, params []byte) ([]byte, error) {
-	name := source.ToolName(params)
+func (s *Source) call(ctx context.Context, call source.Request) ([]byte, error) {
+	name := source.ToolName(call.Params)
 	var wanted resource
 	isResource := false
 	if strings.HasPrefix(name, resourcePrefix) {
-		listed, err := s.listed(ctx)
+		listed, err := s.listed(ctx, call.Caller)
 		if err != nil {
 			return nil, err
 		}
 		wanted, isResource = listed.resources[name]
 	}
-	c := clientOf(ctx)
-	if c != nil {
-		var leave func()
-		params, leave = s.attend(ctx, c, params)
-		defer leave()
+	req := mcpconn.Request{Method: mcpconn.MethodCallTool, Params: call.Params, Caller: call.Caller}
+	var c *client
+	if call.Line != nil {
+		running, end := context.WithCancel(ctx)
+		defer end()
+		c, req.Params = s.newClient(running, call)
+		req.Hear = c.hear
 	}
 	if isResource { // on the session that the client's tools use, whose state it may show
-		return s.read(ctx, c, wanted, jsonwalk.Get(params, "arguments"))
+		return s.read(ctx, c, wanted, req)
 	}
-	if asTask, err := s.needsTask(ctx, name); err != nil {
+	if asTask, err := s.needsTask(ctx, call.Caller, name); err != nil {
 		return nil, err
 	} else if asTask {
-		return s.complete(ctx, c, callAsTask, params)
+		return s.complete(ctx, c, req.With(callAsTask, req.Params))
 	}
-	result, err := s.complete(withMirrors(ctx, s.catalog.Load(), name), c, mcpconn.MethodCallTool, params)
+	if known := s.catalog.Load(); known != nil {
+		req.Mirrors = known.mirrors[name]
+	}
+	result, err := s.complete(ctx, c, req)
 	// Only the schema says which arguments go in headers too. A server that misses them runs nothing.
 	if said, ok := errors.AsType[*mcpconn.Error](err); ok && said.Code == mcp.CodeHeaderMismatch &&
 		!mayHaveRun(err) && s.Details().ProtocolVersion >= mcpconn.StatelessVersion {
 		s.catalog.Store(nil)
-		if listed, listErr := s.listed(ctx); listErr == nil {
-			return s.complete(withMirrors(ctx, listed, name), c, mcpconn.MethodCallTool, params)
+		if listed, listErr := s.listed(ctx, call.Caller); listErr == nil {
+			req.Mirrors = listed.mirrors[name]
+			return s.complete(ctx, c, req)
 		}
 	}
 	return result, err
@@ -75,10 +81,10 @@ func (s *Source) call(ctx context.Context, params []byte) ([]byte, error) {
 
 // complete repeats a request for as long as a stateless server hands back its state,
 // with the answers to its questions. c may be nil.
-func (s *Source) complete(ctx context.Context, c *client, method string, params []byte) ([]byte, error) {
-	next := params
+func (s *Source) complete(ctx context.Context, c *client, req mcpconn.Request) ([]byte, error) {
+	next := req
 	for round := range maxRounds {
-		result, stateless, err := s.request(ctx, c, method, next)
+		result, stateless, err := s.request(ctx, c, next)
 		if err != nil && round > 0 { // the earlier rounds began the work
 			return nil, source.Unsure(err)
 		}
@@ -89,7 +95,7 @@ func (s *Source) complete(ctx context.Context, c *client, method string, params 
 		if round == maxRounds-1 { // nobody should answer a question in vain
 			break
 		}
-		again := schema.Parse(params)
+		again := schema.Parse(req.Params)
 		if state := jsonwalk.Get(result, "requestState"); state != nil {
 			again = again.With("requestState", state)
 		}
@@ -107,7 +113,7 @@ func (s *Source) complete(ctx context.Context, c *client, method string, params 
 		default:
 			return nil, mcpconn.CannotAsk.New()
 		}
-		next = again.Encode()
+		next.Params = again.Encode()
 	}
 	return nil, mcpconn.CannotAsk.New()
 }

@@ -10,28 +10,21 @@ import (
 
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/redact"
+	"queqiao/services/toolrunner/source"
 )
 
 // maxWaitingQuestions is how many of a server's requests may wait for one call's client, which takes one at a time.
 const maxWaitingQuestions = 8
 
-// A Line leads to the client behind a call.
-type Line interface {
-	// Tell passes on a JSON-RPC notification, and does not block.
-	Tell(notification []byte)
-	// Ask takes MCP's inputRequests, and returns a JSON-RPC message whose result is the inputResponses.
-	Ask(ctx context.Context, requests []byte) ([]byte, error)
-}
-
 // A client is whoever made a call, if it listens while the call runs.
 type client struct {
 	mcpconn.Offer
-	line Line
-
-	// Set by attend.
+	line   source.Line
+	memory *limit.Hold
 	call   context.Context // ends with the call
 	masker *redact.Masker
 
@@ -39,30 +32,17 @@ type client struct {
 	waiting map[string]context.CancelFunc // the server's open requests, by id
 }
 
-type clientKey struct{}
-
-// WithClient has the one call that is made in ctx relay to line what offer asks for.
-func WithClient(ctx context.Context, offer mcpconn.Offer, line Line) context.Context {
-	return context.WithValue(ctx, clientKey{}, &client{Offer: offer, line: line, waiting: map[string]context.CancelFunc{}})
-}
-
-func clientOf(ctx context.Context) *client {
-	c, _ := ctx.Value(clientKey{}).(*client)
-	return c
-}
-
-// attend returns params with a progress token, if the client wants one. The token is ours and cannot be
-// guessed, so it ties progress to the call on any transport. leave ends the client's part in the call.
-func (s *Source) attend(ctx context.Context, c *client, params []byte) (_ []byte, leave func()) {
-	c.masker = s.masker
-	c.call, leave = context.WithCancel(ctx)
+// newClient returns a call's client, which listens until ctx ends, and the params to send. If the client wants
+// progress, they have a token. It is ours and cannot be guessed, so it ties progress to the call on any transport.
+func (s *Source) newClient(ctx context.Context, call source.Request) (c *client, params []byte) {
+	c = &client{Offer: call.Accepts, line: call.Line, memory: call.Caller.Memory, call: ctx, masker: s.masker, waiting: map[string]context.CancelFunc{}}
 	if !c.Progress {
-		return params, leave
+		return c, call.Params
 	}
 	token := rand.Text()
 	s.byToken.Store(token, c)
-	context.AfterFunc(c.call, func() { s.byToken.Delete(token) })
-	return mcpconn.EditMeta(params, `"progressToken":"`+token+`"`, func(key string) bool { return key == "progressToken" }), leave
+	context.AfterFunc(ctx, func() { s.byToken.Delete(token) })
+	return c, mcpconn.EditMeta(call.Params, `"progressToken":"`+token+`"`, func(key string) bool { return key == "progressToken" })
 }
 
 // Progress takes the params of a server's progress notification, as valid JSON. It does not block.
@@ -76,8 +56,6 @@ func (s *Source) Progress(params []byte) {
 // It does not block: reply is called later, with the answer to a request.
 func (c *client) hear(msg mcpconn.Message, reply func([]byte)) bool {
 	switch {
-	case c.call == nil: // the call has yet to reach its tool
-		return false
 	case msg.ID != nil:
 		// A session keeps the roots that it is given, and some servers widen their access to them.
 		return (c.Capabilities&^mcpconn.Roots).Answer(msg.Method, msg.Params) && c.pose(msg, reply)

@@ -13,6 +13,7 @@ import (
 
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/services/toolrunner/source"
 )
 
 // A person is a client that accepts every form, with its own name.
@@ -36,7 +37,7 @@ func (p *person) Ask(_ context.Context, requests []byte) ([]byte, error) {
 
 func (p *person) call(f *fixture, tool string) string {
 	offer := mcpconn.Offer{Capabilities: mcpconn.FormElicitation | mcpconn.Roots, Progress: true, Logs: 1, Client: p.name}
-	text, err := f.try(WithClient(f.context(), offer, p), tool, "{}")
+	text, err := f.tryAs(f.context(), source.Request{Line: p, Accepts: offer}, tool, "{}")
 	if err != nil {
 		return err.Error()
 	}

@@ -58,7 +58,12 @@ func (f *fixture) context() context.Context {
 
 // try returns the text of a call's result.
 func (f *fixture) try(ctx context.Context, tool, arguments string) (string, error) {
-	result, err := f.Call(ctx, fmt.Appendf(nil, `{"name":%q,"arguments":%s}`, tool, arguments))
+	return f.tryAs(ctx, source.Request{}, tool, arguments)
+}
+
+func (f *fixture) tryAs(ctx context.Context, req source.Request, tool, arguments string) (string, error) {
+	req.Params = fmt.Appendf(nil, `{"name":%q,"arguments":%s}`, tool, arguments)
+	result, err := f.Call(ctx, req)
 	return gjson.GetBytes(result, "content.0.text").Str, err
 }
 
@@ -71,7 +76,7 @@ func (f *fixture) expect(tool, arguments, want string) {
 
 func (f *fixture) names() []string {
 	f.t.Helper()
-	tools, err := f.ListTools(f.context())
+	tools, err := f.ListTools(f.context(), source.Caller{})
 	if err != nil {
 		f.t.Fatal(err)
 	}

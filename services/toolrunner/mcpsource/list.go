@@ -15,6 +15,7 @@ import (
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset"
+	"queqiao/services/toolrunner/source"
 )
 
 const (
@@ -25,14 +26,15 @@ const (
 	pageTimeout = 30 * time.Second
 )
 
-var listTooLong = &cause.Kind{
+// ListTooLong is the failure of a list over the limits.
+var ListTooLong = &cause.Kind{
 	Code: "list_too_long",
 	EN:   "The server's tool list does not end within %d tools and %d MiB.",
 	ZH:   "该服务的工具列表超过了 %d 个工具或 %d MiB 的上限。",
 }
 
-// ListTooLong returns the cause for a list over the limits.
-func ListTooLong() error { return listTooLong.New(MaxTools, mcpconn.MaxListBytes>>20) }
+// TooManyTools returns ListTooLong with its limits.
+func TooManyTools() error { return ListTooLong.New(MaxTools, mcpconn.MaxListBytes>>20) }
 
 // A catalog is what calls need to know of a listing.
 type catalog struct {
@@ -42,13 +44,13 @@ type catalog struct {
 }
 
 // ListTools implements source.Source.
-func (s *Source) ListTools(ctx context.Context) ([]*v1.Tool, error) {
-	tools, _, err := s.list(ctx)
+func (s *Source) ListTools(ctx context.Context, caller source.Caller) ([]*v1.Tool, error) {
+	tools, _, err := s.list(ctx, caller)
 	return tools, err
 }
 
 // listed returns the catalog, and lists only if there is none.
-func (s *Source) listed(ctx context.Context) (*catalog, error) {
+func (s *Source) listed(ctx context.Context, caller source.Caller) (*catalog, error) {
 	select {
 	case s.listing <- struct{}{}:
 		defer func() { <-s.listing }()
@@ -58,26 +60,26 @@ func (s *Source) listed(ctx context.Context) (*catalog, error) {
 	if known := s.catalog.Load(); known != nil {
 		return known, nil
 	}
-	_, known, err := s.list(ctx)
+	_, known, err := s.list(ctx, caller)
 	return known, err
 }
 
 // list drops a remote session on which listing fails, because a server may have lost a session in any way.
 // It then tries a new one, unless that one was new. A child stays, with whatever it holds in memory.
-func (s *Source) list(ctx context.Context) ([]*v1.Tool, *catalog, error) {
+func (s *Source) list(ctx context.Context, caller source.Caller) ([]*v1.Tool, *catalog, error) {
 	_, remote := s.dialer.(*Remote)
 	for earlier := s.shared.current.Load(); ; earlier = nil {
 		o, err := s.hold(ctx, nil)
 		if err != nil {
 			return nil, nil, explain(err, s.masker)
 		}
-		tools, found, err := listOn(ctx, o.session)
+		tools, found, err := listOn(ctx, o.session, caller)
 		o.inUse.RUnlock()
 		switch {
 		case err == nil:
 			s.catalog.Store(found)
 			return tools, found, nil
-		case ctx.Err() != nil, rateLimited.Is(err), listTooLong.Is(err):
+		case ctx.Err() != nil, rateLimited.Is(err), ListTooLong.Is(err):
 		case errors.Is(err, context.DeadlineExceeded):
 			o.retireIfUnused()
 		case remote, isGone(err):
@@ -91,14 +93,14 @@ func (s *Source) list(ctx context.Context) ([]*v1.Tool, *catalog, error) {
 	}
 }
 
-func listOn(ctx context.Context, session *Session) ([]*v1.Tool, *catalog, error) {
+func listOn(ctx context.Context, session *Session, caller source.Caller) ([]*v1.Tool, *catalog, error) {
 	// Hand-written servers often have tools without declaring them, so every server is asked.
-	items, err := pages(ctx, session, mcpconn.MethodListTools, "tools", MaxTools+1)
+	items, err := pages(ctx, session, caller, mcpconn.MethodListTools, "tools", MaxTools+1)
 	if said, ok := errors.AsType[*mcpconn.Error](err); ok && said.Code == jsonrpc.CodeMethodNotFound && !session.Tools {
 		err = nil
 	}
 	if err == nil && len(items) > MaxTools {
-		err = ListTooLong()
+		err = TooManyTools()
 	}
 	if err != nil {
 		return nil, nil, err
@@ -128,20 +130,20 @@ func listOn(ctx context.Context, session *Session) ([]*v1.Tool, *catalog, error)
 	}
 	toolset.MarkHomeAssistant(session.Name, tools)
 	if session.Resources {
-		tools = append(tools, listResources(ctx, session, taken, found.resources)...)
+		tools = append(tools, listResources(ctx, session, caller, taken, found.resources)...)
 	}
 	return tools, found, nil
 }
 
 // pages returns the items of a paged list, up to the first limit.
-func pages(ctx context.Context, session *Session, method, field string, limit int) ([][]byte, error) {
+func pages(ctx context.Context, session *Session, caller source.Caller, method, field string, limit int) ([][]byte, error) {
 	var items [][]byte
 	params, size := []byte("{}"), 0
 	// A cursor that comes again leads to pages that we have.
 	seen := map[string]bool{"": true}
 	for range maxPages {
 		limited, cancel := context.WithTimeout(ctx, pageTimeout)
-		result, err := session.Request(limited, method, session.Params(params, mcpconn.Offer{}))
+		result, err := session.Request(limited, mcpconn.Request{Method: method, Params: session.Params(params, mcpconn.Offer{}), Caller: caller})
 		cancel()
 		if err != nil {
 			return nil, err
@@ -162,7 +164,7 @@ func pages(ctx context.Context, session *Session, method, field string, limit in
 		seen[cursor] = true
 		params = append(rawjson.AppendString([]byte(`{"cursor":`), cursor), '}')
 	}
-	return nil, ListTooLong()
+	return nil, TooManyTools()
 }
 
 func readTool(item []byte) *v1.Tool {

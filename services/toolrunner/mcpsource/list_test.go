@@ -19,6 +19,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
+	"queqiao/services/toolrunner/source"
 )
 
 func TestOddListsAreTakenAsFarAsTheyMakeSense(t *testing.T) {
@@ -29,7 +30,7 @@ func TestOddListsAreTakenAsFarAsTheyMakeSense(t *testing.T) {
 			{"name":"a","description":"x\u0000y","inputSchema":`+schema+`,"annotations":null},
 			{"name":"a","description":"again"},{"name":"b","description":null}]}`)
 	}), false)
-	got, err := f.ListTools(f.context())
+	got, err := f.ListTools(f.context(), source.Caller{})
 	want := []*v1.Tool{{Name: "a", Description: "xy", InputSchema: schema}, {Name: "b", InputSchema: noArguments}}
 	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" || err != nil {
 		t.Errorf("err = %v, tools (-want +got):\n%s", err, diff)
@@ -42,7 +43,7 @@ func TestAnEndlessListIsRefused(t *testing.T) {
 	f := serve(t, scripted(func(w http.ResponseWriter, _ *http.Request, request gjson.Result) {
 		respond(w, request, fmt.Sprintf(`{"nextCursor":"%d","tools":[%s{}]}`, pages.Add(1), strings.Repeat(`{"name":"t"},`, 999)))
 	}), false)
-	if _, err := f.ListTools(f.context()); !listTooLong.Is(err) {
+	if _, err := f.ListTools(f.context(), source.Caller{}); !ListTooLong.Is(err) {
 		t.Errorf("err = %v", err)
 	}
 }
@@ -66,7 +67,7 @@ func TestResourcesBecomeTools(t *testing.T) {
 			t.Errorf("without its name: %v", err)
 		}
 
-		tools, _ := f.ListTools(f.context())
+		tools, _ := f.ListTools(f.context(), source.Caller{})
 		resources := slices.DeleteFunc(tools, func(tool *v1.Tool) bool { return !tool.GetResource() })
 		const schema = `{"type":"object","properties":{"name":{"type":"string"},"mood":{"type":"string"}},"required":["name"]}`
 		if len(resources) != 3 || resources[0].GetInputSchema() != schema {
@@ -112,7 +113,7 @@ type stuck struct{ opened, closed atomic.Int32 }
 
 func (s *stuck) Dial(context.Context, Events) (*Session, error) {
 	s.opened.Add(1)
-	silent := mcpconn.NewMux(func(context.Context, []byte) error { return nil }, nil)
+	silent := mcpconn.NewMux(func(context.Context, mcpconn.Caller, []byte) error { return nil }, nil)
 	return &Session{Requester: silent, Close: func() { s.closed.Add(1) }}, nil
 }
 
@@ -125,7 +126,7 @@ func TestAStuckSessionIsReplacedUnlessAToolIsRunning(t *testing.T) {
 		go func() { _, _ = f.try(ctx, "slow", "{}") }()
 		for _, wantClosed := range []int32{0, 1} {
 			synctest.Wait()
-			_, err := f.ListTools(t.Context())
+			_, err := f.ListTools(t.Context(), source.Caller{})
 			if synctest.Wait(); !noAnswer.Is(err) || dialer.opened.Load() != 1 || dialer.closed.Load() != wantClosed {
 				t.Errorf("err = %v; %d sessions opened and %d closed, want 1 and %d", err, dialer.opened.Load(), dialer.closed.Load(), wantClosed)
 			}

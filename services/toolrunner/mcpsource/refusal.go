@@ -84,7 +84,7 @@ func notServed(err error) int {
 //
 // Servers refuse a session that they have forgotten with any 4xx and any words, so a harmless request
 // decides. It is tools/list and not ping, which hand-written servers refuse on a live session too.
-func (s *Session) check(ctx context.Context, err error) (lost, resend bool) {
+func (s *Session) check(ctx context.Context, caller source.Caller, err error) (lost, resend bool) {
 	if mayHaveRun(err) {
 		return false, false
 	}
@@ -97,7 +97,7 @@ func (s *Session) check(ctx context.Context, err error) (lost, resend bool) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	_, err = s.Request(ctx, mcpconn.MethodListTools, []byte("{}"))
+	_, err = s.Request(ctx, mcpconn.Request{Method: mcpconn.MethodListTools, Params: []byte("{}"), Caller: caller})
 	second, refused := errors.AsType[refusal](err)
 	if !refused || second.code == jsonrpc.CodeMethodNotFound {
 		return isGone(err), false

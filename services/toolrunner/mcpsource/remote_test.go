@@ -265,7 +265,7 @@ func TestAnSSEEndpointElsewhereGetsNoCredentials(t *testing.T) {
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	}), true)
-	_, err := f.ListTools(f.context())
+	_, err := f.ListTools(f.context(), source.Caller{})
 	if own, other := <-keys, <-keys; own == "" || other != "" || err == nil {
 		t.Errorf("the configured origin got %q and the other %q; err = %v", own, other, err)
 	}
@@ -282,7 +282,7 @@ func benchmarkCalls(b *testing.B, f *fixture) {
 	b.SetParallelism(32)
 	b.RunParallel(func(pb *testing.PB) {
 		for pb.Next() {
-			if _, err := f.Call(b.Context(), params); err != nil {
+			if _, err := f.Call(b.Context(), source.Request{Params: params}); err != nil {
 				b.Error(err)
 			}
 		}

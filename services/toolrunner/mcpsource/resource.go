@@ -18,6 +18,7 @@ import (
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/services/toolrunner/source"
 )
 
 const (
@@ -45,11 +46,11 @@ type resource struct {
 
 // listResources returns a tool for each resource and template, and adds each to found.
 // A list that fails counts as empty: many servers that declare resources lack one of the two.
-func listResources(ctx context.Context, session *Session, taken map[string]bool, found map[string]resource) []*v1.Tool {
+func listResources(ctx context.Context, session *Session, caller source.Caller, taken map[string]bool, found map[string]resource) []*v1.Tool {
 	ctx, cancel := context.WithTimeout(ctx, resourcesTimeout)
 	defer cancel()
-	templates, _ := pages(ctx, session, "resources/templates/list", "resourceTemplates", maxResources)
-	plain, _ := pages(ctx, session, "resources/list", "resources", maxResources)
+	templates, _ := pages(ctx, session, caller, "resources/templates/list", "resourceTemplates", maxResources)
+	plain, _ := pages(ctx, session, caller, "resources/list", "resources", maxResources)
 	items := slices.Concat(templates, plain)
 	uses := map[string]int{}
 	for _, item := range items {
@@ -151,12 +152,12 @@ func escapeBeyondASCII(text, percent string) string {
 }
 
 // read reads a resource, and returns its contents as a tool's result.
-func (s *Source) read(ctx context.Context, c *client, r resource, arguments []byte) ([]byte, error) {
-	uri, err := r.expand(arguments)
+func (s *Source) read(ctx context.Context, c *client, r resource, call mcpconn.Request) ([]byte, error) {
+	uri, err := r.expand(jsonwalk.Get(call.Params, "arguments"))
 	if err != nil {
 		return nil, err
 	}
-	answer, err := s.complete(ctx, c, "resources/read", append(rawjson.AppendString([]byte(`{"uri":`), uri), '}'))
+	answer, err := s.complete(ctx, c, call.With("resources/read", append(rawjson.AppendString([]byte(`{"uri":`), uri), '}')))
 	if err != nil {
 		return nil, err
 	}

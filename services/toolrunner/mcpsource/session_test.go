@@ -88,7 +88,7 @@ func TestAFailedDiscoveryDropsItsSession(t *testing.T) {
 		}
 	}
 	lostUpTo.Store(1)
-	if _, err := f.ListTools(f.context()); !Rejected.Is(err) {
+	if _, err := f.ListTools(f.context(), source.Caller{}); !Rejected.Is(err) {
 		t.Errorf("on a new session: %v", err)
 	}
 	f.closing.Wait()
@@ -216,7 +216,7 @@ func TestAFailureAfterTheFirstAnswerDoesNotBlameTheURL(t *testing.T) {
 	} {
 		for _, sse := range []bool{false, true} {
 			f := serve(t, handler, sse)
-			_, err := f.ListTools(f.context())
+			_, err := f.ListTools(f.context(), source.Caller{})
 			if got := cause.Of(err).GetMessage(); !strings.Contains(got, want) || !strings.Contains(got, "404") || strings.Contains(got, "URL") {
 				t.Errorf("got %q, want it to say %q", got, want)
 			}
@@ -233,7 +233,7 @@ func TestAStatelessServerThatWantsCredentialsSaysSo(t *testing.T) {
 		}
 		w.WriteHeader(http.StatusUnauthorized)
 	}), false)
-	if _, err := f.ListTools(f.context()); !source.CredentialsRefused.Is(err) {
+	if _, err := f.ListTools(f.context(), source.Caller{}); !source.CredentialsRefused.Is(err) {
 		t.Errorf("err = %v", err)
 	}
 }

@@ -117,7 +117,7 @@ func (s *Source) hold(ctx context.Context, c *client) (*opening, error) {
 
 // request sends a request, and once more on a new session if the first was lost before it acted.
 // Its error is as the session gave it. c may be nil.
-func (s *Source) request(ctx context.Context, c *client, method string, params []byte) (result []byte, stateless bool, err error) {
+func (s *Source) request(ctx context.Context, c *client, req mcpconn.Request) (result []byte, stateless bool, err error) {
 	var offer mcpconn.Offer
 	if c != nil {
 		offer = c.Offer
@@ -127,16 +127,16 @@ func (s *Source) request(ctx context.Context, c *client, method string, params [
 		if o, err = s.hold(ctx, c); err != nil {
 			return nil, false, err
 		}
-		if sent := o.session.Params(params, offer); method == callAsTask {
+		if sent := req.With(req.Method, o.session.Params(req.Params, offer)); req.Method == callAsTask {
 			result, err = s.runTask(ctx, o.session, sent)
 		} else {
-			result, err = o.session.Request(ctx, method, sent)
+			result, err = o.session.Request(ctx, sent)
 		}
 		if err == nil {
 			o.inUse.RUnlock()
 			return result, o.session.Stateless(), nil
 		}
-		lost, resend := o.session.check(ctx, err)
+		lost, resend := o.session.check(ctx, req.Caller, err)
 		o.inUse.RUnlock()
 		if lost {
 			o.retire()

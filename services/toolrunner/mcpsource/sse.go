@@ -60,9 +60,9 @@ type messageAddress struct {
 	working       atomic.Pointer[url.URL] // nil until a message has been taken
 }
 
-func (a *messageAddress) send(ctx context.Context, message []byte) error {
+func (a *messageAddress) send(ctx context.Context, caller source.Caller, message []byte) error {
 	post := func(to *url.URL) error {
-		return send(a.client, newRequest(ctx, http.MethodPost, to, http.Header{"Content-Type": jsonType}, message))
+		return send(a.client.For(caller), newRequest(ctx, http.MethodPost, to, http.Header{"Content-Type": jsonType}, message))
 	}
 	if to := a.working.Load(); to != nil {
 		return post(to)

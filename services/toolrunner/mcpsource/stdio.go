@@ -87,7 +87,7 @@ func (s *Stdio) Dial(ctx context.Context, events Events) (*Session, error) {
 		c.stop()
 		return gone{exited.New(cmd.ProcessState.String())}
 	}
-	mux := mcpconn.NewMux(func(_ context.Context, message []byte) error {
+	mux := mcpconn.NewMux(func(_ context.Context, _ mcpconn.Caller, message []byte) error {
 		if err := input.send(message); !errors.Is(err, io.ErrClosedPipe) {
 			return err
 		}

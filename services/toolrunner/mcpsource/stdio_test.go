@@ -129,7 +129,7 @@ func TestAChildGetsNoneOfOurSecrets(t *testing.T) {
 func TestAChildGetsOurProxyAndDoesNotShowItsPassword(t *testing.T) {
 	t.Setenv("ALL_PROXY", "socks5://ann:planted@127.0.0.1:1")
 	f := launch(t, &v1.StdioSource{Command: "sh", Args: []string{"-c", `echo $ALL_PROXY >&2`}})
-	if _, err := f.ListTools(f.context()); !exited.Is(err) || f.Details().StderrTail != "socks5://***@127.0.0.1:1" {
+	if _, err := f.ListTools(f.context(), source.Caller{}); !exited.Is(err) || f.Details().StderrTail != "socks5://***@127.0.0.1:1" {
 		t.Errorf("standard error = %q, %v", f.Details().StderrTail, err)
 	}
 }

@@ -69,7 +69,7 @@ func (c *streamable) dialPrivate(ctx context.Context, capabilities mcpconn.Capab
 	if greeting.Logs {
 		limited, cancel := context.WithTimeout(ctx, asideTimeout)
 		defer cancel()
-		_, _ = own.Request(limited, "logging/setLevel", []byte(`{"level":"debug"}`)) // calls work without logs
+		_, _ = own.Request(limited, mcpconn.Request{Method: "logging/setLevel", Params: []byte(`{"level":"debug"}`)}) // calls work without logs
 	}
 	// Many servers ask on the session's own stream, and drop the question if it is not open yet.
 	opening, opened := context.WithTimeout(ctx, streamPatience)
@@ -133,15 +133,15 @@ func (c *streamable) Notify(ctx context.Context, method string, params []byte) e
 }
 
 // Request implements mcpconn.Conn.
-func (c *streamable) Request(ctx context.Context, method string, params []byte) ([]byte, error) {
-	id := c.lastID.Add(1)
+func (c *streamable) Request(ctx context.Context, req mcpconn.Request) ([]byte, error) {
+	id, method := c.lastID.Add(1), req.Method
 	stateless := c.stateless || method == mcpconn.MethodDiscover
-	req := c.post(ctx, mcpconn.Encode(id, method, params))
-	req.Header["Mcp-Method"] = []string{method} // older servers ignore it, and until the handshake ends any may be new
+	post := c.post(ctx, mcpconn.Encode(id, method, req.Params))
+	post.Header["Mcp-Method"] = []string{method} // older servers ignore it, and until the handshake ends any may be new
 	if stateless {
-		setStatelessHeaders(ctx, req.Header, method, params)
+		setStatelessHeaders(post.Header, req)
 	}
-	result, err := c.exchange(req, id, method)
+	result, err := c.exchange(post, req, id)
 	if err == nil && method == mcpconn.MethodInitialize {
 		c.version = []string{jsonwalk.String(result, "protocolVersion")}
 	}
@@ -157,8 +157,24 @@ func (c *streamable) Request(ctx context.Context, method string, params []byte) 
 	return nil, mcpconn.Unanswered(ctx.Err())
 }
 
-func (c *streamable) exchange(req *http.Request, id int64, method string) ([]byte, error) {
-	resp, err := c.client.Do(req)
+// setStatelessHeaders repeats parts of a request in its headers, for the server's load balancer.
+func setStatelessHeaders(header http.Header, req mcpconn.Request) {
+	header[versionHeader] = []string{mcpconn.StatelessVersion}
+	switch req.Method {
+	case mcpconn.MethodCallTool:
+		header["Mcp-Name"] = []string{mcpconn.HeaderText(source.ToolName(req.Params))}
+	case "resources/read":
+		header["Mcp-Name"] = []string{mcpconn.HeaderText(jsonwalk.String(req.Params, "uri"))}
+	}
+	for _, m := range req.Mirrors {
+		if text, ok := m.Text(req.Params); ok {
+			header[m.Header] = []string{mcpconn.HeaderText(text)}
+		}
+	}
+}
+
+func (c *streamable) exchange(post *http.Request, req mcpconn.Request, id int64) ([]byte, error) {
+	resp, err := c.client.For(req.Caller).Do(post)
 	if err != nil {
 		return nil, err
 	}
@@ -166,13 +182,13 @@ func (c *streamable) exchange(req *http.Request, id int64, method string) ([]byt
 	if !succeeded(resp) {
 		return nil, failure(c.client, resp, id)
 	}
-	if method == mcpconn.MethodInitialize && resp.Header.Get(sessionHeader) != "" {
+	if req.Method == mcpconn.MethodInitialize && resp.Header.Get(sessionHeader) != "" {
 		c.session = []string{resp.Header.Get(sessionHeader)}
 	}
 	if isEventStream(resp) {
 		stream := eventStream{limit: mcpconn.MaxMessageBytes}
 		stream.open(resp.Body)
-		return c.await(req.Context(), &stream, id)
+		return c.await(post.Context(), req, &stream, id)
 	}
 	body, err := source.ReadBody(resp, mcpconn.MaxMessageBytes)
 	if err != nil {

@@ -28,10 +28,10 @@ var emptyResume = backoff.Policy{Min: 10 * time.Millisecond, Max: time.Second}
 
 // await reads a request's stream up to its answer. A server that numbers its events may close the
 // stream as often as it likes, with or without news, and it is resumed until ctx ends.
-func (c *streamable) await(ctx context.Context, stream *eventStream, id int64) ([]byte, error) {
+func (c *streamable) await(ctx context.Context, req mcpconn.Request, stream *eventStream, id int64) ([]byte, error) {
 	for empty := 0; ; empty++ {
 		before := stream.lastID
-		answer, err := c.readUntil(ctx, stream, id)
+		answer, err := c.readUntil(ctx, req, stream, id)
 		if err == nil {
 			stream.finish()
 			stream.close()
@@ -42,21 +42,21 @@ func (c *streamable) await(ctx context.Context, stream *eventStream, id int64) (
 			empty = 0
 		}
 		_, gaveUp := errors.AsType[*cause.Error](err) // on what was sent, which would be sent again
-		if gaveUp || stream.lastID == "" || !c.resume(ctx, stream, max(cmp.Or(stream.retry, resumeDelay), emptyResume.Delay(empty))) {
+		if gaveUp || stream.lastID == "" || !c.resume(ctx, req.Caller, stream, max(cmp.Or(stream.retry, resumeDelay), emptyResume.Delay(empty))) {
 			return nil, mcpconn.Unanswered(netguard.Explain(err))
 		}
 	}
 }
 
 // resume opens stream again after its last event, and reports whether it could. It waits before each try.
-func (c *streamable) resume(ctx context.Context, stream *eventStream, wait time.Duration) bool {
+func (c *streamable) resume(ctx context.Context, caller source.Caller, stream *eventStream, wait time.Duration) bool {
 	for range maxResumeFailures {
 		if !backoff.Sleep(ctx, wait) {
 			break
 		}
 		header := c.header()
 		header.Set("Last-Event-ID", stream.lastID)
-		body, err := get(ctx, c.client, c.target, header)
+		body, err := get(ctx, c.client.For(caller), c.target, header)
 		if err == nil {
 			stream.open(body)
 			return true
@@ -70,7 +70,7 @@ func (c *streamable) resume(ctx context.Context, stream *eventStream, wait time.
 }
 
 // readUntil handles what the server says on a stream, and returns the answer to request id.
-func (c *streamable) readUntil(ctx context.Context, stream *eventStream, id int64) (mcpconn.Message, error) {
+func (c *streamable) readUntil(ctx context.Context, req mcpconn.Request, stream *eventStream, id int64) (mcpconn.Message, error) {
 	for {
 		name, data, err := stream.next()
 		if err != nil {
@@ -83,33 +83,34 @@ func (c *streamable) readUntil(ctx context.Context, stream *eventStream, id int6
 		if answers(msg, id) {
 			return msg, nil
 		} else if msg.Method != "" {
-			c.hear(ctx, msg)
+			c.hear(ctx, req, msg)
 		}
 	}
 }
 
 // hear takes a server's request or notification. One on a call's stream is for that call's client.
 // One on the session's stream is for a client only if the session is its own.
-func (c *streamable) hear(ctx context.Context, msg mcpconn.Message) {
-	to := clientOf(ctx)
-	if to == nil && c.events.soleClient != nil {
-		if to = c.events.soleClient(); to != nil && msg.ID != nil && !source.Count(to.call, len(msg.Params)) {
-			to = nil
+func (c *streamable) hear(ctx context.Context, req mcpconn.Request, msg mcpconn.Message) {
+	hear := req.Hear
+	if hear == nil && c.events.soleClient != nil {
+		if to := c.events.soleClient(); to != nil && (msg.ID == nil || to.memory.Add(len(msg.Params))) {
+			hear = to.hear
 		}
 	}
+	caller := req.Caller
 	switch {
-	case to != nil && to.hear(msg, func(reply []byte) { c.reply(context.WithoutCancel(ctx), reply) }):
+	case hear != nil && hear(msg, func(reply []byte) { c.reply(context.WithoutCancel(ctx), caller, reply) }):
 	case msg.ID == nil:
 		c.events.Notified(msg)
 	default:
-		c.reply(ctx, msg.Reply())
+		c.reply(ctx, caller, msg.Reply())
 	}
 }
 
-func (c *streamable) reply(ctx context.Context, reply []byte) {
+func (c *streamable) reply(ctx context.Context, caller source.Caller, reply []byte) {
 	ctx, cancel := context.WithTimeout(ctx, remoteHandshakeTimeout)
 	defer cancel()
-	_ = send(c.client, c.post(ctx, reply)) // the server stops waiting by itself
+	_ = send(c.client.For(caller), c.post(ctx, reply)) // the server stops waiting by itself
 }
 
 var listenRetry = backoff.Policy{Min: time.Second, Max: time.Minute}
@@ -122,7 +123,7 @@ func (c *streamable) listen(ctx context.Context, greeting mcpconn.Greeting, open
 	heard := false
 	listenRetry.Loop(ctx, func(ctx context.Context) error {
 		if c.stateless {
-			_, err := c.Request(ctx, mcpconn.MethodListen, greeting.ListenParams())
+			_, err := c.Request(ctx, mcpconn.Request{Method: mcpconn.MethodListen, Params: greeting.ListenParams()})
 			return err
 		}
 		body, err := get(ctx, c.client, c.target, c.header())
@@ -133,7 +134,7 @@ func (c *streamable) listen(ctx context.Context, greeting mcpconn.Greeting, open
 		stream := eventStream{limit: maxUnaskedBytes}
 		stream.open(body)
 		defer stream.close()
-		_, err = c.readUntil(ctx, &stream, -1)
+		_, err = c.readUntil(ctx, mcpconn.Request{}, &stream, -1)
 		return err
 	}, func(err error) {
 		_, rejected := errors.AsType[*mcpconn.Error](err)

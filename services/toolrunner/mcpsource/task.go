@@ -32,14 +32,14 @@ var taskCancelled = &cause.Kind{
 
 // needsTask reports whether a tool runs only as a task (MCP 2025-11-25). A plain call cannot find that out,
 // since its error could be the tool's own, so a server that has tasks is listed before its first call.
-func (s *Source) needsTask(ctx context.Context, tool string) (bool, error) {
+func (s *Source) needsTask(ctx context.Context, caller source.Caller, tool string) (bool, error) {
 	known := s.catalog.Load()
 	if known == nil {
 		o, err := s.shared.open(ctx)
 		if err != nil || !o.session.Tasks {
 			return false, err
 		}
-		if known, err = s.listed(ctx); err != nil {
+		if known, err = s.listed(ctx, caller); err != nil {
 			return false, ctx.Err() // the tool may work though the list does not
 		}
 	}
@@ -47,23 +47,23 @@ func (s *Source) needsTask(ctx context.Context, tool string) (bool, error) {
 }
 
 // runTask calls a tool as a task, and returns the task's result. Once the task exists, every error is Unsure.
-func (s *Source) runTask(ctx context.Context, session *Session, params []byte) ([]byte, error) {
+func (s *Source) runTask(ctx context.Context, session *Session, req mcpconn.Request) ([]byte, error) {
 	wish := []byte("{}")
 	if deadline, ok := ctx.Deadline(); ok {
 		wish = fmt.Appendf(nil, `{"ttl":%d}`, (time.Until(deadline) + taskMargin).Milliseconds())
 	}
-	created, err := session.Request(ctx, mcpconn.MethodCallTool, schema.Parse(params).With("task", wish).Encode())
+	created, err := session.Request(ctx, req.With(mcpconn.MethodCallTool, schema.Parse(req.Params).With("task", wish).Encode()))
 	id := jsonwalk.At(created, "task", "taskId")
 	if err != nil || jsonwalk.Text(id) == nil { // a server may answer at once, as it does to bad arguments
 		return created, err
 	}
 	task := []byte(`{"taskId":` + string(id) + `}`)
-	result, err := s.awaitTask(ctx, session, task)
+	result, err := s.awaitTask(ctx, session, req.With("tasks/result", task))
 	if err != nil {
 		go func() {
 			ctx, cancel := context.WithTimeout(s.shared.life, asideTimeout)
 			defer cancel()
-			_, _ = session.Request(ctx, "tasks/cancel", task) // the task may have ended, and else its ttl ends it
+			_, _ = session.Request(ctx, mcpconn.Request{Method: "tasks/cancel", Params: task}) // the task may have ended, and else its ttl ends it
 		}()
 		return nil, source.Unsure(err)
 	}
@@ -75,14 +75,14 @@ func (s *Source) runTask(ctx context.Context, session *Session, params []byte) (
 
 // awaitTask asks for a task's result, which a server holds back until the task ends. A proxy may cut
 // so long a request, so it is repeated for as long as the server says that the task is under way.
-func (s *Source) awaitTask(ctx context.Context, session *Session, task []byte) ([]byte, error) {
+func (s *Source) awaitTask(ctx context.Context, session *Session, req mcpconn.Request) ([]byte, error) {
 	completed := false
 	for round := 0; ; round++ {
-		result, err := session.Request(ctx, "tasks/result", task)
+		result, err := session.Request(ctx, req)
 		if err == nil || completed || ctx.Err() != nil || source.TooLarge.Is(err) {
 			return result, err
 		}
-		state, getErr := session.Request(ctx, "tasks/get", task)
+		state, getErr := session.Request(ctx, req.With("tasks/get", req.Params))
 		if getErr != nil {
 			return nil, err
 		}

@@ -63,7 +63,7 @@ func TestATaskIsStartedOnceHoweverItEnds(t *testing.T) {
 					fmt.Fprintf(w, `{"id":%s,"error":{"code":-32603,"message":%q}}`, request.Get("id").Raw, answer)
 				}
 			})
-			got, err := f.Call(f.context(), []byte(`{"name":"slow","arguments":{}}`))
+			got, err := f.Call(f.context(), source.Request{Params: []byte(`{"name":"slow","arguments":{}}`)})
 			if string(got) != test.want || source.MayHaveRun(err) != (test.want == "") || runs.Load() != 1 || int(asked.Load()) != len(test.answers) {
 				t.Errorf("got %s, %v, after %d runs and %d questions", got, err, runs.Load(), asked.Load())
 			}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"queqiao/services/toolrunner/source"
 )
 
 func TestOperationsBecomeTools(t *testing.T) {
@@ -130,7 +132,7 @@ func TestABrokenDocumentSaysWhere(t *testing.T) {
 		start + `"big": {"properties": {` + repeat(20_000, `"p%d": {},`) + `}}, "paths": {"/": {"get": {"parameters": [` +
 			repeat(20_000, `{"name": "q%d", "in": "query", "schema": {"$ref": "#/big"}},`) + `]}}}}`: "expand to more than can be read",
 	} {
-		if _, err := uploaded(text).ListTools(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := uploaded(text).ListTools(t.Context(), source.Caller{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.70q gave %v, want %q", text, err, want)
 		}
 	}
@@ -143,7 +145,7 @@ func FuzzDocument(f *testing.F) {
 	f.Add(`{"swagger": "2.0", "paths": {"/{a}": {"get": {"parameters": [{"name": "b", "in": "query", "type": "integer", "default": 1}]}}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		s := uploaded(text + "\n")
-		tools, _ := s.ListTools(t.Context())
+		tools, _ := s.ListTools(t.Context(), source.Caller{})
 		seen := map[string]bool{"": true}
 		for _, tool := range tools {
 			if seen[tool.GetName()] || !json.Valid([]byte(tool.GetInputSchema())) {

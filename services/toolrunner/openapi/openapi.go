@@ -61,23 +61,23 @@ func New(server *v1.Server, client *source.Client) *Source {
 }
 
 // ListTools implements source.Source.
-func (s *Source) ListTools(ctx context.Context) ([]*v1.Tool, error) {
-	return s.load(ctx, func() bool { return true })
+func (s *Source) ListTools(ctx context.Context, caller source.Caller) ([]*v1.Tool, error) {
+	return s.load(ctx, caller, func() bool { return true })
 }
 
 // Call implements source.Source.
-func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
-	name, arguments := httprequest.ParseCall(params)
+func (s *Source) Call(ctx context.Context, call source.Request) ([]byte, error) {
+	name, arguments := httprequest.ParseCall(call.Params)
 	needsLoad := func() bool {
 		c := s.current.Load()
 		return c == nil || !c.fits(name, arguments) && s.olderThan(recheckAge)
 	}
 	if needsLoad() {
-		if _, err := s.load(ctx, needsLoad); err != nil && s.current.Load() == nil {
+		if _, err := s.load(ctx, call.Caller, needsLoad); err != nil && s.current.Load() == nil {
 			return nil, err
 		}
 	} else if s.olderThan(maxAge) {
-		s.refresh(ctx)
+		s.refresh()
 	}
 	c := s.current.Load()
 	op := c.operations[name]
@@ -89,7 +89,7 @@ func (s *Source) Call(ctx context.Context, params []byte) ([]byte, error) {
 		return nil, err
 	}
 	s.client.Masker.AddURL(op.base.String())
-	reply, err := httpcall.Send(c.clients[op.key], req)
+	reply, err := httpcall.Send(c.clients[op.key].For(call.Caller), req)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (s *Source) olderThan(age time.Duration) bool {
 }
 
 // load waits its turn, then reads the document if that is still needed.
-func (s *Source) load(ctx context.Context, needed func() bool) ([]*v1.Tool, error) {
+func (s *Source) load(ctx context.Context, caller source.Caller, needed func() bool) ([]*v1.Tool, error) {
 	select {
 	case s.loading <- struct{}{}:
 		defer func() { <-s.loading }()
@@ -121,29 +121,29 @@ func (s *Source) load(ctx context.Context, needed func() bool) ([]*v1.Tool, erro
 	if !needed() {
 		return nil, nil
 	}
-	return s.replace(ctx)
+	return s.replace(ctx, caller)
 }
 
 // refresh keeps the fetch off the call path. When it fails, the last good document stays in use.
-func (s *Source) refresh(call context.Context) {
+func (s *Source) refresh() {
 	select {
 	case s.loading <- struct{}{}:
 	default:
 		return
 	}
-	ctx, end := source.BeginBeside(s.background, call)
 	go func() {
 		defer func() { <-s.loading }()
-		defer end()
-		ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
+		caller := source.Caller{Memory: s.client.NewHold()}
+		defer caller.Memory.Close()
+		ctx, cancel := context.WithTimeout(s.background, refreshTimeout)
 		defer cancel()
-		_, _ = s.replace(ctx) // discovery reports what is wrong
+		_, _ = s.replace(ctx, caller) // discovery reports what is wrong
 	}()
 }
 
-func (s *Source) replace(ctx context.Context) ([]*v1.Tool, error) {
+func (s *Source) replace(ctx context.Context, caller source.Caller) ([]*v1.Tool, error) {
 	defer func() { s.tried.Store(new(time.Now())) }()
-	fetch := func(address *url.URL) ([]byte, *url.URL, error) { return s.fetch(ctx, address) }
+	fetch := func(address *url.URL) ([]byte, *url.URL, error) { return s.fetch(ctx, caller, address) }
 	data, address := []byte(s.server.GetOpenapi().GetDocument()), (*url.URL)(nil)
 	if len(data) == 0 {
 		configured, err := url.Parse(s.server.GetUrl())
@@ -154,7 +154,7 @@ func (s *Source) replace(ctx context.Context) ([]*v1.Tool, error) {
 			return nil, err
 		}
 	}
-	release, err := source.TakeTurn(ctx) // a document's tree can be a hundred times its text
+	release, err := s.client.WaitToParse(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -171,13 +171,13 @@ func (s *Source) replace(ctx context.Context) ([]*v1.Tool, error) {
 }
 
 // fetch returns errors without the mark of source.Unsure, since reading a document runs no tool.
-func (s *Source) fetch(ctx context.Context, address *url.URL) ([]byte, *url.URL, error) {
+func (s *Source) fetch(ctx context.Context, caller source.Caller, address *url.URL) ([]byte, *url.URL, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return nil, nil, badURL.New()
 	}
 	req.Header.Set("Accept", "application/json, application/yaml, */*;q=0.5")
-	resp, err := s.client.Do(req)
+	resp, err := s.client.For(caller).Do(req)
 	if err != nil {
 		return nil, nil, netguard.Explain(err)
 	}

@@ -76,7 +76,7 @@ func uploaded(text string) *Source {
 
 func list(t testing.TB, s *Source) []*v1.Tool {
 	t.Helper()
-	tools, err := s.ListTools(t.Context())
+	tools, err := s.ListTools(t.Context(), source.Caller{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,7 +85,7 @@ func list(t testing.TB, s *Source) []*v1.Tool {
 
 // call returns the result's text, or "refused: " and why. It fails if a refused call may have run.
 func call(t testing.TB, s *Source, tool, arguments string) string {
-	result, err := s.Call(t.Context(), fmt.Appendf(nil, `{"name":%q,"arguments":%s}`, tool, arguments))
+	result, err := s.Call(t.Context(), source.Request{Params: fmt.Appendf(nil, `{"name":%q,"arguments":%s}`, tool, arguments)})
 	if source.MayHaveRun(err) {
 		t.Errorf("%s may have run: %v", tool, err)
 	}
@@ -192,7 +192,7 @@ func TestReferencesToOtherFiles(t *testing.T) {
 
 	server := &v1.Server{Openapi: &v1.OpenApiSource{Document: refer(a.url + "/docs/shared/p.yaml#/limit"), BaseUrl: "https://api.test"}}
 	untrusted := New(server, source.NewClient(&clusterv1.Spec{Server: server}, source.NewTransport(netguard.Guard{}, false), nil))
-	if _, err := untrusted.ListTools(t.Context()); !netguard.PrivateAddress.Is(err) {
+	if _, err := untrusted.ListTools(t.Context(), source.Caller{}); !netguard.PrivateAddress.Is(err) {
 		t.Errorf("an untrusted tenant's reference to loopback gave %v", err)
 	}
 }

@@ -170,7 +170,7 @@ func refusesToken(resp *http.Response) bool {
 // authorized leaves req as it is, because a redirect to another origin is built from it.
 func (a *authorizer) authorized(req *http.Request, token string) *http.Request {
 	req = a.cookies.addTo(req)
-	endpointID, _ := req.Context().Value(endpointKey{}).(string)
+	endpointID := a.caller.EndpointID
 	if len(a.header) == 0 && a.keyQuery == nil && token == "" && endpointID == "" {
 		return req
 	}

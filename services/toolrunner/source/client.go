@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -28,9 +27,10 @@ const maxBelievedBytes = 128 << 10
 type Client struct {
 	// Masker hides the server's settings in what it says. It learns each OAuth token that is sent.
 	Masker *redact.Masker
-	// Intake, if set, also counts the replies that belong to no job: a session's handshake and streams.
-	Intake *Intake
+	// Limits, if set, bound what the server's tenant holds.
+	Limits *Limits
 
+	caller    Caller
 	spec      *clusterv1.Spec
 	transport *http.Transport
 	origins   []*url.URL
@@ -62,6 +62,16 @@ func NewClient(spec *clusterv1.Spec, transport *http.Transport, tokens clusterv1
 	return c
 }
 
+// For returns a client whose requests are made for caller.
+func (c *Client) For(caller Caller) *Client {
+	if caller.EndpointID == c.caller.EndpointID && caller.Memory == c.caller.Memory {
+		return c
+	}
+	own := *c
+	own.caller = caller
+	return &own
+}
+
 // WithOrigin returns a client that also sends credentials to origin.
 // The owner must have chosen it, as in a document that they uploaded.
 func (c *Client) WithOrigin(origin *url.URL) *Client {
@@ -91,7 +101,7 @@ func (c *Client) Do(req *http.Request) (*http.Response, error) {
 		resp.Body.Close()
 		return nil, Unsure(nextPageFailed.New(resp.StatusCode))
 	}
-	resp.Body = c.counted(req.Context(), resp.Body)
+	resp.Body = c.counted(resp.Body)
 	return resp, nil
 }
 
@@ -134,11 +144,4 @@ func ReadBody(resp *http.Response, limit int) ([]byte, error) {
 		return nil, Unsure(TooLarge.New(limit >> 10))
 	}
 	return body.Bytes(), nil
-}
-
-type endpointKey struct{}
-
-// WithEndpoint makes requests in ctx carry X-Endpoint-Id.
-func WithEndpoint(ctx context.Context, endpointID string) context.Context {
-	return context.WithValue(ctx, endpointKey{}, endpointID)
 }

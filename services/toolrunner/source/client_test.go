@@ -92,7 +92,7 @@ func TestRedirectCarriesNothingSecretToAnotherOrigin(t *testing.T) {
 	})
 	client := newClient(&v1.Server{Url: own, Auth: bearer("t"), Headers: map[string]string{"X-Extra": "+x"}}, nil)
 	for to, want := range map[string]string{own + "/moved": "200 body:Bearer t+x+e", other: "200 body:"} {
-		if got, err := fetch(WithEndpoint(t.Context(), "+e"), client, "POST", own+"?to="+to, "body"); got != want {
+		if got, err := fetch(t.Context(), client.For(Caller{EndpointID: "+e"}), "POST", own+"?to="+to, "body"); got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 )
@@ -17,13 +18,33 @@ import (
 // causes.
 type Source interface {
 	// ListTools asks the server afresh. A toolrunner may get calls without ever having listed.
-	ListTools(ctx context.Context) ([]*v1.Tool, error)
-	// Call runs a tool at most once. It takes the params of an MCP tools/call and returns an MCP
-	// result, both as JSON. A tool that ran and failed is a result with isError. An error says that
-	// the tool did not run, unless it is marked by Unsure.
-	Call(ctx context.Context, params []byte) (result []byte, err error)
+	ListTools(ctx context.Context, caller Caller) ([]*v1.Tool, error)
+	// Call runs a tool at most once. It returns an MCP result as JSON. A tool that ran and failed
+	// is a result with isError. An error says that the tool did not run, unless it is marked by Unsure.
+	Call(ctx context.Context, req Request) (result []byte, err error)
 	// Close releases connections and children. No other method is running or will be called.
 	Close()
+}
+
+// A Request is one call of a tool.
+type Request struct {
+	// Params are those of an MCP tools/call, as JSON.
+	Params []byte
+	Caller Caller
+	// Line is nil unless the call's client listens while it runs. Accepts is what that client takes.
+	Line    Line
+	Accepts mcpconn.Offer
+}
+
+// A Caller holds the values of one call or discovery that reach the transport.
+type Caller = mcpconn.Caller
+
+// A Line leads to the client behind a call.
+type Line interface {
+	// Tell passes on a JSON-RPC notification, and does not block.
+	Tell(notification []byte)
+	// Ask takes MCP's inputRequests, and returns a JSON-RPC message whose result is the inputResponses.
+	Ask(ctx context.Context, requests []byte) ([]byte, error)
 }
 
 // A Detailer is a Source with more to show in its server's status.
