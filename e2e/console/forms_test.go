@@ -42,19 +42,19 @@ func TestEachWayToAddAServer(t *testing.T) {
 	b.click("Plants")
 	b.see("Last synced")
 	b.click("Settings")
-	b.click("Remove the stored base URL")
+	b.click("Remove the stored “Base URL”")
 	b.click("Test first")
 	b.waitFor(`document.querySelector("#answer .note.bad")`) // the document names no host
 
 	b.open("/servers/new/command")
 	b.fill("Program", harness.Node(t))
-	b.fill("Arguments, one a line", harness.NodeFile(t, "@modelcontextprotocol/server-everything/dist/index.js")+"\nstdio\n")
+	b.fill("Arguments (one a line)", harness.NodeFile(t, "@modelcontextprotocol/server-everything/dist/index.js")+"\nstdio\n")
 	b.fill("Working directory (optional)", filepath.Join(t.TempDir(), "missing"))
 	b.fill("Name", "Everything")
 	b.click("Add")
 	b.see("Failing", "Last tried")
 	b.click("Settings")
-	b.click("Remove the stored directory")
+	b.click("Remove the stored “Working directory”")
 	b.click("Save")
 	b.see("Healthy", "get-sum", "Resource")
 
@@ -68,7 +68,7 @@ func TestEachWayToAddAServer(t *testing.T) {
 	b.click("Add a tool")
 	b.fill("Tool name", "one_room")
 	b.fill("Path and query", "/rooms/{room")
-	b.fill("Arguments, as a JSON Schema", roomSchema)
+	b.fill("Arguments", roomSchema)
 	b.click("Add")
 	b.waitFor(`document.activeElement.matches("[aria-invalid]") && document.activeElement.value === "/rooms/{room"`)
 	b.fill("Path and query", "/rooms/{room}")
@@ -138,7 +138,7 @@ func TestAPastedSwitchLeavesItsToolUnticked(t *testing.T) {
 	expectTools(t, agent, "set_light", "room_temperature")
 
 	b.open("/servers/" + serverID + "/settings")
-	b.fill("Tools that are off", "unlock_door\nset_light ")
+	b.fill("Tools that are off (one a line)", "unlock_door\nset_light ")
 	b.click("Save")
 	expectTools(t, agent, "room_temperature")
 }
@@ -153,7 +153,7 @@ func TestShapingAndOptionsReachTheAgent(t *testing.T) {
 	b := w.ownerAt(t, desk)
 
 	b.open("/bindings/" + binding + "/shape?tool=set_light")
-	b.fill("Tool name", "lamp")
+	b.fill("Name", "lamp")
 	b.fill("room", "study")
 	b.click("Favourite")
 	b.click("Save")

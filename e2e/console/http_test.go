@@ -76,27 +76,6 @@ func TestBehindATLSProxy(t *testing.T) {
 	}
 }
 
-func TestALiveUpdateLeavesTheNoticeForThePageThatFollows(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, harness.Options{})
-	client := w.signedInClient()
-	send := func(method, header string) string {
-		request := must(http.NewRequestWithContext(t.Context(), method, w.URL+"/settings", nil)).in(t)
-		request.Header.Set(header, "true")
-		response, err := client.Do(request)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer response.Body.Close()
-		return string(must(io.ReadAll(response.Body)).in(t))
-	}
-	send(http.MethodPost, "Console-In-Place")
-	send(http.MethodGet, "Console-Live")
-	if page := send(http.MethodGet, "Upgrade-Insecure-Requests"); !strings.Contains(page, "Saved.") {
-		t.Errorf("the page has no notice:\n%s", page)
-	}
-}
-
 func TestAUserHasOnlySoManyLiveStreams(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, harness.Options{})

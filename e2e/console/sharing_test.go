@@ -65,7 +65,7 @@ func TestASecondUserSubscribesInTheMarketplace(t *testing.T) {
 
 	admin.click("Users")
 	admin.click("guest@example.com")
-	admin.fill("Servers", "1")
+	admin.fill("Server quota", "1")
 	admin.click("Save")
 	admin.see("Saved.")
 	admin.click("Audit log")

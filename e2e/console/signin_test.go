@@ -108,7 +108,7 @@ func TestAPasswordAndClientCredentialsReachTheServer(t *testing.T) {
 	b.fill("Client id", "robot")
 	b.fill("Client secret", "hush")
 	b.fill("Token URL", api+"/token")
-	b.fill("Scopes, separated by spaces", "read write")
+	b.fill("Scopes (separated by spaces)", "read write")
 	b.click("Save")
 	b.see("Saved.", "Healthy")
 	call("let in by Bearer")

@@ -3,6 +3,8 @@ package account
 import (
 	"context"
 
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -27,15 +29,18 @@ func showSettings(ctx context.Context, r *web.Request) error {
 }
 
 func saveProfile(ctx context.Context, r *web.Request) error {
-	user := &v1.User{Name: r.Form.Text("name"), Language: r.Form.Text("language"), Version: r.Form.Version()}
-	if changed := web.Changed(r.User(), user, "name", "language"); changed != nil {
-		if _, err := r.API.Accounts.UpdateMe(ctx, &v1.UpdateMeRequest{User: user, UpdateMask: changed}); err != nil {
-			return err
-		}
+	edited, theme := web.Edited(&r.Form, r.User()), r.Form.Text("theme")
+	changed, err := r.Form.Update(r.User(), edited, func(mask *fieldmaskpb.FieldMask) error {
+		_, err := r.API.Accounts.UpdateMe(ctx, &v1.UpdateMeRequest{User: edited, UpdateMask: mask})
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	r.SetCookie(web.LanguageCookie, user.GetLanguage(), web.PreferenceLifetime)
-	r.SetCookie(web.ThemeCookie, r.Form.Text("theme"), web.PreferenceLifetime)
-	return r.Saved(tr.With(ctx, tr.Choose(string(tr.Of(ctx)), user.GetLanguage())), section)
+	r.SetCookie(web.LanguageCookie, edited.GetLanguage(), web.PreferenceLifetime)
+	r.SetCookie(web.ThemeCookie, theme, web.PreferenceLifetime)
+	ctx = tr.With(ctx, tr.Choose(string(tr.Of(ctx)), edited.GetLanguage()))
+	return r.SavedIf(ctx, changed || theme != r.Cookie(web.ThemeCookie), section)
 }
 
 // switchLanguage works before signing in too. After, the choice follows the user to other devices.

@@ -124,7 +124,7 @@ func settingsPage(user *v1.User) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ui.Select(ui.Field{Name: "language", Label: tr.T(ctx, "Language", "语言"), Value: user.GetLanguage()},
+				templ_7745c5c3_Err = ui.Setting(user, ui.Field{Name: "language"},
 					ui.Option{Label: tr.T(ctx, "Same as the browser", "跟随浏览器")},
 					ui.Option{Value: string(tr.Chinese), Label: "简体中文"},
 					ui.Option{Value: string(tr.English), Label: "English"}).Render(ctx, templ_7745c5c3_Buffer)

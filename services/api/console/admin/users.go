@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -26,7 +28,8 @@ func showUsers(ctx context.Context, r *web.Request) error {
 }
 
 func invite(ctx context.Context, r *web.Request) error {
-	link, err := r.API.Users.InviteUser(ctx, &v1.InviteUserRequest{Email: r.Form.Text("email"), Admin: r.Form.Bool("admin")})
+	invited := web.Edited(&r.Form, &v1.User{})
+	link, err := r.API.Users.InviteUser(ctx, &v1.InviteUserRequest{Email: invited.GetEmail(), Admin: invited.GetAdmin()})
 	if err != nil {
 		return err
 	}
@@ -59,23 +62,15 @@ func showUser(ctx context.Context, r *web.Request) error {
 }
 
 func saveUser(ctx context.Context, r *web.Request) error {
-	form := &r.Form
-	user := &v1.User{
-		Id: r.ID(), Version: form.Version(), Name: form.Text("name"), Admin: form.Bool("admin"), Disabled: form.Bool("disabled"), Quota: readQuota(form),
-	}
-	if err := form.Err(); err != nil {
-		return err
-	}
 	stored, err := r.API.Users.GetUser(ctx, &v1.GetUserRequest{Id: r.ID()})
 	if err != nil {
 		return err
 	}
-	if changed := web.Changed(stored, user, append([]string{"name", "admin", "disabled"}, quotaPaths...)...); changed != nil {
-		if _, err := r.API.Users.UpdateUser(ctx, &v1.UpdateUserRequest{User: user, UpdateMask: changed}); err != nil {
-			return err
-		}
-	}
-	return r.Saved(ctx, usersPath)
+	edited := web.Edited(&r.Form, stored)
+	return r.Save(ctx, stored, edited, usersPath, func(mask *fieldmaskpb.FieldMask) error {
+		_, err := r.API.Users.UpdateUser(ctx, &v1.UpdateUserRequest{User: edited, UpdateMask: mask})
+		return err
+	})
 }
 
 func confirmDeleteUser(ctx context.Context, r *web.Request) error {

@@ -90,7 +90,7 @@ func usersTab(list *v1.ListUsersResponse, invitations []*v1.Invitation) templ.Co
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = adminBox(false).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = adminBox(nil).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -259,7 +259,7 @@ func userRow(user *v1.User) templ.Component {
 	})
 }
 
-func adminBox(admin bool) templ.Component {
+func adminBox(user *v1.User) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -276,10 +276,10 @@ func adminBox(admin bool) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = ui.Checkbox(ui.Field{
-			Name: "admin", Label: tr.T(ctx, "Administrator", "管理员"),
+		templ_7745c5c3_Err = ui.Setting(user, ui.Field{
+			Name: "admin",
 			Hint: tr.T(ctx, "Manages users, and may run commands and reach private addresses from this machine.", "可以管理用户，还能在这台机器上运行命令、访问内网地址。"),
-		}, admin).Render(ctx, templ_7745c5c3_Buffer)
+		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -328,23 +328,23 @@ func userPage(user *v1.User) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Input(ui.Field{Name: "name", Label: tr.T(ctx, "Name", "名称"), Value: user.GetName()}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(user, ui.Field{Name: "name"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = adminBox(user.GetAdmin()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = adminBox(user).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Checkbox(ui.Field{
-				Name: "disabled", Label: tr.T(ctx, "Disabled", "已停用"),
+			templ_7745c5c3_Err = ui.Setting(user, ui.Field{
+				Name: "disabled",
 				Hint: tr.T(ctx, "They cannot sign in. A tenant with no other owner is disconnected.", "无法登录；没有其他所有者的租户，其接入点也会断开。"),
-			}, user.GetDisabled()).Render(ctx, templ_7745c5c3_Buffer)
+			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			if user.GetOwnTenantId() != "" {
-				templ_7745c5c3_Err = quotaFields(user.GetQuota()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = quotaFields(user).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

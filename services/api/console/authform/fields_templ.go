@@ -2,6 +2,8 @@
 
 // templ: version: v0.3.1118
 
+// Package authform is the part of a form that says how Queqiao authenticates to a server.
+
 package authform
 
 //lint:file-ignore SA4006 This context is only used if a nested component is present.
@@ -11,26 +13,31 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"context"
-	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 )
 
-func methods(ctx context.Context) []ui.Option {
-	return []ui.Option{
-		{Label: tr.T(ctx, "None", "无需认证")},
-		{Value: "bearer", Label: tr.T(ctx, "Bearer token", "Bearer 令牌")},
-		{Value: "api_key", Label: tr.T(ctx, "API key in a header", "请求头中的 API 密钥")},
-		{Value: "basic", Label: tr.T(ctx, "User name and password", "用户名和密码")},
-		{Value: "authorization_code", Label: tr.T(ctx, "Sign in with OAuth", "OAuth 登录")},
-		{Value: "client_credentials", Label: tr.T(ctx, "OAuth client credentials", "OAuth 客户端凭据")},
+// Method returns the API's name for the method that auth uses, or "" for none.
+func Method(auth *v1.ServerAuth) string {
+	message := auth.ProtoReflect()
+	if field := message.WhichOneof(message.Descriptor().Oneofs().ByName("method")); field != nil {
+		return string(field.Name())
 	}
+	return ""
 }
 
-// Fields lets a server's owner choose a method and fill it in. stored may be nil.
-func Fields(stored *v1.ServerAuth, redirectURL string) templ.Component {
+func methods(ctx context.Context) []ui.Option {
+	options := []ui.Option{{Label: tr.T(ctx, "None", "无需认证")}}
+	for _, method := range []string{"bearer", "api_key", "basic", "authorization_code", "client_credentials"} {
+		options = append(options, ui.Option{Value: method, Label: ui.Label(ctx, &v1.ServerAuth{}, method)})
+	}
+	return options
+}
+
+// Fields lets a server's owner choose a method and fill it in.
+func Fields(server *v1.Server, redirectURL string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -47,12 +54,12 @@ func Fields(stored *v1.ServerAuth, redirectURL string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = ui.Select(ui.Field{Name: "auth", Label: tr.T(ctx, "Authentication", "认证方式"), Value: Method(stored)}, methods(ctx)...).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "auth", Value: Method(server.GetAuth())}, methods(ctx)...).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
 		for _, option := range methods(ctx)[1:] {
-			current := option.Value == Method(stored)
+			current := option.Value == Method(server.GetAuth())
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<fieldset class=\"stack\" data-when=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -60,7 +67,7 @@ func Fields(stored *v1.ServerAuth, redirectURL string) templ.Component {
 			var templ_7745c5c3_Var2 string
 			templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression("auth=" + option.Value).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/authform/fields.templ`, Line: 28, Col: 60}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/authform/fields.templ`, Line: 34, Col: 60}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 			if templ_7745c5c3_Err != nil {
@@ -86,11 +93,11 @@ func Fields(stored *v1.ServerAuth, redirectURL string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = credentials(option.Value, stored, current).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = credentials(option.Value, server, ui.Field{Stored: current}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = settings(option.Value, stored, redirectURL).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = settings(option.Value, server, current, redirectURL).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -129,7 +136,7 @@ func Credentials(asked *v1.ServerAuth, kept bool) templ.Component {
 		var templ_7745c5c3_Var4 string
 		templ_7745c5c3_Var4, templ_7745c5c3_Err = templruntime.NewAttributeExpression(Method(asked)).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/authform/fields.templ`, Line: 38, Col: 55}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/authform/fields.templ`, Line: 44, Col: 55}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var4)
 		if templ_7745c5c3_Err != nil {
@@ -139,19 +146,7 @@ func Credentials(asked *v1.ServerAuth, kept bool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = credentials(Method(asked), asked, kept).Render(ctx, templ_7745c5c3_Buffer)
-		if templ_7745c5c3_Err != nil {
-			return templ_7745c5c3_Err
-		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<div hidden>")
-		if templ_7745c5c3_Err != nil {
-			return templ_7745c5c3_Err
-		}
-		templ_7745c5c3_Err = settings(Method(asked), asked, "").Render(ctx, templ_7745c5c3_Buffer)
-		if templ_7745c5c3_Err != nil {
-			return templ_7745c5c3_Err
-		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "</div>")
+		templ_7745c5c3_Err = credentials(Method(asked), &v1.Server{Auth: asked}, ui.Field{Placeholder: ui.Kept(ctx, kept)}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -159,7 +154,8 @@ func Credentials(asked *v1.ServerAuth, kept bool) templ.Component {
 	})
 }
 
-func credentials(method string, auth *v1.ServerAuth, kept bool) templ.Component {
+// credentials makes each secret's control from like.
+func credentials(method string, server *v1.Server, like ui.Field) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -178,34 +174,34 @@ func credentials(method string, auth *v1.ServerAuth, kept bool) templ.Component 
 		ctx = templ.ClearChildren(ctx)
 		switch method {
 		case "bearer":
-			templ_7745c5c3_Err = secret("auth.bearer.token", tr.T(ctx, "Token", "令牌"), kept).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = secret(server, "auth.bearer.token", like).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case "api_key":
-			templ_7745c5c3_Err = secret("auth.api_key.key", tr.T(ctx, "API key", "API 密钥"), kept).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = secret(server, "auth.api_key.key", like).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case "basic":
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<div class=\"fields\">")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<div class=\"fields\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain("auth.basic.username", tr.T(ctx, "User name", "用户名"), auth.GetBasic().GetUsername()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "auth.basic.username", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = secret("auth.basic.password", tr.T(ctx, "Password", "密码"), kept).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = secret(server, "auth.basic.password", like).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "</div>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "</div>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case "client_credentials":
-			templ_7745c5c3_Err = client(method, auth.GetClientCredentials().GetClientId(), kept).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = client(method, server, like).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -219,7 +215,7 @@ func credentials(method string, auth *v1.ServerAuth, kept bool) templ.Component 
 	})
 }
 
-func settings(method string, auth *v1.ServerAuth, redirectURL string) templ.Component {
+func settings(method string, server *v1.Server, stored bool, redirectURL string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -238,29 +234,32 @@ func settings(method string, auth *v1.ServerAuth, redirectURL string) templ.Comp
 		ctx = templ.ClearChildren(ctx)
 		switch method {
 		case "api_key":
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "<div class=\"fields\">")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<div class=\"fields\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Input(ui.Field{Name: "auth.api_key.header", Label: tr.T(ctx, "Header", "请求头名称"), Value: auth.GetApiKey().GetHeader(), Placeholder: "X-API-Key", Literal: true, Hint: tr.T(ctx, "If empty, an OpenAPI server sends the key where its document says.", "留空时，OpenAPI 服务会按其文档指定的位置发送密钥。")}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(server, ui.Field{
+				Name: "auth.api_key.header", Placeholder: "X-API-Key", Literal: true,
+				Hint: tr.T(ctx, "If empty, an OpenAPI server sends the key where its document says.", "留空时，OpenAPI 服务会按其文档指定的位置发送密钥。"),
+			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain("auth.api_key.prefix", tr.T(ctx, "Prefix (optional)", "前缀（可选）"), auth.GetApiKey().GetPrefix()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "auth.api_key.prefix", Optional: true, Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "</div>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "</div>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case "client_credentials":
-			templ_7745c5c3_Err = tokenSettings(method, auth.GetClientCredentials().GetScopes()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tokenSettings(method, server, stored).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		case "authorization_code":
-			code := auth.GetAuthorizationCode()
+			registered := server.GetAuth().GetAuthorizationCode().GetClientId() != ""
 			templ_7745c5c3_Var7 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -273,20 +272,20 @@ func settings(method string, auth *v1.ServerAuth, redirectURL string) templ.Comp
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<p class=\"muted\">")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "<p class=\"muted\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var8 string
 				templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Register it with this redirect URL:", "注册时请填写这个回调地址："))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/authform/fields.templ`, Line: 76, Col: 114}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/authform/fields.templ`, Line: 83, Col: 114}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -294,21 +293,21 @@ func settings(method string, auth *v1.ServerAuth, redirectURL string) templ.Comp
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = client(method, code.GetClientId(), code.GetClientId() != "").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = client(method, server, ui.Field{Stored: registered}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = discovered("auth.authorization_code.authorization_url", tr.T(ctx, "Authorisation URL", "授权地址")).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = discovered(server, "auth.authorization_code.authorization_url", stored).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = tokenSettings(method, code.GetScopes()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = tokenSettings(method, server, stored).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ui.Fold("oauth-client", tr.T(ctx, "Use a client that I registered", "使用我自己注册的客户端"), code.GetClientId() != "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Fold("oauth-client", tr.T(ctx, "Use a client that I registered", "使用我自己注册的客户端"), registered).Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -317,7 +316,7 @@ func settings(method string, auth *v1.ServerAuth, redirectURL string) templ.Comp
 	})
 }
 
-func client(method, id string, kept bool) templ.Component {
+func client(method string, server *v1.Server, like ui.Field) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -334,19 +333,19 @@ func client(method, id string, kept bool) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<div class=\"fields\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<div class=\"fields\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = plain("auth."+method+".client_id", tr.T(ctx, "Client id", "客户端 ID"), id).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "auth." + method + ".client_id", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = secret("auth."+method+".client_secret", tr.T(ctx, "Client secret", "客户端密钥"), kept).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = secret(server, "auth."+method+".client_secret", like).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "</div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "</div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -354,7 +353,7 @@ func client(method, id string, kept bool) templ.Component {
 	})
 }
 
-func tokenSettings(method string, scopes []string) templ.Component {
+func tokenSettings(method string, server *v1.Server, stored bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -371,36 +370,11 @@ func tokenSettings(method string, scopes []string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = discovered("auth."+method+".token_url", tr.T(ctx, "Token URL", "令牌地址")).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = discovered(server, "auth."+method+".token_url", stored).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = plain("auth."+method+".scopes", tr.T(ctx, "Scopes, separated by spaces", "权限范围（用空格分隔）"), strings.Join(scopes, " ")).Render(ctx, templ_7745c5c3_Buffer)
-		if templ_7745c5c3_Err != nil {
-			return templ_7745c5c3_Err
-		}
-		return nil
-	})
-}
-
-func plain(name, label, value string) templ.Component {
-	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
-		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
-		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
-			return templ_7745c5c3_CtxErr
-		}
-		templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
-		if !templ_7745c5c3_IsBuffer {
-			defer func() {
-				templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err == nil {
-					templ_7745c5c3_Err = templ_7745c5c3_BufErr
-				}
-			}()
-		}
-		ctx = templ.InitializeContext(ctx)
-		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: name, Label: label, Value: value, Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "auth." + method + ".scopes", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -408,7 +382,7 @@ func plain(name, label, value string) templ.Component {
 	})
 }
 
-func discovered(name, label string) templ.Component {
+func discovered(server *v1.Server, path string, stored bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -425,7 +399,7 @@ func discovered(name, label string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: name, Label: label, Literal: true, Hint: tr.T(ctx, "If you have never set it, Queqiao asks the server.", "如果从未填写，鹊桥会向服务自动获取。")}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: path, Literal: true, Stored: stored, Hint: tr.T(ctx, "If none is stored, Queqiao asks the server.", "没有保存该地址时，鹊桥会向服务自动获取。")}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -434,7 +408,7 @@ func discovered(name, label string) templ.Component {
 }
 
 // secret is filled as "new-password" so that a browser does not offer it the console's own.
-func secret(name, label string, kept bool) templ.Component {
+func secret(server *v1.Server, path string, like ui.Field) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -451,7 +425,8 @@ func secret(name, label string, kept bool) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: name, Label: label, Type: "password", Fill: "new-password", Placeholder: ui.Kept(ctx, kept)}).Render(ctx, templ_7745c5c3_Buffer)
+		like.Name, like.Type, like.Fill = path, "password", "new-password"
+		templ_7745c5c3_Err = ui.Setting(server, like).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

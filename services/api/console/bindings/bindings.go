@@ -5,6 +5,9 @@ import (
 	"context"
 	"math"
 
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
@@ -107,36 +110,42 @@ func showBinding(ctx context.Context, r *web.Request) error {
 	}, bindingPage(p))
 }
 
-func update(ctx context.Context, r *web.Request, binding *v1.Binding, paths ...string) (*v1.Binding, error) {
-	return r.API.Bindings.UpdateBinding(ctx, &v1.UpdateBindingRequest{Binding: binding, UpdateMask: web.Mask(paths...)})
+// sender returns the function that sends an edited binding.
+func sender(ctx context.Context, r *web.Request, edited *v1.Binding) func(*fieldmaskpb.FieldMask) error {
+	return func(mask *fieldmaskpb.FieldMask) error {
+		_, err := r.API.Bindings.UpdateBinding(ctx, &v1.UpdateBindingRequest{Binding: edited, UpdateMask: mask})
+		return err
+	}
 }
 
 // saveSelection also serves the Shape buttons, so that leaving for a shape loses no tick.
 func saveSelection(ctx context.Context, r *web.Request) error {
-	binding, err := load(ctx, r)
+	stored, err := load(ctx, r)
 	if err != nil {
 		return err
 	}
-	binding.Version = r.Form.Version()
-	if err := readSelection(ctx, r, binding); err != nil {
+	edited := proto.CloneOf(stored)
+	if err := readSelection(ctx, r, edited); err != nil {
 		return err
 	}
-	saved, err := update(ctx, r, binding, "all_tools", "resources", "tools", "excluded_tools", "confirm")
-	switch {
+	if !r.Form.Bool("shape") {
+		return r.Save(ctx, stored, edited, endpointPath(stored), sender(ctx, r, edited))
+	}
+	changed, err := r.Form.Update(stored, edited, sender(ctx, r, edited))
+	switch next := shapePath(stored, r.Form.Exact("shape")); {
 	case err != nil:
 		return err
-	case !r.Form.Bool("shape"):
-		return r.Saved(ctx, endpointPath(binding))
-	case saved.GetVersion() == binding.GetVersion():
-		return r.Redirect(shapePath(binding, r.Form.Exact("shape")))
+	case changed:
+		return r.Done(next, tr.T(ctx, "Your choice of tools is saved.", "所选的工具已保存。"))
+	default:
+		return r.Redirect(next)
 	}
-	return r.Done(shapePath(binding, r.Form.Exact("shape")), tr.T(ctx, "Your choice of tools is saved.", "所选的工具已保存。"))
 }
 
 func setEnabled(enabled bool) web.Handler {
 	return func(ctx context.Context, r *web.Request) error {
 		binding := &v1.Binding{Id: r.ID(), Enabled: &enabled}
-		if _, err := update(ctx, r, binding, "enabled"); err != nil {
+		if err := sender(ctx, r, binding)(web.Mask("enabled")); err != nil {
 			return err
 		}
 		return r.Saved(ctx, r.Next(pathOf(binding)))

@@ -38,15 +38,13 @@ func showShape(ctx context.Context, r *web.Request) error {
 	}, shapePage(binding, tool, cmp.Or(binding.GetShapes()[name], &v1.ToolShape{}), gone))
 }
 
-// readShape returns what shapePage posted, or nil if the shape is to be removed.
-func readShape(form *web.Form) *v1.ToolShape {
+// readShape returns stored as shapePage leaves it, or nil if the shape is to be removed.
+func readShape(form *web.Form, stored *v1.ToolShape) *v1.ToolShape {
 	if form.Bool("remove") {
 		return nil
 	}
-	shape := &v1.ToolShape{
-		Name: form.Text("name"), Description: form.Text("description"), Pinned: map[string]string{},
-		Confirm: form.Confirm(), Favorite: form.Bool("favorite"),
-	}
+	shape := web.Edited(form, cmp.Or(stored, &v1.ToolShape{}))
+	shape.Pinned = map[string]string{}
 	for _, pin := range argform.Read(form) {
 		shape.Pinned[pin.Key] = string(pin.Value)
 	}
@@ -54,23 +52,17 @@ func readShape(form *web.Form) *v1.ToolShape {
 }
 
 func saveShape(ctx context.Context, r *web.Request) error {
-	form := &r.Form
-	shape := readShape(form)
-	binding, err := load(ctx, r)
+	stored, err := load(ctx, r)
 	if err != nil {
 		return err
 	}
-	shapes := map[string]*v1.ToolShape{}
-	maps.Copy(shapes, binding.GetShapes())
-	if shapes[r.Query("tool")] = shape; proto.Size(shape) == 0 {
-		delete(shapes, r.Query("tool"))
+	edited, tool := proto.CloneOf(stored), r.Query("tool")
+	if edited.Shapes == nil {
+		edited.Shapes = map[string]*v1.ToolShape{}
 	}
-	binding.Shapes, binding.Version = shapes, form.Version()
-	if err := form.Err(); err != nil {
-		return err
+	edited.Shapes[tool] = readShape(&r.Form, stored.GetShapes()[tool])
+	if proto.Size(edited.Shapes[tool]) == 0 {
+		delete(edited.Shapes, tool)
 	}
-	if _, err := update(ctx, r, binding, "shapes"); err != nil {
-		return err
-	}
-	return r.Saved(ctx, pathOf(binding))
+	return r.Save(ctx, stored, edited, pathOf(stored), sender(ctx, r, edited))
 }

@@ -75,14 +75,14 @@ func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape, gone boo
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ui.Input(ui.Field{Name: "name", Label: tr.T(ctx, "Tool name", "工具名"), Value: shape.GetName(), Placeholder: tool.GetName(), Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.Setting(shape, ui.Field{Name: "name", Placeholder: tool.GetName(), Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ui.TextArea(ui.Field{
-					Name: "description", Label: tr.T(ctx, "What it does, for the model", "工具说明（给模型看）"), Value: shape.GetDescription(), Placeholder: tool.GetDescription(),
+				templ_7745c5c3_Err = ui.Setting(shape, ui.Field{
+					Name: "description", Rows: 3, Placeholder: tool.GetDescription(),
 					Hint: tr.T(ctx, "The model chooses tools by this. Say when to use it, in the words that people speak.", "模型靠它来挑选工具。请用平时说话的方式写明何时使用。"),
-				}, 3).Render(ctx, templ_7745c5c3_Buffer)
+				}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -90,10 +90,7 @@ func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape, gone boo
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ui.Checkbox(ui.Field{
-					Name: "favorite", Label: tr.T(ctx, "Favourite", "常用"),
-					Hint: tr.T(ctx, "It stays in the list when the endpoint uses tool search.", "接入点开启工具搜索后，它仍会直接列出。"),
-				}, shape.GetFavorite()).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.Setting(shape, ui.Field{Name: "favorite", Hint: tr.T(ctx, "It stays in the list when the endpoint uses tool search.", "接入点开启工具搜索后，它仍会直接列出。")}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -126,7 +123,7 @@ func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape, gone boo
 							var templ_7745c5c3_Var5 string
 							templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Tools that the server added after this binding was made are held back if they take a pinned argument and do not pin it too.", "服务在此绑定建立之后新增的工具，如果也接受某个已固定的参数而自己没有固定，会暂不提供。"))
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/bindings/shape.templ`, Line: 34, Col: 294}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/bindings/shape.templ`, Line: 31, Col: 294}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 							if templ_7745c5c3_Err != nil {
@@ -160,7 +157,7 @@ func shapePage(binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape, gone boo
 					var templ_7745c5c3_Var6 string
 					templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Remove this shape", "移除这项调整"))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/bindings/shape.templ`, Line: 41, Col: 115}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/bindings/shape.templ`, Line: 38, Col: 115}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 					if templ_7745c5c3_Err != nil {

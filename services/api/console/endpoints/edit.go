@@ -3,6 +3,8 @@ package endpoints
 import (
 	"context"
 
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -17,42 +19,25 @@ func showSettings(ctx context.Context, r *web.Request) error {
 	return r.Page(ctx, frame(ctx, endpoint), settingsPage(endpoint))
 }
 
-// update changes the named fields, then goes back to where the form was, or to the endpoint.
-func update(ctx context.Context, r *web.Request, endpoint *v1.Endpoint, paths ...string) error {
-	endpoint.Id = r.ID()
-	if err := r.Form.Err(); err != nil {
-		return err
-	}
-	request := &v1.UpdateEndpointRequest{Endpoint: endpoint, UpdateMask: web.Mask(paths...), Clear: r.Form.List("clear")}
-	if _, err := r.API.Endpoints.UpdateEndpoint(ctx, request); err != nil {
-		return err
-	}
-	return r.Saved(ctx, r.Next(pathOf(endpoint)))
-}
-
 func saveSettings(ctx context.Context, r *web.Request) error {
-	form := &r.Form
-	return update(ctx, r, &v1.Endpoint{
-		Name: form.Text("name"), Description: form.Text("description"), Version: form.Version(),
-		Profile: v1.Profile(v1.Profile_value[form.Text("profile")]),
-		Options: &v1.EndpointOptions{
-			Deadline:        form.Seconds("options.deadline"),
-			MaxResultBytes:  form.Number("options.max_result_bytes"),
-			ListBudgetBytes: form.Number("options.list_budget_bytes"),
-			DisableTickets:  !form.Bool("tickets"),
-			SearchTools:     form.Bool("options.search_tools"),
-			RecordPayloads:  form.Bool("options.record_payloads"),
-		},
-	}, "name", "description", "profile", "options")
-}
-
-func replaceURL(ctx context.Context, r *web.Request) error {
-	return update(ctx, r, &v1.Endpoint{Url: r.Form.Text("url")}, "url")
+	stored, err := load(ctx, r)
+	if err != nil {
+		return err
+	}
+	edited := web.Edited(&r.Form, stored)
+	return r.Save(ctx, stored, edited, r.Next(pathOf(stored)), func(mask *fieldmaskpb.FieldMask) error {
+		_, err := r.API.Endpoints.UpdateEndpoint(ctx, &v1.UpdateEndpointRequest{Endpoint: edited, UpdateMask: mask, Clear: r.Form.Cleared()})
+		return err
+	})
 }
 
 func setEnabled(enabled bool) web.Handler {
 	return func(ctx context.Context, r *web.Request) error {
-		return update(ctx, r, &v1.Endpoint{Enabled: &enabled}, "enabled")
+		endpoint := &v1.Endpoint{Id: r.ID(), Enabled: &enabled}
+		if _, err := r.API.Endpoints.UpdateEndpoint(ctx, &v1.UpdateEndpointRequest{Endpoint: endpoint, UpdateMask: web.Mask("enabled")}); err != nil {
+			return err
+		}
+		return r.Saved(ctx, r.Next(pathOf(endpoint)))
 	}
 }
 

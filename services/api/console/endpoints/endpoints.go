@@ -25,7 +25,6 @@ func Mount(router *web.Router) {
 	router.Private("POST /endpoints/{id}/outlet", createOutletKey)
 	router.Private("GET /endpoints/{id}/settings", showSettings)
 	router.Private("POST /endpoints/{id}/settings", saveSettings)
-	router.Private("POST /endpoints/{id}/url", replaceURL)
 	router.Private("POST /endpoints/{id}/enable", setEnabled(true))
 	router.Private("POST /endpoints/{id}/disable", setEnabled(false))
 	router.Private("POST /endpoints/{id}/reconnect", reconnect)
@@ -59,9 +58,11 @@ func showNew(ctx context.Context, r *web.Request) error {
 
 // create is the first step of the guided flow, which every new endpoint goes through.
 func create(ctx context.Context, r *web.Request) error {
-	endpoint, err := r.API.Endpoints.CreateEndpoint(ctx, &v1.CreateEndpointRequest{
-		Endpoint: &v1.Endpoint{Name: r.Form.Text("name"), Url: r.Form.Text("url")},
-	})
+	posted := web.Edited(&r.Form, &v1.Endpoint{})
+	if err := r.Form.Err(); err != nil {
+		return err
+	}
+	endpoint, err := r.API.Endpoints.CreateEndpoint(ctx, &v1.CreateEndpointRequest{Endpoint: posted})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,8 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
+	"context"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -172,11 +174,11 @@ func newPage() templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = urlField().Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(&v1.Endpoint{}, urlField(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Input(ui.Field{Name: "name", Label: tr.T(ctx, "Name (optional)", "名称（可选）"), Placeholder: tr.T(ctx, "Living room", "客厅小智")}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(&v1.Endpoint{}, ui.Field{Name: "name", Optional: true, Placeholder: tr.T(ctx, "Living room", "客厅小智")}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -213,7 +215,7 @@ func newPage() templ.Component {
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "On xiaozhi.me: in the console, open your agent’s role settings (配置角色), then its MCP settings (MCP 设置), and press Get MCP Endpoint (获取 MCP 接入点).", "xiaozhi.me：在控制台打开智能体的“配置角色”，展开“MCP 设置”，点击“获取 MCP 接入点”。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 47, Col: 317}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 49, Col: 317}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {
@@ -226,7 +228,7 @@ func newPage() templ.Component {
 			var templ_7745c5c3_Var9 string
 			templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "On xiaozhi-esp32-server: open the agent’s role settings (配置角色), and press Edit Functions (编辑功能) beside intent recognition. The URL is at the bottom.", "xiaozhi-esp32-server：在智控台打开智能体的“配置角色”，点击“意图识别”右侧的“编辑功能”，地址在弹窗底部。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 48, Col: 344}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 50, Col: 344}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 			if templ_7745c5c3_Err != nil {
@@ -239,7 +241,7 @@ func newPage() templ.Component {
 			var templ_7745c5c3_Var10 string
 			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "If that server runs without its console, it logs the URL when it starts, after “mcp接入点是”.", "如果是没有智控台的单模块部署，地址在启动日志里“mcp接入点是”的后面。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 49, Col: 229}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 51, Col: 229}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 			if templ_7745c5c3_Err != nil {
@@ -291,7 +293,7 @@ func newPage() templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = ui.Input(ui.Field{Name: "name", Label: tr.T(ctx, "Name", "名称"), Required: true}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = ui.Setting(&v1.Endpoint{}, ui.Field{Name: "name", Required: true}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -321,32 +323,11 @@ func newPage() templ.Component {
 	})
 }
 
-func urlField() templ.Component {
-	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
-		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
-		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
-			return templ_7745c5c3_CtxErr
-		}
-		templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
-		if !templ_7745c5c3_IsBuffer {
-			defer func() {
-				templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err == nil {
-					templ_7745c5c3_Err = templ_7745c5c3_BufErr
-				}
-			}()
-		}
-		ctx = templ.InitializeContext(ctx)
-		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = ui.Input(ui.Field{
-			Name: "url", Label: tr.T(ctx, "Endpoint URL", "接入点地址"), Placeholder: "wss://api.xiaozhi.me/mcp/?token=…", Required: true, Literal: true,
-			Hint: tr.T(ctx, "It holds a token, so it is stored encrypted and never shown again.", "地址中含有令牌，会加密保存，之后不再显示。"),
-		}).Render(ctx, templ_7745c5c3_Buffer)
-		if templ_7745c5c3_Err != nil {
-			return templ_7745c5c3_Err
-		}
-		return nil
-	})
+func urlField(ctx context.Context) ui.Field {
+	return ui.Field{
+		Name: "url", Placeholder: "wss://api.xiaozhi.me/mcp/?token=…", Required: true, Literal: true,
+		Hint: tr.T(ctx, "It holds a token, so it is stored encrypted and never shown again.", "地址中含有令牌，会加密保存，之后不再显示。"),
+	}
 }
 
 var _ = templruntime.GeneratedTemplate

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/api/console/authform"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
@@ -50,7 +49,11 @@ func showListing(ctx context.Context, r *web.Request) error {
 }
 
 func subscribe(ctx context.Context, r *web.Request) error {
-	server, err := r.API.Market.Subscribe(ctx, &v1.SubscribeRequest{ListingId: r.ID(), Name: r.Form.Text("name"), Auth: authform.Read(&r.Form)})
+	posted := web.Edited(&r.Form, &v1.Server{})
+	if err := r.Form.Err(); err != nil {
+		return err
+	}
+	server, err := r.API.Market.Subscribe(ctx, &v1.SubscribeRequest{ListingId: r.ID(), Name: posted.GetName(), Auth: posted.GetAuth()})
 	if err != nil {
 		return err
 	}

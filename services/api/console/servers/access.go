@@ -38,7 +38,17 @@ func showDialIn(ctx context.Context, r *web.Request) error {
 	return showTab(ctx, r, dialInTab)
 }
 
+// issueDialInURL asks first once a program has connected, since a new URL cuts it off.
 func issueDialInURL(ctx context.Context, r *web.Request) error {
+	server, err := load(ctx, r)
+	if err != nil {
+		return err
+	}
+	status := server.GetStatus()
+	hasConnected := status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY || status.GetToolCount() > 0
+	if hasConnected && !r.Form.Bool("confirmed") {
+		return r.Show(ctx, confirmNewURL())
+	}
 	issued, err := r.API.DialIn.IssueDialInUrl(ctx, &v1.IssueDialInUrlRequest{ServerId: r.ID()})
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/a-h/templ"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/oauthmeta"
@@ -28,8 +29,8 @@ func showNew(kind v1.ServerKind) web.Handler {
 }
 
 func create(ctx context.Context, r *web.Request) error {
-	posted, _, err := readServer(r)
-	if err != nil {
+	posted := web.Edited(&r.Form, &v1.Server{})
+	if err := r.Form.Err(); err != nil {
 		return err
 	}
 	server, err := r.API.Servers.CreateServer(ctx, &v1.CreateServerRequest{Server: posted})
@@ -43,12 +44,19 @@ func create(ctx context.Context, r *web.Request) error {
 }
 
 // test tries the form of a new or a stored server without saving it.
-func test(ctx context.Context, r *web.Request) error {
-	posted, paths, err := readServer(r)
-	if err != nil {
+func test(ctx context.Context, r *web.Request) (err error) {
+	stored := &v1.Server{}
+	if r.ID() != "" {
+		if stored, err = load(ctx, r); err != nil {
+			return err
+		}
+	}
+	edited := web.Edited(&r.Form, stored)
+	if err := r.Form.Err(); err != nil {
 		return err
 	}
-	tested, err := r.API.Servers.TestServer(ctx, &v1.TestServerRequest{Server: posted, UpdateMask: web.Mask(paths...), Clear: r.Form.List("clear")})
+	paths := append(r.Form.Changed(stored, edited), "name") // an empty mask would mean every field
+	tested, err := r.API.Servers.TestServer(ctx, &v1.TestServerRequest{Server: edited, UpdateMask: web.Mask(paths...), Clear: r.Form.Cleared()})
 	if err != nil {
 		return err
 	}
@@ -62,24 +70,25 @@ func showSettings(ctx context.Context, r *web.Request) error {
 }
 
 func saveSettings(ctx context.Context, r *web.Request) error {
-	posted, paths, err := readServer(r)
+	stored, err := load(ctx, r)
 	if err != nil {
 		return err
 	}
-	return update(ctx, r, posted, paths...)
+	edited := web.Edited(&r.Form, stored)
+	return r.Save(ctx, stored, edited, r.Next(pathOf(r.ID())), func(mask *fieldmaskpb.FieldMask) error {
+		_, err := r.API.Servers.UpdateServer(ctx, &v1.UpdateServerRequest{Server: edited, UpdateMask: mask, Clear: r.Form.Cleared()})
+		return err
+	})
 }
 
 func setEnabled(enabled bool) web.Handler {
 	return func(ctx context.Context, r *web.Request) error {
-		return update(ctx, r, &v1.Server{Id: r.ID(), Enabled: &enabled}, "enabled")
+		request := &v1.UpdateServerRequest{Server: &v1.Server{Id: r.ID(), Enabled: &enabled}, UpdateMask: web.Mask("enabled")}
+		if _, err := r.API.Servers.UpdateServer(ctx, request); err != nil {
+			return err
+		}
+		return r.Saved(ctx, r.Next(pathOf(r.ID())))
 	}
-}
-
-func update(ctx context.Context, r *web.Request, server *v1.Server, paths ...string) error {
-	if _, err := r.API.Servers.UpdateServer(ctx, &v1.UpdateServerRequest{Server: server, UpdateMask: web.Mask(paths...), Clear: r.Form.List("clear")}); err != nil {
-		return err
-	}
-	return r.Saved(ctx, r.Next(pathOf(r.ID())))
 }
 
 func confirmDelete(ctx context.Context, r *web.Request) error {

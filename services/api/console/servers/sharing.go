@@ -11,10 +11,20 @@ import (
 
 func showSharing(ctx context.Context, r *web.Request) error { return showTab(ctx, r, sharingTab) }
 
+func isShared(server *v1.Server) bool {
+	return server.GetPublication().GetPublished() || server.GetPublication().GetOffered()
+}
+
 // share publishes an admin's own server, and offers anyone else's for an admin to publish.
 func share(ctx context.Context, r *web.Request) error {
 	sharing := v1.CredentialSharing(v1.CredentialSharing_value[r.Form.Text("sharing")])
-	var err error
+	server, err := load(ctx, r)
+	if err != nil {
+		return err
+	}
+	if isShared(server) { // the form is offered only while it is not
+		return web.Stale.New()
+	}
 	if r.User().GetAdmin() {
 		_, err = r.API.Market.PublishServer(ctx, &v1.PublishServerRequest{ServerId: r.ID(), Sharing: sharing})
 	} else {

@@ -45,7 +45,7 @@ func sharingTab(server *v1.Server) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			if publication.GetPublished() || publication.GetOffered() {
+			if isShared(server) {
 				if publication.GetPublished() {
 					templ_7745c5c3_Err = ui.Say(ui.Good, tr.N(ctx, publication.GetSubscriberCount(), "Published, with %s subscriber.", "Published, with %s subscribers.", "已上架，有 %s 位订阅者。")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {

@@ -10,10 +10,7 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
@@ -22,11 +19,12 @@ import (
 
 // urlField is write-only: a stored URL is known by its host alone.
 func urlField(ctx context.Context, server *v1.Server, label, example string) ui.Field {
-	field := ui.Field{Name: "url", Label: label, Placeholder: cmp.Or(ui.Kept(ctx, server.GetId() != ""), example), Literal: true}
-	if server.GetId() == "" {
-		field.Required = server.GetKind() != v1.ServerKind_SERVER_KIND_OPENAPI
-	} else if server.GetHost() != "" {
-		field.Hint = tr.T(ctx, "Now at %s. Moving to another host drops the stored credentials.", "当前主机为 %s。换成其他主机后，已保存的凭据会被清除。", server.GetHost())
+	field := ui.Field{
+		Name: "url", Label: label, Placeholder: example, Literal: true,
+		Stored: server.GetId() != "", Required: server.GetKind() != v1.ServerKind_SERVER_KIND_OPENAPI,
+	}
+	if server.GetHost() != "" {
+		field.Hint = tr.T(ctx, "Now at %s. For another host, enter the credentials again.", "当前主机为 %s。换成其他主机时，需要重新填写凭据。", server.GetHost())
 	}
 	return field
 }
@@ -49,7 +47,7 @@ func sourceFields(server *v1.Server) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		kept := ui.Kept(ctx, server.GetId() != "")
+		stored := server.GetId() != ""
 		switch server.GetKind() {
 		case v1.ServerKind_SERVER_KIND_STDIO:
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p class=\"muted\">")
@@ -59,7 +57,7 @@ func sourceFields(server *v1.Server) templ.Component {
 			var templ_7745c5c3_Var2 string
 			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Runs an MCP server as a command, on the machine where Queqiao runs.", "在鹊桥所在的机器上，用命令启动一个 MCP 服务。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sources.templ`, Line: 30, Col: 171}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sources.templ`, Line: 28, Col: 171}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var2))
 			if templ_7745c5c3_Err != nil {
@@ -69,29 +67,28 @@ func sourceFields(server *v1.Server) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Input(ui.Field{Name: "stdio.command", Label: tr.T(ctx, "Program", "程序"), Placeholder: cmp.Or(kept, "python"), Required: kept == "", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-			templ_7745c5c3_Err = ui.TextArea(ui.Field{Name: "stdio.args", Label: tr.T(ctx, "Arguments, one a line", "参数（每行一个）"), Placeholder: cmp.Or(kept, "calculator.py"), Literal: true}, 3).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-			templ_7745c5c3_Err = clearBox(server, "stdio.args", tr.T(ctx, "Remove the stored arguments", "清除已保存的参数")).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-			templ_7745c5c3_Err = ui.Input(ui.Field{Name: "stdio.cwd", Label: tr.T(ctx, "Working directory (optional)", "工作目录（可选）"), Placeholder: kept, Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-			templ_7745c5c3_Err = clearBox(server, "stdio.cwd", tr.T(ctx, "Remove the stored directory", "清除已保存的目录")).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-			templ_7745c5c3_Err = ui.SecretPairs(ui.Field{Name: "stdio.env", Label: tr.T(ctx, "Environment variables", "环境变量")}, tr.T(ctx, "Add a variable", "添加变量"), slices.Sorted(maps.Keys(server.GetStdio().GetEnv()))).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
+			if ui.MayRunCommands(ctx) {
+				templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "stdio.command", Placeholder: "python", Required: true, Literal: true, Stored: stored}).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "stdio.args", Rows: 3, Placeholder: "calculator.py", Literal: true, Stored: stored}).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "stdio.cwd", Optional: true, Literal: true, Stored: stored}).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "stdio.env", AddLabel: tr.T(ctx, "Add a variable", "添加变量")}).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+			} else {
+				templ_7745c5c3_Err = ui.Say(ui.Idle, commandsAreForAdmins(ctx)).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
 			}
 		case v1.ServerKind_SERVER_KIND_OPENAPI:
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<p class=\"muted\">")
@@ -111,22 +108,18 @@ func sourceFields(server *v1.Server) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Input(urlField(ctx, server, tr.T(ctx, "Document URL", "文档地址"), "https://example.com/openapi.json")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(server, urlField(ctx, server, tr.T(ctx, "Document URL", "文档地址"), "https://example.com/openapi.json")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Input(ui.Field{Name: "openapi.document", Label: tr.T(ctx, "Or upload it, as JSON or YAML", "或上传 JSON、YAML 文件"), Type: "file"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "openapi.document", Type: "file", Hint: tr.T(ctx, "JSON or YAML, in place of a URL.", "JSON 或 YAML 文件，可代替文档地址。")}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Input(ui.Field{
-				Name: "openapi.base_url", Label: tr.T(ctx, "Base URL", "基础地址"), Placeholder: kept, Literal: true,
+			templ_7745c5c3_Err = ui.Setting(server, ui.Field{
+				Name: "openapi.base_url", Literal: true, Stored: stored,
 				Hint: tr.T(ctx, "Needed only if the document does not say where the API is.", "仅当文档没有写明接口地址时才需要填写。"),
 			}).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-			templ_7745c5c3_Err = clearBox(server, "openapi.base_url", tr.T(ctx, "Remove the stored base URL", "清除已保存的基础地址")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -138,7 +131,7 @@ func sourceFields(server *v1.Server) templ.Component {
 			var templ_7745c5c3_Var4 string
 			templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Describe each request by hand, for an HTTP API that has no document.", "为没有文档的 HTTP 接口手动定义每个请求。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sources.templ`, Line: 47, Col: 164}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sources.templ`, Line: 46, Col: 164}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 			if templ_7745c5c3_Err != nil {
@@ -148,7 +141,7 @@ func sourceFields(server *v1.Server) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Input(urlField(ctx, server, tr.T(ctx, "Base URL", "基础地址"), "https://example.com/api")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(server, urlField(ctx, server, tr.T(ctx, "Base URL", "基础地址"), "https://example.com/api")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -160,7 +153,7 @@ func sourceFields(server *v1.Server) templ.Component {
 			var templ_7745c5c3_Var5 string
 			templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "For tools at home, which Queqiao cannot reach: they connect to a URL that you get next.", "适合鹊桥访问不到的内网工具：由它们主动连接下一步生成的地址。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sources.templ`, Line: 50, Col: 216}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sources.templ`, Line: 49, Col: 216}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 			if templ_7745c5c3_Err != nil {
@@ -171,7 +164,7 @@ func sourceFields(server *v1.Server) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		default:
-			templ_7745c5c3_Err = ui.Input(urlField(ctx, server, tr.T(ctx, "MCP URL", "MCP 地址"), "https://example.com/mcp")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Setting(server, urlField(ctx, server, tr.T(ctx, "MCP URL", "MCP 地址"), "https://example.com/mcp")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -180,35 +173,14 @@ func sourceFields(server *v1.Server) templ.Component {
 	})
 }
 
-// clearBox removes a stored write-only value, which an empty field would keep.
-func clearBox(server *v1.Server, path, label string) templ.Component {
-	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
-		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
-		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
-			return templ_7745c5c3_CtxErr
-		}
-		templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
-		if !templ_7745c5c3_IsBuffer {
-			defer func() {
-				templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err == nil {
-					templ_7745c5c3_Err = templ_7745c5c3_BufErr
-				}
-			}()
-		}
-		ctx = templ.InitializeContext(ctx)
-		ctx = templ.ClearChildren(ctx)
-		if server.GetId() != "" {
-			templ_7745c5c3_Err = ui.Checkbox(ui.Field{Name: "clear", Value: path, Label: label}, false).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
-		}
-		return nil
-	})
+func commandsAreForAdmins(ctx context.Context) string {
+	return tr.T(ctx, "Only an admin may set a command, and only in an admin’s tenant. You can run it on your own machine and connect it as a dial-in server.",
+		"只有管理员可以在管理员的租户中设置命令。你可以在自己的机器上运行它，再作为拨入服务连入。")
 }
 
-func httpToolsFields(source *v1.HttpToolsSource) templ.Component {
+const httpToolsPath = "http_tools.tools"
+
+func httpToolsFields(server *v1.Server) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -229,12 +201,12 @@ func httpToolsFields(source *v1.HttpToolsSource) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		var templ_7745c5c3_Var8 string
-		templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Tools", "工具"))
+		var templ_7745c5c3_Var7 string
+		templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Label(ctx, server, httpToolsPath))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sources.templ`, Line: 65, Col: 40}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sources.templ`, Line: 64, Col: 48}
 		}
-		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
+		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -242,7 +214,7 @@ func httpToolsFields(source *v1.HttpToolsSource) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Var9 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
+		templ_7745c5c3_Var8 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
 			if !templ_7745c5c3_IsBuffer {
@@ -254,8 +226,8 @@ func httpToolsFields(source *v1.HttpToolsSource) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			for _, tool := range source.GetTools() {
-				templ_7745c5c3_Err = httpToolFields(tool).Render(ctx, templ_7745c5c3_Buffer)
+			for i, tool := range server.GetHttpTools().GetTools() {
+				templ_7745c5c3_Err = httpToolFields(tool, i).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -264,15 +236,15 @@ func httpToolsFields(source *v1.HttpToolsSource) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if source == nil {
-				templ_7745c5c3_Err = httpToolFields(nil).Render(ctx, templ_7745c5c3_Buffer)
+			if server.GetId() == "" {
+				templ_7745c5c3_Err = httpToolFields(nil, -1).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = ui.Rows(tr.T(ctx, "Add a tool", "添加工具"), httpToolFields(nil)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Rows(httpToolsPath, tr.T(ctx, "Add a tool", "添加工具"), httpToolFields(nil, -1)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -280,10 +252,7 @@ func httpToolsFields(source *v1.HttpToolsSource) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{
-			Name: "http_tools.unreachable_message", Label: tr.T(ctx, "What to say when nothing answers (optional)", "连不上时的提示语（可选）"),
-			Value: source.GetUnreachableMessage(), Placeholder: tr.T(ctx, "The game is not running.", "游戏没有运行。"),
-		}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "http_tools.unreachable_message", Optional: true, Placeholder: tr.T(ctx, "The game is not running.", "游戏没有运行。")}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -291,7 +260,7 @@ func httpToolsFields(source *v1.HttpToolsSource) templ.Component {
 	})
 }
 
-func httpToolFields(tool *v1.HttpTool) templ.Component {
+func httpToolFields(tool *v1.HttpTool, index int) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -308,61 +277,70 @@ func httpToolFields(tool *v1.HttpTool) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "<div class=\"subform stack\" data-row><div class=\"fields\">")
+		const prefix = httpToolsPath + "."
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 13, "<div class=\"subform stack\" data-row>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.name", Label: tr.T(ctx, "Tool name", "工具名"), Value: tool.GetName(), Placeholder: "get_temperature", Required: true, Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.RowIndex(httpToolsPath, index).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.method", Label: tr.T(ctx, "Method", "请求方法"), Value: tool.GetMethod(), Placeholder: "GET", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<div class=\"fields\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "</div>")
+		templ_7745c5c3_Err = ui.Setting(tool, ui.Field{Prefix: prefix, Name: "name", Placeholder: "get_temperature", Required: true, Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.TextArea(ui.Field{Name: "tools.description", Label: tr.T(ctx, "What it does, for the model", "工具说明（给模型看）"), Value: tool.GetDescription()}, 2).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(tool, ui.Field{Prefix: prefix, Name: "method", Placeholder: "GET", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{
-			Name: "tools.path", Label: tr.T(ctx, "Path and query", "路径和查询参数"), Value: tool.GetPath(), Placeholder: "/rooms/{room}/temperature", Literal: true,
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "</div>")
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = ui.Setting(tool, ui.Field{Prefix: prefix, Name: "description", Rows: 2, Hint: tr.T(ctx, "The model reads this.", "这是给模型看的。")}).Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
+		templ_7745c5c3_Err = ui.Setting(tool, ui.Field{
+			Prefix: prefix, Name: "path", Placeholder: "/rooms/{room}/temperature", Literal: true,
 			Hint: tr.T(ctx, "Here and in the body, {name} stands for an argument.", "在这里和请求体中，{name} 代表一个参数。"),
 		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.TextArea(ui.Field{
-			Name: "tools.input_schema", Label: tr.T(ctx, "Arguments, as a JSON Schema", "参数定义（JSON Schema）"), Value: tool.GetInputSchema(), Literal: true,
+		templ_7745c5c3_Err = ui.Setting(tool, ui.Field{
+			Prefix: prefix, Name: "input_schema", Rows: 3, Literal: true, Hint: tr.T(ctx, "A JSON Schema.", "JSON Schema 格式。"),
 			Placeholder: `{"type": "object", "properties": {"room": {"type": "string"}}, "required": ["room"]}`,
-		}, 3).Render(ctx, templ_7745c5c3_Buffer)
+		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.TextArea(ui.Field{Name: "tools.body", Label: tr.T(ctx, "JSON body (optional)", "JSON 请求体（可选）"), Value: tool.GetBody(), Literal: true}, 2).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(tool, ui.Field{Prefix: prefix, Name: "body", Rows: 2, Optional: true, Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<div class=\"fields\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "<div class=\"fields\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.result_path", Label: tr.T(ctx, "Result field (optional)", "结果字段（可选）"), Value: tool.GetResultPath(), Placeholder: "data.value", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(tool, ui.Field{Prefix: prefix, Name: "result_path", Optional: true, Placeholder: "data.value", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.success_path", Label: tr.T(ctx, "Success flag (optional)", "成功标志（可选）"), Value: tool.GetSuccessPath(), Placeholder: "ok", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(tool, ui.Field{Prefix: prefix, Name: "success_path", Optional: true, Placeholder: "ok", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Input(ui.Field{Name: "tools.error_path", Label: tr.T(ctx, "Error field (optional)", "错误字段（可选）"), Value: tool.GetErrorPath(), Placeholder: "error", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Setting(tool, ui.Field{Prefix: prefix, Name: "error_path", Optional: true, Placeholder: "error", Literal: true}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "</div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "</div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -370,7 +348,7 @@ func httpToolFields(tool *v1.HttpTool) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "</div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "</div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -165,7 +165,7 @@ func Confirm(setting *bool, unset string) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		templ_7745c5c3_Err = Select(Field{
-			Name: "confirm", Label: tr.T(ctx, "Ask before running", "执行前先确认"), Value: confirmChoice(setting),
+			Name: "confirm", Label: Label(ctx, (*v1.Binding)(nil), "confirm"), Value: confirmChoice(setting),
 			Hint: tr.T(ctx, "This guards against a model’s slip, not against a hostile model.", "这能防止模型误操作，但防不了恶意的模型。"),
 		},
 			Option{Label: unset},

@@ -1,13 +1,7 @@
 package web
 
 import (
-	"slices"
-	"strings"
-
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
@@ -50,26 +44,4 @@ func NewAPI(conn grpc.ClientConnInterface) *API {
 		Tenants:   v1.NewTenantServiceClient(conn),
 		Users:     v1.NewUserServiceClient(conn),
 	}
-}
-
-// Mask names the fields that an update changes.
-func Mask(paths ...string) *fieldmaskpb.FieldMask { return &fieldmaskpb.FieldMask{Paths: paths} }
-
-// Changed names those of paths at which a form differs from what is stored, and is nil if there is none.
-// Send it with the form's version: the registry then refuses a form that another edit has overtaken.
-func Changed(stored, form proto.Message, paths ...string) *fieldmaskpb.FieldMask {
-	paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return valueAt(stored, path).Equal(valueAt(form, path)) })
-	if len(paths) == 0 {
-		return nil
-	}
-	return Mask(paths...)
-}
-
-func valueAt(m proto.Message, path string) protoreflect.Value {
-	value := protoreflect.ValueOfMessage(m.ProtoReflect())
-	for name := range strings.SplitSeq(path, ".") {
-		message := value.Message()
-		value = message.Get(message.Descriptor().Fields().ByName(protoreflect.Name(name)))
-	}
-	return value
 }

@@ -43,6 +43,11 @@ var (
 		EN: "Enter a number of seconds, such as 30.",
 		ZH: "请输入秒数，例如 30。",
 	}
+	repeatedName = &cause.Kind{
+		Code: "form_name_repeated", Status: codes.InvalidArgument,
+		EN: "Two rows have this name. Remove or rename one.",
+		ZH: "有两行使用了这个名称，请删除或修改其中一行。",
+	}
 	emptyFile = &cause.Kind{
 		Code: "form_file_empty", Status: codes.InvalidArgument,
 		EN: "This file is empty.",
@@ -123,17 +128,6 @@ func (f *Form) Rows(names ...string) []Form {
 		}
 	}
 	return rows
-}
-
-// Pairs returns what ui.SecretPairs posted.
-func (f *Form) Pairs(name string) map[string]string {
-	pairs := map[string]string{}
-	for _, row := range f.Rows(name+".key", name+".value") {
-		if key, value := row.Text(name+".key"), row.Text(name+".value"); key != "" || value != "" {
-			pairs[key] = value
-		}
-	}
-	return pairs
 }
 
 // Number returns a whole number, and 0 for an empty field.

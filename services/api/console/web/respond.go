@@ -101,6 +101,14 @@ func (r *Request) Saved(ctx context.Context, address string) error {
 	return r.Done(address, tr.T(ctx, "Saved.", "已保存。"))
 }
 
+// SavedIf is Saved for a form that may have been sent as it was.
+func (r *Request) SavedIf(ctx context.Context, changed bool, address string) error {
+	if !changed {
+		return r.Done(address, tr.T(ctx, "Nothing was changed.", "没有任何改动。"))
+	}
+	return r.Saved(ctx, address)
+}
+
 func (r *Request) page(ctx context.Context, code int, page ui.Page, content templ.Component) error {
 	if r.raw.Header.Get(liveHeader) == "" { // which would take the notice and never show it
 		r.visit.Notice = r.TakeCookie(noticeCookie)
@@ -135,7 +143,7 @@ func (r *Request) fail(ctx context.Context, err error) {
 	why, code := cause.Of(err), runtime.HTTPStatusFromCode(status.Code(err))
 	// These components can fail only when ctx ends, and then nobody is waiting.
 	if r.inPlace() {
-		r.Writer.Header().Set(fieldHeader, why.GetField())
+		r.Writer.Header().Set(fieldHeader, url.PathEscape(why.GetField())) // a path may end in any key of a map
 		_ = r.fragment(ctx, code, ui.Failure(tr.Cause(ctx, why)))
 		return
 	}

@@ -7,6 +7,25 @@ import { refresh } from "./live.js";
 import { localizeTimes } from "./times.js";
 
 /**
+ * Finds the value to enter in a map such as "headers": that of the key in path, as in "headers.X-Key",
+ * or else the first that is empty, a renamed row's before any other.
+ * @param {HTMLFormElement} form
+ * @param {string} path
+ */
+function pairFor(form, path) {
+  for (const pairs of all(form, "[data-pairs]", HTMLElement)) {
+    const marker = `.${pairs.dataset.pairs}.`;
+    const at = `.${path}.`.indexOf(marker);
+    if (at < 0) continue;
+    const named = `.${path}`.slice(at + marker.length).toLowerCase();
+    const rows = all(pairs, "[data-row]", HTMLElement).map((row) => all(row, "input", HTMLInputElement));
+    const empty = rows.filter(([key, value]) => key.value && !value.value);
+    const row = named ? rows.findLast(([key]) => key.value.trim().toLowerCase() === named) : undefined;
+    return (row ?? empty.find(([key]) => key.value !== key.defaultValue) ?? empty[0] ?? rows.at(-1))?.[1];
+  }
+}
+
+/**
  * Finds the control for a field path such as "server.auth.bearer.token", by its longest tail.
  * An index, as in "http_tools.tools[1].path", chooses among the rows that have such a control.
  * @param {HTMLFormElement} form
@@ -32,12 +51,12 @@ function show(form, html, field) {
   const answer = document.createElement("div");
   answer.id = "answer";
   answer.innerHTML = html;
-  const control = controlFor(form, field);
+  const control = pairFor(form, field) ?? controlFor(form, field);
   if (control) {
     control.closest("details")?.setAttribute("open", "");
     control.setAttribute("aria-invalid", "true");
     control.setAttribute("aria-errormessage", answer.id);
-    (control.closest("label") ?? control).after(answer);
+    (control.closest("label, .pair") ?? control).after(answer);
     control.focus();
   } else {
     (form.querySelector("[data-output]") ?? document.getElementById("output"))?.append(answer);
@@ -63,7 +82,7 @@ async function send(form, button) {
   if (next) return next;
   // Anything unmarked is a proxy's page, not ours to insert.
   if (!response.headers.has("Console-In-Place")) throw new Error(response.statusText);
-  show(form, await response.text(), response.headers.get("Console-Field") ?? "");
+  show(form, await response.text(), decodeURIComponent(response.headers.get("Console-Field") ?? ""));
   // Sending it again would make a second secret, and take the first off the page.
   if (form.querySelector("#answer [data-secret]")) {
     form.reset();
