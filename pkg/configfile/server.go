@@ -2,8 +2,10 @@ package configfile
 
 import (
 	"cmp"
+	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/serverkind"
 )
 
 var (
@@ -16,21 +18,18 @@ var (
 
 var urlSpellings = []string{"url", "baseUrl", "serverUrl", "httpUrl"}
 
-var serverKinds = map[string]v1.ServerKind{
-	"http":           v1.ServerKind_SERVER_KIND_HTTP,
-	"streamablehttp": v1.ServerKind_SERVER_KIND_HTTP,
-	"streamable":     v1.ServerKind_SERVER_KIND_HTTP,
-	"url":            v1.ServerKind_SERVER_KIND_HTTP,
-	"remote":         v1.ServerKind_SERVER_KIND_HTTP,
-	"sse":            v1.ServerKind_SERVER_KIND_SSE,
-	"modelscopesse":  v1.ServerKind_SERVER_KIND_SSE,
-	"stdio":          v1.ServerKind_SERVER_KIND_STDIO,
-	"local":          v1.ServerKind_SERVER_KIND_STDIO,
-	"openapi":        v1.ServerKind_SERVER_KIND_OPENAPI,
-	"swagger":        v1.ServerKind_SERVER_KIND_OPENAPI,
-	"httptools":      v1.ServerKind_SERVER_KIND_HTTP_TOOLS,
-	"dialin":         v1.ServerKind_SERVER_KIND_DIAL_IN,
-}
+// serverKinds are by each folded spelling of "type", and usualTypes lists one for each.
+var serverKinds, usualTypes = func() (map[string]v1.ServerKind, string) {
+	kinds := map[string]v1.ServerKind{}
+	var usual []string
+	for _, kind := range serverkind.All() {
+		for _, spelling := range kind.Types {
+			kinds[fold(spelling)] = kind.Value
+		}
+		usual = append(usual, kind.Types[0])
+	}
+	return kinds, strings.Join(usual, ", ")
+}()
 
 func readServer(o object, entry *v1.ConfigServer) {
 	server := entry.Server
@@ -70,6 +69,7 @@ func readServer(o object, entry *v1.ConfigServer) {
 	}
 }
 
+// readSource reads the settings that are a kind's own. A kind with none needs no case.
 func readSource(o object, entry *v1.ConfigServer) {
 	server := entry.Server
 	server.Kind = declaredKind(o)
@@ -80,7 +80,7 @@ func readSource(o object, entry *v1.ConfigServer) {
 		readHTTPTools(o, server)
 	case v1.ServerKind_SERVER_KIND_DIAL_IN:
 		entry.DialInToken = o.get("token").setting()
-	default:
+	case v1.ServerKind_SERVER_KIND_UNSPECIFIED, v1.ServerKind_SERVER_KIND_HTTP, v1.ServerKind_SERVER_KIND_SSE, v1.ServerKind_SERVER_KIND_STDIO:
 		readMCP(o, server)
 	}
 }
@@ -89,7 +89,7 @@ func declaredKind(o object) v1.ServerKind {
 	var first node
 	var kind v1.ServerKind
 	for _, n := range o.all("type", "transport", "transportType") {
-		declared := choose(n, serverKinds, "http, sse, stdio, openapi, http-tools, dial-in")
+		declared := choose(n, serverKinds, usualTypes)
 		if !first.present() {
 			first, kind = n, declared
 		} else if declared != kind && (!isRemote(declared) || !isRemote(kind)) {
@@ -99,9 +99,7 @@ func declaredKind(o object) v1.ServerKind {
 	return kind
 }
 
-func isRemote(kind v1.ServerKind) bool {
-	return kind == v1.ServerKind_SERVER_KIND_HTTP || kind == v1.ServerKind_SERVER_KIND_SSE
-}
+func isRemote(kind v1.ServerKind) bool { return serverkind.Of(kind).RemoteMCP }
 
 // readMCP trusts what the entry holds above its declared type, which decides only between the two.
 func readMCP(o object, server *v1.Server) {

@@ -136,7 +136,7 @@ func TestSubscribersBringTheirOwnCredentials(t *testing.T) {
 	try(bob.UpdateServer(ctx, &v1.UpdateServerRequest{Server: &v1.Server{Id: subscription, Auth: bearer("unasked")}})).fails(t, "subscription_auth")
 
 	// Neither bob's key nor ann's follows the listing to another origin.
-	try(ann.UpdateServer(ctx, &v1.UpdateServerRequest{Server: &v1.Server{Id: id, Url: "https://new.test", Auth: apiKey("ann's", "X-Key")}})).ok(t)
+	try(ann.UpdateServer(ctx, &v1.UpdateServerRequest{Server: &v1.Server{Id: id, Url: "https://new.test", Auth: apiKey("ann's", "X-Key")}, UpdateMask: paths("url", "auth", "headers")})).ok(t)
 	publish(t, r, ann, id, perSubscriber)
 	same(t, "sent after a move", sent(), &v1.Server{Auth: apiKey("", "X-Key")})
 	try(bob.UpdateServer(ctx, &v1.UpdateServerRequest{Server: &v1.Server{Id: subscription, Auth: apiKey("bob's new", "")}})).ok(t)

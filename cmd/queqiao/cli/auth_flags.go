@@ -39,8 +39,8 @@ func (a *authFlags) declare(cmd *cobra.Command) {
 	f.text(&a.header, "auth-header", "auth", "header that carries the key (default X-API-Key, or where an OpenAPI document says)")
 	f.text(&a.prefix, "auth-prefix", "auth", "word that goes before the key")
 	f.text(&a.clientID, "client-id", "auth", "OAuth client id")
-	f.text(&a.tokenURL, "token-url", "auth", "OAuth token URL, if it cannot be discovered")
-	f.text(&a.authorizationURL, "authorization-url", "auth", "OAuth sign-in URL, if it cannot be discovered")
+	f.text(&a.tokenURL, "token-url", "auth", `OAuth token URL, if it cannot be discovered; "" removes it`)
+	f.text(&a.authorizationURL, "authorization-url", "auth", `OAuth sign-in URL, if it cannot be discovered; "" removes it`)
 	f.list(&a.scopes, "scope", "auth", "OAuth scopes")
 }
 

@@ -66,7 +66,7 @@ func serverUpdate() *cobra.Command {
 		if server.Id, err = s.id(serverKind, args[0]); err != nil {
 			return err
 		}
-		request.Clear = replaced(request.UpdateMask.GetPaths())
+		request.Clear = replaced(s, request.UpdateMask.GetPaths())
 		return s.showDiscovered(s.servers().UpdateServer(s.ctx, request))
 	})
 	f := flags.declare(cmd)

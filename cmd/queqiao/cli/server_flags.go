@@ -87,11 +87,21 @@ func (flags *serverFlags) read(s *session, args []string) (server *v1.Server, pa
 	return server, append(paths, stdioPaths...), flags.readHTTPAPI(s)
 }
 
-// replaced returns the write-only fields among paths. An empty one would otherwise keep its stored value.
-func replaced(paths []string) []string {
-	return slices.DeleteFunc([]string{"stdio.args", "stdio.cwd", "openapi.base_url"}, func(path string) bool {
+// replaced returns the write-only fields that were given. An empty one would otherwise keep its stored value.
+func replaced(s *session, paths []string) []string {
+	cleared := slices.DeleteFunc([]string{"stdio.args", "stdio.cwd", "openapi.base_url"}, func(path string) bool {
 		return !slices.Contains(paths, path)
 	})
+	if s.given("token-url") {
+		cleared = append(cleared, "auth.client_credentials.token_url", "auth.authorization_code.token_url")
+	}
+	if s.given("authorization-url") {
+		cleared = append(cleared, "auth.authorization_code.authorization_url")
+	}
+	if s.given("secret") {
+		cleared = append(cleared, "auth.basic.password", "auth.authorization_code.client_secret")
+	}
+	return cleared
 }
 
 func (flags *serverFlags) readAuthority(s *session) (string, error) {

@@ -24,7 +24,7 @@ func serverTest() *cobra.Command {
 			server.Name = "test"
 		} else if server.Id, err = s.id(serverKind, args[0]); err == nil {
 			request.UpdateMask, err = s.mask(append(paths, "id")...)
-			request.Clear = replaced(request.UpdateMask.GetPaths())
+			request.Clear = replaced(s, request.UpdateMask.GetPaths())
 		}
 		if err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -118,6 +119,5 @@ func (t *target) discover(ctx context.Context) (*Provider, error) {
 	if err != nil || address.Host == "" {
 		return nil, nothingToDiscover.New()
 	}
-	kind := t.server.GetKind()
-	return Discover(ctx, t.http, Server{URL: address, SpeaksMCP: kind == v1.ServerKind_SERVER_KIND_HTTP || kind == v1.ServerKind_SERVER_KIND_SSE})
+	return Discover(ctx, t.http, Server{URL: address, SpeaksMCP: serverkind.Of(t.server.GetKind()).RemoteMCP})
 }

@@ -11,6 +11,9 @@ func (s *Service) ListAllServers(ctx context.Context, req *v1.ListAllServersRequ
 	if req.GetOffered() {
 		query.Where("offered")
 	}
+	if id := req.GetServerId(); id != "" {
+		query.Where("id = ?", id)
+	}
 	rows, next, err := query.Run(ctx, s.Store, req, "")
 	if err != nil {
 		return nil, err

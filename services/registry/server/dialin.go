@@ -12,6 +12,7 @@ import (
 	"queqiao/pkg/cause"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
@@ -60,7 +61,7 @@ func (s *Service) replaceToken(ctx context.Context, serverID string, digest []by
 		if err != nil {
 			return err
 		}
-		if v1.ServerKind(server.Kind) != v1.ServerKind_SERVER_KIND_DIAL_IN {
+		if !serverkind.Of(v1.ServerKind(server.Kind)).DialsIn {
 			return notDialIn.New().On("server_id")
 		}
 		held, err := tx.DialInToken(ctx, serverID)

@@ -2,18 +2,27 @@ package server
 
 import (
 	"cmp"
-	"maps"
 	"net"
+	"slices"
 	"strings"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
+	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/registry/resource"
-	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
+	"queqiao/services/toolrunner/openapi"
 )
+
+var secretNeeded = &cause.Kind{
+	Code: "secret_needed_again", Status: codes.InvalidArgument,
+	EN: "This change would send the stored %q to another host or port. Enter it again, or remove it.",
+	ZH: "此修改会把已保存的“%s”发往另一个主机或端口。请重新填写，或将其移除。",
+}
 
 // A Change is a request to change a stored server, or to try a change.
 type Change interface {
@@ -22,153 +31,117 @@ type Change interface {
 	GetClear() []string
 }
 
-// Edit returns the settings that a masked update leaves. A write-only value that it leaves
-// empty keeps the stored one, unless that would send a credential somewhere new.
-func Edit(st *store.Store, row db.Server, change Change) (Settings, error) {
-	stored, err := Stored(st, row)
-	if err != nil {
-		return Settings{}, err
-	}
+// editRow returns the settings that a change leaves in row, which has stored.
+func editRow(row db.Server, stored *v1.Server, change Change) (Settings, error) {
 	if row.ListingID != nil {
 		return editSubscription(stored, change)
 	}
 	return edit(stored, change)
 }
 
+// edit is resource.Update, but refuses to keep a credential that would be sent somewhere new.
 func edit(stored *v1.Server, change Change) (Settings, error) {
 	kept, err := resource.Without(stored, change.GetClear())
 	if err != nil {
 		return Settings{}, err
 	}
-	// Editing a redacted copy leaves only the secrets that the update gives.
-	shown, next := withoutSecrets(stored), withoutSecrets(stored)
-	if err := resource.ApplyMask(next, change.GetServer(), change.GetUpdateMask()); err != nil {
+	given, err := resource.Merge(stored, change.GetServer(), change.GetUpdateMask())
+	if err != nil {
 		return Settings{}, err
 	}
-	if next.Kind = cmp.Or(next.GetKind(), stored.GetKind()); next.Kind != stored.GetKind() {
-		dropLeftovers(next, shown)
+	if given.Kind = cmp.Or(given.GetKind(), stored.GetKind()); given.Kind != stored.GetKind() {
+		dropLeftovers(given, kept)
 	}
-	keepDestination(next, kept)
-	for tool, shape := range next.GetToolDefaults().GetShapes() {
-		keepValues(shape.GetPinned(), stored.GetToolDefaults().GetShapes()[tool].GetPinned(), strings.Clone)
+	if given.GetUrl() != "" || given.GetOpenapi().GetDocument() != "" { // either one replaces the other
+		kept.Url, kept.Openapi = "", &v1.OpenApiSource{BaseUrl: kept.GetOpenapi().GetBaseUrl()}
 	}
-	if moved(stored, next) {
-		dropCredentials(next, shown)
-	} else {
-		keepValues(next.GetHeaders(), stored.GetHeaders(), strings.ToLower)
-		keepAuth(next.GetAuth(), stored.GetAuth())
+	next := proto.CloneOf(given)
+	if err := resource.KeepSecrets(next, kept); err != nil {
+		return Settings{}, err
 	}
-	return checkEdit(next, stored)
-}
-
-// withoutSecrets returns a copy of s without its write-only values.
-func withoutSecrets(s *v1.Server) *v1.Server {
-	s = proto.CloneOf(s)
-	s.Url, s.Openapi = "", nil
-	for name := range s.GetHeaders() {
-		s.Headers[name] = ""
+	settings, err := complete(next, stored)
+	if err != nil {
+		return Settings{}, err
 	}
-	for _, secret := range authSecrets(s.GetAuth()) {
-		*secret = ""
-	}
-	for _, shape := range s.GetToolDefaults().GetShapes() {
-		for argument := range shape.GetPinned() {
-			shape.Pinned[argument] = ""
-		}
-	}
-	if s.GetStdio() != nil {
-		s.Stdio = &v1.StdioSource{Env: s.Stdio.GetEnv()}
-		for name := range s.Stdio.GetEnv() {
-			s.Stdio.Env[name] = ""
-		}
-	}
-	return s
+	return settings, checkKept(stored, given, next)
 }
 
 // dropLeftovers removes what a server's former kind needed, unless the update gives it anew.
-func dropLeftovers(next, shown *v1.Server) {
-	if proto.Equal(next.GetStdio(), shown.GetStdio()) {
-		next.Stdio = nil
-	}
-	if proto.Equal(next.GetHttpTools(), shown.GetHttpTools()) {
-		next.HttpTools = nil
-	}
-	if !overHTTP(next.GetKind()) && proto.Equal(next.GetAuth(), shown.GetAuth()) {
-		next.Auth = nil
-	}
-	if !overHTTP(next.GetKind()) && next.GetCaCertificate() == shown.GetCaCertificate() {
-		next.CaCertificate = ""
+func dropLeftovers(given, kept *v1.Server) {
+	shown := resource.Redact(kept).ProtoReflect()
+	for _, name := range serverkind.Of(given.GetKind()).Foreign() {
+		field := serverField(name)
+		if given.ProtoReflect().Get(field).Equal(shown.Get(field)) {
+			given.ProtoReflect().Clear(field)
+		}
+		kept.ProtoReflect().Clear(field)
 	}
 }
 
-func keepDestination(next, stored *v1.Server) {
-	next.Url = strings.TrimSpace(next.GetUrl())
-	switch kind := next.GetKind(); {
-	case kind == v1.ServerKind_SERVER_KIND_STDIO:
-		given, was := next.GetStdio(), stored.GetStdio()
-		next.Stdio = &v1.StdioSource{
-			Command: cmp.Or(given.GetCommand(), was.GetCommand()), Args: given.GetArgs(),
-			Cwd: cmp.Or(given.GetCwd(), was.GetCwd()), Env: given.GetEnv(),
-		}
-		if len(given.GetArgs()) == 0 {
-			next.Stdio.Args = was.GetArgs()
-		}
-		keepValues(next.Stdio.Env, was.GetEnv(), strings.Clone)
-	case kind == v1.ServerKind_SERVER_KIND_OPENAPI:
-		given, was := next.GetOpenapi(), stored.GetOpenapi()
-		next.Openapi = &v1.OpenApiSource{Document: given.GetDocument(), BaseUrl: cmp.Or(given.GetBaseUrl(), was.GetBaseUrl())}
-		if next.GetUrl() == "" && given.GetDocument() == "" { // either one replaces the other
-			next.Url, next.Openapi.Document = stored.GetUrl(), was.GetDocument()
-		}
-	case overHTTP(kind):
-		next.Url = cmp.Or(next.GetUrl(), stored.GetUrl())
+// checkKept asks for a credential that next has kept from stored, if it would now go elsewhere.
+// given is next with only the secrets that the update gave.
+func checkKept(stored, given, next *v1.Server) error {
+	credentials := func(s *v1.Server) *v1.Server { return &v1.Server{Headers: s.GetHeaders(), Auth: s.GetAuth()} }
+	kept := resource.Diff(credentials(given), credentials(next))
+	if len(kept) > 0 && moved(stored, next) {
+		return resource.Fault(secretNeeded, next, kept[0].GetField())
 	}
+	for _, secret := range kept {
+		if strings.HasSuffix(secret.GetField(), ".client_secret") && tokenOrigin(stored) != tokenOrigin(next) {
+			// With no token URL, the server itself says where the secret goes.
+			if tokenOrigin(next) != "" || tokenOrigin(stored) != origin(next.GetUrl()) {
+				return resource.Fault(secretNeeded, next, secret.GetField())
+			}
+		}
+	}
+	return nil
 }
 
-// moved reports whether requests, and so credentials, may go to another origin than before.
-func moved(before, after *v1.Server) bool { return Destination(before) != Destination(after) }
+// Destination returns a text that changes whenever a server's requests may go to another origin.
+// Stored OAuth grants hold its fingerprint, so its form is fixed.
+func Destination(s *v1.Server) string {
+	parts := []string{origin(s.GetUrl()), origin(s.GetOpenapi().GetBaseUrl())}
+	if s.GetOpenapi().GetBaseUrl() == "" {
+		parts = append(parts, s.GetOpenapi().GetDocument()) // it names its own host
+	}
+	return strings.Join(parts, " ")
+}
 
-func origin(value string) string {
-	parsed, err := parseURL(value)
-	if err != nil {
+// moved reports whether requests, and so credentials, may go to an origin that got none before.
+func moved(before, after *v1.Server) bool {
+	if Destination(before) == Destination(after) {
+		return false
+	}
+	if !serverkind.Of(after.GetKind()).OverHTTP {
+		return true
+	}
+	was := origins(before)
+	return slices.ContainsFunc(origins(after), func(origin string) bool { return origin == "" || !slices.Contains(was, origin) })
+}
+
+// origins returns where a server's credentials are sent. An empty one stands for a place that is not known.
+func origins(s *v1.Server) (found []string) {
+	if s.GetUrl() != "" {
+		found = append(found, origin(s.GetUrl()))
+	}
+	if api := s.GetOpenapi(); api.GetBaseUrl() != "" {
+		found = append(found, origin(api.GetBaseUrl()))
+	} else if api.GetDocument() != "" {
+		found = append(found, origin(openapi.UploadedBase(api.GetDocument())))
+	}
+	return found
+}
+
+// tokenOrigin is where an OAuth client's secret is sent, if the settings say.
+func tokenOrigin(s *v1.Server) string {
+	return origin(s.GetAuth().GetClientCredentials().GetTokenUrl() + s.GetAuth().GetAuthorizationCode().GetTokenUrl())
+}
+
+func origin(address string) string {
+	parsed := resource.ParseHTTPURL(address)
+	if parsed == nil {
 		return ""
 	}
 	port := cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])
 	return parsed.Scheme + "://" + net.JoinHostPort(strings.ToLower(parsed.Hostname()), port)
-}
-
-func dropCredentials(next, shown *v1.Server) {
-	maps.DeleteFunc(next.Headers, func(_, value string) bool { return value == "" })
-	if !proto.Equal(next.GetAuth(), shown.GetAuth()) {
-		return
-	}
-	if code := next.GetAuth().GetAuthorizationCode(); code != nil {
-		code.Reset() // still OAuth, with a client that is yet to be found
-	} else {
-		next.Auth = nil
-	}
-}
-
-// keepValues fills next's empty values from stored. Names are the same when key says so.
-func keepValues(next, stored map[string]string, key func(string) string) {
-	byKey := make(map[string]string, len(stored))
-	for name, value := range stored {
-		byKey[key(name)] = value
-	}
-	for name, value := range next {
-		next[name] = cmp.Or(value, byKey[key(name)])
-	}
-}
-
-func keepAuth(next, stored *v1.ServerAuth) {
-	if methodName(next) != methodName(stored) {
-		return
-	}
-	if given := tokenOrigin(next); given != "" && given != tokenOrigin(stored) {
-		return
-	}
-	was := authSecrets(stored)
-	for i, secret := range authSecrets(next) {
-		*secret = cmp.Or(*secret, *was[i])
-	}
 }

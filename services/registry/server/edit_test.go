@@ -9,6 +9,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/resource"
 )
 
 func parse(t *testing.T, text string) *v1.Server {
@@ -51,7 +52,7 @@ func TestWhatIsShownHasNoSecretAndCanBeSentBack(t *testing.T) {
 		`stdio:{command:"run --token SECRET"}`,
 	} {
 		stored := checked(t, text)
-		shown := withoutSecrets(stored)
+		shown := resource.Redact(stored)
 		if strings.Contains(shown.String()+host(stored), "SECRET") {
 			t.Errorf("%s is shown as %v on %s", text, shown, host(stored))
 		}
@@ -64,23 +65,20 @@ func TestWhatIsShownHasNoSecretAndCanBeSentBack(t *testing.T) {
 func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 	for _, c := range []struct{ name, stored, update, paths, want string }{
 		{"another path", remote, `url:"https://A.test:443/new"`, "url", `url:"https://A.test:443/new"` + secrets},
-		{"another host", remote, `url:"https://b.test"`, "url", `url:"https://b.test"`},
-		{"another port", remote, `url:"https://a.test:8443"`, "url", `url:"https://a.test:8443"`},
-		{"another scheme", remote, `url:"http://a.test:443"`, "url", `url:"http://a.test:443"`},
-		{"a whole form", remote, `url:"https://b.test" headers:{key:"X-Key"} auth:{bearer:{}}`, "*", `url:"https://b.test"`},
-		{"given anew", remote, `url:"https://b.test" auth:{bearer:{token:"new"}}`, "", `url:"https://b.test" auth:{bearer:{token:"new"}}`},
+		{"given anew", remote, `url:"https://b.test" auth:{bearer:{token:"new"}}`, "url,auth,headers", `url:"https://b.test" auth:{bearer:{token:"new"}}`},
+		{"removed", remote, `url:"https://b.test"`, "url,auth,headers", `url:"https://b.test"`},
+		{"a newer document", naming("https://a.test/v1") + secrets, naming("https://a.test/v2"), "openapi", naming("https://a.test/v2") + secrets},
+		{"the document's own base", naming("https://a.test") + secrets, `openapi:{base_url:"https://a.test/v1"}`, "openapi", strings.Replace(naming("https://a.test"), "document:", `base_url:"https://a.test/v1" document:`, 1) + secrets},
+		{"the base that served the document", `kind:SERVER_KIND_OPENAPI ` + remote, `openapi:{base_url:"https://a.test/v1"}`, "openapi", `openapi:{base_url:"https://a.test/v1"} ` + remote},
+		{"an upload for a URL", `kind:SERVER_KIND_OPENAPI ` + remote, naming("https://a.test"), "openapi", naming("https://a.test") + secrets},
+		{"a command line", stdio, `stdio:{command:"run new"}`, "stdio.command", strings.Replace(stdio, `"/SECRET/run" args:"SECRET"`, `"run" args:"new"`, 1)},
 		{"a header's case", remote, `headers:{key:"x-key"}`, "headers,auth", `url:"https://a.test/SECRET" headers:{key:"x-key" value:"SECRET"}`},
 		{"another transport", remote, `kind:SERVER_KIND_SSE`, "kind", `kind:SERVER_KIND_SSE ` + remote},
 		{"to a command", remote, `kind:SERVER_KIND_STDIO stdio:{command:"c"}`, "", `stdio:{command:"c"}`},
 		{"from a command", stdio, `kind:SERVER_KIND_HTTP url:"https://b.test"`, "", `url:"https://b.test"`},
 		{"to dial-in", oauth, `kind:SERVER_KIND_DIAL_IN`, "", `kind:SERVER_KIND_DIAL_IN`},
 		{"new arguments", stdio, `stdio:{args:"new"}`, "stdio.args", strings.Replace(stdio, `args:"SECRET"`, `args:"new"`, 1)},
-		{"an OAuth client", oauth, `url:"https://b.test"`, "url", `url:"https://b.test" auth:{authorization_code:{}}`},
-		{"a token URL", oauth, `auth:{authorization_code:{token_url:"https://b.test"}}`, "", `url:"https://a.test" auth:{authorization_code:{client_id:"id" token_url:"https://b.test"}}`},
-		{"a document that names its host", upload, `openapi:{document:"new"}`, "openapi", `openapi:{document:"new"}`},
 		{"a document with a base", based, `openapi:{document:"new"}`, "openapi", strings.Replace(based, `document:"SECRET"`, `document:"new"`, 1)},
-		{"a base", based, `openapi:{base_url:"https://b.test"}`, "", `openapi:{document:"SECRET" base_url:"https://b.test"}`},
-		{"a URL for a document", upload, `url:"https://b.test"`, "", `kind:SERVER_KIND_OPENAPI url:"https://b.test"`},
 	} {
 		paths := strings.FieldsFunc(c.paths, func(r rune) bool { return r == ',' })
 		got, err := edit(checked(t, c.stored), change(parse(t, c.update), paths...))
@@ -88,9 +86,38 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 			t.Errorf("%s: got %v, %v", c.name, got.server, err)
 		}
 	}
-	_, err := edit(checked(t, client), change(parse(t, `auth:{client_credentials:{token_url:"https://b.test"}}`)))
-	if field := cause.Of(err).GetField(); field != "auth.client_credentials.client_secret" {
-		t.Errorf("a new token URL with no secret gave %v", err)
+}
+
+// naming returns an uploaded document that puts the API at base.
+func naming(base string) string {
+	return `openapi:{document:"openapi: 3.0.0\nservers: [{url: '` + base + `'}]"}`
+}
+
+func TestAnEditAsksForASecretThatItCannotKeep(t *testing.T) {
+	const basic = `url:"https://a.test" auth:{basic:{username:"u" password:"SECRET"}}`
+	for _, c := range []struct{ name, stored, update, paths, clear, field string }{
+		{"another host", remote, `url:"https://b.test"`, "url", "", "headers.X-Key"},
+		{"another port", remote, `url:"https://a.test:8443"`, "url,headers", "", "auth.bearer.token"},
+		{"another scheme", remote, `url:"http://a.test:443"`, "url", "", "headers.X-Key"},
+		{"a whole form", remote, `url:"https://b.test" headers:{key:"X-Key"} auth:{bearer:{}}`, "*", "", "headers.X-Key"},
+		{"a host and a user name", basic, `url:"https://b.test" auth:{basic:{username:"v"}}`, "url,auth", "", "auth.basic.password"},
+		{"an OAuth client", oauth, `url:"https://b.test"`, "url", "", "auth.authorization_code.client_secret"},
+		{"a token URL", client, `auth:{client_credentials:{token_url:"https://b.test"}}`, "", "", "auth.client_credentials.client_secret"},
+		{"no token URL", oauth, ``, "", "auth.authorization_code.token_url", "auth.authorization_code.client_secret"},
+		{"a document that names another host", naming("https://a.test") + secrets, naming("https://b.test"), "openapi", "", "headers.X-Key"},
+		{"a document that cannot be read", upload, `openapi:{document:"new"}`, "openapi", "", "headers.X-Key"},
+		{"a base", based, `openapi:{base_url:"https://b.test"}`, "", "", "headers.X-Key"},
+		{"no base", based, ``, "", "openapi.base_url", "headers.X-Key"},
+		{"a URL for a document", upload, `url:"https://b.test"`, "", "", "headers.X-Key"},
+		{"a header's name", remote, `headers:{key:"X-Api-Key"}`, "headers", "", "headers"},
+		{"a variable's name", stdio, `stdio:{env:{key:"KEY"}}`, "stdio", "", "stdio.env"},
+	} {
+		request := change(parse(t, c.update), strings.FieldsFunc(c.paths, func(r rune) bool { return r == ',' })...)
+		request.Clear = strings.Fields(c.clear)
+		_, err := edit(checked(t, c.stored), request)
+		if why := cause.Of(err); why.GetField() != c.field || !strings.HasPrefix(why.GetCode(), "secret_") {
+			t.Errorf("%s gave %v, want to be asked for %s", c.name, why, c.field)
+		}
 	}
 }
 
@@ -99,7 +126,9 @@ func TestClearingDropsWhatAnEmptyValueWouldKeep(t *testing.T) {
 		{stdio, ``, "stdio.args", strings.Replace(stdio, `args:"SECRET"`, ``, 1)},
 		{stdio, ``, "stdio.cwd", strings.Replace(stdio, `cwd:"/SECRET"`, ``, 1)},
 		{stdio, `stdio:{args:"new"}`, "stdio.args", strings.Replace(stdio, `args:"SECRET"`, `args:"new"`, 1)},
-		{based, ``, "openapi.baseUrl", `openapi:{document:"SECRET"}`}, // the document may name another host
+		{`openapi:{document:"d" base_url:"https://a.test"}`, ``, "openapi.baseUrl", `openapi:{document:"d"}`},
+		{client, `auth:{client_credentials:{client_secret:"new"}}`, "auth.client_credentials.token_url", `url:"https://a.test" auth:{client_credentials:{client_id:"id" client_secret:"new"}}`},
+		{strings.Replace(client, "login.test", "a.test", 1), ``, "auth.client_credentials.token_url", `url:"https://a.test" auth:{client_credentials:{client_id:"id" client_secret:"SECRET"}}`},
 		{remote, ``, "stdio.cwd", remote},
 	} {
 		got, err := edit(checked(t, c.stored), &v1.UpdateServerRequest{Server: parse(t, c.update), Clear: []string{c.clear}})

@@ -18,7 +18,7 @@ import (
 
 // Stored returns the settings in a row, secrets included.
 func Stored(st *store.Store, row db.Server) (*v1.Server, error) {
-	s, err := open(st, row.ID, row.SealedSettings)
+	s, err := resource.Open[v1.Server](st.Box, row.ID, row.SealedSettings)
 	if err != nil {
 		return nil, err
 	}
@@ -30,12 +30,12 @@ func Stored(st *store.Store, row db.Server) (*v1.Server, error) {
 // Resolve returns how a server is reached, secrets included. A subscription gets its
 // publisher's settings, with the credentials that the listing calls for.
 func Resolve(st *store.Store, row db.ServerSource) (*v1.Server, error) {
-	s, err := open(st, row.SourceID, row.SealedSourceSettings)
+	s, err := resource.Open[v1.Server](st.Box, row.SourceID, row.SealedSourceSettings)
 	if err != nil {
 		return nil, err
 	}
 	if row.SourceID != row.ID && v1.CredentialSharing(row.Sharing) != v1.CredentialSharing_CREDENTIAL_SHARING_SHARED {
-		own, err := open(st, row.ID, row.SealedSubscriberSettings)
+		own, err := resource.Open[v1.Server](st.Box, row.ID, row.SealedSubscriberSettings)
 		if err != nil {
 			return nil, err
 		}
@@ -45,15 +45,6 @@ func Resolve(st *store.Store, row db.ServerSource) (*v1.Server, error) {
 	s.Id, s.Name, s.ToolDefaults = row.ID, row.Name, nil
 	s.Kind, s.Pool, s.Timeout, s.ForwardIdentity = v1.ServerKind(row.Kind), row.Pool, Timeout(row.TimeoutMillis), row.ForwardIdentity
 	return s, nil
-}
-
-func open(st *store.Store, id string, sealed []byte) (*v1.Server, error) {
-	plain, err := st.Box.Open(id, sealed)
-	if err != nil {
-		return nil, err
-	}
-	s, err := store.Decode[v1.Server](plain)
-	return cmp.Or(s, &v1.Server{}), err
 }
 
 // Timeout converts a timeout_millis column.
@@ -104,7 +95,7 @@ func show(ctx context.Context, st *store.Store, row db.ServerView) (*v1.Server, 
 	}
 	s = cmp.Or(s, &v1.Server{})
 	if caller := access.From(ctx); caller.TenantID == row.TenantID && !caller.ReadOnly {
-		sealed, err := open(st, row.ID, row.SealedHttpTools)
+		sealed, err := resource.Open[v1.Server](st.Box, row.ID, row.SealedHttpTools)
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/audit"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 )
@@ -69,10 +70,15 @@ func (s *Service) UpdateServer(ctx context.Context, req *v1.UpdateServerRequest)
 		if err := resource.Editable(row.Managed, row.Version, req.GetServer().GetVersion()); err != nil {
 			return err
 		}
-		next, err := Edit(tx, row, req)
+		stored, err := Stored(tx, row)
 		if err != nil {
 			return err
 		}
+		next, err := editRow(row, stored, req)
+		if err != nil {
+			return err
+		}
+		audit.Annotate(ctx, audit.Note{Changes: resource.Diff(stored, next.server)})
 		if _, err := Update(ctx, tx, row, next); err != nil {
 			return err
 		}

@@ -2,14 +2,14 @@ package server
 
 import (
 	"cmp"
-	"errors"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"queqiao/pkg/bus"
@@ -17,42 +17,38 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/httprequest"
 	"queqiao/pkg/netguard"
+	"queqiao/pkg/serverkind"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/resource"
 )
 
 const (
 	defaultTimeout = 5 * time.Minute
-	// maxTimeout bounds how long one call can hold a runner's capacity.
-	maxTimeout = time.Hour
-	// maxURLBytes is the request line that common web servers accept.
-	maxURLBytes = 8192
-	// maxDocumentBytes holds the largest public OpenAPI documents.
-	maxDocumentBytes = 32 << 20
-	// maxSettingsBytes is for all else: far above any real headers, arguments or hand-defined tools.
+	// maxSettingsBytes is for all but an uploaded document: far above any real headers, arguments or hand-defined tools.
 	maxSettingsBytes = 1 << 20
 )
 
 var (
-	badURL = &cause.Kind{
-		Code: "server_url", Status: codes.InvalidArgument,
-		EN: "The field %q must be a whole address that starts with https:// or http://, with no spaces.",
-		ZH: "字段 %q 必须是以 https:// 或 http:// 开头的完整地址，且不能含有空格。",
-	}
 	notForKind = &cause.Kind{
 		Code: "field_not_for_kind", Status: codes.InvalidArgument,
 		EN: "The field %q does not apply to this kind of server.",
-		ZH: "字段 %q 不适用于此类服务。",
-	}
-	badTimeout = &cause.Kind{
-		Code: "field_out_of_range", Status: codes.InvalidArgument,
-		EN: "A server's timeout must be between 1 ms and 1 hour.",
-		ZH: "服务的超时时间必须在 1 毫秒到 1 小时之间。",
+		ZH: "“%s”不适用于此类服务。",
 	}
 	badPool = &cause.Kind{
 		Code: "server_pool", Status: codes.InvalidArgument,
 		EN: "A pool's name is short and has only letters, digits, \"-\" and \"_\".",
 		ZH: "执行器池的名称应简短，且只能包含字母、数字、“-”和“_”。",
+	}
+	// The name is not quoted: a whole "Name: secret" line is a common slip.
+	badHeaderName = &cause.Kind{
+		Code: "header_name", Status: codes.InvalidArgument,
+		EN: "A header's name cannot be empty or hold spaces, colons or non-English letters.",
+		ZH: "请求头名称不能为空，也不能含有空格、冒号或非英文字符。",
+	}
+	repeatedHeader = &cause.Kind{
+		Code: "header_repeated", Status: codes.InvalidArgument,
+		EN: "The header %q is given twice, in different letter case.",
+		ZH: "请求头 %q 以不同的大小写重复出现。",
 	}
 )
 
@@ -63,7 +59,7 @@ type Settings struct{ server *v1.Server }
 func (s Settings) Name() string { return s.server.GetName() }
 
 // DialsIn reports whether the server connects to Queqiao, and not the other way round.
-func (s Settings) DialsIn() bool { return s.server.GetKind() == v1.ServerKind_SERVER_KIND_DIAL_IN }
+func (s Settings) DialsIn() bool { return serverkind.Of(s.server.GetKind()).DialsIn }
 
 // Equal reports whether s is what Stored returned.
 func (s Settings) Equal(stored *v1.Server) bool { return proto.Equal(s.server, stored) }
@@ -76,128 +72,98 @@ func (s Settings) SameSource(stored *v1.Server) bool {
 }
 
 // Check returns the settings in given, and ignores its output-only fields. Errors are causes.
-func Check(given *v1.Server) (Settings, error) { return checkEdit(given, nil) }
-
-// checkEdit is Check for settings that replace stored ones.
-func checkEdit(given, stored *v1.Server) (Settings, error) {
+func Check(given *v1.Server) (Settings, error) {
 	if given == nil {
-		return Settings{}, resource.Missing((*v1.Server)(nil), "server")
+		return Settings{}, resource.Missing(nil, "server")
 	}
-	s := proto.CloneOf(connection(given))
-	s.Name, s.Description, s.Enabled = strings.TrimSpace(given.GetName()), given.GetDescription(), resource.Enabled(given.Enabled)
-	s.Kind, s.ForwardIdentity, s.Confirm = cmp.Or(given.GetKind(), inferKind(s)), given.GetForwardIdentity(), given.Confirm
-	s.Pool, s.Url = cmp.Or(given.GetPool(), bus.DefaultPool), strings.TrimSpace(s.GetUrl())
-	if proto.Size(given.GetToolDefaults()) > 0 {
-		s.ToolDefaults = proto.CloneOf(given.GetToolDefaults())
-		s.ToolDefaults.Tools = withoutThose(s.ToolDefaults.Tools, s.ToolDefaults.ExcludedTools) // off wins
-	}
-	timeout := cmp.Or(given.GetTimeout().AsDuration(), defaultTimeout)
-	s.Timeout = durationpb.New(timeout.Truncate(time.Millisecond))
+	return complete(resource.Clean(given), nil)
+}
 
-	switch {
-	case timeout < time.Millisecond || timeout > maxTimeout:
-		return Settings{}, badTimeout.New().On("timeout")
-	case !bus.ValidToken(s.GetPool()):
-		return Settings{}, badPool.New().On("pool")
+// complete fills in the defaults of cleaned settings and checks them. stored are those that they replace, if any.
+func complete(s, stored *v1.Server) (Settings, error) {
+	s.Kind = cmp.Or(s.GetKind(), inferKind(s))
+	if err := completeCommon(s); err != nil {
+		return Settings{}, err
 	}
-	document := len(s.GetOpenapi().GetDocument())
+	if defaults := s.GetToolDefaults(); defaults != nil {
+		off := slices.Sorted(slices.Values(defaults.ExcludedTools)) // off wins
+		defaults.Tools = slices.DeleteFunc(defaults.Tools, func(name string) bool { _, found := slices.BinarySearch(off, name); return found })
+	}
 	return Settings{s}, cmp.Or(
-		resource.Validate(s),
-		resource.Size((*v1.Server)(nil), "openapi.document", document, maxDocumentBytes),
-		resource.Size((*v1.Server)(nil), "server", proto.Size(s)-document, maxSettingsBytes),
-		checkNothingForeign(s),
-		checkSource(s),
-		checkHeaders(s.GetHeaders()),
+		checkKind(s),
+		checkHeaders(s),
 		httprequest.Check(s, stored),
 		checkAuthority(s),
-		checkAuth(s.GetAuth()),
 		toolset.CheckShapes(s.GetToolDefaults().GetShapes()),
 	)
 }
 
-// connection returns the fields of s that are sealed together, sharing their values.
-func connection(s *v1.Server) *v1.Server {
-	c := &v1.Server{Url: s.GetUrl(), Headers: s.GetHeaders(), CaCertificate: s.GetCaCertificate()}
-	if s.GetAuth().GetMethod() != nil {
-		c.Auth = s.GetAuth()
+// completeCommon is the part of complete that holds for a subscription too.
+func completeCommon(s *v1.Server) error {
+	s.Enabled, s.Pool = resource.Enabled(s.Enabled), cmp.Or(s.GetPool(), bus.DefaultPool)
+	s.Timeout = durationpb.New(cmp.Or(s.GetTimeout().AsDuration(), defaultTimeout).Truncate(time.Millisecond))
+	if !bus.ValidToken(s.GetPool()) {
+		return badPool.New().On("pool")
 	}
-	if proto.Size(s.GetStdio()) > 0 {
-		c.Stdio = s.GetStdio()
-	}
-	if proto.Size(s.GetOpenapi()) > 0 {
-		c.Openapi = s.GetOpenapi()
-	}
-	if proto.Size(s.GetHttpTools()) > 0 {
-		c.HttpTools = s.GetHttpTools()
-	}
-	return c
+	return cmp.Or(
+		resource.Validate(s),
+		resource.Size(s, "server", proto.Size(s)-len(s.GetOpenapi().GetDocument()), maxSettingsBytes),
+		checkAuth(s),
+	)
 }
 
-func withoutThose(names, those []string) []string {
-	those = slices.Sorted(slices.Values(those))
-	return slices.DeleteFunc(names, func(name string) bool { _, found := slices.BinarySearch(those, name); return found })
+func serverField(name string) protoreflect.FieldDescriptor {
+	return (*v1.Server)(nil).ProtoReflect().Descriptor().Fields().ByName(protoreflect.Name(name))
 }
 
 func inferKind(s *v1.Server) v1.ServerKind {
-	switch {
-	case s.GetStdio() != nil:
-		return v1.ServerKind_SERVER_KIND_STDIO
-	case s.GetOpenapi() != nil:
-		return v1.ServerKind_SERVER_KIND_OPENAPI
-	case s.GetHttpTools() != nil:
-		return v1.ServerKind_SERVER_KIND_HTTP_TOOLS
+	for _, kind := range slices.Backward(serverkind.All()) { // a command first
+		if kind.Source != "" && s.ProtoReflect().Has(serverField(kind.Source)) {
+			return kind.Value
+		}
 	}
 	return v1.ServerKind_SERVER_KIND_HTTP
 }
 
-func overHTTP(kind v1.ServerKind) bool {
-	return kind != v1.ServerKind_SERVER_KIND_STDIO && kind != v1.ServerKind_SERVER_KIND_DIAL_IN
-}
-
-// checkNothingForeign refuses settings that the server's kind would silently ignore.
-func checkNothingForeign(s *v1.Server) error {
-	kind := s.GetKind()
-	for _, field := range []struct {
-		name         string
-		set, applies bool
-	}{
-		{"url", s.GetUrl() != "", overHTTP(kind)},
-		{"headers", len(s.GetHeaders()) > 0, overHTTP(kind)},
-		{"auth", s.GetAuth() != nil, overHTTP(kind)},
-		{"ca_certificate", s.GetCaCertificate() != "", overHTTP(kind)},
-		{"stdio", s.GetStdio() != nil, kind == v1.ServerKind_SERVER_KIND_STDIO},
-		{"openapi", s.GetOpenapi() != nil, kind == v1.ServerKind_SERVER_KIND_OPENAPI},
-		{"http_tools", s.GetHttpTools() != nil, kind == v1.ServerKind_SERVER_KIND_HTTP_TOOLS},
-	} {
-		if field.set && !field.applies {
-			return notForKind.New(field.name).On(field.name)
+// checkKind refuses settings that lack what their kind needs, or have what it would silently ignore.
+func checkKind(s *v1.Server) error {
+	kind := serverkind.Of(s.GetKind())
+	for _, name := range kind.Foreign() {
+		if s.ProtoReflect().Has(serverField(name)) {
+			return resource.Fault(notForKind, s, name)
 		}
+	}
+	if path := kind.Lacks(s); path != "" {
+		return resource.Missing(s, path)
 	}
 	return nil
 }
 
-func checkSource(s *v1.Server) error {
-	switch s.GetKind() {
-	case v1.ServerKind_SERVER_KIND_HTTP, v1.ServerKind_SERVER_KIND_SSE:
-	case v1.ServerKind_SERVER_KIND_DIAL_IN:
-		return nil
-	case v1.ServerKind_SERVER_KIND_STDIO:
-		return checkStdio(s.GetStdio())
-	case v1.ServerKind_SERVER_KIND_OPENAPI:
-		if err := checkURL("openapi.base_url", s.GetOpenapi().GetBaseUrl()); err != nil {
-			return err
+func checkHeaders(s *v1.Server) error {
+	seen := map[string]bool{}
+	for name, value := range s.GetHeaders() {
+		folded := strings.ToLower(name)
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			return badHeaderName.New().On("headers")
+		case seen[folded]:
+			return repeatedHeader.New(folded).On("headers")
+		case !httpguts.ValidHeaderFieldValue(value):
+			return resource.BadCharacter(s, "headers."+name)
 		}
-		if s.GetOpenapi().GetDocument() != "" {
-			return checkURL("url", s.GetUrl())
-		}
-	case v1.ServerKind_SERVER_KIND_HTTP_TOOLS:
-		if len(s.GetHttpTools().GetTools()) == 0 {
-			return resource.Missing((*v1.Server)(nil), "http_tools.tools")
-		}
-	default:
-		return resource.UnknownValue((*v1.Server)(nil), "kind")
+		seen[folded] = true
 	}
-	return cmp.Or(required("url", s.GetUrl()), checkURL("url", s.GetUrl()))
+	return nil
+}
+
+func checkAuth(s *v1.Server) error {
+	if basic := s.GetAuth().GetBasic(); basic != nil && proto.Size(basic) == 0 {
+		return resource.Missing(s, "auth.basic.username")
+	}
+	if header := s.GetAuth().GetApiKey().GetHeader(); header != "" && !httpguts.ValidHeaderFieldName(header) {
+		return badHeaderName.New().On("auth.api_key.header")
+	}
+	return nil
 }
 
 // checkAuthority also drops the text around the certificates.
@@ -213,37 +179,18 @@ func checkAuthority(s *v1.Server) error {
 	return nil
 }
 
-func checkStdio(stdio *v1.StdioSource) error {
-	for name, value := range stdio.GetEnv() {
-		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
-			return resource.BadCharacter((*v1.Server)(nil), "stdio.env")
-		}
-	}
-	if strings.ContainsRune(stdio.GetCommand()+stdio.GetCwd()+strings.Join(stdio.GetArgs(), ""), 0) {
-		return resource.BadCharacter((*v1.Server)(nil), "stdio")
-	}
-	return required("stdio.command", strings.TrimSpace(stdio.GetCommand()))
+// withoutColumns returns a copy of s without the settings that have columns of their own.
+// All others are sealed together.
+func withoutColumns(s *v1.Server) *v1.Server {
+	s = proto.CloneOf(s)
+	s.Name, s.Description, s.Enabled, s.Confirm = "", "", nil, nil
+	s.Kind, s.Pool, s.Timeout, s.ForwardIdentity = 0, "", nil, false
+	return s
 }
 
-func required(field, value string) error {
-	if value == "" {
-		return resource.Missing((*v1.Server)(nil), field)
-	}
-	return nil
-}
-
-// checkURL accepts an empty value.
-func checkURL(field, value string) error {
-	if _, err := parseURL(value); value != "" && err != nil {
-		return badURL.New(field).On(field)
-	}
-	return resource.Size((*v1.Server)(nil), field, len(value), maxURLBytes)
-}
-
-func parseURL(value string) (*url.URL, error) {
-	parsed, err := url.Parse(value)
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" || strings.Contains(value, " ") {
-		return nil, errors.New("not an HTTP URL")
-	}
-	return parsed, nil
+// connection returns a copy of the settings that decide what a session with the server is like.
+func connection(s *v1.Server) *v1.Server {
+	c := withoutColumns(s)
+	c.Kind, c.Pool, c.ForwardIdentity, c.ToolDefaults = s.GetKind(), s.GetPool(), s.GetForwardIdentity(), nil
+	return c
 }

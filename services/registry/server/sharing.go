@@ -9,6 +9,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/redact"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/registry/audit"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
@@ -44,7 +45,7 @@ func hasKeyInAddress(s *v1.Server) bool {
 // CheckSharing returns why a server cannot be published with that choice of credentials, or nil.
 // There is no default choice, since sharing one's credentials must be deliberate.
 func CheckSharing(s *v1.Server, sharing v1.CredentialSharing) error {
-	if s.GetKind() == v1.ServerKind_SERVER_KIND_DIAL_IN {
+	if serverkind.Of(s.GetKind()).DialsIn {
 		return dialInNotShared.New()
 	}
 	switch sharing {
@@ -59,9 +60,9 @@ func CheckSharing(s *v1.Server, sharing v1.CredentialSharing) error {
 		}
 		return nil
 	case v1.CredentialSharing_CREDENTIAL_SHARING_UNSPECIFIED:
-		return resource.Missing((*v1.Server)(nil), "sharing")
+		return resource.Missing(nil, "sharing")
 	}
-	return resource.UnknownValue((*v1.Server)(nil), "sharing")
+	return resource.UnknownValue(nil, "sharing")
 }
 
 // SetPublication stores how a server is shared, and tells its tenant's audit log what that changes.

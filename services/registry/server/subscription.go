@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
@@ -107,44 +106,40 @@ func Subscribe(ctx context.Context, tx *store.Store, tenantID string, listing db
 	if err := checkAsked(asked, auth); err != nil {
 		return "", err
 	}
-	settings, err := checkSubscription(&v1.Server{
+	s := resource.Clean(&v1.Server{
 		Name: cmp.Or(strings.TrimSpace(name), listing.Name), Description: listing.Description,
 		Kind: v1.ServerKind(listing.Kind), Auth: withCredentials(asked, auth),
 	})
-	if err != nil {
+	if err := completeCommon(s); err != nil {
 		return "", err
 	}
 	if _, err := admit(ctx, tx, tenantID); err != nil {
 		return "", err
 	}
 	id := store.NewID()
-	return id, put(ctx, tx, db.PutServerParams{ID: id, TenantID: tenantID, ListingID: &listing.ID}, settings)
+	return id, put(ctx, tx, db.PutServerParams{ID: id, TenantID: tenantID, ListingID: &listing.ID}, Settings{s})
 }
 
 func editSubscription(stored *v1.Server, change Change) (Settings, error) {
-	next := withoutSecrets(stored)
-	if err := resource.ApplyMask(next, change.GetServer(), change.GetUpdateMask()); err != nil {
+	next, err := resource.Update(stored, change.GetServer(), change.GetUpdateMask(), nil)
+	if err != nil {
 		return Settings{}, err
 	}
-	foreign := connection(next)
-	foreign.Auth, foreign.ToolDefaults = nil, next.GetToolDefaults()
+	next.Kind, next.ForwardIdentity = stored.GetKind(), false // a reply shows the publisher's
+	foreign := withoutColumns(next)
+	foreign.Auth = nil
 	if proto.Size(foreign) > 0 || len(change.GetClear()) > 0 || cmp.Or(next.GetPool(), bus.DefaultPool) != bus.DefaultPool ||
 		cmp.Or(next.GetTimeout().AsDuration(), defaultTimeout) != defaultTimeout {
 		return Settings{}, publishersSetting.New()
 	}
-	next.Kind = stored.GetKind()
-	keepAuth(next.GetAuth(), stored.GetAuth())
-	return checkSubscription(next)
+	return Settings{next}, completeCommon(next)
 }
 
-func checkSubscription(given *v1.Server) (Settings, error) {
-	s := &v1.Server{
-		Name: strings.TrimSpace(given.GetName()), Description: given.GetDescription(), Enabled: resource.Enabled(given.Enabled), Confirm: given.Confirm,
-		Kind: given.GetKind(), Pool: bus.DefaultPool, Timeout: durationpb.New(defaultTimeout), Auth: connection(given).GetAuth(),
+// methodName returns the name of the field that auth has set, or "".
+func methodName(auth *v1.ServerAuth) string {
+	m := auth.ProtoReflect()
+	if field := m.WhichOneof(m.Descriptor().Oneofs().ByName("method")); field != nil {
+		return string(field.Name())
 	}
-	return Settings{s}, cmp.Or(
-		resource.Validate(s),
-		resource.Size((*v1.Server)(nil), "auth", proto.Size(s.GetAuth()), maxSettingsBytes),
-		checkAuth(s.GetAuth()),
-	)
+	return ""
 }

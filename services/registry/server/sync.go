@@ -114,7 +114,11 @@ func (s *Service) testedSettings(ctx context.Context, req *v1.TestServerRequest)
 	if err != nil {
 		return nil, Settings{}, err
 	}
-	settings, err := Edit(s.Store, row, req)
+	stored, err := Stored(s.Store, row)
+	if err != nil {
+		return nil, Settings{}, err
+	}
+	settings, err := editRow(row, stored, req)
 	return &row, settings, err
 }
 

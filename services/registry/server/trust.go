@@ -10,6 +10,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/store/db"
 )
@@ -41,7 +42,7 @@ func trusts(ctx context.Context, tenant db.Tenant) bool {
 func checkNewTrust(ctx context.Context, tenant db.Tenant, s *v1.Server) (publicOnly bool, err error) {
 	switch {
 	case trusts(ctx, tenant):
-	case s.GetKind() == v1.ServerKind_SERVER_KIND_STDIO:
+	case serverkind.Of(s.GetKind()).RunsCommand:
 		err = stdioForAdmins.New().On("stdio")
 	case s.GetPool() != bus.DefaultPool:
 		err = poolForAdmins.New().On("pool")
@@ -70,8 +71,8 @@ func checkEditTrust(ctx context.Context, tenant db.Tenant, row db.Server, before
 // route returns the settings that can decide what a server runs or connects to: all but its labels and
 // credentials. Even a path or a header can, by a redirect or by the document that it fetches.
 func route(s *v1.Server) *v1.Server {
-	r := proto.CloneOf(connection(s))
-	r.Kind, r.Pool = s.GetKind(), s.GetPool()
+	r := connection(s)
+	r.ForwardIdentity = false
 	switch method := r.GetAuth().GetMethod().(type) {
 	case *v1.ServerAuth_Bearer, *v1.ServerAuth_Basic:
 		r.Auth = nil

@@ -3,8 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -12,6 +10,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -80,7 +79,7 @@ func CreateDraft(ctx context.Context, st *store.Store, tenantID string, edited *
 
 // sameClient reports whether an OAuth grant for before is good for after.
 func sameClient(before, after *v1.Server) bool {
-	return !moved(before, after) && proto.Equal(before.GetAuth(), after.GetAuth())
+	return Destination(before) == Destination(after) && proto.Equal(before.GetAuth(), after.GetAuth())
 }
 
 // admit checks that a tenant may have one more server. That holds until tx ends.
@@ -103,8 +102,7 @@ func Update(ctx context.Context, tx *store.Store, row db.Server, next Settings) 
 		return false, err
 	}
 	after := next.server
-	rewired := !proto.Equal(connection(before), connection(after)) || before.GetKind() != after.GetKind() ||
-		before.GetPool() != after.GetPool() || before.GetForwardIdentity() != after.GetForwardIdentity()
+	rewired := !proto.Equal(connection(before), connection(after))
 	if row.ListingID != nil {
 		err = vetCredentials(ctx, tx, *row.ListingID, before.GetAuth(), after.GetAuth())
 	} else if rewired {
@@ -136,7 +134,7 @@ func vetRewiring(ctx context.Context, tx *store.Store, row db.Server, before *v1
 	if publicOnly, err = checkEditTrust(ctx, tenant, row, before, after); err != nil {
 		return false, err
 	}
-	elsewhere := moved(before, after) || tokenOrigin(before.GetAuth()) != tokenOrigin(after.GetAuth())
+	elsewhere := moved(before, after) || tokenOrigin(before) != tokenOrigin(after)
 	if elsewhere {
 		if err := tx.DropSubscriberCredentials(ctx, row.ID); err != nil {
 			return false, err
@@ -153,26 +151,21 @@ func vetRewiring(ctx context.Context, tx *store.Store, row db.Server, before *v1
 // put completes row from settings and stores it.
 func put(ctx context.Context, tx *store.Store, row db.PutServerParams, settings Settings) error {
 	s := settings.server
-	readable := withoutSecrets(s)
-	private, public := connection(s), connection(readable)
-	private.ToolDefaults, public.ToolDefaults = s.GetToolDefaults(), readable.GetToolDefaults()
-	sealed, sealedErr := store.Encode(private)
-	public.HttpTools = nil // their paths and bodies may hold keys
-	shown, shownErr := store.Encode(public)
-	if err := errors.Join(sealedErr, shownErr); err != nil {
-		return fmt.Errorf("encode a server: %w", err)
+	rest := withoutColumns(s)
+	var err error
+	if row.ShownSettings, row.SealedSettings, err = resource.Seal(tx.Box, row.ID, rest); err != nil {
+		return err
 	}
 	row.Name, row.Description, row.Enabled, row.Confirm = s.GetName(), s.GetDescription(), s.GetEnabled(), s.Confirm
 	row.FoldedName, row.FoldedText = store.Fold(s.GetName()), store.Fold(s.GetName(), s.GetDescription())
 	row.Kind, row.Host, row.Pool, row.ForwardIdentity = int32(s.GetKind()), store.Text(host(s)), s.GetPool(), s.GetForwardIdentity()
 	row.TimeoutMillis = s.GetTimeout().AsDuration().Milliseconds()
-	row.ShownSettings, row.SealedSettings = shown, tx.Box.Seal(row.ID, sealed)
 	return tx.WithinBudget(ctx, row.TenantID, func(tx *store.Store) error { return tx.PutServer(ctx, row) })
 }
 
 // host returns the URL's host, or the command's base name.
 func host(s *v1.Server) string {
-	if parsed, err := parseURL(cmp.Or(s.GetUrl(), s.GetOpenapi().GetBaseUrl())); err == nil {
+	if parsed := resource.ParseHTTPURL(cmp.Or(s.GetUrl(), s.GetOpenapi().GetBaseUrl())); parsed != nil {
 		return strings.ToLower(parsed.Host)
 	}
 	// A whole command line is sometimes given as the command, and its arguments may be secret.

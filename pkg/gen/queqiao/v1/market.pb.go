@@ -516,7 +516,9 @@ type ListAllServersRequest struct {
 	PageSize  int32                  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only those whose owners offer them.
-	Offered       bool `protobuf:"varint,4,opt,name=offered,proto3" json:"offered,omitempty"`
+	Offered bool `protobuf:"varint,4,opt,name=offered,proto3" json:"offered,omitempty"`
+	// Only the one with this id.
+	ServerId      string `protobuf:"bytes,5,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -577,6 +579,13 @@ func (x *ListAllServersRequest) GetOffered() bool {
 		return x.Offered
 	}
 	return false
+}
+
+func (x *ListAllServersRequest) GetServerId() string {
+	if x != nil {
+		return x.ServerId
+	}
+	return ""
 }
 
 type ListAllServersResponse struct {
@@ -803,13 +812,14 @@ const file_queqiao_v1_market_proto_rawDesc = "" +
 	"\n" +
 	"listing_id\x18\x01 \x01(\tR\tlistingId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
-	"\x04auth\x18\x03 \x01(\v2\x16.queqiao.v1.ServerAuthR\x04auth\"\x85\x01\n" +
+	"\x04auth\x18\x03 \x01(\v2\x16.queqiao.v1.ServerAuthR\x04auth\"\xa2\x01\n" +
 	"\x15ListAllServersRequest\x12\x16\n" +
 	"\x06search\x18\x01 \x01(\tR\x06search\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x18\n" +
-	"\aoffered\x18\x04 \x01(\bR\aoffered\"\xda\x01\n" +
+	"\aoffered\x18\x04 \x01(\bR\aoffered\x12\x1b\n" +
+	"\tserver_id\x18\x05 \x01(\tR\bserverId\"\xda\x01\n" +
 	"\x16ListAllServersResponse\x12B\n" +
 	"\aentries\x18\x01 \x03(\v2(.queqiao.v1.ListAllServersResponse.EntryR\aentries\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x1aT\n" +

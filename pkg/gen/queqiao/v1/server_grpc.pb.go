@@ -43,7 +43,7 @@ type ServerServiceClient interface {
 	CreateServer(ctx context.Context, in *CreateServerRequest, opts ...grpc.CallOption) (*Server, error)
 	GetServer(ctx context.Context, in *GetServerRequest, opts ...grpc.CallOption) (*Server, error)
 	ListServers(ctx context.Context, in *ListServersRequest, opts ...grpc.CallOption) (*ListServersResponse, error)
-	// Pointing a server at another origin drops the credentials that the update does not give.
+	// An update that points a server at another origin must give its credentials again, or remove them.
 	UpdateServer(ctx context.Context, in *UpdateServerRequest, opts ...grpc.CallOption) (*Server, error)
 	// Deletes a server and its bindings.
 	DeleteServer(ctx context.Context, in *DeleteServerRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
@@ -188,7 +188,7 @@ type ServerServiceServer interface {
 	CreateServer(context.Context, *CreateServerRequest) (*Server, error)
 	GetServer(context.Context, *GetServerRequest) (*Server, error)
 	ListServers(context.Context, *ListServersRequest) (*ListServersResponse, error)
-	// Pointing a server at another origin drops the credentials that the update does not give.
+	// An update that points a server at another origin must give its credentials again, or remove them.
 	UpdateServer(context.Context, *UpdateServerRequest) (*Server, error)
 	// Deletes a server and its bindings.
 	DeleteServer(context.Context, *DeleteServerRequest) (*emptypb.Empty, error)

@@ -35,12 +35,16 @@ func publish(ctx context.Context, r *web.Request) error {
 }
 
 func confirmUnpublish(ctx context.Context, r *web.Request) error {
-	listing, err := r.API.Market.GetListing(ctx, &v1.GetListingRequest{Id: r.ID()})
+	// Its listing would not do: a disabled server, or a disabled user's, is published but not listed.
+	found, err := r.API.Market.ListAllServers(ctx, &v1.ListAllServersRequest{ServerId: r.ID()})
 	if err != nil {
 		return err
 	}
+	if len(found.GetEntries()) == 0 {
+		return r.Redirect(serversPath)
+	}
 	return r.ConfirmRemoval(ctx, usersPath, ui.Removal{
-		Question: tr.T(ctx, "Unpublish “%s”?", "下架“%s”？", listing.GetName()),
+		Question: tr.T(ctx, "Unpublish “%s”?", "下架“%s”？", found.GetEntries()[0].GetServer().GetName()),
 		Effects:  []string{tr.T(ctx, "Its subscribers’ calls stop at once. Its owner keeps it.", "订阅者的调用会立即停止，所有者仍可继续使用。")},
 		Button:   tr.T(ctx, "Unpublish", "下架"), Cancel: serversPath,
 	})
