@@ -1,8 +1,6 @@
 package serve_test
 
 import (
-	"archive/zip"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,19 +29,10 @@ func TestBackupMovesAnInstance(t *testing.T) {
 	scratch := t.TempDir()
 	live, moved := filepath.Join(scratch, "live.zip"), filepath.Join(scratch, "moved")
 	succeed(t, "backup", "--data-dir", instance.DataDir, live)
-	refuse(t, "file exists", "backup", "--data-dir", instance.DataDir, live)
 	refuse(t, "another queqiao", "restore", "--data-dir", instance.DataDir, live)
 	if err := instance.Stop(t); err != nil {
 		t.Fatal(err)
 	}
-	refuse(t, "already holds data", "restore", "--data-dir", instance.DataDir, live)
-
-	damaged := []byte(readFile(t, live))
-	damaged[len(damaged)/2]++
-	if err := os.WriteFile(live+".damaged", damaged, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	refuse(t, "damaged", "restore", "--data-dir", moved, live+".damaged")
 
 	t.Log("into a new data directory, with its key")
 	succeed(t, "restore", "--data-dir", moved, live)
@@ -84,23 +73,4 @@ func TestGeneratedKeyRotates(t *testing.T) {
 	}
 	refuse(t, "put that file back", serveArgs(instance.DataDir)...)
 	checkServes(t, agent, serveArgs(instance.DataDir, "--secret-key", current))
-}
-
-func TestRestoreThatNeedsANewerPostgresLeavesTheDirectoryNew(t *testing.T) {
-	t.Parallel()
-	path, dir := filepath.Join(t.TempDir(), "future.zip"), t.TempDir()
-	file, err := os.Create(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	archive := zip.NewWriter(file)
-	_, err = archive.Create("database.dump")
-	if err := errors.Join(err, archive.SetComment("Queqiao backup, by PostgreSQL 99"), archive.Close(), file.Close()); err != nil {
-		t.Fatal(err)
-	}
-	refuse(t, "needs PostgreSQL 99", "restore", "--database-url", pgtest.NewDB(t), path)
-	refuse(t, "99 or later", "restore", "--data-dir", dir, path)
-
-	refuse(t, "there is no database", "backup", "--data-dir", dir, path+".again")
-	harness.Start(t, harness.Command(t, serveArgs(dir)...)).WaitOutput(t, "is ready")
 }

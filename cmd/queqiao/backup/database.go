@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
@@ -21,7 +22,7 @@ import (
 
 // A database is a target that can be connected to, and the programs to do it with.
 type database struct {
-	// url has neither a password nor the settings of a connection pool, which libpq refuses.
+	// url has neither a password nor the settings of the Go driver, which libpq refuses.
 	url      *url.URL
 	password string
 	// binDir is empty to use PATH.
@@ -45,7 +46,7 @@ func newDatabase(address, binDir string, close func()) (*database, error) {
 		db.password = query.Get("password")
 	}
 	for name := range query {
-		if name == "password" || strings.HasPrefix(name, "pool_") {
+		if name == "password" || strings.HasPrefix(name, "pool_") || strings.HasSuffix(name, "_cache_capacity") || name == "default_query_exec_mode" {
 			query.Del(name)
 		}
 	}
@@ -104,7 +105,7 @@ func (db *database) run(ctx context.Context, stdin io.Reader, stdout io.Writer, 
 		cmd.Env = append(os.Environ(), "PGPASSWORD="+db.password)
 	}
 	err := cmd.Run()
-	if errors.Is(err, exec.ErrNotFound) {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s is not installed; install PostgreSQL's client programs, or name their folder with --postgres-bin-dir", program)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w: %s", program, err, bytes.TrimSpace(stderr.Bytes()))
