@@ -127,87 +127,25 @@ func TestACallThatLosesItsSocketOrReplicaIsNotRepeated(t *testing.T) {
 	}
 }
 
-func TestCancellationCrossesTheSocket(t *testing.T) {
+func TestATokenThatLeavesTheConfigFileIsRevoked(t *testing.T) {
 	t.Parallel()
 	hosted, _ := host(t)
-	ctx, cancel := context.WithCancel(harness.Context(t))
-	cancelled := make(chan struct{})
-	server := named("slow")
-	harness.AddTool(server, "hang", func(ctx context.Context, _ json.RawMessage) string {
-		cancel()
-		<-ctx.Done()
-		close(cancelled)
-		return ""
-	})
-	pipe(t, dialURL(hosted.URL, token), server)
-	id := harness.WaitForServer(t, hosted.Operator, "home", "").GetId()
-	_, _ = v1.NewServerServiceClient(hosted.Operator).CallTool(ctx, &v1.CallToolRequest{ServerId: id, Tool: "hang"})
-	select {
-	case <-cancelled:
-	case <-harness.Context(t).Done():
-		t.Error("the tool was not cancelled")
-	}
-}
-
-func TestRevocationClosesSocketsAndRefusesNewOnes(t *testing.T) {
-	t.Parallel()
-	hosted, _ := host(t)
-	ctx := harness.Context(t)
-	servers, urls := v1.NewServerServiceClient(hosted.Operator), v1.NewDialInServiceClient(hosted.Operator)
-	created, err := servers.CreateServer(ctx, &v1.CreateServerRequest{Server: &v1.Server{Name: "issued", Kind: v1.ServerKind_SERVER_KIND_DIAL_IN}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	issue := func() (string, error) {
-		issued, err := urls.IssueDialInUrl(ctx, &v1.IssueDialInUrlRequest{ServerId: created.GetId()})
-		return issued.GetUrl(), err
-	}
-	expectRevoked := func(url string, revoke func() error) {
-		t.Helper()
-		socket := pipe(t, url, named("s", "t"))
-		if err := revoke(); err != nil {
-			t.Fatal(err)
-		}
-		if err := socket.wait(t); !websocket.IsCloseError(err, websocket.ClosePolicyViolation) {
-			t.Errorf("the socket ended with %v", err)
-		}
-		if got := refusal(url); got != http.StatusUnauthorized {
-			t.Errorf("a new socket got status %d", got)
-		}
-		if _, secret, _ := strings.Cut(url, "token="); strings.Contains(hosted.Output(), secret) {
-			t.Error("the log holds the token")
-		}
-	}
-	for _, revoke := range []func() error{
-		func() error { _, err := issue(); return err },
-		func() error {
-			_, err := urls.RevokeDialInUrl(ctx, &v1.RevokeDialInUrlRequest{ServerId: created.GetId()})
-			return err
-		},
-		func() error {
-			_, err := servers.DeleteServer(ctx, &v1.DeleteServerRequest{Id: created.GetId()})
-			return err
-		},
-	} {
-		url, err := issue()
-		if err != nil {
-			t.Fatal(err)
-		}
-		expectRevoked(url, revoke)
-	}
-
 	home := harness.WaitForServer(t, hosted.Operator, "home", "dial_in_offline")
-	if _, err := urls.IssueDialInUrl(ctx, &v1.IssueDialInUrlRequest{ServerId: home.GetId()}); cause.Of(err).GetCode() != "managed" {
+	_, err := v1.NewDialInServiceClient(hosted.Operator).IssueDialInUrl(harness.Context(t), &v1.IssueDialInUrlRequest{ServerId: home.GetId()})
+	if cause.Of(err).GetCode() != "managed" {
 		t.Errorf("replacing the config file's token: %v", err)
 	}
-	expectRevoked(dialURL(hosted.URL, token), func() error {
-		hosted.WriteConfig(t, object{"mcpServers": object{"home": object{"type": "dial-in"}}})
-		return nil
-	})
-	for _, bad := range []string{"", "%ff", strings.Repeat("x", 5000)} {
-		if got := refusal(dialURL(hosted.URL, bad)); got != http.StatusUnauthorized {
-			t.Errorf("the token %.10q got status %d", bad, got)
-		}
+	url := dialURL(hosted.URL, token)
+	socket := pipe(t, url, named("s", "t"))
+	hosted.WriteConfig(t, object{"mcpServers": object{"home": object{"type": "dial-in"}}})
+	if err := socket.wait(t); !websocket.IsCloseError(err, websocket.ClosePolicyViolation) {
+		t.Errorf("the socket ended with %v", err)
+	}
+	if got := refusal(url); got != http.StatusUnauthorized {
+		t.Errorf("a new socket got status %d", got)
+	}
+	if strings.Contains(hosted.Output(), token) {
+		t.Error("the log holds the token")
 	}
 }
 

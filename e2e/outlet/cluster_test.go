@@ -20,7 +20,7 @@ func TestAnyReplicaAnswersThroughARegistryOutage(t *testing.T) {
 	registry.WaitReady(t)
 	runner.WaitReady(t)
 	o := addOutlet(t, cluster.Operator, "fixture", harness.MCPHandler(newServer()))
-	unused := o.newKey(t, false)
+	unused := o.newKey(t)
 	echo := func(replica *harness.Role, key *v1.Key) reply {
 		return send(t, http.MethodPost, replica.URL+"/mcp/"+o.endpointID, key.GetSecret(), callTool("echo", `{"text":"hello"}`))
 	}

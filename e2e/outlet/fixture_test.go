@@ -105,13 +105,13 @@ func bindOutlet(t testing.TB, operator grpc.ClientConnInterface, server *v1.Serv
 		Binding: &v1.Binding{EndpointId: endpoint.GetId(), ServerId: server.GetId(), AllTools: true},
 	})
 	must(t, err)
-	o.key = o.newKey(t, false)
+	o.key = o.newKey(t)
 	harness.WaitForServer(t, operator, name, "")
 	return o
 }
 
-func (o *outlet) newKey(t testing.TB, readOnly bool) *v1.Key {
-	key, err := v1.NewAccountServiceClient(o.operator).CreateKey(harness.Context(t), &v1.CreateKeyRequest{Name: "test", ReadOnly: readOnly})
+func (o *outlet) newKey(t testing.TB) *v1.Key {
+	key, err := v1.NewAccountServiceClient(o.operator).CreateKey(harness.Context(t), &v1.CreateKeyRequest{Name: "test"})
 	must(t, err)
 	return key
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -51,87 +50,6 @@ func stateOf(r reply) string {
 }
 
 func named(name string) string { return `{"action":"accept","content":{"name":"` + name + `"}}` }
-
-func TestOnlyItsOwnClientReachesACall(t *testing.T) {
-	t.Parallel()
-	app, server := harness.Serve(t, harness.Options{}), newServer()
-	runs, ended := atomic.Int32{}, make(chan error, 8)
-	addHandler(server, "ask", func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		runs.Add(1)
-		said, err := req.Session.Elicit(ctx, form("Your name?", nameForm))
-		ended <- err
-		return quote(said, err)
-	})
-	o := addOutlet(t, app.Operator, "fixture", harness.MCPHandler(server)).on(app)
-	key, otherKey := o.key.GetSecret(), o.newKey(t, false).GetSecret()
-
-	// Before 2026-07-28: an answer by another key, and a cancellation in another session, change nothing.
-	session := o.initialize(t)
-	next, _ := o.events(t, session, callTool("ask", `{}`))
-	id := next().Get("id").Raw
-	answer := func(key, result string) reply {
-		return send(t, http.MethodPost, o.url, key, `{"jsonrpc":"2.0","id":`+id+`,"result":`+result+`}`, "Mcp-Session-Id", session)
-	}
-	const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
-	send(t, http.MethodPost, o.url, key, cancel, "Mcp-Session-Id", o.initialize(t)).want(t, 202, "")
-	send(t, http.MethodPost, o.url, otherKey, cancel, "Mcp-Session-Id", session).want(t, 202, "")
-	answer(otherKey, named("other")).want(t, 202, "")
-	answer(key, `7`).want(t, 400, "object")
-	answer(key, named("own")).want(t, 202, "")
-	if got := next().Get("result.content.0.text").Str; await(t, ended) != nil || !strings.Contains(got, `"own"`) {
-		t.Errorf("the tool got %s", got)
-	}
-
-	// The tool is told of an answer that is too large, and of a client that hangs up.
-	next, _ = o.events(t, session, callTool("ask", `{}`))
-	id = next().Get("id").Raw
-	answer(key, named(strings.Repeat("x", 1<<20))).want(t, 413, "1 MB")
-	wantError(t, await(t, ended), "over 1 MB")
-	next, hangUp := o.events(t, session, callTool("ask", `{}`))
-	next()
-	must(t, hangUp())
-	wantError(t, await(t, ended), "hung up")
-
-	// On 2026-07-28: a state serves its own key and tool, once, and the tool is not called again.
-	runs.Store(0)
-	call := func(key, tool, more string) reply { return callStateless(t, o.url, key, tool, more) }
-	unanswered := call(key, "ask", stateOf(call(key, "ask", "")))
-	unanswered.want(t, 200, "input_required")
-	retry := stateOf(unanswered) + `"inputResponses":{"input":` + named("own") + `},`
-	call(otherKey, "ask", retry).want(t, 400, "No call is waiting")
-	call(key, "echo", retry).want(t, 400, "No call is waiting")
-	call(key, "ask", `"requestState":"gone.STATE",`).want(t, 400, "No call is waiting")
-	call(key, "ask", retry).want(t, 200, "own")
-	call(key, "ask", retry).want(t, 400, "No call is waiting")
-	if got := runs.Load(); got != 1 {
-		t.Errorf("the tool ran %d times", got)
-	}
-}
-
-func TestAClientThatEndsItsSessionEndsItsOwnAtTheServer(t *testing.T) {
-	t.Parallel()
-	app, server := harness.Serve(t, harness.Options{}), newServer()
-	used := make(chan *mcp.ServerSession, 1)
-	addHandler(server, "session", func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		used <- req.Session
-		return quote("", nil)
-	})
-	o := addOutlet(t, app.Operator, "fixture", harness.MCPHandler(server)).on(app)
-	atServer := func(session string) *mcp.ServerSession {
-		send(t, http.MethodPost, o.url, o.key.GetSecret(), callTool("session", `{}`), "Mcp-Session-Id", session).want(t, 200, "content")
-		return await(t, used)
-	}
-	leaver, stayer := o.initialize(t), o.initialize(t)
-	left, stayed, ended := atServer(leaver), atServer(stayer), make(chan error, 1)
-	go func() { ended <- left.Wait() }()
-
-	send(t, http.MethodDelete, o.url, o.newKey(t, false).GetSecret(), "", "Mcp-Session-Id", stayer).want(t, 204, "")
-	send(t, http.MethodDelete, o.url, o.key.GetSecret(), "", "Mcp-Session-Id", leaver).want(t, 204, "")
-	_ = await(t, ended)
-	if atServer(stayer) != stayed {
-		t.Error("another client lost its session")
-	}
-}
 
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()

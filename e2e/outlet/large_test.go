@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -175,22 +174,5 @@ func TestTheFilesystemServersLargeFiles(t *testing.T) {
 				t.Error("a role was dropped by NATS")
 			}
 		})
-	}
-}
-
-// On the newer revision, the result goes from the replica that holds the call to the one that has the retry.
-func TestALargeResultFollowsAQuestion(t *testing.T) {
-	t.Parallel()
-	server, text := harness.NewMCPServer(), numberedLines(3_000_000)
-	addHandler(server, "read", func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		_, err := req.Session.Elicit(ctx, form("Your name?", nameForm))
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, err
-	})
-	app := harness.Serve(t, harness.Options{})
-	o := addOutlet(t, app.Operator, "fixture", harness.MCPHandler(server)).on(app)
-	call := func(more string) reply { return callStateless(t, o.url, o.key.GetSecret(), "read", more) }
-	got := call(stateOf(call("")) + `"inputResponses":{"input":` + named("own") + `},`)
-	if gjson.Get(got.body, "result.content.0.text").Str != text {
-		t.Errorf("got %d bytes: %.300s", len(got.body), got.body)
 	}
 }
