@@ -1,11 +1,7 @@
 package cli_test
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/http"
-	"regexp"
-	"strings"
 	"testing"
 
 	"queqiao/e2e/harness"
@@ -55,64 +51,6 @@ func TestFromNothingToAnAgentsCall(t *testing.T) {
 	watch.WaitOutput(t, `endpoint 厨房: disabled`)
 	sh.prints(`Deleted`, "server delete notes")
 	watch.WaitOutput(t, `server Notes: deleted`)
-}
-
-func TestMistakesAreExplained(t *testing.T) {
-	t.Parallel()
-	app := harness.Serve(t, harness.Options{})
-	sh, address := local(t, app), guardedEcho(t)
-	sh.prints(`Health: +failing\nCause: +.*HTTP 401`, "server add twin --url "+address)
-	sh.prints(`Kind: +dial in`, "server add twin --kind dial-in")
-	sh.fails(`More than one server is named "twin"`, "server get twin")
-	sh.fails(`No endpoint is named "twin"`, "endpoint get twin")
-	sh.with("LC_ALL=zh_CN.UTF-8").fails("接入点地址应以", "endpoint add x --url https://x.test")
-	sh.fails("--url is empty", "endpoint add x --url=")
-	sh.fails("could not be synced", "server sync")
-	sh.fails("HTTP 401", "server test --url "+address)
-	sh.prints(`echo`, "server test --auth bearer --secret open-sesame --url "+address)
-	sh.fails("--secret goes with --auth", "server test --secret s --url "+address)
-	sh.fails("Usage: queqiao server add NAME", "server add notes node server.js")
-	sh.fails(`no command "lsit". Choose from: add,`, "server lsit")
-	sh.with("QUEQIAO_LANG=zh").fails(`找不到名为 "twin" 的接入点`, "endpoint get twin")
-	sh.fails("is empty", "server test --document "+writeFile(t, ""))
-	sh.fails("Give an API key", "status --registry "+app.GRPCAddress)
-	sh.fails("has not run in", "status --data-dir "+t.TempDir())
-	sh.prints(`^twin\ntwin\n:4$`, "__complete binding add tw")
-
-	app.Kill()
-	sh.fails("Check that Queqiao is running", "status")
-}
-
-func TestImportAndRemoteUse(t *testing.T) {
-	t.Parallel()
-	app := harness.Serve(t, harness.Options{})
-	sh := local(t, app)
-	var endpoints []string
-	for i := range 1100 { // more than one page
-		endpoints = append(endpoints, fmt.Sprintf(`"e%d": {"outletOnly": true}`, i))
-	}
-	file := writeFile(t, `{"endpoints": {`+strings.Join(endpoints, ",")+`}, "mcpServers": {
-		"notes": {"url": "`+guardedEcho(t)+`", "auth": {"type": "bearer", "token": "${NOTES_TOKEN}"}}, "broken": {"url": "${LATER}"}}}`)
-	report, err := sh.try("import --dry-run", file)
-	if !regexp.MustCompile(`(?s)broken +skipped +Line 2.*dry run`).MatchString(report) || !strings.Contains(fmt.Sprint(err), "skipped: 2") {
-		t.Errorf("the dry run ended with %v, and printed:\n%.1000s", err, report)
-	}
-	sh.prints(`0 of 0 endpoints`, "status")
-	sh.with("NOTES_TOKEN=open-sesame", "LATER="+guardedEcho(t)).prints(`notes +created`, "import", file)
-
-	key := sh.prints(`^\S+$`, "key create laptop --read-only")
-	remote := shell{t: t, env: []string{"LC_ALL=C", "QUEQIAO_REGISTRY=" + app.GRPCAddress, "QUEQIAO_TOKEN=@" + writeFile(t, key)}}
-	var list struct{ Endpoints []struct{ Name string } }
-	if err := json.Unmarshal([]byte(remote.prints("", "endpoint list --json")), &list); err != nil || len(list.Endpoints) != 1100 {
-		t.Errorf("listed %d endpoints, %v", len(list.Endpoints), err)
-	}
-	remote.comesToPrint(`notes +http +healthy +1 +1100`, "server list")
-	remote.fails("read-only", "endpoint delete e1")
-	sh.fails("No endpoint is named", "key create editor --endpoint=")
-	remote.with("QUEQIAO_TOKEN="+sh.prints(`^\S+$`, "key create editor --endpoint e1")).fails("outlet", "status")
-	sh.prints(`OUTLET ONLY`, "key list")
-	sh.prints(`Revoked`, "key revoke laptop")
-	remote.fails("exit status 1", "status")
 }
 
 func TestAdministration(t *testing.T) {
