@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"strings"
+	"syscall"
 
 	"queqiao/pkg/cause"
 )
@@ -41,6 +43,11 @@ var (
 		EN:   "The host does not speak TLS on that port. Check the URL's scheme.",
 		ZH:   "该端口不支持 TLS，请检查地址的协议部分。",
 	}
+	NoDescriptors = &cause.Kind{
+		Code: "no_descriptors",
+		EN:   "Queqiao has as many files and connections open as its system allows, so it could not connect. Its operator should raise that limit (ulimit -n).",
+		ZH:   "鹊桥打开的文件和连接数已达系统上限，无法建立新连接。请运营者调高该上限（ulimit -n）。",
+	}
 	ConnectionLost = &cause.Kind{
 		Code: "connection_lost",
 		EN:   "The connection was lost.",
@@ -54,7 +61,11 @@ func Explain(err error) *cause.Error {
 	if known, ok := errors.AsType[*cause.Error](err); ok {
 		return known
 	}
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
+	lookup, lookupFailed := errors.AsType[*net.DNSError](err) // which keeps only the text of its reason
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || lookupFailed && strings.Contains(lookup.Err, syscall.EMFILE.Error()) {
+		return NoDescriptors.New()
+	}
+	if lookupFailed {
 		return HostNotFound.New()
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
