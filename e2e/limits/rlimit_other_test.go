@@ -5,3 +5,5 @@ package limits_test
 import "testing"
 
 func limitData(t *testing.T, _, _ int) { t.Fatal("only Linux can cap another process") }
+
+var limitDescriptors = limitData

@@ -1,4 +1,4 @@
-package api
+package limit
 
 import (
 	"bufio"
@@ -13,17 +13,22 @@ import (
 	"time"
 )
 
-func TestASurplusConnectionDisplacesASilentOneButNoRequest(t *testing.T) {
+// scaled returns the Max that comes to most on this machine.
+func scaled(most int) int { return (most*fullDescriptors-1)/descriptors() + 1 }
+
+func TestANewConnectionDisplacesOneThatWaitsBeforeAnyThatIsServed(t *testing.T) {
 	t.Parallel()
-	entered, finish := make(chan struct{}, 2), make(chan struct{})
+	entered, finish := make(chan struct{}, 8), make(chan struct{})
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.CopyN(io.Discard, r.Body, 1)
 		entered <- struct{}{}
+		_, _ = io.Copy(io.Discard, r.Body)
 		select {
 		case <-finish:
 		case <-r.Context().Done():
 		}
 	}))
-	server.Config.ConnState = newConnections(2).changed
+	HTTPConnections(server.Config, scaled(3))
 	server.Start()
 	t.Cleanup(server.Close)
 
@@ -36,9 +41,9 @@ func TestASurplusConnectionDisplacesASilentOneButNoRequest(t *testing.T) {
 		_ = conn.SetDeadline(time.Now().Add(time.Minute))
 		return conn
 	}
-	request := func() net.Conn {
+	post := func(length int, body string) net.Conn {
 		conn := dial()
-		fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: test\r\n\r\n")
+		fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", length, body)
 		select {
 		case <-entered:
 		case <-time.After(time.Minute):
@@ -52,26 +57,29 @@ func TestASurplusConnectionDisplacesASilentOneButNoRequest(t *testing.T) {
 		}
 	}
 
-	first, silent, second := request(), dial(), request()
+	oldest, silent, slow := post(0, ""), dial(), post(100, "x")
+	second := post(1, "x")
 	expectClosed("the silent connection", silent)
-	expectClosed("a connection that found all others busy", dial())
+	third := post(0, "")
+	expectClosed("the slow body", slow)
+	fourth := post(0, "")
+	expectClosed("the oldest, when all were busy", oldest)
 	close(finish)
-	for _, conn := range []net.Conn{first, second} {
+	for _, conn := range []net.Conn{second, third, fourth} {
 		if status, err := bufio.NewReader(conn).ReadString('\n'); status != "HTTP/1.1 200 OK\r\n" {
 			t.Errorf("a request under way got %q, %v", status, err)
 		}
 	}
 }
 
-func TestConnectionsThatEndOrAreHandedOverFreeTheirPlaces(t *testing.T) {
-	t.Parallel()
-	c := newConnections(1)
-	for _, last := range []http.ConnState{http.StateClosed, http.StateHijacked, http.StateClosed} {
-		conn := &net.TCPConn{}
-		for _, state := range []http.ConnState{http.StateNew, http.StateActive, http.StateIdle, http.StateActive, last} {
-			if c.track(conn, state) != nil {
-				t.Fatalf("one connection was too many when it became %v", state)
-			}
-		}
+func TestARemovedConnectionFreesItsPlaceForGood(t *testing.T) {
+	c := Connections{Max: scaled(1)}
+	removed, peer := net.Pipe()
+	c.Add(removed)
+	c.Remove(removed)
+	c.SetBusy(removed, true)
+	c.Add(peer)
+	if err := removed.SetDeadline(time.Time{}); err != nil || len(c.places) != 1 {
+		t.Errorf("%d connections are counted, and the removed one says %v", len(c.places), err)
 	}
 }

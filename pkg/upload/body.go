@@ -1,4 +1,4 @@
-package intake
+package upload
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
+	"queqiao/pkg/limit"
 )
 
 // BodyTimeout is how long a request's body may take to arrive: a large document over a slow line.
@@ -32,36 +33,37 @@ var (
 // A Body is a request's body, charged as it is read.
 type Body struct {
 	io.ReadCloser
-	tab     Tab
+	size    Size
 	refusal error
 }
 
 type bodyKey struct{}
 
-// Meter charges b for the bodies that next reads, until it returns. A body ends
-// at FreeBytes unless its handler has called Vouch.
-func (b *Budget) Meter(next http.Handler) http.Handler {
+// Meter counts the bodies that next reads, until it returns. A body ends
+// at the free bytes unless its handler has called Vouch.
+func Meter(next http.Handler) http.Handler {
+	counter := new(limit.Counter)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body := &Body{ReadCloser: r.Body, tab: Tab{Budget: b, Identify: nobody}}
-		defer body.tab.Clear()
+		body := &Body{ReadCloser: r.Body, size: Size{Counter: counter, Identify: nobody}}
+		defer func() { body.size.hold.Close() }()
 		r = r.WithContext(context.WithValue(r.Context(), bodyKey{}, body))
 		r.Body = body
 		next.ServeHTTP(w, r)
 	})
 }
 
-func nobody() (string, error) { return "", anonymous.New(FreeBytes >> 10) }
+func nobody() (string, error) { return "", anonymous.New(limit.Large.Free >> 10) }
 
 // BodyOf returns the body of a request that came through Meter.
 func BodyOf(r *http.Request) *Body { return r.Context().Value(bodyKey{}).(*Body) }
 
-// Vouch lets the body pass FreeBytes if identify, which is not called before then, names its sender.
-func (b *Body) Vouch(identify func() (string, error)) { b.tab.Identify = identify }
+// Vouch lets the body pass the free bytes if identify, which is not called before then, names its sender.
+func (b *Body) Vouch(identify func() (string, error)) { b.size.Identify = identify }
 
 // Charge adds what decoding the body will take, beyond its bytes.
 func (b *Body) Charge(bytes int) error {
 	if b.refusal == nil {
-		b.refusal = b.tab.Add(bytes)
+		b.refusal = b.size.Add(bytes)
 	}
 	return b.refusal
 }

@@ -1,4 +1,4 @@
-package intake
+package upload
 
 import (
 	"io"
@@ -13,7 +13,7 @@ import (
 func TestABodyThatTimesOutNamesTheLimitAndNoAddress(t *testing.T) {
 	timeout := &net.OpError{Op: "read", Net: "tcp", Source: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, Err: os.ErrDeadlineExceeded}
 	var err, refusal error
-	new(Budget).Meter(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	Meter(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, err = io.ReadAll(r.Body)
 		refusal = BodyOf(r).Refusal()
 	})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", iotest.ErrReader(timeout)))

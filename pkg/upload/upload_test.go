@@ -1,76 +1,52 @@
-package intake
+package upload
 
 import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strconv"
 	"strings"
 	"testing"
+
+	"queqiao/pkg/limit"
 )
 
-func tabOf(budget *Budget, sender string) *Tab {
-	return &Tab{Budget: budget, Identify: func() (string, error) { return sender, nil }}
-}
-
-// fill opens requests of one sender until one is refused.
-func fill(t *testing.T, budget *Budget, sender string) (tabs []*Tab) {
-	for {
-		tab := tabOf(budget, sender)
-		if err := tab.Add(FreeBytes + 1<<20); err != nil {
-			if !Busy.Is(err) {
-				t.Fatal(err)
-			}
-			return tabs
-		}
-		tabs = append(tabs, tab)
-	}
-}
-
-func TestEachGreedySenderTakesHalfOfWhatRemains(t *testing.T) {
+func TestARequestIsRefusedForNowOrForGood(t *testing.T) {
 	t.Parallel()
-	var budget Budget
-	var open []*Tab
-	for i, wantMiB := range []int{96, 48, 24, 12, 6, 3, 1} {
-		tabs := fill(t, &budget, strconv.Itoa(i))
-		if open = append(open, tabs...); len(tabs) != wantMiB {
-			t.Errorf("sender %d got %d MiB, want %d", i, len(tabs), wantMiB)
-		}
-	}
-	if err := tabOf(&budget, "0").Add(FreeBytes); err != nil {
-		t.Errorf("an ordinary request of a greedy sender: %v", err)
-	}
-	for _, tab := range open {
-		tab.Clear()
-	}
-	if budget.total != 0 || len(budget.held) != 0 {
-		t.Errorf("%d bytes of %d senders are still held", budget.total, len(budget.held))
-	}
-	if err := tabOf(&budget, "0").Add(budgetBytes); !TooLarge.Is(err) {
+	var counter limit.Counter
+	newSize := func() *Size { return &Size{Counter: &counter, Identify: func() (string, error) { return "ann", nil }} }
+	first, most := newSize(), limit.Large.Free+limit.Large.Shared/2
+	if err := first.Add(most + 1); !TooLarge.Is(err) {
 		t.Errorf("a request that can never fit: %v", err)
+	}
+	if largest, second := first.Add(most), newSize().Add(1<<20); largest != nil || !Busy.Is(second) {
+		t.Errorf("the largest request: %v; one beside it: %v", largest, second)
+	}
+	if first.Release(most); counter.Total() != 0 {
+		t.Errorf("%d bytes are still held", counter.Total())
 	}
 }
 
 func TestABodyNeedsAKnownSenderOnlyPastTheFreeBytes(t *testing.T) {
 	t.Parallel()
-	var budget Budget
+	var counter *limit.Counter
 	post := func(size int, sender string) (held int, err error) {
-		budget.Meter(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		Meter(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			if sender != "" {
 				BodyOf(r).Vouch(func() (string, error) { return sender, nil })
 			}
 			_, err = io.Copy(io.Discard, r.Body)
-			held = budget.total
+			counter = BodyOf(r).size.Counter
+			held = counter.Total()
 		})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", strings.NewReader(strings.Repeat("x", size))))
 		return held, err
 	}
-	if held, err := post(FreeBytes, ""); held != 0 || err != nil {
+	if held, err := post(limit.Large.Free, ""); held != 0 || err != nil {
 		t.Errorf("a small anonymous body held %d bytes: %v", held, err)
 	}
-	if held, err := post(FreeBytes+1, ""); held != 0 || !anonymous.Is(err) {
+	if held, err := post(limit.Large.Free+1, ""); held != 0 || !anonymous.Is(err) {
 		t.Errorf("a large anonymous body held %d bytes: %v", held, err)
 	}
-	if held, err := post(FreeBytes+1000, "ann"); held != 1000 || err != nil || budget.total != 0 {
-		t.Errorf("a user's body held %d bytes, and %d afterwards: %v", held, budget.total, err)
+	if held, err := post(limit.Large.Free+1000, "ann"); held != 1000 || err != nil || counter.Total() != 0 {
+		t.Errorf("a user's body held %d bytes, and %d afterwards: %v", held, counter.Total(), err)
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/dialrelay"
-	"queqiao/pkg/intake"
+	"queqiao/pkg/upload"
 )
 
 var wrongHost = &cause.Kind{
@@ -38,7 +38,7 @@ func (e *edge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if r.ContentLength != 0 {
 		// The server lifts the deadline once the body is read. It fails only on a closed connection.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(intake.BodyTimeout))
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(upload.BodyTimeout))
 	}
 	// The registry throttles by the client's address.
 	ctx := metadata.AppendToOutgoingContext(r.Context(), "x-forwarded-for", e.clientAddress(r))

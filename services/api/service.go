@@ -21,7 +21,8 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/intake"
+	"queqiao/pkg/limit"
+	"queqiao/pkg/upload"
 	"queqiao/services/api/console"
 	"queqiao/services/api/dialin"
 	"queqiao/services/api/oauthclient"
@@ -34,6 +35,8 @@ const (
 	headerTimeout, idleTimeout = 10 * time.Second, 2 * time.Minute
 	// maxHeaderBytes holds the cookies of every other program on localhost too.
 	maxHeaderBytes = 64 << 10
+	// maxConnections is about as many as one process has calls in flight in 1 GiB.
+	maxConnections = 10_000
 )
 
 // Config is what the api role needs.
@@ -86,11 +89,11 @@ func New(cfg Config) (*Service, error) {
 		return nil, err
 	}
 	s.server = &http.Server{
-		Handler:           &edge{next: new(intake.Budget).Meter(mux), public: public, onLoopback: isLoopback(cfg.Listener.Addr())},
+		Handler:           &edge{next: upload.Meter(mux), public: public, onLoopback: isLoopback(cfg.Listener.Addr())},
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		ConnState: newConnections(maxConnections).changed,
-		ErrorLog:  slog.NewLogLogger(cfg.Log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelWarn),
 	}
+	limit.HTTPConnections(s.server, maxConnections)
 	return s, nil
 }
 

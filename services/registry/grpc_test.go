@@ -2,16 +2,20 @@ package registry_test
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rpc"
 	"queqiao/services/registry"
@@ -61,6 +65,26 @@ func TestOnlyAKnownSenderIsReadPastTheFreeBytes(t *testing.T) {
 
 	flood := &v1.BindServerRequest{EndpointIds: make([]string, 900_000)}
 	try(ann.BindServer(ctx, flood)).fails(t, "request_too_complex")
+}
+
+func TestABusyConnectionIsNotChargedForItsFraming(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	// A stranger's share is the smallest. These requests overlap, and their framing is several times that.
+	stranger, ctx := v1.NewAccountServiceClient(r.Dial(t, "")), patient(t)
+	var callers sync.WaitGroup
+	for range 16 {
+		callers.Go(func() {
+			for i := range 20 {
+				padded := metadata.AppendToOutgoingContext(ctx, "x-note", strings.Repeat(rand.Text(), 40))
+				if _, err := stranger.GetLink(padded, &v1.GetLinkRequest{Token: "none"}); cause.Of(err).GetCode() != "link_invalid" {
+					t.Errorf("request %d: %v", i, err)
+					return
+				}
+			}
+		})
+	}
+	callers.Wait()
 }
 
 func TestATenantsWatchesAreCounted(t *testing.T) {

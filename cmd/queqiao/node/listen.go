@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"queqiao/internal/telemetry"
+	"queqiao/pkg/limit"
 )
 
 const (
@@ -53,6 +54,8 @@ func (n *node) serveHTTP(flag, address string, handler http.Handler) (string, er
 		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
 	}
+	const maxConnections = 1000 // far more than probes and scrapers open
+	limit.HTTPConnections(server, maxConnections)
 	n.spawn(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

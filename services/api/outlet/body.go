@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
-	"queqiao/pkg/intake"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/pkg/upload"
 )
 
 const (
@@ -49,7 +49,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	body = bytes.TrimSpace(body)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	switch refusal := intake.BodyOf(r).Refusal(); {
+	switch refusal := upload.BodyOf(r).Refusal(); {
 	case tooLarge:
 		refuse(w, http.StatusRequestEntityTooLarge, bodyTooLarge.New())
 	case refusal != nil:

@@ -23,11 +23,11 @@ import (
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
-	"queqiao/pkg/intake"
 	"queqiao/pkg/invoke"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/schema"
+	"queqiao/pkg/upload"
 )
 
 // Pattern is where to mount the handler. It takes mistyped addresses too: some clients hang on a web page.
@@ -132,7 +132,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, statusOf(err), err)
 		return
 	}
-	intake.BodyOf(r).Vouch(func() (string, error) { return seen.route.GetTenantId(), nil })
+	upload.BodyOf(r).Vouch(func() (string, error) { return seen.route.GetTenantId(), nil })
 	body, ok := readBody(w, r)
 	if !ok {
 		return

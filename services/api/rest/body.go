@@ -6,8 +6,8 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/intake"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/upload"
 )
 
 // maxBodyBytes holds the largest API document, escaped.
@@ -15,7 +15,7 @@ const maxBodyBytes = 48 << 20
 
 // A jsonBody ends at maxBodyBytes, and is also charged for each of its values.
 type jsonBody struct {
-	*intake.Body
+	*upload.Body
 	read  int
 	parts rawjson.PartCounter
 }
@@ -23,7 +23,7 @@ type jsonBody struct {
 func (b *jsonBody) Read(p []byte) (int, error) {
 	n, err := b.Body.Read(p)
 	b.read += n
-	_ = b.Charge(b.parts.Count(p[:n]) * intake.PartBytes) // a failure is the refusal below
+	_ = b.Charge(b.parts.Count(p[:n]) * upload.PartBytes) // a failure is the refusal below
 	if refusal := b.refusal(); refusal != nil {
 		return 0, refusal
 	}

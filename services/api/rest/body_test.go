@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"queqiao/pkg/intake"
+	"queqiao/pkg/upload"
 )
 
 // A kindRegistry knows every token, and accepts every call.
@@ -29,7 +29,7 @@ func TestABodyIsChargedForItsValuesButNotForPunctuationInText(t *testing.T) {
 		`{"text":"\"` + flood + `\\"}`:             http.StatusOK,
 	} {
 		w := httptest.NewRecorder()
-		new(intake.Budget).Meter(api).ServeHTTP(w, httptest.NewRequest(http.MethodPost, Pattern+"config:import", strings.NewReader(body)))
+		upload.Meter(api).ServeHTTP(w, httptest.NewRequest(http.MethodPost, Pattern+"config:import", strings.NewReader(body)))
 		if w.Code != want {
 			t.Errorf("%.30s… = %d %s, want %d", body, w.Code, w.Body, want)
 		}

@@ -12,8 +12,8 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/intake"
 	"queqiao/pkg/rpc"
+	"queqiao/pkg/upload"
 )
 
 var (
@@ -51,7 +51,7 @@ func (h *handler) fail(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marsh
 			}
 		}
 	}
-	if bodyTooLarge.Is(err) || intake.TooLarge.Is(err) {
+	if bodyTooLarge.Is(err) || upload.TooLarge.Is(err) {
 		writeError(w, http.StatusRequestEntityTooLarge, err)
 		return
 	}

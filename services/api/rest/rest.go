@@ -16,8 +16,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/intake"
 	"queqiao/pkg/rpc"
+	"queqiao/pkg/upload"
 )
 
 const (
@@ -35,7 +35,7 @@ type handler struct {
 	accounts v1.AccountServiceClient
 }
 
-// New returns the REST API, to be served behind an intake.Budget. registry carries no credential: each
+// New returns the REST API, to be served behind upload.Meter. registry carries no credential: each
 // call is made with the request's Authorization and X-Queqiao-Tenant headers, and with the outgoing metadata that the request's context holds.
 func New(registry grpc.ClientConnInterface) (http.Handler, error) {
 	h := &handler{accounts: v1.NewAccountServiceClient(registry)}
@@ -77,7 +77,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusRequestEntityTooLarge, bodyTooLarge.New(maxBodyBytes>>20))
 		return
 	}
-	body := intake.BodyOf(r)
+	body := upload.BodyOf(r)
 	body.Vouch(func() (string, error) { return h.identify(r) })
 	r.Body = &jsonBody{Body: body}
 	h.routes.ServeHTTP(w, r)

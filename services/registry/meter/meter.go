@@ -3,9 +3,9 @@
 package meter
 
 import (
+	"container/list"
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -14,8 +14,9 @@ import (
 	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/proto"
 
-	"queqiao/pkg/intake"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/rpc"
+	"queqiao/pkg/upload"
 	"queqiao/services/registry/access"
 )
 
@@ -31,7 +32,7 @@ type Meter struct {
 	Gate *access.Gate
 	Log  *slog.Logger
 
-	budget intake.Budget
+	bytes limit.Counter
 }
 
 // Options returns what a server needs to bound the requests of connections that came from Listener.
@@ -43,10 +44,11 @@ func (m *Meter) Options() []grpc.ServerOption {
 	}
 }
 
-// A request is open from its headers until its message is no longer held.
+// A request is arriving from its headers until its message is in.
 type request struct {
 	conn    *conn
-	endOnce sync.Once
+	place   *list.Element
+	tooSlow *time.Timer
 }
 
 type requestKey struct{}
@@ -55,39 +57,34 @@ type requestKey struct{}
 func (m *Meter) begin(ctx context.Context, _ *tap.Info) (context.Context, error) {
 	from, _ := peer.FromContext(ctx)
 	c := from.Addr.(remoteAddr).conn
-	if c.exempt.Load() || m.Gate.IsOwn(ctx) {
+	if c.exempt.Load() {
+		return ctx, nil
+	}
+	if m.Gate.IsOwn(ctx) {
 		c.exempt.Store(true)
+		c.from.open.Remove(c)
 		return ctx, nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.open++
-	c.tab.Identify = func() (string, error) {
+	c.size.Identify = func() (string, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), identifyTimeout)
 		defer cancel()
 		return m.Gate.Tenant(ctx)
 	}
-	r := &request{conn: c}
-	context.AfterFunc(ctx, func() { r.end(0) })
-	return context.WithValue(ctx, requestKey{}, r), nil
+	limited, cancel := context.WithCancel(ctx)
+	r := &request{conn: c, place: c.arriving.PushBack(c.received), tooSlow: time.AfterFunc(upload.BodyTimeout, cancel)}
+	context.AfterFunc(limited, func() { r.arrived(0) })
+	return context.WithValue(limited, requestKey{}, r), nil
 }
 
-// end releases the bytes that are known to be the request's. The rest, such as framing and the
-// messages of cancelled requests, go when the connection has none open.
-func (r *request) end(bytes int) {
-	r.endOnce.Do(func() {
-		c := r.conn
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.tab.Release(bytes)
-		if c.open--; c.open == 0 {
-			c.tab.Clear()
-		}
-	})
+func (r *request) arrived(bytes int) {
+	r.tooSlow.Stop()
+	r.conn.arrived(r.place, bytes)
 }
 
-// unary also charges for what decoding has made of the message, for as long as its handler runs.
-func unary(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+// unary charges for the message, and for what decoding has made of it, for as long as its handler runs.
+func unary(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
 	r, metered := ctx.Value(requestKey{}).(*request)
 	if !metered {
 		return handle(ctx, req)
@@ -97,21 +94,22 @@ func unary(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.Un
 	if err != nil {
 		return nil, err
 	}
-	defer r.end(len(encoded))
-	decoded := intake.PartBytes * countParts(encoded, message.ProtoReflect().Descriptor())
-	if err := r.conn.add(decoded); err != nil {
-		return nil, err
-	}
-	defer r.conn.release(decoded)
-	return handle(ctx, req)
+	r.arrived(len(encoded))
+	err = r.conn.run(len(encoded)+upload.PartBytes*countParts(encoded, message.ProtoReflect().Descriptor()), func() error {
+		reply, err = handle(ctx, req)
+		return err
+	})
+	return reply, err
 }
 
-// stream ends the request of a watch once its one message is in, since the watch may last for days.
+// stream notes the arrival of a watch's one message, since the watch may last for days.
+// A stream of requests, which only reflection takes, is always arriving, and so ends at upload.BodyTimeout.
 func stream(srv any, s grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	if r, metered := s.Context().Value(requestKey{}).(*request); metered && !info.IsClientStream {
-		s = watchStream{s, r}
+	r, metered := s.Context().Value(requestKey{}).(*request)
+	if !metered || info.IsClientStream {
+		return handle(srv, s)
 	}
-	return handle(srv, s)
+	return r.conn.run(0, func() error { return handle(srv, watchStream{s, r}) })
 }
 
 type watchStream struct {
@@ -120,6 +118,6 @@ type watchStream struct {
 }
 
 func (w watchStream) RecvMsg(m any) error {
-	defer w.request.end(0)
+	defer w.request.arrived(0)
 	return w.ServerStream.RecvMsg(m)
 }

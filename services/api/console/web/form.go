@@ -16,7 +16,7 @@ import (
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/humanjson"
-	"queqiao/pkg/intake"
+	"queqiao/pkg/upload"
 )
 
 // maxFormBytes holds an uploaded API document, and stays under the registry's message limit.
@@ -71,7 +71,7 @@ func (r *Request) readForm() error {
 	if err == nil {
 		err = r.raw.ParseMultipartForm(maxFormBytes) // all in memory, so no secret reaches a temporary file
 	}
-	if refusal := intake.BodyOf(r.raw).Refusal(); refusal != nil {
+	if refusal := upload.BodyOf(r.raw).Refusal(); refusal != nil {
 		return refusal
 	}
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {

@@ -13,8 +13,8 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/intake"
 	"queqiao/pkg/rpc"
+	"queqiao/pkg/upload"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 )
@@ -56,7 +56,7 @@ func (rt *Router) Private(pattern string, handle Handler) {
 		case r.fromOtherTenant():
 			r.fail(ctx, otherTenant.New())
 		default:
-			intake.BodyOf(raw).Vouch(func() (string, error) { return r.User().GetId(), nil })
+			upload.BodyOf(raw).Vouch(func() (string, error) { return r.User().GetId(), nil })
 			r.run(ctx, handle)
 		}
 	})
