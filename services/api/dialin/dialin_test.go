@@ -154,7 +154,7 @@ type outcome struct {
 func call(ctx context.Context, conn *dialrelay.Conn, params string) <-chan outcome {
 	ended := make(chan outcome, 1)
 	go func() {
-		result, err := conn.Request(ctx, "tools/call", []byte(params))
+		result, err := conn.Request(ctx, mcpconn.Request{Method: "tools/call", Params: []byte(params)})
 		ended <- outcome{string(result), err}
 	}()
 	return ended
