@@ -17,7 +17,7 @@ func TestEachWayToGrowATenantKeepsToItsBudget(t *testing.T) {
 	r.Exec(t, "UPDATE tenants SET max_endpoints = 100 WHERE id = $1", user.ID)
 	heavy := awaitHealth(t, user, addServer(t, user, remote("heavy")).GetId(), healthy).GetId()
 	light := awaitHealth(t, user, addServer(t, user, remote("light")).GetId(), healthy).GetId()
-	r.Exec(t, "UPDATE servers SET tools_weight = $1 WHERE id = $2", (budget-room)/2, heavy)
+	r.Exec(t, "UPDATE server_health SET tools_weight = $1 WHERE id = $2", (budget-room)/2, heavy)
 	first, second := addEndpoint(t, user, "first", "").GetId(), addEndpoint(t, user, "second", "").GetId()
 	binding := bindAll(t, user, first, heavy)
 

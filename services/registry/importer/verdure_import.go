@@ -256,7 +256,11 @@ func (im *takeover) reach(ctx context.Context, subject string, source *imported)
 	if err != nil {
 		return "", err
 	}
-	if !listing.Published {
+	publication, err := im.tx.Publication(ctx, source.id)
+	if err != nil {
+		return "", err
+	}
+	if !publication.Published {
 		return "", notShared.New()
 	}
 	name := u.serverNames.claim(source.name)

@@ -127,12 +127,12 @@ func TestImportsEachUsersOwnAndReportsTheRest(t *testing.T) {
 		FROM bindings b JOIN endpoints e ON e.id = b.endpoint_id JOIN servers s ON s.id = b.server_id JOIN tenants t ON t.id = b.tenant_id`),
 		"ann f 厨房 t weather t f t; ann f 厨房 (2) f diary f f f; bob f desk t weather (2) f t t")
 
-	r.Exec(t, `UPDATE servers SET offered = false, published = false`)
+	r.Exec(t, `UPDATE server_listings SET offered = false, published = false`)
 	if _, summary = run(t, r, &v1.ImportVerdureRequest{DatabaseUrl: from}); strings.Contains(summary, "CREATED") {
 		t.Errorf("a second import added:\n%s", summary)
 	}
 	expect(t, "rows", query(t, r, counts), "2 3 4 3")
-	expect(t, "published again", query(t, r, `SELECT count(*)::text FROM servers WHERE published`), "0")
+	expect(t, "published again", query(t, r, `SELECT count(*)::text FROM server_listings WHERE published`), "0")
 }
 
 func TestServersAreSentWhatVerdureSentThem(t *testing.T) {

@@ -21,7 +21,7 @@ func (s *Service) ListAllServers(ctx context.Context, req *v1.ListAllServersRequ
 	tenantIDs := make([]string, len(rows))
 	for i := range rows {
 		tenantIDs[i] = rows[i].TenantID
-		rows[i].Host, rows[i].ShownSettings, rows[i].SealedHttpTools, rows[i].SealedStderr = "", nil, nil, nil
+		rows[i].Host, rows[i].ShownSettings, rows[i].SealedForEditors, rows[i].SealedStderr = "", nil, nil, nil
 	}
 	shown, err := Show(ctx, s.Store, rows)
 	if err != nil {

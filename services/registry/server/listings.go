@@ -93,8 +93,12 @@ func listedTools(ctx context.Context, st *store.Store, listed db.Server) ([]*v1.
 	if err != nil {
 		return nil, err
 	}
+	publication, err := st.Publication(ctx, listed.ID)
+	if err != nil {
+		return nil, err
+	}
 	found, err := tools.Of(ctx, st, listed.ID)
-	if v1.CredentialSharing(listed.Sharing) != v1.CredentialSharing_CREDENTIAL_SHARING_SHARED {
+	if v1.CredentialSharing(publication.Sharing) != v1.CredentialSharing_CREDENTIAL_SHARING_SHARED {
 		found = slices.DeleteFunc(found, (*v1.Tool).GetResource)
 	}
 	return redact.ForListing(settings).Tools(found), err
@@ -118,7 +122,7 @@ func showListings(ctx context.Context, st *store.Store, rows []db.ListingView) (
 	ids := make([]string, len(rows))
 	byID := make(map[string]*v1.Listing, len(rows))
 	for i, row := range rows {
-		asked, err := AskedAuth(row.Sharing, row.ShownSettings)
+		asked, err := askedAuth(row.Sharing, row.ShownSettings)
 		if err != nil {
 			return nil, err
 		}

@@ -95,11 +95,12 @@ func show(ctx context.Context, st *store.Store, row db.ServerView) (*v1.Server, 
 	}
 	s = cmp.Or(s, &v1.Server{})
 	if caller := access.From(ctx); caller.TenantID == row.TenantID && !caller.ReadOnly {
-		sealed, err := resource.Open[v1.Server](st.Box, row.ID, row.SealedHttpTools)
-		if err != nil {
-			return nil, err
+		if row.SealedForEditors != nil {
+			if s, err = resource.Open[v1.Server](st.Box, row.ID, row.SealedForEditors); err != nil {
+				return nil, err
+			}
+			s = resource.Redact(s)
 		}
-		s.HttpTools = sealed.GetHttpTools()
 	} else {
 		row.SealedStderr = nil // a child may log its calls, with their pinned arguments
 	}

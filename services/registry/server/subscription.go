@@ -40,9 +40,9 @@ var (
 	}
 )
 
-// AskedAuth returns the method that a listing asks each subscriber to fill in, with no
+// askedAuth returns the method that a listing asks each subscriber to fill in, with no
 // value of the publisher's. It is nil when credentials are shared.
-func AskedAuth(sharing int32, shownSettings []byte) (*v1.ServerAuth, error) {
+func askedAuth(sharing int32, shownSettings []byte) (*v1.ServerAuth, error) {
 	if v1.CredentialSharing(sharing) != v1.CredentialSharing_CREDENTIAL_SHARING_PER_SUBSCRIBER {
 		return nil, nil
 	}
@@ -93,13 +93,17 @@ func vetCredentials(ctx context.Context, st *store.Store, listingID string, befo
 	} else if err != nil {
 		return err
 	}
-	asked, err := AskedAuth(listing.Sharing, listing.ShownSettings)
+	asked, err := askedAuth(listing.Sharing, listing.ShownSettings)
 	return cmp.Or(err, checkAsked(asked, after))
 }
 
 // Subscribe adds a subscription to a published server, within the tenant's quota, and returns its id.
 func Subscribe(ctx context.Context, tx *store.Store, tenantID string, listing db.Server, name string, auth *v1.ServerAuth) (string, error) {
-	asked, err := AskedAuth(listing.Sharing, listing.ShownSettings)
+	publication, err := tx.Publication(ctx, listing.ID)
+	if err != nil {
+		return "", err
+	}
+	asked, err := askedAuth(publication.Sharing, listing.ShownSettings)
 	if err != nil {
 		return "", err
 	}

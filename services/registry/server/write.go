@@ -142,8 +142,9 @@ func vetRewiring(ctx context.Context, tx *store.Store, row db.Server, before *v1
 	}
 	// An admin approved the server as it was, so a user's change of who learns what needs approval again.
 	unapproved := !trusts(ctx, tenant) && (elsewhere || after.GetForwardIdentity() && !before.GetForwardIdentity())
-	if row.Published && (unapproved || CheckSharing(after, v1.CredentialSharing(row.Sharing)) != nil) {
-		err = SetPublication(ctx, tx, row, db.SetPublicationParams{Offered: row.Offered, Sharing: row.Sharing})
+	was, err := tx.Publication(ctx, row.ID)
+	if err == nil && was.Published && (unapproved || checkSharing(after, v1.CredentialSharing(was.Sharing)) != nil) {
+		err = unpublish(ctx, tx, row, was)
 	}
 	return publicOnly, err
 }
@@ -156,6 +157,7 @@ func put(ctx context.Context, tx *store.Store, row db.PutServerParams, settings 
 	if row.ShownSettings, row.SealedSettings, err = resource.Seal(tx.Box, row.ID, rest); err != nil {
 		return err
 	}
+	row.EditorsOnly = proto.Size(resource.Redact(rest)) > len(row.ShownSettings)
 	row.Name, row.Description, row.Enabled, row.Confirm = s.GetName(), s.GetDescription(), s.GetEnabled(), s.Confirm
 	row.FoldedName, row.FoldedText = store.Fold(s.GetName()), store.Fold(s.GetName(), s.GetDescription())
 	row.Kind, row.Host, row.Pool, row.ForwardIdentity = int32(s.GetKind()), store.Text(host(s)), s.GetPool(), s.GetForwardIdentity()

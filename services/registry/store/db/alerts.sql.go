@@ -177,10 +177,15 @@ func (q *Queries) NoteWebhookSuccess(ctx context.Context, id string) error {
 }
 
 const noteWithdrawals = `-- name: NoteWithdrawals :exec
-UPDATE servers s SET down_since = now(), due_at = least(s.due_at, now())
-WHERE s.listing_id IS NOT NULL AND s.down_since IS NULL AND s.enabled AND NOT s.draft
-  AND s.tenant_id IN (SELECT w.id FROM webhooks w)
-  AND NOT EXISTS (SELECT FROM listing_views l WHERE l.id = s.listing_id)
+WITH noted AS (
+    UPDATE server_health h SET down_since = now()
+    FROM servers s
+    WHERE s.id = h.id AND s.listing_id IS NOT NULL AND h.down_since IS NULL AND s.enabled AND NOT s.draft
+      AND s.tenant_id IN (SELECT w.id FROM webhooks w)
+      AND NOT EXISTS (SELECT FROM listing_views l WHERE l.id = s.listing_id)
+    RETURNING h.id
+)
+UPDATE server_jobs SET due_at = least(due_at, now()) WHERE id IN (SELECT id FROM noted)
 `
 
 // No discovery runs for a withdrawn subscription, so nothing else notes that it is down.

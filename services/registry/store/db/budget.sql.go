@@ -10,7 +10,7 @@ import (
 )
 
 const setToolsWeight = `-- name: SetToolsWeight :exec
-UPDATE servers SET tools_weight = $1 WHERE id = $2
+UPDATE server_health SET tools_weight = $1 WHERE id = $2
 `
 
 func (q *Queries) SetToolsWeight(ctx context.Context, toolsWeight int64, iD string) error {
@@ -20,10 +20,10 @@ func (q *Queries) SetToolsWeight(ctx context.Context, toolsWeight int64, iD stri
 
 const tenantWeight = `-- name: TenantWeight :one
 SELECT (
-    (SELECT coalesce(sum(coalesce(octet_length(s.sealed_settings), 0) + s.tools_weight), 0)
-     FROM servers s WHERE s.tenant_id = $1)
-  + (SELECT coalesce(sum(coalesce(octet_length(b.shown_settings), 0) + coalesce(octet_length(b.sealed_settings), 0) + s.tools_weight), 0)
-     FROM bindings b JOIN servers s ON s.id = b.server_id WHERE b.tenant_id = $1)
+    (SELECT coalesce(sum(coalesce(octet_length(s.sealed_settings), 0) + h.tools_weight), 0)
+     FROM servers s JOIN server_health h ON h.id = s.id WHERE s.tenant_id = $1)
+  + (SELECT coalesce(sum(coalesce(octet_length(b.shown_settings), 0) + coalesce(octet_length(b.sealed_settings), 0) + h.tools_weight), 0)
+     FROM bindings b JOIN server_health h ON h.id = b.server_id WHERE b.tenant_id = $1)
 )::bigint
 `
 

@@ -74,7 +74,8 @@ func (q *Queries) PutDialInToken(ctx context.Context, serverID string, digest []
 }
 
 const reopenDialIn = `-- name: ReopenDialIn :exec
-UPDATE servers SET revision = revision + 1, due_at = now() WHERE id = $1
+WITH reopened AS (UPDATE servers s SET revision = s.revision + 1 WHERE s.id = $1 RETURNING s.id)
+UPDATE server_jobs SET due_at = now() WHERE id IN (SELECT id FROM reopened)
 `
 
 // Raising the revision announces the change, and has the api check its sockets.

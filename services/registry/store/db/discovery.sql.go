@@ -12,8 +12,8 @@ import (
 
 const claimDueServers = `-- name: ClaimDueServers :many
 WITH head AS (
-    SELECT s.id, s.tenant_id, s.due_at, s.attempts FROM servers s
-    WHERE s.enabled AND NOT s.draft AND s.due_at <= now() AND coalesce(s.claimed_until, 'epoch') < now()
+    SELECT s.id, s.tenant_id, s.due_at, s.attempts FROM server_jobs s
+    WHERE s.queued AND s.due_at <= now() AND coalesce(s.claimed_until, 'epoch') < now()
       AND s.tenant_id <> ALL ($2::uuid[])
       AND (SELECT src.enabled FROM server_sources src WHERE src.id = s.id)
     ORDER BY s.due_at LIMIT 256
@@ -22,15 +22,16 @@ WITH head AS (
     ORDER BY row_number() OVER (PARTITION BY tenant_id ORDER BY attempts, due_at), due_at
     LIMIT $3
 ), free AS (
-    SELECT s.id FROM servers s
+    SELECT s.id FROM server_jobs s
     WHERE s.id IN (SELECT id FROM turns) AND s.due_at <= now() AND coalesce(s.claimed_until, 'epoch') < now()
     FOR NO KEY UPDATE SKIP LOCKED
 )
-UPDATE servers s
+UPDATE server_jobs s
 SET claim_id = gen_random_uuid(), attempts = s.attempts + 1,
     claimed_until = now() + make_interval(secs => $1), due_at = now() + make_interval(secs => $1)
 WHERE s.id IN (SELECT id FROM free)
-RETURNING s.id, s.tenant_id, s.claim_id::uuid AS claim_id, s.due_at, s.health
+RETURNING s.id, s.tenant_id, s.claim_id::uuid AS claim_id, s.due_at,
+          (SELECT h.health FROM server_health h WHERE h.id = s.id)::integer AS health
 `
 
 type ClaimDueServersRow struct {
@@ -70,11 +71,12 @@ func (q *Queries) ClaimDueServers(ctx context.Context, leaseSeconds float64, bus
 }
 
 const claimServer = `-- name: ClaimServer :one
-UPDATE servers s
+UPDATE server_jobs s
 SET claim_id = gen_random_uuid(), attempts = s.attempts + 1,
     claimed_until = now() + make_interval(secs => $1), due_at = now() + make_interval(secs => $1)
 WHERE s.id = $2
-RETURNING s.id, s.tenant_id, s.claim_id::uuid AS claim_id, s.due_at, s.health
+RETURNING s.id, s.tenant_id, s.claim_id::uuid AS claim_id, s.due_at,
+          (SELECT h.health FROM server_health h WHERE h.id = s.id)::integer AS health
 `
 
 type ClaimServerRow struct {
@@ -132,8 +134,8 @@ func (q *Queries) DiscoveryTarget(ctx context.Context, id string) (DiscoveryTarg
 }
 
 const hastenServers = `-- name: HastenServers :exec
-UPDATE servers SET due_at = least(due_at, greatest(now(), synced_at + make_interval(secs => $1)))
-WHERE id = ANY ($2::uuid[]) AND NOT draft
+UPDATE server_jobs j SET due_at = least(j.due_at, greatest(now(), h.synced_at + make_interval(secs => $1)))
+FROM server_health h WHERE j.id = ANY ($2::uuid[]) AND h.id = j.id
 `
 
 func (q *Queries) HastenServers(ctx context.Context, gapSeconds float64, ids []string) error {
@@ -142,8 +144,9 @@ func (q *Queries) HastenServers(ctx context.Context, gapSeconds float64, ids []s
 }
 
 const lockDiscovered = `-- name: LockDiscovered :one
-SELECT s.tenant_id, s.name, s.draft, s.health, s.cause, s.tool_count, s.tools_revision, s.listing_id FROM servers s
-WHERE s.id = $1 FOR NO KEY UPDATE
+SELECT s.tenant_id, s.name, s.draft, h.health, h.cause, h.tool_count, h.tools_revision, s.listing_id
+FROM servers s JOIN server_health h ON h.id = s.id
+WHERE s.id = $1 FOR NO KEY UPDATE OF s, h
 `
 
 type LockDiscoveredRow struct {
@@ -174,7 +177,7 @@ func (q *Queries) LockDiscovered(ctx context.Context, id string) (LockDiscovered
 }
 
 const queueAllServers = `-- name: QueueAllServers :execrows
-UPDATE servers s SET due_at = least(s.due_at, now())
+UPDATE server_jobs s SET due_at = least(s.due_at, now())
 WHERE s.id IN (SELECT src.id FROM server_sources src WHERE src.enabled AND NOT src.draft)
 `
 
@@ -187,8 +190,12 @@ func (q *Queries) QueueAllServers(ctx context.Context) (int64, error) {
 }
 
 const rediscoverManagedServers = `-- name: RediscoverManagedServers :exec
-UPDATE servers SET health = 1, cause = NULL, due_at = 'epoch', attempts = 0, claim_id = NULL, claimed_until = NULL
-WHERE tenant_id = $1 AND managed AND enabled
+WITH locked AS (
+    SELECT s.id FROM servers s WHERE s.tenant_id = $1 AND s.managed AND s.enabled ORDER BY s.id FOR NO KEY UPDATE
+), reset AS (
+    UPDATE server_health SET health = 1, cause = NULL WHERE id IN (SELECT id FROM locked) RETURNING id
+)
+UPDATE server_jobs SET due_at = 'epoch', attempts = 0, claim_id = NULL, claimed_until = NULL WHERE id IN (SELECT id FROM reset)
 `
 
 func (q *Queries) RediscoverManagedServers(ctx context.Context, tenantID string) error {
@@ -197,7 +204,7 @@ func (q *Queries) RediscoverManagedServers(ctx context.Context, tenantID string)
 }
 
 const releaseClaim = `-- name: ReleaseClaim :exec
-UPDATE servers
+UPDATE server_jobs
 SET claim_id = NULL, claimed_until = NULL, attempts = $1,
     due_at = CASE WHEN due_at = $2 THEN now() + make_interval(secs => $3) ELSE due_at END
 WHERE id = $4 AND claim_id = $5::uuid
@@ -224,7 +231,7 @@ func (q *Queries) ReleaseClaim(ctx context.Context, arg ReleaseClaimParams) erro
 }
 
 const renewClaim = `-- name: RenewClaim :exec
-UPDATE servers SET claimed_until = now() + make_interval(secs => $1)
+UPDATE server_jobs SET claimed_until = now() + make_interval(secs => $1)
 WHERE id = $2 AND claim_id = $3::uuid
 `
 
@@ -234,7 +241,7 @@ func (q *Queries) RenewClaim(ctx context.Context, leaseSeconds float64, iD strin
 }
 
 const serverAttempts = `-- name: ServerAttempts :one
-SELECT attempts FROM servers WHERE id = $1
+SELECT attempts FROM server_jobs WHERE id = $1
 `
 
 func (q *Queries) ServerAttempts(ctx context.Context, id string) (int32, error) {
@@ -245,29 +252,31 @@ func (q *Queries) ServerAttempts(ctx context.Context, id string) (int32, error) 
 }
 
 const setServerStatus = `-- name: SetServerStatus :exec
-UPDATE servers
-SET health = $1, cause = $2, sealed_stderr = $3, protocol_version = $4, synced_at = now(),
-    attempts = CASE WHEN $5::boolean THEN 0 ELSE attempts END,
-    down_since = CASE WHEN $5::boolean THEN NULL ELSE coalesce(down_since, now()) END
-WHERE id = $6
+WITH noted AS (
+    UPDATE server_health h
+    SET health = $2, cause = $3, sealed_stderr = $4, protocol_version = $5, synced_at = now(),
+        down_since = CASE WHEN $1::boolean THEN NULL ELSE coalesce(h.down_since, now()) END
+    WHERE h.id = $6 RETURNING h.id
+)
+UPDATE server_jobs SET attempts = 0 WHERE id IN (SELECT id FROM noted) AND $1::boolean
 `
 
 type SetServerStatusParams struct {
+	Healthy         bool
 	Health          int32
 	Cause           []byte
 	SealedStderr    []byte
 	ProtocolVersion string
-	Healthy         bool
 	ID              string
 }
 
 func (q *Queries) SetServerStatus(ctx context.Context, arg SetServerStatusParams) error {
 	_, err := q.db.Exec(ctx, setServerStatus,
+		arg.Healthy,
 		arg.Health,
 		arg.Cause,
 		arg.SealedStderr,
 		arg.ProtocolVersion,
-		arg.Healthy,
 		arg.ID,
 	)
 	return err

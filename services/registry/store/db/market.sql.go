@@ -31,7 +31,7 @@ func (q *Queries) Listing(ctx context.Context, id string) (ListingView, error) {
 }
 
 const lockAnyServer = `-- name: LockAnyServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm, public_only FROM servers WHERE id = $1 AND NOT draft FOR NO KEY UPDATE
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only FROM servers WHERE id = $1 AND NOT draft FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockAnyServer(ctx context.Context, id string) (Server, error) {
@@ -55,30 +55,14 @@ func (q *Queries) LockAnyServer(ctx context.Context, id string) (Server, error) 
 		&i.SealedSettings,
 		&i.Revision,
 		&i.ListingID,
-		&i.Offered,
-		&i.Published,
-		&i.Sharing,
 		&i.Draft,
 		&i.DraftOf,
-		&i.Health,
-		&i.Cause,
-		&i.SealedStderr,
-		&i.ProtocolVersion,
-		&i.ToolCount,
-		&i.ToolsWeight,
-		&i.ToolsRevision,
-		&i.SyncedAt,
-		&i.ToolsChangedAt,
-		&i.DownSince,
-		&i.DueAt,
-		&i.ClaimID,
-		&i.ClaimedUntil,
-		&i.Attempts,
 		&i.Version,
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Confirm,
 		&i.PublicOnly,
+		&i.EditorsOnly,
 	)
 	return i, err
 }
@@ -114,10 +98,39 @@ func (q *Queries) OwnerEmails(ctx context.Context, ids []string) ([]OwnerEmailsR
 	return items, nil
 }
 
+const publication = `-- name: Publication :one
+SELECT s.id, coalesce(l.offered, false)::boolean AS offered, coalesce(l.published, false)::boolean AS published,
+       coalesce(l.sharing, 0)::integer AS sharing
+FROM servers s LEFT JOIN server_listings l ON l.id = s.id WHERE s.id = $1
+`
+
+type PublicationRow struct {
+	ID        string
+	Offered   bool
+	Published bool
+	Sharing   int32
+}
+
+// Read it after the server is locked, which keeps it as it is.
+func (q *Queries) Publication(ctx context.Context, id string) (PublicationRow, error) {
+	row := q.db.QueryRow(ctx, publication, id)
+	var i PublicationRow
+	err := row.Scan(
+		&i.ID,
+		&i.Offered,
+		&i.Published,
+		&i.Sharing,
+	)
+	return i, err
+}
+
 const reconnectSubscriptions = `-- name: ReconnectSubscriptions :exec
-UPDATE servers
-SET revision = revision + 1, health = 1, cause = NULL, due_at = now(), attempts = 0, claim_id = NULL, claimed_until = NULL
-WHERE listing_id = $1::uuid AND NOT draft
+WITH reconnected AS (
+    UPDATE servers s SET revision = s.revision + 1 WHERE s.listing_id = $1::uuid AND NOT s.draft RETURNING s.id
+), reset AS (
+    UPDATE server_health SET health = 1, cause = NULL WHERE id IN (SELECT id FROM reconnected) RETURNING id
+)
+UPDATE server_jobs SET due_at = now(), attempts = 0, claim_id = NULL, claimed_until = NULL WHERE id IN (SELECT id FROM reset)
 `
 
 func (q *Queries) ReconnectSubscriptions(ctx context.Context, listingID string) error {
@@ -126,7 +139,9 @@ func (q *Queries) ReconnectSubscriptions(ctx context.Context, listingID string) 
 }
 
 const setPublication = `-- name: SetPublication :exec
-UPDATE servers SET offered = $2, published = $3, sharing = $4, version = version + 1, updated_at = now() WHERE id = $1
+WITH changed AS (UPDATE servers s SET version = s.version + 1, updated_at = now() WHERE s.id = $1 RETURNING s.id)
+INSERT INTO server_listings (id, offered, published, sharing) SELECT changed.id, $2, $3, $4 FROM changed
+ON CONFLICT (id) DO UPDATE SET offered = excluded.offered, published = excluded.published, sharing = excluded.sharing
 `
 
 type SetPublicationParams struct {
@@ -147,7 +162,7 @@ func (q *Queries) SetPublication(ctx context.Context, arg SetPublicationParams) 
 }
 
 const shareListedServer = `-- name: ShareListedServer :one
-SELECT s.id, s.tenant_id, s.name, s.description, s.folded_name, s.folded_text, s.enabled, s.managed, s.kind, s.host, s.pool, s.timeout_millis, s.forward_identity, s.shown_settings, s.sealed_settings, s.revision, s.listing_id, s.offered, s.published, s.sharing, s.draft, s.draft_of, s.health, s.cause, s.sealed_stderr, s.protocol_version, s.tool_count, s.tools_weight, s.tools_revision, s.synced_at, s.tools_changed_at, s.down_since, s.due_at, s.claim_id, s.claimed_until, s.attempts, s.version, s.created_at, s.updated_at, s.confirm, s.public_only FROM servers s WHERE s.id = $1 AND EXISTS (SELECT FROM listing_views l WHERE l.id = s.id) FOR SHARE
+SELECT s.id, s.tenant_id, s.name, s.description, s.folded_name, s.folded_text, s.enabled, s.managed, s.kind, s.host, s.pool, s.timeout_millis, s.forward_identity, s.shown_settings, s.sealed_settings, s.revision, s.listing_id, s.draft, s.draft_of, s.version, s.created_at, s.updated_at, s.confirm, s.public_only, s.editors_only FROM servers s WHERE s.id = $1 AND EXISTS (SELECT FROM listing_views l WHERE l.id = s.id) FOR SHARE
 `
 
 // The lock keeps its publisher from moving it while credentials for it are being stored.
@@ -172,30 +187,14 @@ func (q *Queries) ShareListedServer(ctx context.Context, id string) (Server, err
 		&i.SealedSettings,
 		&i.Revision,
 		&i.ListingID,
-		&i.Offered,
-		&i.Published,
-		&i.Sharing,
 		&i.Draft,
 		&i.DraftOf,
-		&i.Health,
-		&i.Cause,
-		&i.SealedStderr,
-		&i.ProtocolVersion,
-		&i.ToolCount,
-		&i.ToolsWeight,
-		&i.ToolsRevision,
-		&i.SyncedAt,
-		&i.ToolsChangedAt,
-		&i.DownSince,
-		&i.DueAt,
-		&i.ClaimID,
-		&i.ClaimedUntil,
-		&i.Attempts,
 		&i.Version,
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Confirm,
 		&i.PublicOnly,
+		&i.EditorsOnly,
 	)
 	return i, err
 }

@@ -319,11 +319,18 @@ type Server struct {
 	SealedSettings  []byte
 	Revision        int64
 	ListingID       *string
-	Offered         bool
-	Published       bool
-	Sharing         int32
 	Draft           bool
 	DraftOf         *string
+	Version         int64
+	CreatedAt       time.Time
+	UpdatedAt       time.Time
+	Confirm         *bool
+	PublicOnly      bool
+	EditorsOnly     bool
+}
+
+type ServerHealth struct {
+	ID              string
 	Health          int32
 	Cause           []byte
 	SealedStderr    []byte
@@ -334,15 +341,23 @@ type Server struct {
 	SyncedAt        *time.Time
 	ToolsChangedAt  *time.Time
 	DownSince       *time.Time
-	DueAt           time.Time
-	ClaimID         *string
-	ClaimedUntil    *time.Time
-	Attempts        int32
-	Version         int64
-	CreatedAt       time.Time
-	UpdatedAt       time.Time
-	Confirm         *bool
-	PublicOnly      bool
+}
+
+type ServerJob struct {
+	ID           string
+	TenantID     string
+	Queued       bool
+	DueAt        time.Time
+	ClaimID      *string
+	ClaimedUntil *time.Time
+	Attempts     int32
+}
+
+type ServerListing struct {
+	ID        string
+	Offered   bool
+	Published bool
+	Sharing   int32
 }
 
 type ServerSource struct {
@@ -368,41 +383,41 @@ type ServerSource struct {
 }
 
 type ServerView struct {
-	ID              string
-	TenantID        string
-	Name            string
-	Description     string
-	FoldedName      string
-	FoldedText      string
-	Enabled         bool
-	Managed         bool
-	Kind            int32
-	Host            string
-	Pool            string
-	TimeoutMillis   int64
-	ShownSettings   []byte
-	SealedHttpTools []byte
-	ForwardIdentity bool
-	ListingID       *string
-	Offered         bool
-	Published       bool
-	Sharing         int32
-	Draft           bool
-	Withdrawn       bool
-	Health          int32
-	Cause           []byte
-	SealedStderr    []byte
-	ProtocolVersion string
-	ToolCount       int32
-	SyncedAt        *time.Time
-	ToolsChangedAt  *time.Time
-	DownSince       *time.Time
-	Version         int64
-	CreatedAt       time.Time
-	UpdatedAt       time.Time
-	BindingCount    int32
-	SubscriberCount int32
-	Confirm         *bool
+	ID               string
+	TenantID         string
+	Name             string
+	Description      string
+	FoldedName       string
+	FoldedText       string
+	Enabled          bool
+	Managed          bool
+	Kind             int32
+	Host             string
+	Pool             string
+	TimeoutMillis    int64
+	ShownSettings    []byte
+	SealedForEditors []byte
+	ForwardIdentity  bool
+	ListingID        *string
+	Offered          bool
+	Published        bool
+	Sharing          int32
+	Draft            bool
+	Withdrawn        bool
+	Health           int32
+	Cause            []byte
+	SealedStderr     []byte
+	ProtocolVersion  string
+	ToolCount        int32
+	SyncedAt         *time.Time
+	ToolsChangedAt   *time.Time
+	DownSince        *time.Time
+	Version          int64
+	CreatedAt        time.Time
+	UpdatedAt        time.Time
+	BindingCount     int32
+	SubscriberCount  int32
+	Confirm          *bool
 }
 
 type Tenant struct {

@@ -174,8 +174,10 @@ const olderServerIsUndiscovered = `-- name: OlderServerIsUndiscovered :one
 SELECT EXISTS (
     SELECT FROM servers s
     JOIN servers older ON older.tenant_id = s.tenant_id AND older.id < s.id
-    WHERE s.id = $1 AND s.tools_revision = 0 AND s.created_at > now() - make_interval(secs => $2)
-      AND older.tools_revision = 0 AND older.enabled AND older.created_at > now() - make_interval(secs => $2)
+    JOIN server_health h ON h.id = s.id
+    JOIN server_health older_health ON older_health.id = older.id
+    WHERE s.id = $1 AND h.tools_revision = 0 AND s.created_at > now() - make_interval(secs => $2)
+      AND older_health.tools_revision = 0 AND older.enabled AND older.created_at > now() - make_interval(secs => $2)
       AND EXISTS (SELECT FROM bindings a JOIN bindings b ON b.endpoint_id = a.endpoint_id
                   WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled)
 )

@@ -113,7 +113,7 @@ func (q *Queries) TroubledEndpoints(ctx context.Context, tenantID string, expiri
 }
 
 const troubledServers = `-- name: TroubledServers :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_http_tools, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count, confirm FROM server_views WHERE tenant_id = $1 AND NOT draft AND health IN (3, 4) ORDER BY id LIMIT $2
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_for_editors, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count, confirm FROM server_views WHERE tenant_id = $1 AND NOT draft AND health IN (3, 4) ORDER BY id LIMIT $2
 `
 
 // Failing, or in need of a sign-in.
@@ -140,7 +140,7 @@ func (q *Queries) TroubledServers(ctx context.Context, tenantID string, maxRows 
 			&i.Pool,
 			&i.TimeoutMillis,
 			&i.ShownSettings,
-			&i.SealedHttpTools,
+			&i.SealedForEditors,
 			&i.ForwardIdentity,
 			&i.ListingID,
 			&i.Offered,

@@ -93,7 +93,7 @@ func (q *Queries) EnabledSources(ctx context.Context, ids []string) ([]ServerSou
 }
 
 const lockServer = `-- name: LockServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm, public_only FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -117,30 +117,14 @@ func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (S
 		&i.SealedSettings,
 		&i.Revision,
 		&i.ListingID,
-		&i.Offered,
-		&i.Published,
-		&i.Sharing,
 		&i.Draft,
 		&i.DraftOf,
-		&i.Health,
-		&i.Cause,
-		&i.SealedStderr,
-		&i.ProtocolVersion,
-		&i.ToolCount,
-		&i.ToolsWeight,
-		&i.ToolsRevision,
-		&i.SyncedAt,
-		&i.ToolsChangedAt,
-		&i.DownSince,
-		&i.DueAt,
-		&i.ClaimID,
-		&i.ClaimedUntil,
-		&i.Attempts,
 		&i.Version,
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Confirm,
 		&i.PublicOnly,
+		&i.EditorsOnly,
 	)
 	return i, err
 }
@@ -172,14 +156,14 @@ func (q *Queries) PoolServerIDs(ctx context.Context, pool string) ([]string, err
 const putServer = `-- name: PutServer :exec
 INSERT INTO servers AS s (id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool,
                           timeout_millis, forward_identity, shown_settings, sealed_settings, listing_id, draft, draft_of, confirm,
-                          public_only)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
+                          public_only, editors_only)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
 ON CONFLICT (id) DO UPDATE
 SET name = excluded.name, description = excluded.description, folded_name = excluded.folded_name,
     folded_text = excluded.folded_text, enabled = excluded.enabled, kind = excluded.kind, host = excluded.host,
     pool = excluded.pool, timeout_millis = excluded.timeout_millis, forward_identity = excluded.forward_identity,
     shown_settings = excluded.shown_settings, sealed_settings = excluded.sealed_settings, confirm = excluded.confirm,
-    public_only = excluded.public_only, version = s.version + 1, updated_at = now()
+    public_only = excluded.public_only, editors_only = excluded.editors_only, version = s.version + 1, updated_at = now()
 `
 
 type PutServerParams struct {
@@ -203,6 +187,7 @@ type PutServerParams struct {
 	DraftOf         *string
 	Confirm         *bool
 	PublicOnly      bool
+	EditorsOnly     bool
 }
 
 func (q *Queries) PutServer(ctx context.Context, arg PutServerParams) error {
@@ -227,15 +212,18 @@ func (q *Queries) PutServer(ctx context.Context, arg PutServerParams) error {
 		arg.DraftOf,
 		arg.Confirm,
 		arg.PublicOnly,
+		arg.EditorsOnly,
 	)
 	return err
 }
 
 const reconnectServer = `-- name: ReconnectServer :exec
-UPDATE servers
-SET revision = revision + 1, health = 1, cause = NULL, sealed_stderr = NULL,
-    due_at = 'epoch', attempts = 0, claim_id = NULL, claimed_until = NULL
-WHERE id = $1 OR (listing_id = $1 AND NOT draft)
+WITH reconnected AS (
+    UPDATE servers s SET revision = s.revision + 1 WHERE s.id = $1 OR (s.listing_id = $1 AND NOT s.draft) RETURNING s.id
+), reset AS (
+    UPDATE server_health SET health = 1, cause = NULL, sealed_stderr = NULL WHERE id IN (SELECT id FROM reconnected) RETURNING id
+)
+UPDATE server_jobs SET due_at = 'epoch', attempts = 0, claim_id = NULL, claimed_until = NULL WHERE id IN (SELECT id FROM reset)
 `
 
 // Replaces the sessions of a server and its subscriptions, and discovers them without
@@ -281,7 +269,7 @@ func (q *Queries) ServerPool(ctx context.Context, id string) (string, error) {
 }
 
 const serverRow = `-- name: ServerRow :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm, public_only FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
 `
 
 func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -305,36 +293,20 @@ func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Se
 		&i.SealedSettings,
 		&i.Revision,
 		&i.ListingID,
-		&i.Offered,
-		&i.Published,
-		&i.Sharing,
 		&i.Draft,
 		&i.DraftOf,
-		&i.Health,
-		&i.Cause,
-		&i.SealedStderr,
-		&i.ProtocolVersion,
-		&i.ToolCount,
-		&i.ToolsWeight,
-		&i.ToolsRevision,
-		&i.SyncedAt,
-		&i.ToolsChangedAt,
-		&i.DownSince,
-		&i.DueAt,
-		&i.ClaimID,
-		&i.ClaimedUntil,
-		&i.Attempts,
 		&i.Version,
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.Confirm,
 		&i.PublicOnly,
+		&i.EditorsOnly,
 	)
 	return i, err
 }
 
 const serverRows = `-- name: ServerRows :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, offered, published, sharing, draft, draft_of, health, cause, sealed_stderr, protocol_version, tool_count, tools_weight, tools_revision, synced_at, tools_changed_at, down_since, due_at, claim_id, claimed_until, attempts, version, created_at, updated_at, confirm, public_only FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
 `
 
 func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, error) {
@@ -364,30 +336,14 @@ func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, er
 			&i.SealedSettings,
 			&i.Revision,
 			&i.ListingID,
-			&i.Offered,
-			&i.Published,
-			&i.Sharing,
 			&i.Draft,
 			&i.DraftOf,
-			&i.Health,
-			&i.Cause,
-			&i.SealedStderr,
-			&i.ProtocolVersion,
-			&i.ToolCount,
-			&i.ToolsWeight,
-			&i.ToolsRevision,
-			&i.SyncedAt,
-			&i.ToolsChangedAt,
-			&i.DownSince,
-			&i.DueAt,
-			&i.ClaimID,
-			&i.ClaimedUntil,
-			&i.Attempts,
 			&i.Version,
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.Confirm,
 			&i.PublicOnly,
+			&i.EditorsOnly,
 		); err != nil {
 			return nil, err
 		}
@@ -400,7 +356,7 @@ func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, er
 }
 
 const serverViews = `-- name: ServerViews :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_http_tools, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count, confirm FROM server_views WHERE tenant_id = $1 AND id = ANY ($2::uuid[]) AND NOT draft ORDER BY id
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_for_editors, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count, confirm FROM server_views WHERE tenant_id = $1 AND id = ANY ($2::uuid[]) AND NOT draft ORDER BY id
 `
 
 func (q *Queries) ServerViews(ctx context.Context, tenantID string, ids []string) ([]ServerView, error) {
@@ -426,7 +382,7 @@ func (q *Queries) ServerViews(ctx context.Context, tenantID string, ids []string
 			&i.Pool,
 			&i.TimeoutMillis,
 			&i.ShownSettings,
-			&i.SealedHttpTools,
+			&i.SealedForEditors,
 			&i.ForwardIdentity,
 			&i.ListingID,
 			&i.Offered,
@@ -460,7 +416,7 @@ func (q *Queries) ServerViews(ctx context.Context, tenantID string, ids []string
 }
 
 const testedServer = `-- name: TestedServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_http_tools, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count, confirm FROM server_views WHERE id = $1
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, shown_settings, sealed_for_editors, forward_identity, listing_id, offered, published, sharing, draft, withdrawn, health, cause, sealed_stderr, protocol_version, tool_count, synced_at, tools_changed_at, down_since, version, created_at, updated_at, binding_count, subscriber_count, confirm FROM server_views WHERE id = $1
 `
 
 func (q *Queries) TestedServer(ctx context.Context, id string) (ServerView, error) {
@@ -480,7 +436,7 @@ func (q *Queries) TestedServer(ctx context.Context, id string) (ServerView, erro
 		&i.Pool,
 		&i.TimeoutMillis,
 		&i.ShownSettings,
-		&i.SealedHttpTools,
+		&i.SealedForEditors,
 		&i.ForwardIdentity,
 		&i.ListingID,
 		&i.Offered,

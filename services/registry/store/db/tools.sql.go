@@ -86,7 +86,7 @@ func (q *Queries) GoneTools(ctx context.Context, serverID string) ([]Tool, error
 }
 
 const noteNewTools = `-- name: NoteNewTools :exec
-UPDATE servers
+UPDATE server_health
 SET tool_count = $1, tools_revision = tools_revision + 1,
     tools_changed_at = CASE WHEN $2::boolean THEN now() ELSE tools_changed_at END
 WHERE id = $3

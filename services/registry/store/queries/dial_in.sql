@@ -10,7 +10,8 @@ DELETE FROM dial_in_tokens WHERE server_id = $1;
 
 -- Raising the revision announces the change, and has the api check its sockets.
 -- name: ReopenDialIn :exec
-UPDATE servers SET revision = revision + 1, due_at = now() WHERE id = $1;
+WITH reopened AS (UPDATE servers s SET revision = s.revision + 1 WHERE s.id = $1 RETURNING s.id)
+UPDATE server_jobs SET due_at = now() WHERE id IN (SELECT id FROM reopened);
 
 -- name: DialInsByDigest :many
 SELECT d.digest, d.server_id, s.tenant_id

@@ -1,13 +1,24 @@
 -- name: LockAnyServer :one
 SELECT * FROM servers WHERE id = $1 AND NOT draft FOR NO KEY UPDATE;
 
+-- Read it after the server is locked, which keeps it as it is.
+-- name: Publication :one
+SELECT s.id, coalesce(l.offered, false)::boolean AS offered, coalesce(l.published, false)::boolean AS published,
+       coalesce(l.sharing, 0)::integer AS sharing
+FROM servers s LEFT JOIN server_listings l ON l.id = s.id WHERE s.id = $1;
+
 -- name: SetPublication :exec
-UPDATE servers SET offered = $2, published = $3, sharing = $4, version = version + 1, updated_at = now() WHERE id = $1;
+WITH changed AS (UPDATE servers s SET version = s.version + 1, updated_at = now() WHERE s.id = $1 RETURNING s.id)
+INSERT INTO server_listings (id, offered, published, sharing) SELECT changed.id, $2, $3, $4 FROM changed
+ON CONFLICT (id) DO UPDATE SET offered = excluded.offered, published = excluded.published, sharing = excluded.sharing;
 
 -- name: ReconnectSubscriptions :exec
-UPDATE servers
-SET revision = revision + 1, health = 1, cause = NULL, due_at = now(), attempts = 0, claim_id = NULL, claimed_until = NULL
-WHERE listing_id = @listing_id::uuid AND NOT draft;
+WITH reconnected AS (
+    UPDATE servers s SET revision = s.revision + 1 WHERE s.listing_id = @listing_id::uuid AND NOT s.draft RETURNING s.id
+), reset AS (
+    UPDATE server_health SET health = 1, cause = NULL WHERE id IN (SELECT id FROM reconnected) RETURNING id
+)
+UPDATE server_jobs SET due_at = now(), attempts = 0, claim_id = NULL, claimed_until = NULL WHERE id IN (SELECT id FROM reset);
 
 -- name: Listing :one
 SELECT * FROM listing_views WHERE id = $1;

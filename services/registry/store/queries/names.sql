@@ -41,8 +41,10 @@ WHERE b.id = given.id;
 SELECT EXISTS (
     SELECT FROM servers s
     JOIN servers older ON older.tenant_id = s.tenant_id AND older.id < s.id
-    WHERE s.id = @id AND s.tools_revision = 0 AND s.created_at > now() - make_interval(secs => @age_seconds)
-      AND older.tools_revision = 0 AND older.enabled AND older.created_at > now() - make_interval(secs => @age_seconds)
+    JOIN server_health h ON h.id = s.id
+    JOIN server_health older_health ON older_health.id = older.id
+    WHERE s.id = @id AND h.tools_revision = 0 AND s.created_at > now() - make_interval(secs => @age_seconds)
+      AND older_health.tools_revision = 0 AND older.enabled AND older.created_at > now() - make_interval(secs => @age_seconds)
       AND EXISTS (SELECT FROM bindings a JOIN bindings b ON b.endpoint_id = a.endpoint_id
                   WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled)
 );

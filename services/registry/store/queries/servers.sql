@@ -1,22 +1,24 @@
 -- name: PutServer :exec
 INSERT INTO servers AS s (id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool,
                           timeout_millis, forward_identity, shown_settings, sealed_settings, listing_id, draft, draft_of, confirm,
-                          public_only)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
+                          public_only, editors_only)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
 ON CONFLICT (id) DO UPDATE
 SET name = excluded.name, description = excluded.description, folded_name = excluded.folded_name,
     folded_text = excluded.folded_text, enabled = excluded.enabled, kind = excluded.kind, host = excluded.host,
     pool = excluded.pool, timeout_millis = excluded.timeout_millis, forward_identity = excluded.forward_identity,
     shown_settings = excluded.shown_settings, sealed_settings = excluded.sealed_settings, confirm = excluded.confirm,
-    public_only = excluded.public_only, version = s.version + 1, updated_at = now();
+    public_only = excluded.public_only, editors_only = excluded.editors_only, version = s.version + 1, updated_at = now();
 
 -- Replaces the sessions of a server and its subscriptions, and discovers them without
 -- waiting for a discovery that uses the old settings.
 -- name: ReconnectServer :exec
-UPDATE servers
-SET revision = revision + 1, health = 1, cause = NULL, sealed_stderr = NULL,
-    due_at = 'epoch', attempts = 0, claim_id = NULL, claimed_until = NULL
-WHERE id = @id OR (listing_id = @id AND NOT draft);
+WITH reconnected AS (
+    UPDATE servers s SET revision = s.revision + 1 WHERE s.id = @id OR (s.listing_id = @id AND NOT s.draft) RETURNING s.id
+), reset AS (
+    UPDATE server_health SET health = 1, cause = NULL, sealed_stderr = NULL WHERE id IN (SELECT id FROM reconnected) RETURNING id
+)
+UPDATE server_jobs SET due_at = 'epoch', attempts = 0, claim_id = NULL, claimed_until = NULL WHERE id IN (SELECT id FROM reset);
 
 -- name: DropSubscriberCredentials :exec
 UPDATE servers SET shown_settings = NULL, sealed_settings = NULL, version = version + 1

@@ -13,7 +13,7 @@ INSERT INTO tools (server_id, position, name, title, description, input_schema, 
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15);
 
 -- name: NoteNewTools :exec
-UPDATE servers
+UPDATE server_health
 SET tool_count = @tool_count, tools_revision = tools_revision + 1,
     tools_changed_at = CASE WHEN @drifted::boolean THEN now() ELSE tools_changed_at END
 WHERE id = @id;

@@ -19,7 +19,7 @@ func TestSubscribersWithTheirOwnCredentialsGetNoKeyFromTheAddress(t *testing.T) 
 		{"https://a.test", "/weather?appid=k", true},
 	} {
 		server := &v1.Server{Url: c.url, Auth: &v1.ServerAuth{}, HttpTools: &v1.HttpToolsSource{Tools: []*v1.HttpTool{{Path: c.path}}}}
-		if err := CheckSharing(server, v1.CredentialSharing_CREDENTIAL_SHARING_PER_SUBSCRIBER); keyInAddress.Is(err) != c.refused {
+		if err := checkSharing(server, v1.CredentialSharing_CREDENTIAL_SHARING_PER_SUBSCRIBER); keyInAddress.Is(err) != c.refused {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}
