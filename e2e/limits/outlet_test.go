@@ -57,11 +57,12 @@ func TestOutlet(t *testing.T) {
 		}},
 		{name: "a progress message", under: 63 * kib, over: 900 * kib, refusal: "dropped", try: func(t *testing.T, size int) error { return relayed(t, 1, size) }},
 		{name: "progress messages", under: 256, over: 20_000, refusal: "dropped", try: func(t *testing.T, count int) error { return relayed(t, count, 10) }},
-		{name: "streams for changes", under: 64, over: 1000, refusal: "64 streams open", try: func(t *testing.T, count int) (err error) {
+		{name: "streams for changes", under: 64, over: 65, refusal: "64 streams open", try: func(t *testing.T, count int) (err error) {
 			user := b.addTenant(t, false)
 			endpoint := must(v1.NewEndpointServiceClient(user.Conn).CreateEndpoint(t.Context(), &v1.CreateEndpointRequest{Endpoint: &v1.Endpoint{Name: "outlet"}}))
 			for i := 0; i < count && err == nil; i++ {
-				_, err = ask(t, "GET", b.URL+"/mcp/"+endpoint.GetId(), user.Token, "")
+				id := endpoint.GetId() // in many spellings, which must share one cap
+				_, err = ask(t, "GET", b.URL+"/mcp/"+strings.ToUpper(id[:i%len(id)])+id[i%len(id):], user.Token, "")
 			}
 			return err
 		}},

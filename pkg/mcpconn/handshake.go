@@ -97,7 +97,7 @@ func Handshake(ctx context.Context, conn Conn, capabilities Capabilities) (Greet
 
 // Discover opens a connection in StatelessVersion.
 func Discover(ctx context.Context, conn Conn) (Greeting, error) {
-	result, err := conn.Request(ctx, Request{Method: MethodDiscover, Params: Greeting{Version: StatelessVersion}.Params([]byte("{}"), Offer{})})
+	result, err := conn.Request(ctx, Request{Method: MethodDiscover, Params: Greeting{Version: StatelessVersion}.Params([]byte("{}"), ClientFeatures{})})
 	if err != nil {
 		return Greeting{}, err
 	}
@@ -118,7 +118,7 @@ func (g Greeting) MayUpgrade() bool { return g.Version == lastStatefulVersion &&
 
 // ListenParams asks a stateless server for the changes that it announces.
 func (g Greeting) ListenParams() []byte {
-	return g.Params(fmt.Appendf(nil, `{"notifications":{"toolsListChanged":%t,"resourcesListChanged":%t}}`, g.ToolsChange, g.ResourcesChange), Offer{})
+	return g.Params(fmt.Appendf(nil, `{"notifications":{"toolsListChanged":%t,"resourcesListChanged":%t}}`, g.ToolsChange, g.ResourcesChange), ClientFeatures{})
 }
 
 // Listen subscribes to a stateless server's changes, and returns when the subscription ends.

@@ -61,7 +61,7 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("%q gave %q", data, part)
 			}
 		}
-		if ok && !rawjson.Valid(Greeting{Version: StatelessVersion}.Params(data, Offer{Capabilities: Roots, Logs: 1})) {
+		if ok && !rawjson.Valid(Greeting{Version: StatelessVersion}.Params(data, ClientFeatures{Capabilities: Roots, Logs: 1})) {
 			t.Fatalf("%q is broken by its _meta", data)
 		}
 	})
@@ -82,7 +82,7 @@ func TestParamsFitTheRevision(t *testing.T) {
 		{stateless, foreign, `{"name":"a","_meta":{"trace":1,` + statelessMeta + `{}}}`},
 	} {
 		var got, want any
-		encoded := test.server.Params([]byte(test.params), Offer{})
+		encoded := test.server.Params([]byte(test.params), ClientFeatures{})
 		if json.Unmarshal(encoded, &got) != nil || json.Unmarshal([]byte(test.want), &want) != nil || !cmp.Equal(got, want) {
 			t.Errorf("%s for %s became %s", test.params, test.server.Version, encoded)
 		}

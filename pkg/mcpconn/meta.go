@@ -18,15 +18,15 @@ const statelessMeta = `"` + mcp.MetaKeyProtocolVersion + `":"` + StatelessVersio
 const reservedPrefix = "io.modelcontextprotocol"
 
 // Params returns the JSON object params as this server's revision wants it.
-// Only a stateless server learns of the offer this way.
-func (g Greeting) Params(params []byte, offer Offer) []byte {
+// Only a stateless server learns of the features this way.
+func (g Greeting) Params(params []byte, features ClientFeatures) []byte {
 	own := ""
 	switch {
-	case g.Stateless() && offer == Offer{}:
+	case g.Stateless() && features == ClientFeatures{}:
 		own = statelessMeta + "{}"
 	case g.Stateless():
-		if own = statelessMeta + offer.Capabilities.declaration(); offer.Logs != 0 {
-			own += `,"` + mcp.MetaKeyLogLevel + `":"` + levelNames[offer.Logs] + `"`
+		if own = statelessMeta + features.Capabilities.declaration(); features.Logs != 0 {
+			own += `,"` + mcp.MetaKeyLogLevel + `":"` + levelNames[features.Logs] + `"`
 		}
 	case !mayHaveMeta(params) || !bytes.Contains(params, []byte(reservedPrefix)):
 		return params

@@ -37,7 +37,7 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 		req.Caller.EndpointID = call.EndpointID
 	}
 	if call.Client != nil {
-		req.Line, req.Accepts = call.Client.Line, target.allowed(mcpconn.ParseOffer(call.Client.Offer))
+		req.Line, req.Features = call.Client.Line, target.allowed(mcpconn.ParseFeatures(call.Client.Offer))
 	}
 	returned, err := src.Call(ctx, req)
 	req.Caller.Memory.Close()
@@ -63,11 +63,11 @@ func (s *Service) resultReply(ctx context.Context, call bus.Call, spec *clusterv
 
 // allowed leaves a subscription only progress. Its publisher may not spend a subscriber's model
 // or put forms and links before them, and its logs are not the subscriber's to read.
-func (s *server) allowed(offer mcpconn.Offer) mcpconn.Offer {
+func (s *server) allowed(features mcpconn.ClientFeatures) mcpconn.ClientFeatures {
 	if s.spec.GetSubscription() {
-		return mcpconn.Offer{Progress: offer.Progress}
+		return mcpconn.ClientFeatures{Progress: features.Progress}
 	}
-	return offer
+	return features
 }
 
 // left closes a client's own sessions to a server.

@@ -52,12 +52,12 @@ func (h *Handler) run(r *request, params schema.Object) (outcome, error) {
 	} else if name := r.cancelName(r.id); name != "" {
 		defer h.router.expect(name, func(*nats.Msg) { cancel() })()
 	}
-	offer, listens := h.offer(r, meta)
+	features, listens := h.features(r, meta)
 	if !listens {
 		defer cancel()
 		return outcome{Reply: h.invoker.Call(ctx, r.route, r.set, forServer(params), nil)}, nil
 	}
-	c := h.startRelay(ctx, cancel, r, params, offer)
+	c := h.startRelay(ctx, cancel, r, params, features)
 	if stateless {
 		return h.resume(c, nil, responses, notify), nil
 	}

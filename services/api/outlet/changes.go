@@ -9,6 +9,7 @@ import (
 
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/mcpconn"
 )
 
@@ -30,13 +31,13 @@ var tooManyListeners = &cause.Kind{
 // watchTools calls changed each time that the client's tool list changes, until stop returns.
 // The context also ends when the key is refused or the replica stops.
 func (h *Handler) watchTools(ctx context.Context, r *request, changed func()) (_ context.Context, stop func(), _ error) {
-	if !h.listeners.add(r.token, 1) {
+	if !h.listeners.Take(r.token, 1, limit.Cap{PerKey: maxListeners}) {
 		return nil, nil, tooManyListeners.New(maxListeners)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		defer h.listeners.add(r.token, -1)
+		defer h.listeners.Release(r.token, 1)
 		defer cancel()
 		defer context.AfterFunc(h.draining, cancel)()
 		for last := r.set; backoff.Sleep(ctx, lookInterval); {

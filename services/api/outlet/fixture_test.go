@@ -11,14 +11,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/tidwall/gjson"
+	"google.golang.org/grpc"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/intake"
+	"queqiao/pkg/upload"
 	"queqiao/services/api/outlet"
 	"queqiao/services/registry/registrytest"
 	"queqiao/services/toolrunner"
@@ -40,6 +42,18 @@ type fixture struct {
 	first, second client
 	// drain tells both replicas that they are stopping.
 	drain context.CancelFunc
+	// watches counts the streams that the replicas have opened to the registry.
+	watches atomic.Int32
+}
+
+type streamCounter struct {
+	*grpc.ClientConn
+	opened *atomic.Int32
+}
+
+func (c streamCounter) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	c.opened.Add(1)
+	return c.ClientConn.NewStream(ctx, desc, method, options...)
 }
 
 func start(t *testing.T, upstream http.Handler) *fixture {
@@ -69,14 +83,14 @@ func start(t *testing.T, upstream http.Handler) *fixture {
 	f.drain = drain
 	for _, c := range []*client{&f.first, &f.second} {
 		h, err := outlet.New(outlet.Config{
-			Log: log, Bus: r.Bus(t), Metrics: prometheus.NewRegistry(), Registry: r.Dial(t, ""),
+			Log: log, Bus: r.Bus(t), Metrics: prometheus.NewRegistry(), Registry: streamCounter{r.Dial(t, ""), &f.watches},
 			Origins: []string{allowedPage}, Draining: draining,
 		})
 		must(t, err)
 		registrytest.Run(t, h.Run)
 		mux := http.NewServeMux()
 		mux.Handle(outlet.Pattern, h)
-		*c = client{t: t, url: serve(t, new(intake.Budget).Meter(mux)) + "/mcp/" + endpoint.GetId()}.as(f.key)
+		*c = client{t: t, url: serve(t, upload.Meter(mux)) + "/mcp/" + endpoint.GetId()}.as(f.key)
 	}
 	t.Cleanup(drain)
 	return f

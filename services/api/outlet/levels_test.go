@@ -30,10 +30,10 @@ func TestTheOldestSessionsLogLevelIsForgotten(t *testing.T) {
 	for i := range 100_000 - 1 {
 		h.learnLevel(&nats.Msg{Header: nats.Header{headerName: {strconv.Itoa(i)}}, Data: []byte{byte(debug)}})
 	}
-	if offer, takes := h.offer(oldest, nil); takes {
-		t.Errorf("after 100,000 others, a session is offered %+v", offer)
+	if features, takes := h.features(oldest, nil); takes {
+		t.Errorf("after 100,000 others, a session is offered %+v", features)
 	}
-	if offer, _ := h.offer(second, nil); offer.Logs != debug {
-		t.Errorf("after 99,999 others, a session is offered %+v", offer)
+	if features, _ := h.features(second, nil); features.Logs != debug {
+		t.Errorf("after 99,999 others, a session is offered %+v", features)
 	}
 }

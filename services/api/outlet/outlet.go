@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/google/uuid"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -24,6 +25,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	"queqiao/pkg/invoke"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/schema"
@@ -57,8 +59,8 @@ type Handler struct {
 	router  *router
 	levels  *lru.Cache[string, mcpconn.Level]
 
-	listeners counter // streams that wait for changes, by key
-	queued    counter // bytes that wait for clients, by tenant
+	listeners limit.Counter // streams that wait for changes, by key
+	queued    limit.Counter // bytes that wait for clients, by tenant
 	draining  context.Context
 	paused    sync.WaitGroup // calls that run with no request open here
 }
@@ -66,7 +68,6 @@ type Handler struct {
 // New checks cfg, and starts nothing.
 func New(cfg Config) (h *Handler, err error) {
 	h = &Handler{bus: cfg.Bus, router: newRouter(cfg.Bus.Conn()), draining: cfg.Draining}
-	h.listeners.limit, h.queued.limit = maxListeners, maxQueuedBytes
 	if h.origins, err = parseOrigins(cfg.Origins); err != nil {
 		return nil, err
 	}
@@ -120,12 +121,22 @@ func (h *Handler) unexpected(msg *nats.Msg) {
 // InFlight returns the number of calls that await a server.
 func (h *Handler) InFlight() int { return h.invoker.InFlight() }
 
+// canonicalID gives an id one spelling, since each spelling would get its own watch on the registry.
+// Text that is no id becomes one that names nothing.
+func canonicalID(text string) string {
+	id, err := uuid.Parse(text)
+	if err != nil {
+		return uuid.Nil.String()
+	}
+	return id.String()
+}
+
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if !h.origins.admit(w, r) {
 		return
 	}
-	endpointID := strings.ToValidUTF8(strings.TrimSuffix(r.PathValue("endpoint"), "/"), "?")
+	endpointID := canonicalID(strings.TrimSuffix(r.PathValue("endpoint"), "/"))
 	token := bearerToken(r)
 	seen, err := h.views.get(token, endpointID)
 	if err != nil {

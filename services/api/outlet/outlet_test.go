@@ -154,6 +154,19 @@ func TestEditsReachAKeyInUse(t *testing.T) {
 	comesTo(other, 403, "disabled")
 }
 
+func TestSpellingsOfAnIDShareOneWatch(t *testing.T) {
+	f := start(t, sdkServer(tools{}))
+	id := f.binding.GetEndpointId()
+	for _, spelling := range []string{id, strings.ToUpper(id), strings.ReplaceAll(id, "-", "")} {
+		c := f.first
+		c.url = strings.TrimSuffix(c.url, id) + spelling
+		c.initialize()
+	}
+	if got := f.watches.Load(); got != 1 {
+		t.Errorf("%d watches were opened", got)
+	}
+}
+
 func TestListenersHearOfChangesUntilTheirKeyIsRevokedOrTheReplicaStops(t *testing.T) {
 	f := start(t, sdkServer(tools{}))
 	listen := func(c client) []*reply {

@@ -2,12 +2,12 @@ package outlet
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/toolset/schema"
 )
@@ -46,22 +46,20 @@ type relay struct {
 	questions chan bus.Aside // the latest, since it withdraws the others
 	lastAsked int            // the size of that question; only hear uses it
 
-	queued   *counter
-	mu       sync.Mutex // guards the fields below
-	counted  int
-	released bool
+	queued *limit.Hold // the bytes in both channels; closed after the call has ended
 }
 
 // startRelay makes a call in the background. cancel ends ctx.
-func (h *Handler) startRelay(ctx context.Context, cancel context.CancelFunc, r *request, params schema.Object, offer mcpconn.Offer) *relay {
+func (h *Handler) startRelay(ctx context.Context, cancel context.CancelFunc, r *request, params schema.Object, features mcpconn.ClientFeatures) *relay {
 	c := &relay{
-		owner: r.owner, tool: toolName(params), route: r.route, cancel: cancel, queued: &h.queued,
-		ended: make(chan struct{}), notices: make(chan []byte, maxQueuedNotices), questions: make(chan bus.Aside, 1),
+		owner: r.owner, tool: toolName(params), route: r.route, cancel: cancel,
+		queued: h.queued.Hold(r.route.GetTenantId(), limit.Cap{PerKey: maxQueuedBytes}),
+		ended:  make(chan struct{}), notices: make(chan []byte, maxQueuedNotices), questions: make(chan bus.Aside, 1),
 	}
 	go func() {
 		defer close(c.ended)
 		defer cancel()
-		c.reply = h.invoker.Call(ctx, r.route, r.set, forServer(params), &bus.Client{Offer: offer.String(), Hear: c.hear})
+		c.reply = h.invoker.Call(ctx, r.route, r.set, forServer(params), &bus.Client{Offer: features.String(), Hear: c.hear})
 		if c.interrupted.Load() && c.reply.Cause.GetCode() == bus.Cancelled.Code {
 			c.reply.Cause = stopping.New().Cause
 		}
@@ -79,37 +77,18 @@ func (c *relay) interrupt() {
 func (c *relay) abandon() bus.Reply {
 	c.interrupt()
 	<-c.ended
-	c.release()
+	c.queued.Close()
 	return c.reply
-}
-
-// count reports whether the tenant has room for more bytes, and takes it.
-func (c *relay) count(bytes int) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.released || !c.queued.add(c.route.GetTenantId(), bytes) {
-		return false
-	}
-	c.counted += bytes
-	return true
-}
-
-// release gives back the room that c has taken. It may be called again.
-func (c *relay) release() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.queued.add(c.route.GetTenantId(), -c.counted)
-	c.counted, c.released = 0, true
 }
 
 // hear is the only sender on c's channels, so it never blocks.
 func (c *relay) hear(aside bus.Aside) {
 	switch size := len(aside.Body); {
 	case !aside.IsQuestion():
-		if len(c.notices) < maxQueuedNotices && c.count(size) {
+		if len(c.notices) < maxQueuedNotices && c.queued.Add(size) {
 			c.notices <- aside.Body
 		}
-	case c.count(size - c.lastAsked):
+	case c.queued.Add(size - c.lastAsked):
 		select {
 		case <-c.questions:
 		default:
@@ -125,7 +104,7 @@ func (c *relay) hear(aside bus.Aside) {
 func (c *relay) next(notify func(notice []byte)) (question *bus.Aside) {
 	pass := func(notice []byte) {
 		notify(notice)
-		c.count(-len(notice))
+		c.queued.Add(-len(notice))
 	}
 	for ended := false; question == nil && !ended; {
 		select {
@@ -141,7 +120,7 @@ func (c *relay) next(notify func(notice []byte)) (question *bus.Aside) {
 		pass(<-c.notices)
 	}
 	if question == nil {
-		c.release()
+		c.queued.Close()
 	}
 	return question
 }

@@ -11,13 +11,10 @@ import (
 	"queqiao/pkg/bus"
 )
 
-// The subjects between api replicas:
-//
-//	qq.outlet.<replica>   a client's answer or retry, for the replica that holds its call
-//	qq.outlet.all         a cancellation or a log level, since neither says where its calls are
 const (
-	subjectPrefix = "qq.outlet."
-	allReplicas   = "all"
+	// allReplicas gets a cancellation or a log level, since neither says where its calls are.
+	// A client's answer or retry goes to the one replica that holds its call.
+	allReplicas = "all"
 
 	// headerName says what a message is about. Only the client's own key and endpoint make the same name.
 	headerName = "Qq-Name"
@@ -50,11 +47,11 @@ func (rt *router) listen(unexpected func(*nats.Msg)) (stop func(), err error) {
 		}
 		(*handle)(msg)
 	}
-	own, err := rt.conn.Subscribe(subjectPrefix+rt.replica, receive)
+	own, err := rt.conn.Subscribe(bus.OutletSubject(rt.replica), receive)
 	if err != nil {
 		return nil, fmt.Errorf("subscribe to clients' answers: %w", err)
 	}
-	all, err := rt.conn.Subscribe(subjectPrefix+allReplicas, receive)
+	all, err := rt.conn.Subscribe(bus.OutletSubject(allReplicas), receive)
 	if err != nil {
 		_ = own.Unsubscribe() // it fails only when the connection has closed
 		return nil, fmt.Errorf("subscribe to clients' cancellations: %w", err)
@@ -89,7 +86,7 @@ func replicaOf(id string) (string, bool) {
 }
 
 func newMessage(replica, name string, data []byte) *nats.Msg {
-	return &nats.Msg{Subject: subjectPrefix + replica, Header: nats.Header{headerName: {name}}, Data: data}
+	return &nats.Msg{Subject: bus.OutletSubject(replica), Header: nats.Header{headerName: {name}}, Data: data}
 }
 
 // send ignores a failure: whoever waits has a deadline.

@@ -61,22 +61,22 @@ func newSession(capabilities []byte) string {
 // isStateless reports whether a request with this _meta is on revision 2026-07-28 or later.
 func isStateless(meta []byte) bool { return jsonwalk.Get(meta, mcp.MetaKeyProtocolVersion) != nil }
 
-// offer returns what the client takes during a call with this _meta, and false if that is nothing.
-func (h *Handler) offer(r *request, meta []byte) (mcpconn.Offer, bool) {
-	offer := mcpconn.Offer{Progress: progressToken(meta) != nil}
+// features returns what the client takes during a call with this _meta, and false if that is nothing.
+func (h *Handler) features(r *request, meta []byte) (mcpconn.ClientFeatures, bool) {
+	features := mcpconn.ClientFeatures{Progress: progressToken(meta) != nil}
 	if isStateless(meta) {
-		offer.Capabilities = mcpconn.ReadCapabilities(jsonwalk.Get(meta, mcp.MetaKeyClientCapabilities))
-		offer.Logs = mcpconn.ReadLevel(jsonwalk.Get(meta, mcp.MetaKeyLogLevel))
+		features.Capabilities = mcpconn.ReadCapabilities(jsonwalk.Get(meta, mcp.MetaKeyClientCapabilities))
+		features.Logs = mcpconn.ReadLevel(jsonwalk.Get(meta, mcp.MetaKeyLogLevel))
 	} else if _, declared, ok := strings.Cut(r.session, "."); ok {
 		bits, _ := strconv.ParseUint(declared, 10, 8) // then it declares none
-		offer.Capabilities = mcpconn.Capabilities(bits)
-		offer.Logs, _ = h.levels.Get(r.name(kindLevel, r.session))
+		features.Capabilities = mcpconn.Capabilities(bits)
+		features.Logs, _ = h.levels.Get(r.name(kindLevel, r.session))
 	}
-	if offer == (mcpconn.Offer{}) {
-		return offer, false
+	if features == (mcpconn.ClientFeatures{}) {
+		return features, false
 	}
-	offer.Client = r.client()
-	return offer, true
+	features.Client = r.client()
+	return features, true
 }
 
 func (r *request) client() string { return r.name("client", r.session) }

@@ -216,7 +216,7 @@ func TestProgressReachesTheCallsClient(t *testing.T) {
 	far.report.Store(new(dialrelay.ProgressReporter(f.conn, "home")))
 	ctx, heard := context.WithCancelCause(f.ctx)
 	client := watcher{tell: func(notification []byte) { heard(errors.New(string(notification))) }}
-	_, _ = f.Call(ctx, source.Request{Params: []byte(`{"name":"slow"}`), Line: client, Accepts: mcpconn.Offer{Progress: true}})
+	_, _ = f.Call(ctx, source.Request{Params: []byte(`{"name":"slow"}`), Line: client, Features: mcpconn.ClientFeatures{Progress: true}})
 	if got := fmt.Sprint(context.Cause(ctx)); !strings.Contains(got, `"progress":1`) {
 		t.Errorf("the client heard %s", got)
 	}

@@ -22,7 +22,7 @@ const maxWaitingQuestions = 8
 
 // A client is whoever made a call, if it listens while the call runs.
 type client struct {
-	mcpconn.Offer
+	mcpconn.ClientFeatures
 	line   source.Line
 	memory *limit.Hold
 	call   context.Context // ends with the call
@@ -35,7 +35,7 @@ type client struct {
 // newClient returns a call's client, which listens until ctx ends, and the params to send. If the client wants
 // progress, they have a token. It is ours and cannot be guessed, so it ties progress to the call on any transport.
 func (s *Source) newClient(ctx context.Context, call source.Request) (c *client, params []byte) {
-	c = &client{Offer: call.Accepts, line: call.Line, memory: call.Caller.Memory, call: ctx, masker: s.masker, waiting: map[string]context.CancelFunc{}}
+	c = &client{ClientFeatures: call.Features, line: call.Line, memory: call.Caller.Memory, call: ctx, masker: s.masker, waiting: map[string]context.CancelFunc{}}
 	if !c.Progress {
 		return c, call.Params
 	}

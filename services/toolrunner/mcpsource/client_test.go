@@ -36,8 +36,8 @@ func (p *person) Ask(_ context.Context, requests []byte) ([]byte, error) {
 }
 
 func (p *person) call(f *fixture, tool string) string {
-	offer := mcpconn.Offer{Capabilities: mcpconn.FormElicitation | mcpconn.Roots, Progress: true, Logs: 1, Client: p.name}
-	text, err := f.tryAs(f.context(), source.Request{Line: p, Accepts: offer}, tool, "{}")
+	features := mcpconn.ClientFeatures{Capabilities: mcpconn.FormElicitation | mcpconn.Roots, Progress: true, Logs: 1, Client: p.name}
+	text, err := f.tryAs(f.context(), source.Request{Line: p, Features: features}, tool, "{}")
 	if err != nil {
 		return err.Error()
 	}

@@ -143,7 +143,7 @@ func pages(ctx context.Context, session *Session, caller source.Caller, method, 
 	seen := map[string]bool{"": true}
 	for range maxPages {
 		limited, cancel := context.WithTimeout(ctx, pageTimeout)
-		result, err := session.Request(limited, mcpconn.Request{Method: method, Params: session.Params(params, mcpconn.Offer{}), Caller: caller})
+		result, err := session.Request(limited, mcpconn.Request{Method: method, Params: session.Params(params, mcpconn.ClientFeatures{}), Caller: caller})
 		cancel()
 		if err != nil {
 			return nil, err

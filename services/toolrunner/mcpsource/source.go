@@ -118,16 +118,16 @@ func (s *Source) hold(ctx context.Context, c *client) (*opening, error) {
 // request sends a request, and once more on a new session if the first was lost before it acted.
 // Its error is as the session gave it. c may be nil.
 func (s *Source) request(ctx context.Context, c *client, req mcpconn.Request) (result []byte, stateless bool, err error) {
-	var offer mcpconn.Offer
+	var features mcpconn.ClientFeatures
 	if c != nil {
-		offer = c.Offer
+		features = c.ClientFeatures
 	}
 	for range 2 {
 		var o *opening
 		if o, err = s.hold(ctx, c); err != nil {
 			return nil, false, err
 		}
-		if sent := req.With(req.Method, o.session.Params(req.Params, offer)); req.Method == callAsTask {
+		if sent := req.With(req.Method, o.session.Params(req.Params, features)); req.Method == callAsTask {
 			result, err = s.runTask(ctx, o.session, sent)
 		} else {
 			result, err = o.session.Request(ctx, sent)

@@ -31,9 +31,9 @@ type Request struct {
 	// Params are those of an MCP tools/call, as JSON.
 	Params []byte
 	Caller Caller
-	// Line is nil unless the call's client listens while it runs. Accepts is what that client takes.
-	Line    Line
-	Accepts mcpconn.Offer
+	// Line is nil unless the call's client listens while it runs. Features are what that client takes.
+	Line     Line
+	Features mcpconn.ClientFeatures
 }
 
 // A Caller holds the values of one call or discovery that reach the transport.

@@ -22,8 +22,8 @@ func TestCapabilitiesAnswerWhatWasDeclared(t *testing.T) {
 		if c.Answer(test.method, []byte(test.params)) != test.want || ReadCapabilities([]byte(c.declaration())) != c {
 			t.Errorf("%+v, declared onward as %s", test, c.declaration())
 		}
-		if offer := (Offer{c, true, 3, "abc"}); ParseOffer(offer.String()) != offer {
-			t.Errorf("%v did not survive the bus", offer)
+		if features := (ClientFeatures{c, true, 3, "abc"}); ParseFeatures(features.String()) != features {
+			t.Errorf("%v did not survive the bus", features)
 		}
 	}
 }

@@ -102,8 +102,8 @@ func ReadLevel(value []byte) Level {
 	return Level(max(slices.Index(levelNames, string(jsonwalk.Text(value))), 0))
 }
 
-// An Offer is what the client behind a call takes while the call runs.
-type Offer struct {
+// ClientFeatures are what the client behind a call takes while the call runs.
+type ClientFeatures struct {
 	Capabilities Capabilities
 	Progress     bool
 	// Logs is the lowest level that it wants, or zero for no log messages.
@@ -112,17 +112,17 @@ type Offer struct {
 	Client string
 }
 
-const offerFormat = "%d %t %d %s"
+const featuresFormat = "%d %t %d %s"
 
-// String encodes o for ParseOffer.
-func (o Offer) String() string {
-	return fmt.Sprintf(offerFormat, o.Capabilities, o.Progress, o.Logs, o.Client)
+// String encodes o for ParseFeatures.
+func (o ClientFeatures) String() string {
+	return fmt.Sprintf(featuresFormat, o.Capabilities, o.Progress, o.Logs, o.Client)
 }
 
-// ParseOffer returns an offer of nothing for text that String did not make.
-func ParseOffer(text string) (o Offer) {
-	if _, err := fmt.Sscanf(text, offerFormat, &o.Capabilities, &o.Progress, &o.Logs, &o.Client); err != nil || int(o.Logs) >= len(levelNames) {
-		return Offer{}
+// ParseFeatures returns no features for text that String did not make.
+func ParseFeatures(text string) (o ClientFeatures) {
+	if _, err := fmt.Sscanf(text, featuresFormat, &o.Capabilities, &o.Progress, &o.Logs, &o.Client); err != nil || int(o.Logs) >= len(levelNames) {
+		return ClientFeatures{}
 	}
 	return o
 }
