@@ -106,6 +106,17 @@ func TestANewcomerSignsUpOffersAServerAndIsDeleted(t *testing.T) {
 	maker.click("Marketplace")
 	maker.see("Home", "3 tools")
 
+	// A disabled server is still published, though no longer listed.
+	maker.open("/servers")
+	maker.click("Home")
+	maker.click("Settings")
+	maker.click("Disable")
+	maker.see("Disabled")
+	admin.click("Unpublish")
+	admin.see("Its subscribers’ calls stop at once")
+	admin.click("Unpublish")
+	admin.see("Unpublished.")
+
 	admin.click("Users")
 	admin.click("maker@example.com")
 	admin.click("Delete this user")

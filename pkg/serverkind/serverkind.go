@@ -15,7 +15,7 @@ type Kind struct {
 	EN, ZH string
 	// Types are what a config file may write as its "type". The first is the usual one.
 	Types []string
-	// Form is the last part of the address of the console's form for it, if it has its own.
+	// Form is the last part of the address of the console's form for it. SSE shares HTTP's, and has none.
 	Form string
 
 	// Source is the field of Server that this kind alone has, if any. Setting it implies the kind.

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/time/rate"
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
-	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/redact"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -125,7 +125,7 @@ func (s *server) closeUnusedLocked() {
 // wantedLocked keeps a child that has served a call, since it may hold notes or timers in memory.
 // Those of subscriptions go when idle: there is one for each subscriber.
 func (s *server) wantedLocked() bool {
-	keep := s.called && s.spec.GetServer().GetKind() == v1.ServerKind_SERVER_KIND_STDIO && !s.spec.GetSubscription()
+	keep := s.called && serverkind.Of(s.spec.GetServer().GetKind()).RunsCommand && !s.spec.GetSubscription()
 	return !s.retired && (keep || time.Since(s.lastUse) < idleTimeout)
 }
 

@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
@@ -12,11 +13,14 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/openapi/document"
 	"queqiao/pkg/serverkind"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store/db"
-	"queqiao/services/toolrunner/openapi"
 )
+
+// maxBaseWork reads some hundreds of declared servers. A document with more has its credentials asked for.
+const maxBaseWork = 1 << 15
 
 var secretNeeded = &cause.Kind{
 	Code: "secret_needed_again", Status: codes.InvalidArgument,
@@ -81,20 +85,20 @@ func dropLeftovers(given, kept *v1.Server) {
 // checkKept asks for a credential that next has kept from stored, if it would now go elsewhere.
 // given is next with only the secrets that the update gave.
 func checkKept(stored, given, next *v1.Server) error {
-	credentials := func(s *v1.Server) *v1.Server { return &v1.Server{Headers: s.GetHeaders(), Auth: s.GetAuth()} }
-	kept := resource.Diff(credentials(given), credentials(next))
+	kept := resource.Diff(&v1.Server{Headers: given.GetHeaders(), Auth: given.GetAuth()}, &v1.Server{Headers: next.GetHeaders(), Auth: next.GetAuth()})
 	if len(kept) > 0 && moved(stored, next) {
 		return resource.Fault(secretNeeded, next, kept[0].GetField())
 	}
-	for _, secret := range kept {
-		if strings.HasSuffix(secret.GetField(), ".client_secret") && tokenOrigin(stored) != tokenOrigin(next) {
-			// With no token URL, the server itself says where the secret goes.
-			if tokenOrigin(next) != "" || tokenOrigin(stored) != origin(next.GetUrl()) {
-				return resource.Fault(secretNeeded, next, secret.GetField())
-			}
-		}
+	// With no token URL, the server itself says where a client's secret goes.
+	was, now := tokenOrigin(stored), tokenOrigin(next)
+	if was != now && (now != "" || was != origin(next.GetUrl())) && clientSecret(given) != clientSecret(next) {
+		return resource.Fault(secretNeeded, next, "auth."+methodName(next.GetAuth())+".client_secret")
 	}
 	return nil
+}
+
+func clientSecret(s *v1.Server) string {
+	return s.GetAuth().GetClientCredentials().GetClientSecret() + s.GetAuth().GetAuthorizationCode().GetClientSecret()
 }
 
 // Destination returns a text that changes whenever a server's requests may go to another origin.
@@ -127,9 +131,29 @@ func origins(s *v1.Server) (found []string) {
 	if api := s.GetOpenapi(); api.GetBaseUrl() != "" {
 		found = append(found, origin(api.GetBaseUrl()))
 	} else if api.GetDocument() != "" {
-		found = append(found, origin(openapi.UploadedBase(api.GetDocument())))
+		found = append(found, documentOrigin(api.GetDocument()))
 	}
 	return found
+}
+
+// reading keeps to one uploaded document at a time, since its tree can be a hundred times its text.
+var reading sync.Mutex
+
+// documentOrigin returns where a toolrunner sends credentials for an uploaded document: to the first
+// base that its top level names. It is "" if there is none.
+func documentOrigin(text string) string {
+	reading.Lock()
+	defer reading.Unlock()
+	documents, err := document.Read([]byte(text), nil, nil) // no reference is followed
+	if err != nil {
+		return ""
+	}
+	work := 0
+	bases := documents.Bases(func(more int) bool { work += more; return work <= maxBaseWork }, documents.Root())
+	if len(bases) == 0 {
+		return ""
+	}
+	return origin(bases[0].String())
 }
 
 // tokenOrigin is where an OAuth client's secret is sent, if the settings say.

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"testing"
 
-	"queqiao/services/toolrunner/openapi/document"
+	"queqiao/pkg/openapi/document"
 )
 
 func TestAServersMistakesAboutItsOwnAddressAreMended(t *testing.T) {

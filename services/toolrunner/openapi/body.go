@@ -7,9 +7,9 @@ import (
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/httprequest"
+	"queqiao/pkg/openapi/document"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/schema"
-	"queqiao/services/toolrunner/openapi/document"
 )
 
 var needsFile = fault("needs_file", "It takes a file, which a model cannot send.", "它需要上传文件，而模型无法发送文件。")

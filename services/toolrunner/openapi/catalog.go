@@ -12,8 +12,8 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/httprequest"
+	"queqiao/pkg/openapi/document"
 	"queqiao/services/toolrunner/httpcall"
-	"queqiao/services/toolrunner/openapi/document"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -164,7 +164,7 @@ func (r *reader) readOperation(method, path string, item, given *document.Node) 
 		problem = node.Place(wantObject.New(strings.ToLower(method)))
 	}
 	if problem == nil {
-		tool.Name, tool.Description = clip(node.Get("operationId").Text(), maxNameRunes), describe(method, path, node)
+		tool.Name, tool.Description = document.Clip(node.Get("operationId").Text(), maxNameRunes), describe(method, path, node)
 		tool.InputSchema, problem = r.readInputs(op, item, node)
 	}
 	if op.problem = problem; problem != nil {
@@ -175,8 +175,8 @@ func (r *reader) readOperation(method, path string, item, given *document.Node) 
 }
 
 func describe(method, path string, node *document.Node) string {
-	summary := clip(node.Get("summary").Text(), maxDescriptionRunes)
-	text := clip(node.Get("description").Text(), maxDescriptionRunes)
+	summary := document.Clip(node.Get("summary").Text(), maxDescriptionRunes)
+	text := document.Clip(node.Get("description").Text(), maxDescriptionRunes)
 	if !strings.HasPrefix(text, summary) {
 		text = strings.TrimSpace(summary + "\n" + text)
 	}
@@ -184,16 +184,7 @@ func describe(method, path string, node *document.Node) string {
 	if node.Get("deprecated").True() {
 		text = "Deprecated. " + text
 	}
-	return clip(text, maxDescriptionRunes)
-}
-
-func clip(text string, runes int) string {
-	for offset := range text {
-		if runes--; runes < 0 {
-			return strings.TrimSpace(text[:offset]) + "…"
-		}
-	}
-	return strings.TrimSpace(text)
+	return document.Clip(text, maxDescriptionRunes)
 }
 
 var notInName = regexp.MustCompile(`[^\pL\pN]+`)

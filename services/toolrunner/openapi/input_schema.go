@@ -8,12 +8,12 @@ import (
 	"unicode/utf8"
 
 	"queqiao/pkg/httprequest"
+	"queqiao/pkg/openapi/document"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/redact"
 	"queqiao/pkg/toolset/arguments"
 	"queqiao/pkg/toolset/schema"
-	"queqiao/services/toolrunner/openapi/document"
 )
 
 // maxSchemaBytes is the default budget of a whole tool list. A larger schema loses its deeper levels.

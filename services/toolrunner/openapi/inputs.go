@@ -11,10 +11,10 @@ import (
 
 	"queqiao/pkg/cause"
 	"queqiao/pkg/httprequest"
+	"queqiao/pkg/openapi/document"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/redact"
 	"queqiao/pkg/toolset/schema"
-	"queqiao/services/toolrunner/openapi/document"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -110,7 +110,7 @@ func (r *reader) parameters(nodes ...*document.Node) ([]*document.Node, *cause.E
 }
 
 func placeOf(parameter *document.Node) string {
-	return strings.ToLower(clip(parameter.Get("in").Text(), len(inForm)))
+	return strings.ToLower(document.Clip(parameter.Get("in").Text(), len(inForm)))
 }
 
 // add names an argument after its input, with its place in front if that name is taken.

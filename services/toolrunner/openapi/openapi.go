@@ -13,9 +13,9 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/httprequest"
 	"queqiao/pkg/netguard"
+	"queqiao/pkg/openapi/document"
 	"queqiao/pkg/text"
 	"queqiao/services/toolrunner/httpcall"
-	"queqiao/services/toolrunner/openapi/document"
 	"queqiao/services/toolrunner/source"
 )
 

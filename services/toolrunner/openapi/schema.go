@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
+	"queqiao/pkg/openapi/document"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/schema"
-	"queqiao/services/toolrunner/openapi/document"
 )
 
 const (
@@ -92,7 +92,7 @@ func (r *reader) valueKeywords(node *document.Node) (s schema.Object) {
 	}
 	add("example", exampleOf(node))
 	for _, keyword := range []string{"description", "title"} {
-		if text := clip(node.Get(keyword).Text(), maxNoteRunes); text != "" && r.spend(len(text)) {
+		if text := document.Clip(node.Get(keyword).Text(), maxNoteRunes); text != "" && r.spend(len(text)) {
 			s = append(s, schema.Member{Key: keyword, Value: rawjson.AppendString(nil, text)})
 		}
 	}

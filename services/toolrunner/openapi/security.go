@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"queqiao/services/toolrunner/openapi/document"
+	"queqiao/pkg/openapi/document"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -55,7 +55,7 @@ func (r *reader) keyPlace(op *operation, node *document.Node, parameters []*docu
 // placeIn returns zero for a security scheme that takes no key.
 func (r *reader) placeIn(given *document.Node) source.KeyPlace {
 	scheme, _ := r.Resolve(given) // one that leads nowhere takes none
-	kind, name := scheme.Get("type").Text(), clip(scheme.Get("name").Text(), maxNameRunes)
+	kind, name := scheme.Get("type").Text(), document.Clip(scheme.Get("name").Text(), maxNameRunes)
 	switch place := placeOf(scheme); {
 	case strings.EqualFold(kind, "http") && strings.EqualFold(scheme.Get("scheme").Text(), "bearer"):
 		return source.KeyPlace{Header: "Authorization", Prefix: "Bearer"}

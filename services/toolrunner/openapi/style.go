@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"queqiao/pkg/httprequest"
+	"queqiao/pkg/openapi/document"
 	"queqiao/pkg/rawjson/jsonwalk"
-	"queqiao/services/toolrunner/openapi/document"
 )
 
 // maxFieldDepth is past the deepest form that Stripe takes. What lies deeper is sent as JSON.
@@ -43,7 +43,7 @@ func (r *reader) styleOf(node *document.Node, place string) style {
 	name, explode := cmp.Or(node.Get("collectionFormat"), node.Get("style")).Text(), node.Get("explode")
 	s := style{separator: cmp.Or(separators[name], ","), prefix: prefixes[name]}
 	swagger := r.Root().Get("swagger") != nil
-	partType, _, _ := strings.Cut(clip(node.Get("contentType").Text(), maxNameRunes), ",")
+	partType, _, _ := strings.Cut(document.Clip(node.Get("contentType").Text(), maxNameRunes), ",")
 	switch {
 	case node.Get("content") != nil:
 		s.layout = single

@@ -8,19 +8,11 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/oauthmeta"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
 )
-
-// kindOfSlug gives the kind of server that each form under /servers/new makes.
-var kindOfSlug = map[string]v1.ServerKind{
-	"mcp":     v1.ServerKind_SERVER_KIND_HTTP,
-	"openapi": v1.ServerKind_SERVER_KIND_OPENAPI,
-	"http":    v1.ServerKind_SERVER_KIND_HTTP_TOOLS,
-	"dial-in": v1.ServerKind_SERVER_KIND_DIAL_IN,
-	"command": v1.ServerKind_SERVER_KIND_STDIO,
-}
 
 func showNew(kind v1.ServerKind) web.Handler {
 	return func(ctx context.Context, r *web.Request) error {
@@ -37,7 +29,7 @@ func create(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	if server.GetKind() == v1.ServerKind_SERVER_KIND_DIAL_IN {
+	if serverkind.Of(server.GetKind()).DialsIn {
 		return r.Redirect(ui.Onward(ctx, pathOf(server.GetId())+"/dial-in"))
 	}
 	return r.Redirect(ui.AfterAdding(ctx, server.GetId()))

@@ -13,6 +13,7 @@ import (
 	"path"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/api/console/authform"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -155,7 +156,7 @@ func serverForm(server *v1.Server, action, redirectURL string) templ.Component {
 		var templ_7745c5c3_Var5 string
 		templ_7745c5c3_Var5, templ_7745c5c3_Err = templruntime.NewAttributeExpression(action).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 43, Col: 17}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 44, Col: 17}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var5)
 		if templ_7745c5c3_Err != nil {
@@ -217,7 +218,7 @@ func serverForm(server *v1.Server, action, redirectURL string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if server.GetKind() != v1.ServerKind_SERVER_KIND_DIAL_IN {
+		if !serverkind.Of(server.GetKind()).DialsIn {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<button class=\"button\" formaction=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -225,7 +226,7 @@ func serverForm(server *v1.Server, action, redirectURL string) templ.Component {
 			var templ_7745c5c3_Var6 string
 			templ_7745c5c3_Var6, templ_7745c5c3_Err = templruntime.NewAttributeExpression(path.Join(section, server.GetId(), "test")).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 64, Col: 82}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 65, Col: 82}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var6)
 			if templ_7745c5c3_Err != nil {
@@ -238,7 +239,7 @@ func serverForm(server *v1.Server, action, redirectURL string) templ.Component {
 			var templ_7745c5c3_Var7 string
 			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Test first", "先测试"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 64, Col: 123}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 65, Col: 123}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 			if templ_7745c5c3_Err != nil {
@@ -255,10 +256,6 @@ func serverForm(server *v1.Server, action, redirectURL string) templ.Component {
 		}
 		return nil
 	})
-}
-
-func isMCPOverHTTP(kind v1.ServerKind) bool {
-	return kind == v1.ServerKind_SERVER_KIND_HTTP || kind == v1.ServerKind_SERVER_KIND_SSE
 }
 
 func ownFields(server *v1.Server, redirectURL string) templ.Component {
@@ -278,8 +275,7 @@ func ownFields(server *v1.Server, redirectURL string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		kind := server.GetKind()
-		overHTTP := kind != v1.ServerKind_SERVER_KIND_STDIO && kind != v1.ServerKind_SERVER_KIND_DIAL_IN
+		kind := serverkind.Of(server.GetKind())
 		templ_7745c5c3_Err = sourceFields(server).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -288,13 +284,13 @@ func ownFields(server *v1.Server, redirectURL string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if overHTTP {
+		if kind.OverHTTP {
 			templ_7745c5c3_Err = authform.Fields(server, redirectURL).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		if kind == v1.ServerKind_SERVER_KIND_HTTP_TOOLS {
+		if kind.Value == v1.ServerKind_SERVER_KIND_HTTP_TOOLS {
 			templ_7745c5c3_Err = httpToolsFields(server).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -316,7 +312,7 @@ func ownFields(server *v1.Server, redirectURL string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if overHTTP {
+			if kind.OverHTTP {
 				templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "headers", AddLabel: tr.T(ctx, "Add a header", "添加请求头")}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -383,7 +379,7 @@ func runFields(server *v1.Server) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if isMCPOverHTTP(server.GetKind()) {
+		if serverkind.Of(server.GetKind()).RemoteMCP {
 			templ_7745c5c3_Err = ui.Setting(server, ui.Field{Name: "kind", Hint: tr.T(ctx, "The transport to try first.", "优先尝试的传输方式。")},
 				ui.Option{Value: v1.ServerKind_SERVER_KIND_HTTP.String(), Label: "Streamable HTTP"},
 				ui.Option{Value: v1.ServerKind_SERVER_KIND_SSE.String(), Label: "SSE"}).Render(ctx, templ_7745c5c3_Buffer)
@@ -398,7 +394,7 @@ func runFields(server *v1.Server) templ.Component {
 			var templ_7745c5c3_Var11 string
 			templ_7745c5c3_Var11, templ_7745c5c3_Err = templruntime.NewAttributeExpression(server.GetKind().String()).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 112, Col: 69}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 108, Col: 69}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var11)
 			if templ_7745c5c3_Err != nil {
@@ -576,7 +572,7 @@ func testResult(tested *v1.TestServerResponse) templ.Component {
 				var templ_7745c5c3_Var18 string
 				templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(tr.N(ctx, len(tested.GetTools()), "It works, and has %s tool. Nothing is saved yet.", "It works, and has %s tools. Nothing is saved yet.", "连接成功，发现 %s 个工具。尚未保存。"))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 146, Col: 202}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 142, Col: 202}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 				if templ_7745c5c3_Err != nil {
@@ -590,7 +586,7 @@ func testResult(tested *v1.TestServerResponse) templ.Component {
 					var templ_7745c5c3_Var19 string
 					templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(tool.GetName() + " ")
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 149, Col: 27}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 145, Col: 27}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var19))
 					if templ_7745c5c3_Err != nil {
@@ -609,7 +605,7 @@ func testResult(tested *v1.TestServerResponse) templ.Component {
 				var templ_7745c5c3_Var20 string
 				templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(ui.ServerProblem(ctx, status))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 153, Col: 37}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/form.templ`, Line: 149, Col: 37}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 				if templ_7745c5c3_Err != nil {

@@ -8,6 +8,7 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/oauthmeta"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
@@ -19,8 +20,10 @@ const section = "/servers"
 func Mount(router *web.Router) {
 	router.Private("GET /servers", showList)
 	router.Private("POST /servers/sync", syncAll)
-	for slug, kind := range kindOfSlug {
-		router.Private("GET /servers/new/"+slug, showNew(kind))
+	for _, kind := range serverkind.All() {
+		if kind.Form != "" {
+			router.Private("GET /servers/new/"+kind.Form, showNew(kind.Value))
+		}
 	}
 	router.Private("POST /servers", create)
 	router.Private("POST /servers/test", test)

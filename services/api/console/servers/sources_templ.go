@@ -29,7 +29,7 @@ func urlField(ctx context.Context, server *v1.Server, label, example string) ui.
 	return field
 }
 
-// sourceFields asks where a server of this kind is.
+// sourceFields asks where a server of this kind is. A kind with nothing to ask needs no case.
 func sourceFields(server *v1.Server) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -163,7 +163,7 @@ func sourceFields(server *v1.Server) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		default:
+		case v1.ServerKind_SERVER_KIND_HTTP, v1.ServerKind_SERVER_KIND_SSE:
 			templ_7745c5c3_Err = ui.Setting(server, urlField(ctx, server, tr.T(ctx, "MCP URL", "MCP 地址"), "https://example.com/mcp")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -13,6 +13,7 @@ import (
 	"context"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/serverkind"
 	"queqiao/services/api/console/tr"
 )
 
@@ -21,17 +22,8 @@ func ServerKind(ctx context.Context, server *v1.Server) string {
 	if server.GetListingId() != "" {
 		return tr.T(ctx, "Subscription", "市场订阅")
 	}
-	switch server.GetKind() {
-	case v1.ServerKind_SERVER_KIND_STDIO:
-		return tr.T(ctx, "Command", "本地命令")
-	case v1.ServerKind_SERVER_KIND_OPENAPI:
-		return "OpenAPI"
-	case v1.ServerKind_SERVER_KIND_HTTP_TOOLS:
-		return tr.T(ctx, "HTTP tools", "HTTP 工具")
-	case v1.ServerKind_SERVER_KIND_DIAL_IN:
-		return tr.T(ctx, "Dial-in", "拨入服务")
-	}
-	return "MCP"
+	kind := serverkind.Of(server.GetKind())
+	return tr.Pick(ctx, kind.EN, kind.ZH)
 }
 
 func serverEntry(ctx context.Context, server *v1.Server, href string) Entry {
@@ -79,7 +71,7 @@ func ServerRow(server *v1.Server, href string) templ.Component {
 				var templ_7745c5c3_Var3 string
 				templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(tr.Cause(ctx, why))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 43, Col: 23}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 35, Col: 23}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 				if templ_7745c5c3_Err != nil {
@@ -89,7 +81,7 @@ func ServerRow(server *v1.Server, href string) templ.Component {
 				var templ_7745c5c3_Var4 string
 				templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(Dotted(ToolCount(ctx, server.GetStatus().GetToolCount()), ServerKind(ctx, server), server.GetHost()))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 45, Col: 105}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 37, Col: 105}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 				if templ_7745c5c3_Err != nil {
@@ -145,7 +137,7 @@ func ServerTrouble(server *v1.Server) templ.Component {
 				var templ_7745c5c3_Var7 string
 				templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(ServerProblem(ctx, status))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 55, Col: 34}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 47, Col: 34}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 				if templ_7745c5c3_Err != nil {
@@ -232,7 +224,7 @@ func ServerRemedy(server *v1.Server) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-		case server.GetKind() == v1.ServerKind_SERVER_KIND_DIAL_IN && server.GetListingId() == "":
+		case serverkind.Of(server.GetKind()).DialsIn && server.GetListingId() == "":
 			templ_7745c5c3_Err = LinkButton(Link{Onward(ctx, path+"/dial-in"), tr.T(ctx, "Get its dial-in URL", "获取拨入地址"), IconKey}, "small").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -311,12 +303,11 @@ func sources(ctx context.Context) []Link {
 		{Href: Onward(ctx, "/templates"), Label: tr.T(ctx, "Template", "模板")},
 		{Href: Onward(ctx, "/market"), Label: tr.T(ctx, "Marketplace", "市场")},
 		{Href: Onward(ctx, "/import"), Label: tr.T(ctx, "Paste a config", "粘贴配置")},
-		{Href: Onward(ctx, "/servers/new/openapi"), Label: "OpenAPI"},
-		{Href: Onward(ctx, "/servers/new/http"), Label: tr.T(ctx, "HTTP tools", "HTTP 工具")},
-		{Href: Onward(ctx, "/servers/new/dial-in"), Label: tr.T(ctx, "Dial-in", "拨入服务")},
 	}
-	if MayRunCommands(ctx) {
-		links = append(links, Link{Href: Onward(ctx, "/servers/new/command"), Label: tr.T(ctx, "Command", "本地命令")})
+	for _, kind := range serverkind.All() {
+		if !kind.RemoteMCP && (!kind.RunsCommand || MayRunCommands(ctx)) {
+			links = append(links, Link{Href: Onward(ctx, "/servers/new/"+kind.Form), Label: tr.Pick(ctx, kind.EN, kind.ZH)})
+		}
 	}
 	return links
 }
