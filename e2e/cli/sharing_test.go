@@ -3,6 +3,7 @@ package cli_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"queqiao/e2e/harness"
@@ -14,7 +15,9 @@ func TestAUserSharesHandDefinedTools(t *testing.T) {
 	app := harness.Serve(t, harness.Options{Args: []string{"--allow-range", "127.0.0.1/32"}})
 	admin := local(t, app)
 	ann := admin.with("QUEQIAO_TOKEN=" + app.AddUser(t, "ann@example.com").Token)
-	api := harness.ServeHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) }))
+	api := harness.ServeHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, strings.ReplaceAll(r.URL.Path, "/", " ")) // the path itself is hidden from subscribers
+	}))
 
 	ann.piping(`{"look": {"path": "/old/{room}"}}`).prints(`Tools: +1`, "server add lamps --http-tools - --url "+api)
 	ann.piping(`{"look": {"path": "/new/{room}", "description": "Looks."}}`).prints(`healthy`, "server update lamps --http-tools -")
@@ -24,7 +27,7 @@ func TestAUserSharesHandDefinedTools(t *testing.T) {
 	admin.prints(`Name: +lamps`, "market publish lamps")
 	admin.prints(`Tools: +1`, "market subscribe lamps --name borrowed")
 	admin.prints(`lamps +1 +shared +yes`, "market list")
-	admin.prints(`^/new/hall$`, "call look room=hall --server borrowed")
+	admin.prints(`^new hall$`, "call look room=hall --server borrowed")
 
 	admin.prints(`outlet only`, "endpoint add editor --outlet-only")
 	admin.prints(`1 created`, "binding add borrowed editor --tools look")
