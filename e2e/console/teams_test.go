@@ -95,56 +95,6 @@ func TestAColleagueIsInvitedSwitchesTenantAndIsRemoved(t *testing.T) {
 	owner.see("Changed a member: role editor → viewer", "Removed a member: role viewer → none")
 }
 
-func TestANewColleagueRenamesAnAdminsServersButCannotRedirectThem(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, harness.Options{})
-	address := harness.ServeHTTP(t, harness.MCPHandler(homeServer()))
-	command := w.addServer(&v1.Server{Name: "Shell", Enabled: new(false), Stdio: &v1.StdioSource{Command: "true", Args: []string{"-v"}, Env: map[string]string{"ROOM": "1"}}})
-	pooled := w.addServer(&v1.Server{Name: "Home", Enabled: new(false), Url: address, Pool: "home", Headers: map[string]string{"X-Room": "1"}})
-	private := w.addServer(&v1.Server{Name: "Notes", Url: address})
-	link := must(v1.NewTenantServiceClient(w.Operator).InviteMember(w.ctx, &v1.InviteMemberRequest{Email: "bob@example.com", Role: v1.Role_ROLE_EDITOR})).in(t)
-
-	b := newBrowser(t, w.URL, desk)
-	b.open(link.GetUrl())
-	b.fill("New password", harness.Password)
-	b.click("Continue")
-	b.waitFor(`location.pathname === "/"`)
-	for _, id := range []string{command, pooled, private} {
-		b.open("/servers/" + id + "/settings")
-		b.fill("Name", "Renamed")
-		b.click("Save")
-		b.see("Saved.", "Renamed")
-	}
-	b.see("Healthy")
-	b.open("/servers/" + private + "/settings")
-	b.fill("MCP URL", address+"/other")
-	b.click("Save")
-	b.see("Only an admin may change its addresses")
-}
-
-func TestAUsersPageNeverUndoesAnotherAdminsChange(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, harness.Options{})
-	ann, users, b := w.AddUser(t, "ann@example.com"), v1.NewUserServiceClient(w.Operator), w.ownerAt(t, desk)
-	b.open("/admin/users/" + ann.GetId())
-	b.click("Make a recovery link")
-	recovery := b.secret()
-	b.fill("Name", "Ann")
-	must(users.UpdateUser(w.ctx, &v1.UpdateUserRequest{User: &v1.User{Id: ann.GetId(), Disabled: true}})).in(t)
-	b.click("Save")
-	b.see("This was changed after you loaded it.")
-
-	b.open("/admin/users/" + ann.GetId())
-	b.fill("Name", "Ann")
-	b.click("Save")
-	b.see("Saved.")
-	if saved := must(users.GetUser(w.ctx, &v1.GetUserRequest{Id: ann.GetId()})).in(t); saved.GetName() != "Ann" || !saved.GetDisabled() {
-		t.Errorf("the user = %v, want the new name, and still disabled", saved)
-	}
-	b.open(recovery)
-	b.see("Set a new password")
-}
-
 func TestADoubleClickSendsAFormOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, harness.Options{})

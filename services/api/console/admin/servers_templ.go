@@ -200,7 +200,7 @@ func serverRow(server *v1.Server, owner string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if publication.GetOffered() {
+		} else if publication.GetOffered() && server.GetStatus().GetHealth() != v1.ServerHealth_SERVER_HEALTH_DISABLED {
 			templ_7745c5c3_Err = ui.Action(ui.Link{Href: ui.Returning(ctx, path+"/publish"), Label: tr.T(ctx, "Publish", "上架")}, "small primary").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

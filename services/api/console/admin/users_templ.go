@@ -277,7 +277,7 @@ func adminBox(user *v1.User) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		templ_7745c5c3_Err = ui.Setting(user, ui.Field{
-			Name: "admin",
+			Name: "admin", ReadOnly: user.GetFirstAdmin(),
 			Hint: tr.T(ctx, "Manages users, and may run commands and reach private addresses from this machine.", "可以管理用户，还能在这台机器上运行命令、访问内网地址。"),
 		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
@@ -337,7 +337,7 @@ func userPage(user *v1.User) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = ui.Setting(user, ui.Field{
-				Name: "disabled",
+				Name: "disabled", ReadOnly: user.GetFirstAdmin(),
 				Hint: tr.T(ctx, "They cannot sign in. A tenant with no other owner is disconnected.", "无法登录；没有其他所有者的租户，其接入点也会断开。"),
 			}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
@@ -367,7 +367,12 @@ func userPage(user *v1.User) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if !user.GetFirstAdmin() {
+		if user.GetFirstAdmin() {
+			templ_7745c5c3_Err = ui.Say(ui.Idle, tr.T(ctx, "The first admin always stays an enabled admin. To reset this password, run “queqiao user recover” on the server.", "第一位管理员始终是已启用的管理员。如需重置其密码，请在服务器上运行“queqiao user recover”。")).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		} else {
 			templ_7745c5c3_Err = recoveryAndDeletion(user).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -425,7 +430,7 @@ func recoveryAndDeletion(user *v1.User) templ.Component {
 				var templ_7745c5c3_Var15 string
 				templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Make a recovery link", "生成重置链接"))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/admin/users.templ`, Line: 100, Col: 83}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/admin/users.templ`, Line: 102, Col: 83}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 				if templ_7745c5c3_Err != nil {

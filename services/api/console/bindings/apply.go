@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/grpc/codes"
+
+	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -14,8 +17,29 @@ import (
 // maxTargets is as many endpoints as anyone ticks by hand. A search or "every endpoint" reaches the rest.
 const maxTargets = 200
 
+var noTargets = &cause.Kind{
+	Code: "form_no_endpoint", Status: codes.InvalidArgument,
+	EN: "Tick at least one endpoint.",
+	ZH: "请至少勾选一个接入点。",
+}
+
 func listTargets(ctx context.Context, r *web.Request) (*v1.ListEndpointsResponse, error) {
 	return r.API.Endpoints.ListEndpoints(ctx, &v1.ListEndpointsRequest{Search: r.Query("q"), OrderBy: "name", PageSize: maxTargets})
+}
+
+// fileBinds reports whether only the config file may bind these two.
+func fileBinds(endpoint *v1.Endpoint, server *v1.Server) bool {
+	return endpoint.GetManaged() && server.GetManaged()
+}
+
+// whyNoTargets returns why no endpoint, other than the one whose id is except, can be chosen. It is "" if one can.
+func whyNoTargets(ctx context.Context, targets *v1.ListEndpointsResponse, server *v1.Server, except string) string {
+	isFree := func(endpoint *v1.Endpoint) bool { return endpoint.GetId() != except && !fileBinds(endpoint, server) }
+	showsAll := targets.GetNextPageToken() == "" && ui.Query(ctx, "q") == ""
+	if !showsAll || slices.ContainsFunc(targets.GetEndpoints(), isFree) {
+		return ""
+	}
+	return tr.T(ctx, "There is no endpoint to choose. Add one under Endpoints first.", "没有可选的接入点，请先在“接入点”中添加。")
 }
 
 func showApply(ctx context.Context, r *web.Request) error {
@@ -27,10 +51,14 @@ func showApply(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
+	server, err := r.API.Servers.GetServer(ctx, &v1.GetServerRequest{Id: binding.GetServerId()})
+	if err != nil {
+		return err
+	}
 	title := tr.T(ctx, "Apply to other endpoints", "应用到其他接入点")
 	return r.Page(ctx, ui.Page{
 		Title: title, Section: section, Narrow: true, Back: ui.Link{Href: pathOf(binding), Label: binding.GetServerName()},
-	}, applyPage(title, binding, targets))
+	}, applyPage(title, binding, server, targets))
 }
 
 func apply(ctx context.Context, r *web.Request) error {
@@ -53,6 +81,9 @@ func bindTargets(ctx context.Context, r *web.Request, binding *v1.Binding) error
 	request := &v1.BindServerRequest{Binding: binding, AllEndpoints: r.Form.Bool("all_endpoints"), ReplacePins: r.Form.Bool("replace_pins")}
 	if !request.GetAllEndpoints() {
 		request.EndpointIds = r.Form.List("endpoint_ids")
+		if len(request.EndpointIds) == 0 {
+			return noTargets.New().On("endpoint_ids")
+		}
 	}
 	bound, err := r.API.Bindings.BindServer(ctx, request)
 	if err != nil {

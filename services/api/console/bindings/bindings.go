@@ -67,15 +67,32 @@ func showNew(ctx context.Context, r *web.Request) error {
 	defaults := p.server.GetToolDefaults()
 	p.binding.Tools, p.binding.Resources, p.binding.Shapes = defaults.GetTools(), defaults.GetResources(), defaults.GetShapes()
 	var targets *v1.ListEndpointsResponse
-	if p.binding.GetEndpointId() == "" {
+	var whyNot string
+	if endpointID := p.binding.GetEndpointId(); endpointID == "" {
 		if targets, err = listTargets(ctx, r); err != nil {
 			return err
+		}
+		whyNot = whyNoTargets(ctx, targets, p.server, "")
+	} else {
+		bound, err := r.API.Bindings.ListBindings(ctx, &v1.ListBindingsRequest{EndpointId: endpointID, ServerId: p.server.GetId()})
+		if err != nil {
+			return err
+		}
+		if len(bound.GetBindings()) > 0 { // as after the browser's Back button
+			return r.Redirect(pathOf(bound.GetBindings()[0]))
+		}
+		endpoint, err := r.API.Endpoints.GetEndpoint(ctx, &v1.GetEndpointRequest{Id: endpointID})
+		if err != nil {
+			return err
+		}
+		if fileBinds(endpoint, p.server) {
+			whyNot = tr.T(ctx, "The config file manages both this endpoint and this server, so bind them there.", "此接入点和此服务都由配置文件管理，请在配置文件中绑定。")
 		}
 	}
 	return r.Page(ctx, ui.Page{
 		Title: tr.T(ctx, "Choose tools", "选择工具"), Section: section, Step: 3, Narrow: true, Watch: ui.WatchState,
 		Back: ui.Link{Href: "/servers/" + p.server.GetId(), Label: p.server.GetName()},
-	}, newPage(p, targets))
+	}, newPage(p, targets, whyNot))
 }
 
 func create(ctx context.Context, r *web.Request) error {

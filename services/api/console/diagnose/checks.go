@@ -118,7 +118,7 @@ func (d *diagnosis) toolChecks(ctx context.Context, c candidate) []check {
 	case c.Binding == nil:
 		return append(checks, check{
 			tone: ui.Bad, title: tr.T(ctx, "The server “%s” is not bound to this endpoint", "服务“%s”没有绑定到这个接入点", c.Server.GetName()),
-			extra: button(ui.Href("/bindings/new", "server", c.Server.GetId(), "endpoint", d.Endpoint.GetId()), tr.T(ctx, "Bind", "绑定")),
+			extra: ui.EditLink(ui.Link{Href: ui.Href("/bindings/new", "server", c.Server.GetId(), "endpoint", d.Endpoint.GetId()), Label: tr.T(ctx, "Bind", "绑定")}, "small"),
 		})
 	case !c.Binding.GetEnabled():
 		return append(checks, paused(ctx, c.Source))

@@ -53,7 +53,11 @@ func showList(ctx context.Context, r *web.Request) error {
 }
 
 func showNew(ctx context.Context, r *web.Request) error {
-	return r.Page(ctx, ui.Page{Title: tr.T(ctx, "Add an endpoint", "添加接入点"), Section: section, Step: 1, Narrow: true}, newPage())
+	whyNot, err := r.WhyNoEndpoint(ctx)
+	if err != nil {
+		return err
+	}
+	return r.Page(ctx, ui.Page{Title: tr.T(ctx, "Add an endpoint", "添加接入点"), Section: section, Step: 1, Narrow: true}, newPage(whyNot))
 }
 
 // create is the first step of the guided flow, which every new endpoint goes through.

@@ -177,7 +177,7 @@ func settingsPage(endpoint *v1.Endpoint) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.LinkButton(ui.Link{Href: pathOf(endpoint) + "/delete", Label: tr.T(ctx, "Delete this endpoint", "删除此接入点"), Icon: ui.IconTrash}, "bad").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.EditLink(ui.Link{Href: pathOf(endpoint) + "/delete", Label: tr.T(ctx, "Delete this endpoint", "删除此接入点"), Icon: ui.IconTrash}, "bad").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

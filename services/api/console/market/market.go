@@ -4,6 +4,9 @@ package market
 import (
 	"context"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -42,10 +45,25 @@ func showListing(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
+	whyNot, err := whyNotSubscribe(ctx, r)
+	if err != nil {
+		return err
+	}
 	return r.Page(ctx, ui.Page{
 		Title: listing.GetName(), Section: section, Step: 2, Narrow: true,
 		Back: ui.Link{Href: section, Label: tr.T(ctx, "Marketplace", "市场")},
-	}, listingPage(listing))
+	}, listingPage(listing, whyNot))
+}
+
+func whyNotSubscribe(ctx context.Context, r *web.Request) (string, error) {
+	// A listing has its server's id, and only that server's tenant finds it.
+	switch _, err := r.API.Servers.GetServer(ctx, &v1.GetServerRequest{Id: r.ID()}); {
+	case err == nil:
+		return tr.T(ctx, "This is your own server, so you need no subscription to bind it.", "这是你自己的服务，无需订阅即可绑定。"), nil
+	case status.Code(err) != codes.NotFound:
+		return "", err
+	}
+	return r.WhyNoServer(ctx)
 }
 
 func subscribe(ctx context.Context, r *web.Request) error {
@@ -86,9 +104,13 @@ func showTemplate(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
+	whyNot, err := r.WhyNoServer(ctx)
+	if err != nil {
+		return err
+	}
 	page := ui.SourcePage(ctx)
 	page.Back = ui.Link{Href: "/templates", Label: tr.T(ctx, "Templates", "模板")}
-	return r.Page(ctx, page, templatePage(template))
+	return r.Page(ctx, page, templatePage(template, whyNot))
 }
 
 func useTemplate(ctx context.Context, r *web.Request) error {

@@ -120,7 +120,7 @@ func dialInTab(server *v1.Server) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if !server.GetManaged() {
-						templ_7745c5c3_Err = ui.LinkButton(ui.Link{Href: pathOf(server.GetId()) + "/revoke", Label: tr.T(ctx, "Revoke", "吊销")}, "bad").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = ui.EditLink(ui.Link{Href: pathOf(server.GetId()) + "/revoke", Label: tr.T(ctx, "Revoke", "吊销")}, "bad").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -3,12 +3,14 @@ package servers
 import (
 	"context"
 
-	"github.com/a-h/templ"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/oauthmeta"
 	"queqiao/pkg/serverkind"
+	"queqiao/services/api/console/authform"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
@@ -16,7 +18,14 @@ import (
 
 func showNew(kind v1.ServerKind) web.Handler {
 	return func(ctx context.Context, r *web.Request) error {
-		return r.Page(ctx, ui.SourcePage(ctx), newPage(&v1.Server{Kind: kind}, r.PublicURL(oauthmeta.CallbackPath)))
+		whyNot, err := r.WhyNoServer(ctx)
+		if err != nil {
+			return err
+		}
+		if serverkind.Of(kind).RunsCommand && !ui.MayRunCommands(ctx) {
+			whyNot = commandsAreForAdmins(ctx)
+		}
+		return r.Page(ctx, ui.SourcePage(ctx), newPage(&v1.Server{Kind: kind}, whyNot, r.PublicURL(oauthmeta.CallbackPath)))
 	}
 }
 
@@ -56,9 +65,21 @@ func test(ctx context.Context, r *web.Request) (err error) {
 }
 
 func showSettings(ctx context.Context, r *web.Request) error {
-	return showTab(ctx, r, func(server *v1.Server) templ.Component {
-		return settingsTab(server, r.PublicURL(oauthmeta.CallbackPath))
-	})
+	server, err := load(ctx, r)
+	if err != nil {
+		return err
+	}
+	if server.GetListingId() != "" {
+		// Its publisher may have changed what subscribers must give. A withdrawn listing asks nothing new.
+		listing, err := r.API.Market.GetListing(ctx, &v1.GetListingRequest{Id: server.GetListingId()})
+		if err != nil && status.Code(err) != codes.NotFound {
+			return err
+		}
+		if err == nil && authform.Method(listing.GetAuth()) != authform.Method(server.GetAuth()) {
+			server.Auth = listing.GetAuth()
+		}
+	}
+	return tabPage(ctx, r, server, settingsTab(server, r.PublicURL(oauthmeta.CallbackPath)))
 }
 
 func saveSettings(ctx context.Context, r *web.Request) error {

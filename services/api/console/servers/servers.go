@@ -84,10 +84,14 @@ func showTab(ctx context.Context, r *web.Request, view func(*v1.Server) templ.Co
 	if err != nil {
 		return err
 	}
+	return tabPage(ctx, r, server, view(server))
+}
+
+func tabPage(ctx context.Context, r *web.Request, server *v1.Server, tab templ.Component) error {
 	return r.Page(ctx, ui.Page{
 		Title: server.GetName(), Section: section, Watch: ui.WatchState,
 		Back: ui.Link{Href: section, Label: tr.T(ctx, "Servers", "服务")},
-	}, templ.Join(heading(server), view(server)))
+	}, templ.Join(heading(server), tab))
 }
 
 func showTools(ctx context.Context, r *web.Request) error {

@@ -10,10 +10,23 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
+	"context"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 )
+
+// sharingOptions chooses nothing beforehand: lending one's credentials must be deliberate.
+func sharingOptions(ctx context.Context, server *v1.Server) []ui.Option {
+	options := []ui.Option{{Label: tr.T(ctx, "Choose…", "请选择…")}}
+	if own := v1.CredentialSharing_CREDENTIAL_SHARING_PER_SUBSCRIBER; server.GetAuth() != nil { // else there is nothing to ask for
+		options = append(options, ui.Option{Value: own.String(), Label: ui.Sharing(ctx, own)})
+	}
+	return append(options, ui.Option{
+		Value: v1.CredentialSharing_CREDENTIAL_SHARING_SHARED.String(), Label: tr.T(ctx, "Subscribers use mine, or none are needed", "订阅者使用我的凭据，或无需凭据"),
+	})
+}
 
 func sharingTab(server *v1.Server) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -64,7 +77,7 @@ func sharingTab(server *v1.Server) templ.Component {
 				var templ_7745c5c3_Var3 string
 				templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Sharing(ctx, publication.GetSharing()))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sharing.templ`, Line: 18, Col: 49}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/sharing.templ`, Line: 31, Col: 49}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 				if templ_7745c5c3_Err != nil {
@@ -74,7 +87,12 @@ func sharingTab(server *v1.Server) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = ui.LinkButton(ui.Link{Href: pathOf(server.GetId()) + "/withdraw", Label: tr.T(ctx, "Stop sharing", "停止共享")}, "bad").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.EditLink(ui.Link{Href: pathOf(server.GetId()) + "/withdraw", Label: tr.T(ctx, "Stop sharing", "停止共享")}, "bad").Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+			} else if !server.GetEnabled() {
+				templ_7745c5c3_Err = ui.Say(ui.Warn, tr.T(ctx, "Enable this server to share it.", "启用此服务后才能共享。")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -91,14 +109,7 @@ func sharingTab(server *v1.Server) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, " ")
-					if templ_7745c5c3_Err != nil {
-						return templ_7745c5c3_Err
-					}
-					templ_7745c5c3_Err = ui.Select(ui.Field{Name: "sharing", Label: tr.T(ctx, "Credentials", "凭据"), Required: true},
-						ui.Option{Label: tr.T(ctx, "Choose…", "请选择…")},
-						ui.Option{Value: v1.CredentialSharing_CREDENTIAL_SHARING_PER_SUBSCRIBER.String(), Label: ui.Sharing(ctx, v1.CredentialSharing_CREDENTIAL_SHARING_PER_SUBSCRIBER)},
-						ui.Option{Value: v1.CredentialSharing_CREDENTIAL_SHARING_SHARED.String(), Label: tr.T(ctx, "Subscribers use mine, or none are needed", "订阅者使用我的凭据，或无需凭据")}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = ui.Select(ui.Field{Name: "sharing", Label: tr.T(ctx, "Credentials", "凭据"), Required: true}, sharingOptions(ctx, server)...).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -36,7 +36,7 @@ func show(ctx context.Context, r *web.Request) error {
 	return r.Page(ctx, ui.Page{
 		Title: tool.GetName(), Section: "/servers", Narrow: true,
 		Back: ui.Link{Href: "/servers/" + server.GetId(), Label: server.GetName()},
-	}, serverPage(tool))
+	}, serverPage(server, tool))
 }
 
 func showForEndpoint(ctx context.Context, r *web.Request) error {

@@ -255,7 +255,7 @@ func EndpointRemedy(endpoint *v1.Endpoint) templ.Component {
 		}
 		if state != v1.EndpointState_ENDPOINT_STATE_DISABLED {
 			if !endpoint.GetManaged() {
-				templ_7745c5c3_Err = LinkButton(Link{path + "/settings", tr.T(ctx, "Replace the URL", "更换地址"), IconKey}, "small").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = EditLink(Link{path + "/settings", tr.T(ctx, "Replace the URL", "更换地址"), IconKey}, "small").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

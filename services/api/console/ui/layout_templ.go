@@ -46,8 +46,8 @@ const (
 	AdminPath   = "/admin/users"
 )
 
-// readOnly reports whether the user may only look at the page.
-func (p Page) readOnly(user *v1.User) bool {
+// ReadOnly reports whether the user may only look at the page.
+func (p Page) ReadOnly(user *v1.User) bool {
 	return user.GetTenant().GetRole() == v1.Role_ROLE_VIEWER && !p.Personal && p.Section != AdminPath
 }
 
@@ -506,7 +506,7 @@ func shell(page Page) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if page.readOnly(user) {
+			if VisitOf(ctx).ReadOnly {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 33, " data-read-only")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -526,7 +526,7 @@ func shell(page Page) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if page.readOnly(user) {
+		if VisitOf(ctx).ReadOnly {
 			templ_7745c5c3_Err = Say(Idle, tr.T(ctx, "You are a viewer in this tenant: you can look, but not change anything or call tools.", "你在此租户中是查看者：只能查看，不能修改，也不能调用工具。")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

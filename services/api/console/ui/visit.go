@@ -15,6 +15,8 @@ type Visit struct {
 	User   *v1.User // nil before signing in
 	Theme  string   // "light", "dark", or empty to follow the device
 	Notice string   // what the last action did
+	// ReadOnly is set while a page is rendered for someone who may only look at it.
+	ReadOnly bool
 }
 
 type visitKey struct{}

@@ -165,7 +165,7 @@ func (f *Form) Seconds(name string) *durationpb.Duration {
 		f.Reject(name, badSeconds.New())
 		return nil
 	}
-	return durationpb.New(time.Duration(seconds * float64(time.Second)))
+	return durationpb.New(time.Duration(math.Round(seconds * float64(time.Second))))
 }
 
 // File returns the text of an uploaded file, and "" if there is none.

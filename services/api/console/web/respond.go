@@ -113,6 +113,7 @@ func (r *Request) page(ctx context.Context, code int, page ui.Page, content temp
 	if r.raw.Header.Get(liveHeader) == "" { // which would take the notice and never show it
 		r.visit.Notice = r.TakeCookie(noticeCookie)
 	}
+	r.visit.ReadOnly = page.ReadOnly(r.User())
 	return r.write(templ.WithChildren(ctx, content), code, ui.Layout(page))
 }
 
