@@ -123,7 +123,11 @@ func changedFields(event *v1.AuditEvent) (fields []string) {
 		return event.GetFields()
 	}
 	for _, change := range event.GetChanges() {
-		fields = append(fields, change.GetField()+" "+cmp.Or(change.GetFrom(), "none")+" → "+cmp.Or(change.GetTo(), "none"))
+		said := change.GetTo()
+		if !change.GetHidden() {
+			said = cmp.Or(change.GetFrom(), "none") + " → " + cmp.Or(said, "none")
+		}
+		fields = append(fields, change.GetField()+" "+said)
 	}
 	return fields
 }

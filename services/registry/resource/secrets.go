@@ -59,19 +59,17 @@ func Without[M proto.Message](m M, paths []string) (M, error) {
 	m = proto.CloneOf(m)
 	fold := strings.NewReplacer("_", "").Replace
 	for _, path := range paths {
-		clearable := Clearable(m)
-		i := slices.IndexFunc(clearable, func(known string) bool { return strings.EqualFold(fold(known), fold(path)) })
+		allowed := clearable(m.ProtoReflect().Descriptor(), "")
+		i := slices.IndexFunc(allowed, func(known string) bool { return strings.EqualFold(fold(known), fold(path)) })
 		if i < 0 {
-			return m, notClearable.New(path, strings.Join(clearable, ", ")).On("clear")
+			return m, notClearable.New(path, strings.Join(allowed, ", ")).On("clear")
 		}
-		copyPath(m.ProtoReflect(), m.ProtoReflect().New(), clearable[i])
+		copyPath(m.ProtoReflect(), m.ProtoReflect().New(), allowed[i])
 	}
 	return m, nil
 }
 
-// Clearable returns the paths that an update's `clear` may name in a message of m's type.
-func Clearable(m proto.Message) []string { return clearable(m.ProtoReflect().Descriptor(), "") }
-
+// clearable returns the paths that an update's `clear` may name in a message.
 func clearable(message protoreflect.MessageDescriptor, prefix string) (paths []string) {
 	for _, f := range fieldsOf(message) {
 		if path := prefix + string(f.Name()); f.traits.GetClearable() {
