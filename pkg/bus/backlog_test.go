@@ -27,7 +27,7 @@ func fillQueue(t *testing.T, b *Bus, q queue, subject string) jetstream.Stream {
 			t.Fatalf("after %d messages: %v", taken, err)
 		}
 	}
-	stream, err := b.js.Stream(ctx, q.stream.Name)
+	stream, err := b.js.Stream(ctx, q.stream.Name())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +52,7 @@ func eventually(t *testing.T, step func() bool) {
 
 func TestACallThatFindsTheQueueFullEndsUnrunAfter15Seconds(t *testing.T) {
 	b, q := newBus(t, natstest.NewServer(t)), callQueue(DefaultPool)
-	q.stream.MaxAge = 0 // a slow machine could not fill it faster than it empties
+	q.stream.config.MaxAge = 0 // a slow machine could not fill it faster than it empties
 	stream := fillQueue(t, b, q, callPrefix+DefaultPool+".other.other")
 	before := stream.CachedInfo().State.Msgs
 

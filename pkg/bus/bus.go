@@ -8,10 +8,12 @@
 package bus
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,8 +27,10 @@ type Config struct {
 	Conn *nats.Conn
 	// Replicas is the number of copies of each stream and bucket. Default 1.
 	Replicas int
-	// Guest is for a runner that may use its pool's queue and the tickets, but declare neither:
-	// whoever can change a stream can have all of it copied to them.
+	// Streams are those that KeepStreams looks after, and that Ready needs.
+	Streams []Stream
+	// Guest is for a runner that may use its pool's queue and nothing else. It declares no stream, since whoever
+	// can change one can have all of it copied to them, and it parks no reply, since tickets are not kept by pool.
 	Guest bool
 	// Metrics may be nil. Buses that share a registry need a label that tells them apart.
 	Metrics prometheus.Registerer
@@ -42,6 +46,9 @@ type Bus struct {
 	js       jetstream.JetStream
 	replicas int
 	guest    bool
+	streams  []Stream
+	declared sync.Map // the names of the streams and consumers that have been given their configuration
+	troubles troubles
 	fetches  *fetchQueue
 	metrics  *metrics
 	tracer   trace.Tracer
@@ -57,12 +64,18 @@ func New(cfg Config) (*Bus, error) {
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
+	unchecked := map[string]trouble{}
+	for _, s := range cfg.Streams {
+		unchecked[s.Name()] = trouble{err: errors.New("it has not been checked yet")}
+	}
 	return &Bus{
 		id:       newID(),
 		conn:     cfg.Conn,
 		js:       js,
 		replicas: max(cfg.Replicas, 1),
 		guest:    cfg.Guest,
+		streams:  cfg.Streams,
+		troubles: troubles{byName: unchecked},
 		fetches:  newFetchQueue(newCapacity(memoryLimit()).process.bytes),
 		metrics:  newMetrics(cfg.Metrics),
 		tracer:   cfg.Tracer,
@@ -82,14 +95,11 @@ func (b *Bus) Conn() *nats.Conn { return b.conn }
 // JetStream returns the JetStream API on Conn.
 func (b *Bus) JetStream() jetstream.JetStream { return b.js }
 
-// Replicas returns the number of copies that each stream and bucket should have.
-func (b *Bus) Replicas() int { return b.replicas }
+// Ready fails while NATS is out of reach, or a stream or queue of this role has not worked for a few seconds.
+func (b *Bus) Ready() error { return cmp.Or(b.Connected(), b.troubles.lasting()) }
 
-// Guest reports whether streams and buckets are for others to declare.
-func (b *Bus) Guest() bool { return b.guest }
-
-// Ready fails while NATS is out of reach.
-func (b *Bus) Ready() error {
+// Connected fails while NATS is out of reach.
+func (b *Bus) Connected() error {
 	if !b.conn.IsConnected() {
 		return errors.New("not connected to NATS")
 	}

@@ -142,10 +142,12 @@ func TestCallAndReplyAreReadableJSON(t *testing.T) {
 
 	wantResult(t, startCaller(t, server).Call(t.Context(), newCall(`{"n":9007199254740993}`)), `"tenant server endpoint"`)
 
-	if got, want := string(next(t, calls).Data), `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"n":9007199254740993}}`; got != want {
-		t.Errorf("call = %s, want %s", got, want)
+	call := next(t, calls).Data
+	id, _, _ := decodeFrame(call)
+	if want := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"n":9007199254740993}}`, id); string(call) != want {
+		t.Errorf("call = %s, want %s", call, want)
 	}
-	if got, want := string(next(t, replies).Data), `{"jsonrpc":"2.0","id":1,"result":"tenant server endpoint"}`; got != want {
+	if got, want := string(next(t, replies).Data), fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"result":"tenant server endpoint"}`, id); got != want {
 		t.Errorf("reply = %s, want %s", got, want)
 	}
 }

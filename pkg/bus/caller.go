@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"time"
@@ -22,7 +23,6 @@ type Caller struct {
 	fetching sync.WaitGroup
 
 	mu       sync.Mutex // guards the fields below and each Pending's state; never held across I/O
-	lastID   uint64
 	pending  map[uint64]*Pending
 	capacity capacity
 	runners  presence
@@ -109,8 +109,11 @@ func (c *Caller) Start(ctx context.Context, call Call) *Pending {
 	case !c.capacity.admit(call):
 		refusal = failed(Busy, false)
 	default:
-		c.lastID++
-		p.id = c.lastID
+		// Any runner may publish replies and ask for permits, so an id must not be guessed from another.
+		// This generator is ChaCha8, seeded by the system.
+		for p.id == 0 || c.pending[p.id] != nil {
+			p.id = rand.Uint64()
+		}
 		c.pending[p.id] = p
 	}
 	crowded := len(c.pending) >= batchFrom

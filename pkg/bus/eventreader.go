@@ -22,15 +22,19 @@ const (
 	maxPause    = 2 * time.Second
 )
 
+func (t topic) stream() Stream {
+	return Stream{patience: twoElections, config: jetstream.StreamConfig{
+		Name:       "qq_events_" + t.name,
+		Subjects:   []string{eventPrefix + t.name},
+		Retention:  jetstream.WorkQueuePolicy,
+		MaxBytes:   t.maxBytes,
+		Duplicates: 30 * time.Second,
+	}}
+}
+
 func (t topic) queue() queue {
 	return queue{
-		stream: jetstream.StreamConfig{
-			Name:       "qq_events_" + t.name,
-			Subjects:   []string{eventPrefix + t.name},
-			Retention:  jetstream.WorkQueuePolicy,
-			MaxBytes:   t.maxBytes,
-			Duplicates: 30 * time.Second,
-		},
+		stream: t.stream(),
 		// The cap on unacknowledged batches keeps an outage from cycling through the whole backlog.
 		consumer: jetstream.ConsumerConfig{Durable: "registry", AckPolicy: jetstream.AckExplicitPolicy, AckWait: 10 * time.Second, MaxAckPending: 32},
 		prefetch: 4,
@@ -151,7 +155,7 @@ func (b *Bus) awaitEmpty(ctx context.Context, q queue, limit time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for b.conn.IsConnected() {
-		consumer, err := b.js.Consumer(ctx, q.stream.Name, q.consumer.Durable)
+		consumer, err := b.js.Consumer(ctx, q.stream.Name(), q.consumer.Durable)
 		if err != nil {
 			return
 		}

@@ -129,7 +129,7 @@ func (o *Outbox[Event]) sendAll(ctx context.Context) bool {
 }
 
 func (o *Outbox[Event]) publish(ctx context.Context, b *batch) error {
-	if err := o.bus.Ready(); err != nil {
+	if err := o.bus.Connected(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)

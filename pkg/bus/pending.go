@@ -23,7 +23,7 @@ type Pending struct {
 	runner  string    // who holds the start permit
 	claim   uint64
 	granted time.Time
-	parked  chan struct{} // closed when the runner agrees to park the reply
+	parked  chan bool // told whether the runner will park the reply
 	// stopFetch is set once the runner has said that the result is large.
 	stopFetch context.CancelFunc
 
@@ -59,10 +59,10 @@ func (c *Caller) stopTool(runner string, id uint64) {
 }
 
 // Park asks the runner to hand the reply to its Worker.Park too, so that it outlives this caller.
-// It waits until the runner has agreed, the reply has come, or ctx ends. It reports false if the
+// It waits until the runner has answered, the reply has come, or ctx ends. It reports false if the
 // reply is this caller's alone to store. Otherwise a caller that gets the reply should store it as well.
 func (p *Pending) Park(ctx context.Context, ticket string) bool {
-	c, agreed := p.caller, make(chan struct{})
+	c, agreed := p.caller, make(chan bool, 1)
 	c.mu.Lock()
 	running, runner := c.pending[p.id] == p && p.started(), p.runner
 	p.parked = agreed
@@ -72,7 +72,8 @@ func (p *Pending) Park(ctx context.Context, ticket string) bool {
 	}
 	c.bus.signal(runnerSubject(runner, kindPark), signal{From: c.id, Calls: []uint64{p.id}, Ticket: ticket})
 	select {
-	case <-agreed:
+	case parks := <-agreed:
+		return parks
 	case <-ctx.Done():
 	case <-p.done:
 	}
@@ -84,7 +85,7 @@ func (c *Caller) receiveParked(s signal) {
 	defer c.mu.Unlock()
 	for _, id := range s.Calls {
 		if p := c.pending[id]; p != nil && p.parked != nil && p.runner == s.From {
-			close(p.parked)
+			p.parked <- !s.Declined
 			p.parked = nil
 		}
 	}

@@ -223,7 +223,7 @@ func (r *runner) receive(msg *nats.Msg) {
 		r.announceLarge(j) // in case that was lost
 	}
 	if len(parked) > 0 {
-		r.bus.signal(replySubject(s.From, kindParked), signal{From: r.id, Calls: parked})
+		r.bus.signal(replySubject(s.From, kindParked), signal{From: r.id, Calls: parked, Declined: r.Park == nil})
 	}
 	if kind == kindCheck && len(lost) > 0 {
 		r.bus.signal(replySubject(s.From, kindLost), signal{From: r.id, Calls: lost})

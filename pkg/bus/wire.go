@@ -177,6 +177,8 @@ type signal struct {
 	Calls []uint64 `json:"calls,omitempty"`
 	// Ticket goes with park.
 	Ticket string `json:"ticket,omitempty"`
+	// Declined goes with parked: the runner stores no replies.
+	Declined bool `json:"declined,omitzero"`
 	// Bytes goes with large: the size of the result.
 	Bytes int `json:"bytes,omitzero"`
 	// Draining goes with a runner's heartbeat: it finishes its calls but takes no more.

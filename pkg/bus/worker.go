@@ -23,7 +23,7 @@ type Worker struct {
 	// Handle runs a call, at most once in the cluster. Its context ends at the call's deadline,
 	// on cancellation, when a drain runs out of time, or once the reply has left. It carries the trace.
 	Handle func(context.Context, Call) Reply
-	// Park stores the reply of a call whose caller asked for that.
+	// Park stores the reply of a call whose caller asked for that. Without it, the caller stores the reply itself.
 	Park func(ctx context.Context, ticket string, call Call, reply Reply)
 	// Discover does one discovery job.
 	Discover func(ctx context.Context, serverID string)
@@ -57,6 +57,9 @@ type runner struct {
 func (b *Bus) Work(ctx context.Context, w Worker) error {
 	if !ValidToken(w.Pool) {
 		return fmt.Errorf("pool name %q must be 1 to 64 letters, digits, hyphens or underscores", w.Pool)
+	}
+	if b.guest {
+		w.Park = nil
 	}
 	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
@@ -99,15 +102,7 @@ func (b *Bus) Work(ctx context.Context, w Worker) error {
 
 func callQueue(pool string) queue {
 	return queue{
-		stream: jetstream.StreamConfig{
-			Name:     "qq_calls",
-			Subjects: []string{callPrefix + ">"},
-			// With one consumer for each pool this is a work queue, and unlike WorkQueuePolicy it needs no acknowledgements.
-			Retention: jetstream.InterestPolicy,
-			// Callers repeat their calls, so old copies would only take other pools' room.
-			MaxAge:   3 * republishAfter,
-			MaxBytes: 128 << 20,
-		},
+		stream: Calls,
 		consumer: jetstream.ConsumerConfig{
 			Durable:       pool,
 			FilterSubject: callPrefix + pool + ".>",

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 )
 
@@ -121,7 +122,7 @@ func (s *Store) takeClaims(a account) []*claim {
 }
 
 func (s *Store) addToLedger(ctx context.Context, bucket jetstream.KeyValue, a account, claims []*claim) error {
-	stream, err := s.bus.JetStream().Stream(ctx, "KV_"+bucketName) // bucket.Status is not safe for concurrent use
+	stream, err := s.bus.JetStream().Stream(ctx, bus.Tickets.Name()) // bucket.Status is not safe for concurrent use
 	if err != nil {
 		return fmt.Errorf("read the bucket's size: %w", err)
 	}

@@ -36,7 +36,7 @@ func startCluster(t *testing.T) []node {
 	for i := range nodes {
 		started, err := server.NewServer(&server.Options{
 			ServerName: fmt.Sprint("node-", i), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true,
-			JetStream: true, JetStreamMaxMemory: 2 * bucketBytes, StoreDir: t.TempDir(),
+			JetStream: true, JetStreamMaxMemory: 1 << 30, StoreDir: t.TempDir(),
 			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: ports[i]}, Routes: server.RoutesFromStr(strings.Join(routes, ",")),
 		})
 		must(t, err)
@@ -123,7 +123,7 @@ func TestTicketsAndCodesOutliveTheLeaderOfThreeNATSNodes(t *testing.T) {
 	must(t, err)
 	unspent := issue(nodes[0])
 
-	leader := slices.IndexFunc(nodes, func(n node) bool { return n.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, "KV_"+bucketName) })
+	leader := slices.IndexFunc(nodes, func(n node) bool { return n.JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, bus.Tickets.Name()) })
 	nodes[leader].Shutdown()
 	nodes = slices.Delete(nodes, leader, leader+1)
 	nodes[0].store.Finish(ctx, slow, call, bus.Reply{Result: text}) // waits out the election

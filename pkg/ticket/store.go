@@ -8,7 +8,6 @@ package ticket
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -16,22 +15,16 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/singleflight"
 
-	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 )
 
 const (
 	// Lifetime is how long anything is kept: longer than a conversation, and short for private speech.
-	Lifetime = 15 * time.Minute
+	Lifetime = bus.TicketLifetime
 
-	bucketName = "qq_tickets"
-	// bucketBytes is the memory that all tenants together may fill.
-	bucketBytes = 512 << 20
 	// storeTimeout bounds one use of the bucket, which takes milliseconds unless NATS is away.
 	storeTimeout = 5 * time.Second
-	// replicaLag is how long a replica may take to learn of a key.
-	replicaLag = 50 * time.Millisecond
 )
 
 // Unavailable is the failure of a bucket that is out of reach or full.
@@ -92,7 +85,7 @@ func (s *Store) use(ctx context.Context, work func(context.Context, jetstream.Ke
 
 // open declares the bucket again after a reconnect or a failure, since NATS may have lost it.
 func (s *Store) open(ctx context.Context) (jetstream.KeyValue, error) {
-	if err := s.bus.Ready(); err != nil {
+	if err := s.bus.Connected(); err != nil {
 		return nil, err
 	}
 	reconnects := s.bus.Conn().Stats().Reconnects
@@ -114,17 +107,12 @@ func (s *Store) open(ctx context.Context) (jetstream.KeyValue, error) {
 func (s *Store) declare(reconnects uint64) (jetstream.KeyValue, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
-	var bucket jetstream.KeyValue
-	var err error
-	if s.bus.Guest() { // a caller has made it, since the ticket came first
-		bucket, err = s.bus.JetStream().KeyValue(ctx, bucketName)
-	} else {
-		bucket, err = s.bus.JetStream().CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: bucketName, TTL: Lifetime, MaxBytes: bucketBytes, Storage: jetstream.MemoryStorage, Replicas: s.bus.Replicas(),
-		})
+	bucket, err := s.bus.OpenBucket(ctx, bus.Tickets)
+	for errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil { // a request sent during an election is never answered
+		bucket, err = s.bus.OpenBucket(ctx, bus.Tickets)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("declare the bucket: %w", err)
+		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -132,12 +120,9 @@ func (s *Store) declare(reconnects uint64) (jetstream.KeyValue, error) {
 	return bucket, nil
 }
 
-// get returns nil for a key that does not exist. It asks twice, since any replica may answer.
+// get returns nil for a key that does not exist.
 func get(ctx context.Context, bucket jetstream.KeyValue, key string) (jetstream.KeyValueEntry, error) {
 	entry, err := bucket.Get(ctx, key)
-	if errors.Is(err, jetstream.ErrKeyNotFound) && backoff.Sleep(ctx, replicaLag) {
-		entry, err = bucket.Get(ctx, key)
-	}
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return nil, nil
 	}

@@ -199,7 +199,7 @@ func TestGreedyTenantsLeaveRoomForOthers(t *testing.T) {
 	s := newStore(t, natstest.NewServer(t))
 	_, err := s.IssueCode(t.Context(), hall, "declares the bucket")
 	must(t, err)
-	stream, err := s.bus.JetStream().Stream(t.Context(), "KV_"+bucketName)
+	stream, err := s.bus.JetStream().Stream(t.Context(), bus.Tickets.Name())
 	must(t, err)
 	small := stream.CachedInfo().Config
 	small.MaxBytes = 16 << 20
@@ -241,7 +241,7 @@ func TestCallsThatTurnSlowTogetherShareLedgerWrites(t *testing.T) {
 		})
 	}
 	opening.Wait()
-	stream, err := s.bus.JetStream().Stream(t.Context(), "KV_"+bucketName)
+	stream, err := s.bus.JetStream().Stream(t.Context(), bus.Tickets.Name())
 	must(t, err)
 	if ledgerWrites := stream.CachedInfo().State.LastSeq - calls; ledgerWrites > calls/2 {
 		t.Errorf("%d tickets took %d writes to the ledger", calls, ledgerWrites)

@@ -1,27 +1,30 @@
 package node
 
 import (
+	"context"
 	"errors"
-	"log/slog"
+	"fmt"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/tidwall/gjson"
 
 	"queqiao/internal/embednats"
 	"queqiao/pkg/bus"
-	"queqiao/pkg/ticket"
 	"queqiao/services/registry/access"
 )
 
-const runnerCredential = "the toolrunners' credential"
+const runnerCredential, gatewayCredential = "the toolrunners' credential", "the gateways' credential"
 
 var homeLogin = loginOf(Toolrunner, access.PoolCredential(runnerCredential, "home"))
 
 // startNATS returns a way to connect to a NATS as serve runs it.
 func startNATS(t *testing.T) func(login) (*nats.Conn, error) {
 	n := &node{Options: &Options{}}
-	users, err := n.newNATSUsers(map[string]string{Toolrunner: runnerCredential}, "password")
+	users, err := n.newNATSUsers(map[string]string{Toolrunner: runnerCredential, Gateway: gatewayCredential}, "password")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -31,7 +34,10 @@ func startNATS(t *testing.T) func(login) (*nats.Conn, error) {
 	}
 	t.Cleanup(server.Stop)
 	return func(l login) (*nats.Conn, error) {
-		inbox := "_INBOX_toolrunner." + homeLogin.user
+		inbox := "_INBOX_" + l.user
+		if l.password == homeLogin.password {
+			inbox = "_INBOX_toolrunner." + homeLogin.user
+		}
 		conn, err := nats.Connect(server.Addr(), nats.UserInfo(l.user, l.password), nats.Timeout(time.Minute), nats.CustomInboxPrefix(inbox),
 			nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 		t.Cleanup(conn.Close)
@@ -49,7 +55,7 @@ func TestALoginIsGoodForItsOwnUserAlone(t *testing.T) {
 	}
 }
 
-func TestAPoolHearsNoOtherPool(t *testing.T) {
+func TestAPoolReachesNothingOfOthers(t *testing.T) {
 	t.Parallel()
 	connect := startNATS(t)
 	refused := func(use func(*nats.Conn) error) bool {
@@ -71,6 +77,8 @@ func TestAPoolHearsNoOtherPool(t *testing.T) {
 		"qq.call.default.tenant.server", "qq.dialin.server.who", "$KV.qq_leases.shard.0",
 		"$JS.API.CONSUMER.MSG.NEXT.qq_calls.default", "$JS.API.CONSUMER.CREATE.qq_calls.home", "$JS.API.CONSUMER.CREATE.qq_calls.home.qq.call.>",
 		"$JS.API.STREAM.UPDATE.qq_calls", "$JS.API.STREAM.UPDATE.KV_qq_tickets", "$JS.API.STREAM.MSG.GET.qq_calls",
+		"$KV.qq_tickets.bytes.tenant", "$JS.API.STREAM.MSG.GET.KV_qq_tickets", "$JS.API.DIRECT.GET.KV_qq_tickets.key", "qq.finished.key",
+		"qq.event.calls", "_INBOX_registry.inbox", "qq.reply.caller.echo", "$JS.API.CONSUMER.DELETE.qq_calls.default",
 	} {
 		if !refused(func(conn *nats.Conn) error { return conn.Publish(subject, nil) }) {
 			t.Errorf("the pool may publish to %s", subject)
@@ -78,10 +86,14 @@ func TestAPoolHearsNoOtherPool(t *testing.T) {
 	}
 }
 
-func TestAPoolCanUseTheTicketsThatOthersDeclared(t *testing.T) {
+func TestAPoolAnswersItsOwnCallsAloneAndParksNone(t *testing.T) {
 	t.Parallel()
 	connect := startNATS(t)
-	for _, l := range []login{loginOf(Toolrunner, runnerCredential), homeLogin} {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	join := func(l login) *bus.Bus {
 		conn, err := connect(l)
 		if err != nil {
 			t.Fatal(err)
@@ -90,8 +102,64 @@ func TestAPoolCanUseTheTicketsThatOthersDeclared(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := ticket.NewStore(b, slog.Default()).IssueCode(t.Context(), ticket.Owner{TenantID: "t", EndpointID: "e"}, "action"); err != nil {
-			t.Errorf("%s: %v", l.user, err)
+		return b
+	}
+	started, release := make(chan struct{}, 2), make(chan struct{})
+	work := func(b *bus.Bus, pool string) {
+		running.Go(func() {
+			_ = b.Work(ctx, bus.Worker{Pool: pool, Park: func(context.Context, string, bus.Call, bus.Reply) {}, Handle: func(context.Context, bus.Call) bus.Reply {
+				started <- struct{}{}
+				select {
+				case <-release:
+				case <-ctx.Done():
+				}
+				return bus.Reply{Result: []byte(`"true"`)}
+			}})
+		})
+	}
+	home, caller := join(homeLogin), join(loginOf(Gateway, gatewayCredential)).NewCaller()
+	work(join(loginOf(Toolrunner, runnerCredential)), bus.DefaultPool)
+	work(home, "home")
+	running.Go(func() { _ = caller.Run(ctx) })
+	watcher := join(loginOf(observer, "password")).Conn()
+	homeCalls, err := watcher.SubscribeSync("qq.call.home.>")
+	if err = errors.Join(err, watcher.Flush()); err != nil {
+		t.Fatal(err)
+	}
+	start := func(pool string) *bus.Pending {
+		for {
+			p := caller.Start(ctx, bus.Call{Pool: pool, TenantID: "t", ServerID: "s", Params: []byte(`{}`), Deadline: time.Now().Add(time.Minute)})
+			select {
+			case <-started:
+				return p
+			case <-p.Done(): // its runner is not there yet
+			case <-ctx.Done():
+				t.Fatal("the call did not start")
+			}
 		}
+	}
+	other, own := start(bus.DefaultPool), start("home")
+	if own.Park(ctx, "ticket") || !other.Park(ctx, "ticket") {
+		t.Error("want only the runner with the role's credential to park a reply")
+	}
+
+	// The pool answers the ids around its own.
+	seen, err := homeCalls.NextMsgWithContext(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	id := gjson.GetBytes(seen.Data, "id").Uint()
+	for guess := id - 100; guess != id+100; guess++ {
+		_ = home.Conn().Publish(seen.Header.Get("Qq-Reply"), fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"result":"guessed"}`, guess))
+	}
+	if err := home.Conn().Flush(); err != nil {
+		t.Fatal(err)
+	}
+	close(release)
+	if got := other.Reply(); !strings.Contains(string(got.Result), "true") {
+		t.Errorf("another pool's call was answered %s, %v", got.Result, got.Cause)
+	}
+	if got := own.Reply(); got.Cause != nil {
+		t.Errorf("the pool's own call failed: %v", got.Cause)
 	}
 }

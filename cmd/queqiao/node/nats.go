@@ -68,9 +68,21 @@ func (n *node) connectBus(role string) (*bus.Bus, error) {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
 	n.onStop(conn.Close)
-	return bus.New(bus.Config{
-		Conn: conn, Replicas: n.StreamReplicas, Guest: pool != "", Metrics: n.metrics.Role(role), Tracer: n.tracer, Log: n.log,
-	})
+	cfg := bus.Config{Conn: conn, Replicas: n.StreamReplicas, Guest: pool != "", Metrics: n.metrics.Role(role), Tracer: n.tracer, Log: n.log}
+	if n.embeddedNATS == nil && !cfg.Guest { // the embedded NATS has room enough, and no elections
+		cfg.Streams = streamsOf(role)
+	}
+	b, err := bus.New(cfg)
+	if err == nil {
+		n.spawn(b.KeepStreams)
+	}
+	return b, err
+}
+
+// streamsOf returns the streams that a role needs. deploy/nats/roles.conf lets it create and delete them.
+func streamsOf(role string) []bus.Stream {
+	own := map[string][]bus.Stream{Gateway: {bus.Leases}, Toolrunner: {bus.Calls}, Registry: bus.Events}
+	return append([]bus.Stream{bus.Tickets}, own[role]...)
 }
 
 // connectionReports log what becomes of a connection.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"queqiao/pkg/bus"
 )
 
 const (
@@ -55,7 +57,7 @@ func (k *Keeper) beat(ctx context.Context) {
 		now := time.Now()
 		k.notePause(lastRan, now)
 		lastRan = now
-		if k.Watches() > 0 && !k.silenced.Load() && k.Bus.Ready() == nil {
+		if k.Watches() > 0 && !k.silenced.Load() && k.Bus.Connected() == nil {
 			value, _ := json.Marshal(heartbeat{Sent: now.Sub(k.origin), Leaving: k.leaving.Load()})
 			_ = k.Bus.Conn().Publish("$KV."+bucketName+"."+gatewayPrefix+k.id, value)
 		}
@@ -71,7 +73,7 @@ func (k *Keeper) requestBeat() {
 
 // follow opens the bucket, creating it if need be, and acts on it until contact is lost.
 func (k *Keeper) follow(ctx context.Context) error {
-	if err := k.Bus.Ready(); err != nil {
+	if err := k.Bus.Connected(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -79,7 +81,7 @@ func (k *Keeper) follow(ctx context.Context) error {
 	silence := time.AfterFunc(k.Timing.Term, func() { cancel(errSilent) })
 	defer silence.Stop()
 
-	bucket, err := k.openBucket(ctx)
+	bucket, err := k.Bus.OpenBucket(ctx, bus.Leases)
 	if err != nil {
 		return fmt.Errorf("open bucket %s: %w", bucketName, err)
 	}
@@ -94,18 +96,6 @@ func (k *Keeper) follow(ctx context.Context) error {
 	}()
 	silence.Reset(k.Timing.Term)
 	return k.newWatch(ctx, bucket).run(watcher.Updates(), silence)
-}
-
-func (k *Keeper) openBucket(ctx context.Context) (jetstream.KeyValue, error) {
-	bucket, err := k.Bus.JetStream().KeyValue(ctx, bucketName)
-	if !errors.Is(err, jetstream.ErrBucketNotFound) {
-		return bucket, err
-	}
-	return k.Bus.JetStream().CreateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: bucketName, Storage: jetstream.MemoryStorage, Replicas: k.Bus.Replicas(),
-		// Leases take 50 kB, and the lists of busy sockets at most 4 MB for 100,000 endpoints.
-		MaxBytes: 16 << 20,
-	})
 }
 
 func (k *Keeper) newWatch(ctx context.Context, bucket jetstream.KeyValue) *watch {
