@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,27 +17,43 @@ import (
 	"queqiao/internal/privatepg"
 )
 
-func postgresDown(t testing.TB, s size) {
-	dir := must(os.MkdirTemp("", "queqiao-fault-")) // PostgreSQL's account cannot enter a test's own
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	var database *privatepg.Server
-	start := func() *url.URL {
-		database = must(privatepg.Start(harness.Context(t), privatepg.Config{Dir: dir, Throwaway: true}))
-		return must(url.Parse(database.URL(privatepg.Database)))
-	}
-	address := start()
-	t.Cleanup(func() { _ = database.Stop() })
-	link := newLink(t, address.Host) // keeps the address the same across the restart
-	address.Host = link.address
+// A database is a PostgreSQL of the test's own, behind a link that keeps its address the same across restarts.
+type database struct {
+	*link
+	t      testing.TB
+	dir    string
+	url    string
+	server *privatepg.Server
+}
 
-	r := newRig(t, s, layout{databaseURL: address.String()})
+func newDatabase(t testing.TB) *database {
+	d := &database{t: t, link: newLink(t, ""), dir: must(os.MkdirTemp("", "queqiao-fault-"))} // PostgreSQL's account cannot enter a test's own
+	t.Cleanup(func() { _ = os.RemoveAll(d.dir) })
+	d.start()
+	t.Cleanup(func() { _ = d.server.Stop() })
+	return d
+}
+
+func (d *database) start() {
+	d.server = must(privatepg.Start(harness.Context(d.t), privatepg.Config{Dir: d.dir, Throwaway: true}))
+	address := must(url.Parse(d.server.URL(privatepg.Database)))
+	d.leadTo(address.Host)
+	address.Host = d.address
+	d.url = address.String()
+}
+
+func (d *database) stop() {
+	d.cut()
+	if err := d.server.Stop(); err != nil {
+		d.t.Fatal(err)
+	}
+}
+
+func postgresDown(t testing.TB, s size) {
+	db := newDatabase(t)
+	r := newRig(t, s, layout{databaseURL: db.url})
 	r.begin(r.Start(t, "gateway"))
-	r.outage(func() {
-		link.cut()
-		if err := database.Stop(); err != nil {
-			t.Fatal(err)
-		}
-	}, func() { link.leadTo(start().Host) })
+	r.outage(db.stop, db.start)
 }
 
 func registryDown(t testing.TB, s size) {
@@ -64,24 +81,122 @@ func (r *rig) outage(begin, end func()) {
 func natsNodeKilled(t testing.TB, s size) {
 	r := newRig(t, s, layout{natsNodes: 3})
 	r.begin(r.Start(t, "gateway"), r.Start(t, "gateway"))
-	conn := must(nats.Connect(r.natsURL, nats.Timeout(harness.Patience), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond)))
-	defer conn.Close()
-
-	// The worst node to lose is one that leads both the calls and the leases.
-	const leases = "KV_qq_leases"
-	victim := r.leaderOf(conn, "qq_calls")
-	harness.Eventually(t, func() error {
-		if r.leaderOf(conn, leases) == victim {
-			return nil
-		}
-		_, err := conn.Request("$JS.API.STREAM.LEADER.STEPDOWN."+leases, fmt.Appendf(nil, `{"placement":{"preferred":%q}}`, victim.name), time.Second)
-		return errors.Join(err, errors.New("another node leads the leases"))
-	})
+	victim := r.worstNode()
 
 	start := time.Now()
 	victim.Kill()
-	r.leaderOf(conn, leases)
+	r.awaitLeaders()
 	r.recover(start)
+}
+
+// natsNodeSilent freezes a node, whose connections then stay open.
+func natsNodeSilent(t testing.TB, s size) {
+	r := newRig(t, s, layout{natsNodes: 3})
+	r.begin(r.Start(t, "gateway"))
+	confirmations := r.startConfirming()
+	victim := r.worstNode()
+
+	start := time.Now()
+	freeze(t, victim.Process)
+	r.expectBack("confirmations", confirmations.awaitUnbroken(t, 20).Sub(start), 10*time.Second)
+	report(t, float64(len(confirmations.finish(t))), "confirmations-failed")
+	report(t, float64(len(r.finish())), "calls-failed")
+	report(t, r.load.longestWait(start).Seconds(), "s/without-calls")
+}
+
+// natsNodeKilledAndAnotherRestarted leaves two nodes of three, of which one has lost its memory.
+func natsNodeKilledAndAnotherRestarted(t testing.TB, s size) {
+	r := newRig(t, s, layout{natsNodes: 3})
+	r.begin(r.Start(t, "gateway"))
+	confirmations := r.startConfirming()
+	dead := r.worstNode()
+	restarted := r.nats[(slices.Index(r.nats, dead)+1)%len(r.nats)]
+
+	restarted.Kill()
+	dead.Kill()
+	restarted.start(t)
+	start := time.Now()
+	harness.Eventually(t, func() error {
+		if err := harness.Ready(r.runner.URL); err == nil {
+			return errors.New("the toolrunner has been ready throughout")
+		}
+		return nil
+	})
+	r.expectBack("calls", r.load.awaitUnbroken(t, 20).Sub(start), 15*time.Second)
+	r.expectBack("confirmations", confirmations.awaitUnbroken(t, 20).Sub(start), 25*time.Second)
+	r.runner.WaitReady(t)
+	r.expectEditsFlow()
+
+	dead.start(t) // with the streams that it knew, which are gone
+	confirmations.awaitUnbroken(t, 20)
+	confirmations.finish(t)
+	report(t, float64(len(r.finish())), "calls-failed")
+}
+
+// natsTooSmall starts a gateway on a NATS that cannot hold the streams.
+func natsTooSmall(t testing.TB, _ size) {
+	var gateways []*harness.Role
+	for _, nats := range []struct {
+		nodes       int
+		memoryStore string
+	}{{1, "0"}, {1, "512MB"}, {3, "256MB"}} {
+		cluster := harness.NewCluster(t, natsURL("gateway", startNATS(t, nats.nodes, nats.memoryStore)...), "", "--stream-replicas", fmt.Sprint(nats.nodes))
+		gateways = append(gateways, cluster.Start(t, "gateway"))
+	}
+	for _, gateway := range gateways {
+		if err := gateway.Wait(t); err == nil || !strings.Contains(gateway.Output(), "reserve 820 MiB") {
+			t.Errorf("the gateway ended with %v, and did not say what it needs", err)
+		}
+	}
+}
+
+// startConfirming starts a second load, whose every call reads and writes the bucket of tickets.
+func (r *rig) startConfirming() *load {
+	agents, l := r.addAgents("careful@example.com", 4, nil, harness.Object{"confirm": true})
+	l.start(r, agents, r.size.confirmationsPerSecond)
+	l.awaitUnbroken(r, 3)
+	return l
+}
+
+// expectBack reports how long something was away, and compares that with what the manual promises.
+func (r *rig) expectBack(what string, took, promised time.Duration) {
+	r.Helper()
+	report(r.TB, took.Seconds(), "s/"+what+"-back")
+	if took > promised+r.size.slack {
+		r.Errorf("%s came back after %v, want %v", what, took, promised)
+	}
+}
+
+// neededStreams are those that a call with a confirmation goes through.
+var neededStreams = []string{"qq_calls", "KV_qq_leases", "KV_qq_tickets"}
+
+func (r *rig) connectAdmin() *nats.Conn {
+	return must(nats.Connect(natsURL("admin", r.nats...), nats.Timeout(harness.Patience), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond)))
+}
+
+// worstNode makes one node the leader of all the needed streams, and returns it.
+func (r *rig) worstNode() *natsNode {
+	conn := r.connectAdmin()
+	defer conn.Close()
+	worst := r.leaderOf(conn, neededStreams[0])
+	for _, stream := range neededStreams[1:] {
+		harness.Eventually(r, func() error {
+			if r.leaderOf(conn, stream) == worst {
+				return nil
+			}
+			_, err := conn.Request("$JS.API.STREAM.LEADER.STEPDOWN."+stream, fmt.Appendf(nil, `{"placement":{"preferred":%q}}`, worst.name), time.Second)
+			return errors.Join(err, errors.New("another node leads "+stream))
+		})
+	}
+	return worst
+}
+
+func (r *rig) awaitLeaders() {
+	conn := r.connectAdmin()
+	defer conn.Close()
+	for _, stream := range neededStreams {
+		r.leaderOf(conn, stream)
+	}
 }
 
 // leaderOf waits until a running node leads the stream.

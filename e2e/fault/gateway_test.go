@@ -2,10 +2,8 @@ package fault_test
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -30,10 +28,92 @@ func gatewayKilled(t testing.TB, s size) {
 	expectNone(t, slices.DeleteFunc(r.finish(), call.cutOff))
 }
 
+// gatewayFrozen also sends calls to the frozen gateway's sockets. Their users will have asked again by the time it wakes.
+func gatewayFrozen(t testing.TB, s size) {
+	r := newRig(t, s, layout{})
+	victim := r.Start(t, "gateway")
+	r.begin(victim, r.Start(t, "gateway"))
+	old := r.load.apart()
+	var thaw func()
+	r.takeOver(victim, func() { thaw = freeze(t, victim.Process) }, func() {
+		for i, socket := range r.sockets() {
+			if socket != r.before[i] {
+				old.running.Go(func() { old.callOnSocket(t, r.before[i]) })
+			}
+		}
+		r.load.awaitSuccesses(t, 20)
+		thaw()
+	})
+	expectNoneRan(t, old)
+}
+
+// loneGatewayFrozen has no one to take over, so the gateway wakes with its leases, and with calls past their deadline.
+func loneGatewayFrozen(t testing.TB, s size) {
+	const deadline = 3 * time.Second
+	r := newRig(t, s, layout{})
+	gateway := r.Start(t, "gateway")
+	r.begin(gateway)
+	agents, old := r.addAgents("hasty@example.com", 5, harness.Object{"deadline": deadline.String()}, nil)
+
+	thaw := freeze(t, gateway.Process)
+	time.Sleep(deadline / 3) // the signal does not stop every thread at once
+	for _, agent := range agents {
+		old.running.Go(func() { old.call(t, agent, false) })
+	}
+	time.Sleep(deadline)
+	thaw()
+	expectNoneRan(t, old)
+	r.finish()
+}
+
+func expectNoneRan(t testing.TB, old *load) {
+	t.Helper()
+	old.finish(t)
+	report(t, float64(len(old.calls)), "old-calls-sent")
+	if len(old.calls) == 0 {
+		t.Error("no call was sent")
+	}
+	for _, c := range old.calls {
+		if old.tool.ran(c.name) > 0 {
+			t.Errorf("an old call ran: %v", c)
+		}
+	}
+}
+
+// toolsChange gives a new tool to every agent, and to a few whose sockets are never idle.
+func toolsChange(t testing.TB, s size) {
+	r := newRig(t, s, layout{})
+	r.begin(r.Start(t, "gateway"))
+	agents, busy := r.addAgents("busy@example.com", 2, nil, nil)
+	busy.tool.takes.Store(int64(400 * time.Millisecond))
+	busy.start(t, agents, 40)
+	busy.awaitSuccesses(t, 10)
+	awaitNewTool := func(agents []*simulator.Agent) {
+		r.forEach(agents, func(ctx context.Context, _ int, agent *simulator.Agent) error {
+			_, err := agent.WaitForTool(ctx, "new")
+			return err
+		})
+	}
+
+	start := time.Now()
+	busy.tool.addTool("new")
+	r.tool.addTool("new")
+	awaitNewTool(r.agents)
+	report(t, time.Since(start).Seconds(), "s/all-have-it")
+	report(t, r.stats().LongestAway.Seconds(), "s/longest-away")
+	busy.awaitSuccesses(t, 160) // for longer than a moving socket would take calls
+	failed := append(busy.finish(t), r.finish()...)
+	awaitNewTool(agents)
+
+	// A request that is on its way when the close frame leaves cannot be answered.
+	report(t, float64(len(failed)), "calls-crossed-a-close")
+	expectNone(t, slices.DeleteFunc(failed, call.cutOff))
+}
+
 func gatewayCutFromNATS(t testing.TB, s size) {
 	r := newRig(t, s, layout{})
 	link := newLink(t, r.nats[0].address)
-	victim := r.Start(t, "gateway", "--nats-url", "nats://"+link.address)
+	victim := r.Start(t, "gateway", "--nats-url", natsURL("gateway", &natsNode{address: link.address}))
 	r.begin(victim, r.Start(t, "gateway"))
 	r.takeOver(victim, link.cut, func() { link.leadTo(r.nats[0].address) })
 }
@@ -100,28 +180,4 @@ func rollingRestart(t testing.TB, s size) {
 		t.Errorf("want every socket moved, and none overlapping; got %+v", stats)
 	}
 	report(t, stats.LongestAway.Seconds(), "s/longest-away")
-}
-
-// gatewayFrozen also sends calls to the frozen gateway's sockets. Their users will have asked again by the time it wakes.
-func gatewayFrozen(t testing.TB, s size) {
-	r := newRig(t, s, layout{})
-	victim := r.Start(t, "gateway")
-	r.begin(victim, r.Start(t, "gateway"))
-	t.Cleanup(func() { victim.Signal(syscall.SIGCONT) })
-	var old []string
-	r.takeOver(victim, func() { victim.Signal(syscall.SIGSTOP) }, func() {
-		for i, socket := range r.sockets() {
-			if socket != r.before[i] {
-				name := fmt.Sprint("old-", i)
-				old = append(old, name)
-				go func() { _, _ = r.before[i].Call(t.Context(), "count", fmt.Sprintf(`{"call":%q}`, name)) }()
-			}
-		}
-		r.load.awaitSuccesses(t, 20)
-		victim.Signal(syscall.SIGCONT)
-	})
-	report(t, float64(len(old)), "old-calls-sent")
-	if ran := slices.DeleteFunc(old, func(name string) bool { return r.tool.ran(name) == 0 }); len(ran) > 0 {
-		t.Errorf("calls ran on sockets that had been taken over: %v", ran)
-	}
 }

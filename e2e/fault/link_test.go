@@ -8,9 +8,10 @@ import (
 	"testing"
 )
 
-// A link is a TCP forwarder on loopback that can be cut, and pointed elsewhere.
+// A link is a TCP forwarder on loopback that can be cut, frozen, and pointed elsewhere.
 type link struct {
 	address string
+	frozen  sync.RWMutex // held while nothing may pass
 
 	mu     sync.Mutex
 	target string          // empty while cut
@@ -40,6 +41,25 @@ func newLink(t testing.TB, target string) *link {
 
 func (l *link) cut() { l.leadTo("") }
 
+// freeze holds all data back until thaw is called. Connections stay open, as those of a frozen process do.
+func (l *link) freeze() (thaw func()) {
+	l.frozen.Lock()
+	return sync.OnceFunc(l.frozen.Unlock)
+}
+
+// A thawed reader returns only while its link is not frozen.
+type thawed struct {
+	link *link
+	io.Reader
+}
+
+func (t thawed) Read(p []byte) (int, error) {
+	n, err := t.Reader.Read(p)
+	t.link.frozen.RLock()
+	defer t.link.frozen.RUnlock()
+	return n, err
+}
+
 func (l *link) leadTo(target string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -63,7 +83,7 @@ func (l *link) forward(near net.Conn) {
 	defer context.AfterFunc(intact, func() { far.Close() })()
 	go func() {
 		defer far.Close()
-		_, _ = io.Copy(far, near)
+		_, _ = io.Copy(far, thawed{l, near})
 	}()
-	_, _ = io.Copy(near, far)
+	_, _ = io.Copy(near, thawed{l, far})
 }

@@ -1,6 +1,7 @@
 package fault_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,12 +16,17 @@ import (
 	"queqiao/pkg/xiaozhi/simulator"
 )
 
+// agentTimeout is when a self-hosted Xiaozhi gives up on a call.
+const agentTimeout = 30 * time.Second
+
 // A call is one tools/call, as the agent saw it.
 type call struct {
-	name       string
-	start, end time.Time
-	text       string
-	err        error
+	number int64
+	name   string
+	// start is when the agent wanted to call, and sent when it had a socket.
+	start, sent, end time.Time
+	text             string
+	err              error
 }
 
 func (c call) succeeded() bool { return c.err == nil && c.text == answerPrefix+c.name }
@@ -32,19 +38,28 @@ func (c call) String() string { return fmt.Sprintf("%s: %q, %v", c.name, c.text,
 
 // A load makes calls, and remembers each.
 type load struct {
-	tool    *tool
+	tool *tool
+	// confirm is for a tool that asks first. Each call then gets a code, and brings it back.
+	confirm bool
 	names   atomic.Int64
 	running sync.WaitGroup
-	stop    context.CancelFunc
+	stop    context.CancelFunc // nil unless it was started
 
 	mu    sync.Mutex
 	calls []call // in order of their end
 }
 
-// startLoad calls the agents in turn at a steady rate, whether or not earlier calls have ended.
-func startLoad(t testing.TB, tool *tool, agents []*simulator.Agent, perSecond int) *load {
+// apart returns a second load on the same tool, whose calls have other names.
+func (l *load) apart() *load {
+	other := &load{tool: l.tool}
+	other.names.Store(1 << 32)
+	return other
+}
+
+// start calls the agents in turn at a steady rate, whether or not earlier calls have ended.
+func (l *load) start(t testing.TB, agents []*simulator.Agent, perSecond int) {
 	ctx, stop := context.WithCancel(t.Context())
-	l := &load{tool: tool, stop: stop}
+	l.stop = stop
 	l.running.Go(func() {
 		tick := time.Tick(time.Second / time.Duration(perSecond))
 		for i := 0; ctx.Err() == nil; i++ {
@@ -52,15 +67,36 @@ func startLoad(t testing.TB, tool *tool, agents []*simulator.Agent, perSecond in
 			<-tick
 		}
 	})
-	return l
 }
 
 func (l *load) call(t testing.TB, agent *simulator.Agent, hold bool) call {
+	return l.callOn(t, agent.Socket, hold)
+}
+
+// callOnSocket uses a socket whether or not it is still its agent's newest.
+func (l *load) callOnSocket(t testing.TB, socket *simulator.Socket) call {
+	return l.callOn(t, func(context.Context) (*simulator.Socket, error) { return socket, nil }, false)
+}
+
+func (l *load) callOn(t testing.TB, await func(context.Context) (*simulator.Socket, error), hold bool) call {
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
-	c := call{name: fmt.Sprint("call-", l.names.Add(1)), start: time.Now()}
-	result, err := agent.Call(ctx, "count", fmt.Sprintf(`{"call":%q,"hold":%v}`, c.name, hold))
-	c.end, c.text, c.err = time.Now(), result.Text, err
+	c := call{number: l.names.Add(1), start: time.Now()}
+	c.name = fmt.Sprint("call-", c.number)
+	socket, err := await(ctx)
+	send := func(more string) {
+		var result simulator.Result
+		c.sent = time.Now()
+		result, err = socket.Call(ctx, "count", fmt.Sprintf(`{"call":%q,"hold":%v%s}`, c.name, hold, more))
+		c.text = result.Text
+	}
+	if err == nil {
+		send("")
+	}
+	if _, code, asked := strings.Cut(c.text, "queqiao_confirm="); asked && l.confirm {
+		send(fmt.Sprintf(`,"queqiao_confirm":%q`, code))
+	}
+	c.end, c.err = time.Now(), err
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.calls = append(l.calls, c)
@@ -89,15 +125,38 @@ func (l *load) awaitSuccesses(t testing.TB, count int) (latest []call) {
 	return latest
 }
 
+// awaitUnbroken is awaitSuccesses in the order of the calls' starts, so that one that hangs breaks the row.
+// It returns when the row began.
+func (l *load) awaitUnbroken(t testing.TB, count int) (began time.Time) {
+	t.Helper()
+	start := time.Now()
+	harness.Eventually(t, func() error {
+		calls := slices.DeleteFunc(l.since(start), func(c call) bool { return !c.succeeded() })
+		slices.SortFunc(calls, func(a, b call) int { return cmp.Compare(a.number, b.number) })
+		for i := 0; i+count <= len(calls); i++ {
+			if calls[i+count-1].number-calls[i].number == int64(count-1) {
+				began = calls[i].start
+				return nil
+			}
+		}
+		return fmt.Errorf("no %d calls in a row have succeeded", count)
+	})
+	return began
+}
+
 // finish stops the load, checks what must hold under any fault, and returns the calls that did not succeed.
 func (l *load) finish(t testing.TB) (failed []call) {
 	t.Helper()
-	l.stop()
+	if l.stop != nil {
+		l.stop()
+	}
 	l.running.Wait()
 	for _, c := range l.calls {
 		switch runs := l.tool.ran(c.name); {
 		case runs > 1:
 			t.Errorf("ran %d times: %v", runs, c)
+		case runs == 1 && l.tool.starts(c.name)[0].Sub(c.sent) > agentTimeout:
+			t.Errorf("started after its agent had given up: %v", c)
 		case c.succeeded():
 			continue
 		case strings.HasPrefix(c.text, answerPrefix):

@@ -5,6 +5,8 @@
 // TestFault is the short form. BenchmarkFault runs the same faults at full size and reports the times:
 //
 //	go test ./e2e/fault -run '^$' -bench Fault -benchtime 1x -timeout 30m
+//
+// BenchmarkMixed draws faults at random, several at a time.
 package fault_test
 
 import (
@@ -17,6 +19,9 @@ func TestMain(m *testing.M) {
 	if config := os.Getenv(natsConfigVariable); config != "" {
 		runNATS(config)
 	}
+	if os.Getenv(childVariable) != "" {
+		runChild()
+	}
 	os.Exit(m.Run())
 }
 
@@ -24,6 +29,11 @@ func TestMain(m *testing.M) {
 type size struct {
 	endpoints      int
 	callsPerSecond int
+	// confirmationsPerSecond is for the faults that reach the bucket of tickets.
+	confirmationsPerSecond int
+	editEvery              time.Duration
+	// slack is added to a promised time, for a machine that runs other tests too.
+	slack time.Duration
 	// outage is how long PostgreSQL or the registry stays down.
 	outage time.Duration
 	// relayStall is how long a relay waits for a socket that does not answer its close.
@@ -35,16 +45,27 @@ type size struct {
 }
 
 var (
-	short = size{endpoints: 40, callsPerSecond: 100, outage: time.Second, relayStall: 100 * time.Millisecond, sample: 50}
-	full  = size{endpoints: 10_000, callsPerSecond: 300, outage: time.Minute, relayStall: 20 * time.Second, sample: 6000, hangPastDeadline: true}
+	short = size{
+		endpoints: 40, callsPerSecond: 100, confirmationsPerSecond: 20, editEvery: 50 * time.Millisecond,
+		slack: 30 * time.Second, outage: time.Second, relayStall: 100 * time.Millisecond, sample: 50,
+	}
+	full = size{
+		endpoints: 10_000, callsPerSecond: 300, confirmationsPerSecond: 20, editEvery: 50 * time.Millisecond,
+		outage: time.Minute, relayStall: 20 * time.Second, sample: 6000, hangPastDeadline: true,
+	}
 )
 
 var faults = []struct {
 	name string
 	run  func(testing.TB, size)
 }{
+	{"NATSNodeKilledAndAnotherRestarted", natsNodeKilledAndAnotherRestarted},
+	{"NATSNodeSilent", natsNodeSilent},
 	{"NATSNodeKilled", natsNodeKilled},
+	{"NATSTooSmall", natsTooSmall},
 	{"GatewayFrozen", gatewayFrozen},
+	{"LoneGatewayFrozen", loneGatewayFrozen},
+	{"ToolsChange", toolsChange},
 	{"GatewayCutFromNATS", gatewayCutFromNATS},
 	{"GatewayKilled", gatewayKilled},
 	{"RollingRestart", rollingRestart},

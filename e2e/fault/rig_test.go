@@ -2,8 +2,10 @@ package fault_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"testing"
@@ -28,7 +30,6 @@ type rig struct {
 	*harness.Cluster
 	size    size
 	nats    []*natsNode
-	natsURL string
 	xiaozhi *simulator.Server
 	agents  []*simulator.Agent
 	tool    *tool
@@ -50,6 +51,7 @@ type layout struct {
 // newRig starts NATS, a registry and a toolrunner. Gateways are the fault's to start.
 func newRig(t testing.TB, s size, l layout) *rig {
 	r := &rig{TB: t, size: s, tool: newTool(t)}
+	r.load = &load{tool: r.tool}
 	r.xiaozhi = must(simulator.Start(simulator.Config{InitializeTimeout: harness.Patience, CloseTimeout: s.relayStall}))
 	t.Cleanup(r.xiaozhi.Close)
 	for i := range s.endpoints {
@@ -62,11 +64,16 @@ func newRig(t testing.TB, s size, l layout) *rig {
 	if l.databaseURL == "" {
 		l.databaseURL = pgtest.NewDB(t)
 	}
-	r.nats, r.natsURL = startNATS(t, max(l.natsNodes, 1))
-	r.Cluster = harness.NewCluster(t, r.natsURL, l.databaseURL, "--stream-replicas", fmt.Sprint(len(r.nats)),
+	r.nats = startNATS(t, max(l.natsNodes, 1), "1GB")
+	r.Cluster = harness.NewCluster(t, natsURL("admin", r.nats...), l.databaseURL, "--stream-replicas", fmt.Sprint(len(r.nats)),
 		"--allow-range", "127.0.0.1/32", "--log-level", "warn")
 	r.runner, r.registry = r.Start(t, "toolrunner"), r.Start(t, "registry")
 	return r
+}
+
+// Start is the cluster's, with each role as its own NATS user.
+func (r *rig) Start(t testing.TB, role string, args ...string) *harness.Role {
+	return r.Cluster.Start(t, role, append([]string{"--nats-url", natsURL(role, r.nats...)}, args...)...)
 }
 
 // begin waits until the gateways share the agents, and starts the calls and the edits.
@@ -78,7 +85,7 @@ func (r *rig) begin(gateways ...*harness.Role) {
 	r.awaitSpread(len(gateways))
 	r.awaitTool(r.agents)
 	r.before, r.baseline = r.sockets(), r.stats()
-	r.load = startLoad(r, r.tool, r.agents, r.size.callsPerSecond)
+	r.load.start(r, r.agents, r.size.callsPerSecond)
 	r.startEditing()
 	r.load.awaitSuccesses(r, 20)
 }
@@ -158,7 +165,7 @@ func (r *rig) startEditing() {
 	var acknowledged []string
 	var editing sync.WaitGroup
 	editing.Go(func() {
-		for i := 0; backoff.Sleep(ctx, 50*time.Millisecond); i++ {
+		for i := 0; backoff.Sleep(ctx, r.size.editEvery); i++ {
 			request := &v1.CreateEndpointRequest{Endpoint: &v1.Endpoint{Name: fmt.Sprint("edit ", i)}}
 			if created, err := v1.NewEndpointServiceClient(r.Operator).CreateEndpoint(ctx, request); err == nil {
 				acknowledged = append(acknowledged, created.GetId())
@@ -225,9 +232,27 @@ func (r *rig) expectEditsFlow() {
 		_, err := v1.NewEndpointServiceClient(r.Operator).ListEndpoints(harness.Context(r), &v1.ListEndpointsRequest{PageSize: 1})
 		return err
 	})
-	newcomer := []*simulator.Agent{r.xiaozhi.NewAgent(simulator.Cloud)}
-	r.importConfig(r.addUser("newcomer@example.com"), r.tool.config(newcomer))
-	r.awaitTool(newcomer)
+	r.addAgents("newcomer@example.com", 1, nil, nil)
+}
+
+// addAgents gives a new user's agents a tool of their own, and returns a load that has not started.
+func (r *rig) addAgents(email string, count int, endpoint, server harness.Object) ([]*simulator.Agent, *load) {
+	r.Helper()
+	l, agents, endpoints := &load{tool: newTool(r), confirm: server["confirm"] == true}, []*simulator.Agent{}, harness.Object{}
+	for i := range count {
+		agents = append(agents, r.xiaozhi.NewAgent(simulator.Cloud))
+		endpoints[fmt.Sprint("agent", i)] = withURL(endpoint, agents[i].URL())
+	}
+	config := harness.Object{"endpoints": endpoints, "mcpServers": harness.Object{"counter": withURL(server, l.tool.url)}}
+	r.importConfig(r.addUser(email), string(must(json.Marshal(config))))
+	r.awaitTool(agents)
+	return agents, l
+}
+
+func withURL(settings harness.Object, url string) harness.Object {
+	all := harness.Object{"url": url}
+	maps.Copy(all, settings)
+	return all
 }
 
 func (r *rig) addUser(email string) *grpc.ClientConn {

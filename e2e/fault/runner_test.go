@@ -7,8 +7,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"queqiao/pkg/xiaozhi/simulator"
 )
 
 func toolrunnerKilled(t testing.TB, s size) {
@@ -55,13 +53,7 @@ func serverHangs(t testing.TB, s size) {
 	const agents, callsEach = 10, 100
 	r := newRig(t, s, layout{})
 	r.begin(r.Start(t, "gateway"))
-	hung := &load{tool: newTool(t), stop: func() {}}
-	var stuck []*simulator.Agent
-	for range agents {
-		stuck = append(stuck, r.xiaozhi.NewAgent(simulator.Cloud))
-	}
-	r.importConfig(r.addUser("hung@example.com"), hung.tool.config(stuck))
-	r.awaitTool(stuck)
+	stuck, hung := r.addAgents("hung@example.com", agents, nil, nil)
 	before := p99(r.load.awaitSuccesses(t, s.sample))
 
 	var waiting sync.WaitGroup
