@@ -23,6 +23,79 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// The service that a channel posts to.
+type ChannelKind int32
+
+const (
+	ChannelKind_CHANNEL_KIND_UNSPECIFIED ChannelKind = 0
+	// Signed JSON for a program, with one request for each alert.
+	ChannelKind_CHANNEL_KIND_WEBHOOK ChannelKind = 1
+	ChannelKind_CHANNEL_KIND_WECOM   ChannelKind = 2
+	// Also Lark.
+	ChannelKind_CHANNEL_KIND_FEISHU     ChannelKind = 3
+	ChannelKind_CHANNEL_KIND_DINGTALK   ChannelKind = 4
+	ChannelKind_CHANNEL_KIND_BARK       ChannelKind = 5
+	ChannelKind_CHANNEL_KIND_SERVERCHAN ChannelKind = 6
+	ChannelKind_CHANNEL_KIND_NTFY       ChannelKind = 7
+	ChannelKind_CHANNEL_KIND_TELEGRAM   ChannelKind = 8
+	ChannelKind_CHANNEL_KIND_SLACK      ChannelKind = 9
+)
+
+// Enum value maps for ChannelKind.
+var (
+	ChannelKind_name = map[int32]string{
+		0: "CHANNEL_KIND_UNSPECIFIED",
+		1: "CHANNEL_KIND_WEBHOOK",
+		2: "CHANNEL_KIND_WECOM",
+		3: "CHANNEL_KIND_FEISHU",
+		4: "CHANNEL_KIND_DINGTALK",
+		5: "CHANNEL_KIND_BARK",
+		6: "CHANNEL_KIND_SERVERCHAN",
+		7: "CHANNEL_KIND_NTFY",
+		8: "CHANNEL_KIND_TELEGRAM",
+		9: "CHANNEL_KIND_SLACK",
+	}
+	ChannelKind_value = map[string]int32{
+		"CHANNEL_KIND_UNSPECIFIED": 0,
+		"CHANNEL_KIND_WEBHOOK":     1,
+		"CHANNEL_KIND_WECOM":       2,
+		"CHANNEL_KIND_FEISHU":      3,
+		"CHANNEL_KIND_DINGTALK":    4,
+		"CHANNEL_KIND_BARK":        5,
+		"CHANNEL_KIND_SERVERCHAN":  6,
+		"CHANNEL_KIND_NTFY":        7,
+		"CHANNEL_KIND_TELEGRAM":    8,
+		"CHANNEL_KIND_SLACK":       9,
+	}
+)
+
+func (x ChannelKind) Enum() *ChannelKind {
+	p := new(ChannelKind)
+	*p = x
+	return p
+}
+
+func (x ChannelKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ChannelKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_queqiao_v1_alert_proto_enumTypes[0].Descriptor()
+}
+
+func (ChannelKind) Type() protoreflect.EnumType {
+	return &file_queqiao_v1_alert_proto_enumTypes[0]
+}
+
+func (x ChannelKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ChannelKind.Descriptor instead.
+func (ChannelKind) EnumDescriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{0}
+}
+
 type Webhook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Write-only.
@@ -284,7 +357,18 @@ const file_queqiao_v1_alert_proto_rawDesc = "" +
 	"\x11SetWebhookRequest\x12-\n" +
 	"\awebhook\x18\x01 \x01(\v2\x13.queqiao.v1.WebhookR\awebhook\"\x16\n" +
 	"\x14DeleteWebhookRequest\"\x14\n" +
-	"\x12TestWebhookRequest2\xb9\x02\n" +
+	"\x12TestWebhookRequest*\x8f\x02\n" +
+	"\vChannelKind\x12\x1c\n" +
+	"\x18CHANNEL_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14CHANNEL_KIND_WEBHOOK\x10\x01\x12\x16\n" +
+	"\x12CHANNEL_KIND_WECOM\x10\x02\x12\x17\n" +
+	"\x13CHANNEL_KIND_FEISHU\x10\x03\x12\x19\n" +
+	"\x15CHANNEL_KIND_DINGTALK\x10\x04\x12\x15\n" +
+	"\x11CHANNEL_KIND_BARK\x10\x05\x12\x1b\n" +
+	"\x17CHANNEL_KIND_SERVERCHAN\x10\x06\x12\x15\n" +
+	"\x11CHANNEL_KIND_NTFY\x10\a\x12\x19\n" +
+	"\x15CHANNEL_KIND_TELEGRAM\x10\b\x12\x16\n" +
+	"\x12CHANNEL_KIND_SLACK\x10\t2\xb9\x02\n" +
 	"\fAlertService\x12F\n" +
 	"\n" +
 	"GetWebhook\x12\x1d.queqiao.v1.GetWebhookRequest\x1a\x13.queqiao.v1.Webhook\"\x04\x80\xb2\x19\x02\x12F\n" +
@@ -305,29 +389,31 @@ func file_queqiao_v1_alert_proto_rawDescGZIP() []byte {
 	return file_queqiao_v1_alert_proto_rawDescData
 }
 
+var file_queqiao_v1_alert_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_queqiao_v1_alert_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_queqiao_v1_alert_proto_goTypes = []any{
-	(*Webhook)(nil),               // 0: queqiao.v1.Webhook
-	(*GetWebhookRequest)(nil),     // 1: queqiao.v1.GetWebhookRequest
-	(*SetWebhookRequest)(nil),     // 2: queqiao.v1.SetWebhookRequest
-	(*DeleteWebhookRequest)(nil),  // 3: queqiao.v1.DeleteWebhookRequest
-	(*TestWebhookRequest)(nil),    // 4: queqiao.v1.TestWebhookRequest
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(*Cause)(nil),                 // 6: queqiao.v1.Cause
-	(*emptypb.Empty)(nil),         // 7: google.protobuf.Empty
+	(ChannelKind)(0),              // 0: queqiao.v1.ChannelKind
+	(*Webhook)(nil),               // 1: queqiao.v1.Webhook
+	(*GetWebhookRequest)(nil),     // 2: queqiao.v1.GetWebhookRequest
+	(*SetWebhookRequest)(nil),     // 3: queqiao.v1.SetWebhookRequest
+	(*DeleteWebhookRequest)(nil),  // 4: queqiao.v1.DeleteWebhookRequest
+	(*TestWebhookRequest)(nil),    // 5: queqiao.v1.TestWebhookRequest
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*Cause)(nil),                 // 7: queqiao.v1.Cause
+	(*emptypb.Empty)(nil),         // 8: google.protobuf.Empty
 }
 var file_queqiao_v1_alert_proto_depIdxs = []int32{
-	5, // 0: queqiao.v1.Webhook.last_delivery_time:type_name -> google.protobuf.Timestamp
-	6, // 1: queqiao.v1.Webhook.last_failure:type_name -> queqiao.v1.Cause
-	0, // 2: queqiao.v1.SetWebhookRequest.webhook:type_name -> queqiao.v1.Webhook
-	1, // 3: queqiao.v1.AlertService.GetWebhook:input_type -> queqiao.v1.GetWebhookRequest
-	2, // 4: queqiao.v1.AlertService.SetWebhook:input_type -> queqiao.v1.SetWebhookRequest
-	3, // 5: queqiao.v1.AlertService.DeleteWebhook:input_type -> queqiao.v1.DeleteWebhookRequest
-	4, // 6: queqiao.v1.AlertService.TestWebhook:input_type -> queqiao.v1.TestWebhookRequest
-	0, // 7: queqiao.v1.AlertService.GetWebhook:output_type -> queqiao.v1.Webhook
-	0, // 8: queqiao.v1.AlertService.SetWebhook:output_type -> queqiao.v1.Webhook
-	7, // 9: queqiao.v1.AlertService.DeleteWebhook:output_type -> google.protobuf.Empty
-	0, // 10: queqiao.v1.AlertService.TestWebhook:output_type -> queqiao.v1.Webhook
+	6, // 0: queqiao.v1.Webhook.last_delivery_time:type_name -> google.protobuf.Timestamp
+	7, // 1: queqiao.v1.Webhook.last_failure:type_name -> queqiao.v1.Cause
+	1, // 2: queqiao.v1.SetWebhookRequest.webhook:type_name -> queqiao.v1.Webhook
+	2, // 3: queqiao.v1.AlertService.GetWebhook:input_type -> queqiao.v1.GetWebhookRequest
+	3, // 4: queqiao.v1.AlertService.SetWebhook:input_type -> queqiao.v1.SetWebhookRequest
+	4, // 5: queqiao.v1.AlertService.DeleteWebhook:input_type -> queqiao.v1.DeleteWebhookRequest
+	5, // 6: queqiao.v1.AlertService.TestWebhook:input_type -> queqiao.v1.TestWebhookRequest
+	1, // 7: queqiao.v1.AlertService.GetWebhook:output_type -> queqiao.v1.Webhook
+	1, // 8: queqiao.v1.AlertService.SetWebhook:output_type -> queqiao.v1.Webhook
+	8, // 9: queqiao.v1.AlertService.DeleteWebhook:output_type -> google.protobuf.Empty
+	1, // 10: queqiao.v1.AlertService.TestWebhook:output_type -> queqiao.v1.Webhook
 	7, // [7:11] is the sub-list for method output_type
 	3, // [3:7] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
@@ -348,13 +434,14 @@ func file_queqiao_v1_alert_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_alert_proto_rawDesc), len(file_queqiao_v1_alert_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_queqiao_v1_alert_proto_goTypes,
 		DependencyIndexes: file_queqiao_v1_alert_proto_depIdxs,
+		EnumInfos:         file_queqiao_v1_alert_proto_enumTypes,
 		MessageInfos:      file_queqiao_v1_alert_proto_msgTypes,
 	}.Build()
 	File_queqiao_v1_alert_proto = out.File
