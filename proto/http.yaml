@@ -124,6 +124,20 @@ http:
       post: /api/v1/verdure:import
       body: "*"
 
+    - selector: queqiao.v1.AlertService.CreateChannel
+      post: /api/v1/channels
+      body: "channel"
+    - selector: queqiao.v1.AlertService.GetChannel
+      get: /api/v1/channels/{id}
+    - selector: queqiao.v1.AlertService.ListChannels
+      get: /api/v1/channels
+    - selector: queqiao.v1.AlertService.UpdateChannel
+      patch: /api/v1/channels/{channel.id}
+      body: "channel"
+    - selector: queqiao.v1.AlertService.DeleteChannel
+      delete: /api/v1/channels/{id}
+    - selector: queqiao.v1.AlertService.TestChannel
+      post: /api/v1/channels/{id}:test
     - selector: queqiao.v1.AlertService.GetWebhook
       get: /api/v1/webhook
     - selector: queqiao.v1.AlertService.SetWebhook

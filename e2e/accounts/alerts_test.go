@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"queqiao/e2e/harness"
+	"queqiao/internal/channeltest"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/xiaozhi/simulator"
 )
 
 func TestAnAgentsCallIsRecordedAndItsOutageAlerted(t *testing.T) {
@@ -60,4 +64,36 @@ func TestAnAgentsCallIsRecordedAndItsOutageAlerted(t *testing.T) {
 	agent.RefuseToken(false)
 	try(v1.NewEndpointServiceClient(app.Operator).ReconnectEndpoint(ctx, &v1.ReconnectEndpointRequest{Id: call.GetEndpointId()})).ok(t)
 	expect("endpoint.recovered")
+}
+
+func TestAPeerThatDropsEachSocketRaisesOneAlertUntilItIsStable(t *testing.T) {
+	t.Parallel()
+	agent, chat := harness.Xiaozhi(t).NewAgent(v1.Profile_PROFILE_CLOUD), channeltest.Start(t, v1.ChannelKind_CHANNEL_KIND_SLACK)
+	harness.Serve(t, harness.Options{Args: []string{"--alert-after", "1500ms"}, Config: harness.Object{
+		"mcpEndpoint":   agent.URL(),
+		"alertChannels": harness.Object{"chat": harness.Object{"url": chat.URL, "kind": "slack"}},
+	}})
+	ctx := harness.Context(t)
+	expect := func(title string) {
+		t.Helper()
+		select {
+		case got := <-chat.Messages:
+			if !strings.HasPrefix(got.Text, title) {
+				t.Fatalf("message = %s, want %s", got.Text, title)
+			}
+		case <-ctx.Done():
+			t.Fatalf("no message came, want %s", title)
+		}
+	}
+	var socket *simulator.Socket
+	for range 5 { // the last comes after about 5 s
+		socket = try(agent.SocketAfter(ctx, socket)).ok(t)
+		time.AfterFunc(300*time.Millisecond, socket.Drop)
+	}
+	expect("Queqiao: 1 endpoint down")
+	try(agent.SocketAfter(ctx, socket)).ok(t)
+	if len(chat.Messages) > 0 {
+		t.Fatalf("before it was stable: %s", (<-chat.Messages).Text)
+	}
+	expect("Queqiao: 1 endpoint recovered")
 }

@@ -53,6 +53,8 @@ func furnish(t *testing.T, conn *grpc.ClientConn, word string) belongings {
 	b.ids["binding"] = try(v1.NewBindingServiceClient(conn).CreateBinding(ctx, &v1.CreateBindingRequest{Binding: binding})).ok(t).GetId()
 	hook := &v1.Webhook{Url: harness.ServeHTTP(t, http.NotFoundHandler())}
 	try(v1.NewAlertServiceClient(conn).SetWebhook(ctx, &v1.SetWebhookRequest{Webhook: hook})).ok(t)
+	channel := &v1.Channel{Name: word, Url: hook.GetUrl()}
+	b.ids["channel"] = try(v1.NewAlertServiceClient(conn).CreateChannel(ctx, &v1.CreateChannelRequest{Channel: channel})).ok(t).GetId()
 
 	awaitHealth(t, conn, b.ids["server"], v1.ServerHealth_SERVER_HEALTH_HEALTHY)
 	try(servers.CallTool(ctx, &v1.CallToolRequest{EndpointId: b.ids["endpoint"], Tool: word})).ok(t)
@@ -85,7 +87,7 @@ func idFields(message protoreflect.MessageDescriptor, prefix string) (paths []st
 // idFor returns the id that fits a field, judging by its name and else by its method's.
 func (b belongings) idFor(m method, path string) string {
 	for _, text := range []string{path[strings.LastIndex(path, ".")+1:], strings.ToLower(string(m.Name()))} {
-		for _, kind := range []string{"endpoint", "server", "binding", "key", "invitation", "user", "tenant"} {
+		for _, kind := range []string{"endpoint", "server", "binding", "channel", "key", "invitation", "user", "tenant"} {
 			if strings.Contains(text, kind) {
 				return cmp.Or(b.ids[kind], missingID)
 			}
@@ -101,7 +103,7 @@ func (b belongings) request(m method, given map[string]string) proto.Message {
 		set(request, path, b.idFor(m, path))
 	}
 	for path, value := range map[string]string{
-		"name": "probe", "endpoint.name": "probe", "server.name": "probe", "server.url": b.serverURL, "tool": "echo",
+		"name": "probe", "endpoint.name": "probe", "channel.name": "probe", "server.name": "probe", "server.url": b.serverURL, "tool": "echo",
 	} {
 		set(request, path, value)
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"queqiao/e2e/harness"
+	"queqiao/internal/channeltest"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
@@ -218,9 +219,21 @@ func TestKeysAlertsAndPassword(t *testing.T) {
 	b.see("Editor", "Outlet only")
 
 	b.click("Alerts")
+	b.fill("Name", "Program")
 	b.fill("URL", harness.ServeHTTP(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+	b.click("Add the channel")
+	b.see("Alerts are signed with this secret", "Nothing sent yet")
+
+	robot := channeltest.Start(t, v1.ChannelKind_CHANNEL_KIND_FEISHU)
+	b.open("/settings/alerts")
+	b.fill("Name", "Robot")
+	b.fill("URL", robot.URL)
+	b.click("Add the channel")
+	b.click("Send a test alert")
+	b.see("Feishu refused the message (19021")
+	b.fill("Secret (optional)", robot.Secret)
 	b.click("Save")
-	b.see("Alerts are signed with this secret")
+	b.see("Saved")
 	b.click("Send a test alert")
 	b.see("The test alert was delivered.")
 

@@ -85,7 +85,7 @@ func (r *reader) readRoot(root object) {
 	r.readInputs(root.get("inputs"))
 	servers, hasServers := serverNodes(root)
 	endpoints := endpointNodes(root)
-	webhook := root.get("webhook")
+	webhook, channels := root.get("webhook"), root.get("alertChannels")
 	// A section that went unseen would remove all that was in it.
 	if !hasServers {
 		root.refuseTypos("mcpServers", "servers")
@@ -93,8 +93,9 @@ func (r *reader) readRoot(root object) {
 	if len(endpoints) == 0 {
 		root.refuseTypos("mcpEndpoint", "endpoints")
 	}
+	root.refuseTypos("alertChannels")
 	switch {
-	case !hasServers && len(endpoints) == 0 && !webhook.present():
+	case !hasServers && len(endpoints) == 0 && !webhook.present() && !channels.present():
 		r.fail(nothingFound.New())
 	case len(servers) > maxEntries || len(endpoints) > maxEntries:
 		r.fail(tooManyEntries.New(maxEntries))
@@ -104,6 +105,7 @@ func (r *reader) readRoot(root object) {
 		r.readServers(root, servers)
 		r.readEndpoints(endpoints)
 		r.readWebhook(webhook)
+		r.readChannels(channels)
 		r.noteUnread("file", "", withoutServers(root.unread(), servers))
 	}
 }
@@ -115,23 +117,6 @@ func withoutServers(members, servers []node) []node {
 		isServer[server.keyAt] = true
 	}
 	return slices.DeleteFunc(members, func(member node) bool { return isServer[member.keyAt] })
-}
-
-func (r *reader) readWebhook(n node) {
-	if !n.present() {
-		return
-	}
-	webhook := &v1.Webhook{}
-	problem := r.try(func() {
-		o := n.object()
-		webhook.Url, webhook.Secret = o.require("url").httpURL(), o.get("secret").setting()
-		o.refuseOthers()
-	})
-	if problem != nil {
-		r.skip("webhook", "webhook", problem)
-		return
-	}
-	r.config.Webhook = webhook
 }
 
 // readFile returns a file as UTF-8. Messages call it by name, because its path may hold a variable.

@@ -29,7 +29,7 @@ type receiver struct {
 }
 
 func newReceiver(t *testing.T) *receiver {
-	r := &receiver{alerts: make(chan alert, 100)}
+	r := &receiver{alerts: make(chan alert, 1000)}
 	r.status.Store(http.StatusNoContent)
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		got := alert{id: req.Header.Get("Webhook-Id")}
@@ -44,16 +44,22 @@ func newReceiver(t *testing.T) *receiver {
 	return r
 }
 
-func (r *receiver) expect(t *testing.T, want string) alert {
+func (r *receiver) next(t *testing.T) alert {
 	t.Helper()
 	select {
 	case got := <-r.alerts:
-		same(t, "alert", got.Type+" "+got.Data.Name+" "+got.Data.Cause, want)
 		return got
 	case <-patient(t).Done():
-		t.Fatalf("no alert came, want %q", want)
+		t.Fatal("no alert came")
 		return alert{}
 	}
+}
+
+func (r *receiver) expect(t *testing.T, want string) alert {
+	t.Helper()
+	got := r.next(t)
+	same(t, "alert", got.Type+" "+got.Data.Name+" "+got.Data.Cause, want)
+	return got
 }
 
 func setWebhook(t *testing.T, tenant *registrytest.Tenant, hook *v1.Webhook) result[*v1.Webhook] {

@@ -18,7 +18,7 @@ func TestNoChangeIsStoredWithoutItsAuditEvent(t *testing.T) {
 	key := try(owner.CreateKey(ctx, &v1.CreateKeyRequest{Name: "script"})).ok(t)
 	owner.me(t).ok(t)
 	stored := func() string {
-		tables := []string{"--data-only", "-t", "endpoints|servers|bindings|users|tenants|members|credentials|links|webhooks"}
+		tables := []string{"--data-only", "-t", "endpoints|servers|bindings|users|tenants|members|credentials|links|channels"}
 		return regexp.MustCompile(`(?m)^\\.*`).ReplaceAllString(dump(t, r, tables...), "") // psql's commands hold a random word
 	}
 	before := stored()

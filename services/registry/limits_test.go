@@ -83,8 +83,8 @@ func TestOldRecordsAreDeleted(t *testing.T) {
 	for _, past := range []time.Duration{-1, 1} {
 		r.Exec(t, "INSERT INTO audit_events (id, actor, action, target_id, target_name, fields, folded_text, created_at) VALUES ($1, '', 'old', '', '', '{}', '', $2)",
 			store.NewID(), time.Now().Add(-400*day-past*day))
-		r.Exec(t, "INSERT INTO alerts (id, tenant_id, body, created_at) VALUES ($1, $2, '{}', $3)",
-			store.NewID(), operator.ID, time.Now().Add(-day-past*time.Hour))
+		r.Exec(t, "INSERT INTO alerts (id, channel_id, body, created_at) SELECT $1, id, '{}', $2 FROM channels",
+			store.NewID(), time.Now().Add(-day-past*time.Hour))
 		recordCalls(t, r, 1, &callRecord{TenantId: operator.ID, StartUnixMicros: ago(30*day + 2*past*day)})
 	}
 	r.Replica(t) // which sweeps as it starts

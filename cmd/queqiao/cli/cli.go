@@ -15,7 +15,7 @@ func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
 		statusCommand(), watchCommand(), callCommand(), importCommand(),
 		endpointCommand(), serverCommand(), bindingCommand(), templateCommand(), marketCommand(),
-		historyCommand(), webhookCommand(), keyCommand(), tenantCommand(), memberCommand(), userCommand(), nodeCommand(),
+		historyCommand(), channelCommand(), webhookCommand(), keyCommand(), tenantCommand(), memberCommand(), userCommand(), nodeCommand(),
 	}
 	for _, cmd := range commands {
 		addSessionFlags(cmd.PersistentFlags())

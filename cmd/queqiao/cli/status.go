@@ -23,6 +23,9 @@ func statusCommand() *cobra.Command {
 			}),
 			section(overview.GetTroubledServers(), "SERVER|HEALTH|CAUSE", func(server *v1.Server) []any {
 				return []any{server.GetName(), server.GetStatus().GetHealth(), cause.Local(server.GetStatus().GetCause())}
+			}),
+			section(overview.GetTroubledChannels(), "CHANNEL|FAILURES|CAUSE", func(channel *v1.Channel) []any {
+				return []any{channel.GetName(), channel.GetStatus().GetFailureCount(), cause.Local(channel.GetStatus().GetLastFailure())}
 			}))
 	})
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func webhookCommand() *cobra.Command {
-	return group("webhook", "Be told when an endpoint or server goes down or recovers",
+	return group("webhook", `Manage the channel named "webhook"`,
 		webhookSet(),
 		command("get", "Show the webhook", func(s *session, _ []string) error {
 			return s.showWebhook(s.alerts().GetWebhook(s.ctx, &v1.GetWebhookRequest{}))
@@ -20,14 +20,12 @@ func webhookCommand() *cobra.Command {
 			}
 			return s.show(webhook, err, line("Delivered."))
 		}),
-		command("delete", "Send no more alerts", func(s *session, _ []string) error {
+		command("delete", "Delete the webhook", func(s *session, _ []string) error {
 			done, err := s.alerts().DeleteWebhook(s.ctx, &v1.DeleteWebhookRequest{})
 			return s.show(done, err, line("Deleted."))
 		}),
 	)
 }
-
-func (s *session) alerts() v1.AlertServiceClient { return v1.NewAlertServiceClient(s.conn) }
 
 func webhookSet() *cobra.Command {
 	webhook := &v1.Webhook{}

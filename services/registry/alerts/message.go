@@ -8,8 +8,8 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
-// A message is the body of a webhook request. Chat services that take a "text" field show it as it is.
-type message struct {
+// An alert is one piece of news. Its JSON is what is queued, and what a webhook gets.
+type alert struct {
 	Type      string    `json:"type"`
 	Timestamp time.Time `json:"timestamp"`
 	Text      string    `json:"text"`
@@ -28,19 +28,21 @@ type subject struct {
 // tokenKind is the one kind in the view alert_subjects that is not in nouns.
 const tokenKind = "token"
 
+const tokenType = "endpoint.token_expiring"
+
 var nouns = map[string]struct{ en, zh string }{"endpoint": {"Endpoint", "接入点"}, "server": {"Server", "服务"}}
 
-func (m message) encode() ([]byte, error) {
-	m.Timestamp = time.Now().UTC()
-	return json.Marshal(m)
+func (a alert) encode() ([]byte, error) {
+	a.Timestamp = time.Now().UTC()
+	return json.Marshal(a)
 }
 
-func testAlert() message {
-	return message{Type: "test", Text: "This is a test alert from Queqiao.", TextZH: "这是来自鹊桥的测试告警。"}
+func testAlert() alert {
+	return alert{Type: "test", Text: "This is a test alert from Queqiao.", TextZH: "这是来自鹊桥的测试告警。"}
 }
 
-func downAlert(kind, id, name string, since time.Time, why *v1.Cause) message {
-	return message{
+func downAlert(kind, id, name string, since time.Time, why *v1.Cause) alert {
+	return alert{
 		Type:   kind + ".down",
 		Text:   fmt.Sprintf("%s %q is down. %s", nouns[kind].en, name, why.GetMessage()),
 		TextZH: fmt.Sprintf("%s“%s”不可用。%s", nouns[kind].zh, name, why.GetMessageZh()),
@@ -48,8 +50,8 @@ func downAlert(kind, id, name string, since time.Time, why *v1.Cause) message {
 	}
 }
 
-func recoveredAlert(kind, id, name string, since time.Time) message {
-	return message{
+func recoveredAlert(kind, id, name string, since time.Time) alert {
+	return alert{
 		Type:   kind + ".recovered",
 		Text:   fmt.Sprintf("%s %q has recovered.", nouns[kind].en, name),
 		TextZH: fmt.Sprintf("%s“%s”已恢复。", nouns[kind].zh, name),
@@ -57,10 +59,10 @@ func recoveredAlert(kind, id, name string, since time.Time) message {
 	}
 }
 
-func tokenAlert(id, name string, expiry time.Time) message {
+func tokenAlert(id, name string, expiry time.Time) alert {
 	when := expiry.UTC().Format("2006-01-02 15:04 UTC")
-	return message{
-		Type:   "endpoint.token_expiring",
+	return alert{
+		Type:   tokenType,
 		Text:   fmt.Sprintf("The token of endpoint %q is valid until %s. Copy a new URL from Xiaozhi.", name, when),
 		TextZH: fmt.Sprintf("接入点“%s”的令牌有效期至 %s，请从小智复制新的地址。", name, when),
 		Data:   subject{ID: id, Name: name, ExpireTime: expiry.UTC()},

@@ -7,32 +7,34 @@ import (
 	"time"
 
 	"queqiao/pkg/backoff"
+	"queqiao/services/registry/alerts/channel"
 	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
 )
 
 const (
-	// maxSenders is how many webhooks one registry posts to at once, so that slow ones delay no others.
+	// maxSenders is how many channels one registry posts to at once, so that slow ones delay no others.
 	maxSenders = 32
 	// turn is how long one webhook may keep a sender before others get theirs.
 	turn = 5 * time.Second
 	// claimTime outlasts a turn and its last request, and is what a registry's death in one costs.
-	claimTime = turn + 2*sendTimeout
+	claimTime = turn + maxRateWait + channel.Timeout + 5*time.Second
+	// maxSummarized is how many alerts one message stands for. It keeps a sender to a few megabytes.
+	maxSummarized = 10_000
 )
 
-var retry = backoff.Policy{Min: time.Second, Max: 5 * time.Minute}
-
-// Send posts queued alerts until ctx ends, and then returns nil. Each webhook gets its own in order.
+// Send posts queued alerts until ctx ends, and then returns nil. Each channel gets its own in order.
 func (s *Service) Send(ctx context.Context) error {
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	busy := make(chan struct{}, maxSenders)
 	for backoff.Sleep(ctx, min(s.ScanInterval(), time.Second)) {
-		tenantIDs, err := s.store.ClaimWebhooks(ctx, claimTime.Seconds(), int32(maxSenders-len(busy)))
+		claims, err := s.store.ClaimChannels(ctx, claimTime.Seconds(), int32(maxSenders-len(busy)))
 		s.report(ctx, err)
-		for _, tenantID := range tenantIDs {
+		for _, claim := range claims {
 			busy <- struct{}{}
 			senders.Go(func() {
-				s.report(ctx, s.takeTurn(ctx, tenantID))
+				s.report(ctx, s.takeTurn(ctx, claim))
 				<-busy
 			})
 		}
@@ -40,58 +42,68 @@ func (s *Service) Send(ctx context.Context) error {
 	return nil
 }
 
-// report leaves out an outage of the database, which is logged elsewhere, and a webhook that was just deleted.
+// report leaves out an outage of the database, which is logged elsewhere, a channel that was just deleted,
+// and one that is busy with tests.
 func (s *Service) report(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil && store.Explain(err) == nil {
+	if err != nil && ctx.Err() == nil && store.Explain(err) == nil && !tooSoon.Is(err) {
 		s.log.WarnContext(ctx, "cannot send alerts", "err", err)
 	}
 }
 
-// takeTurn lets a request that is under way finish after ctx ends, so that a restart sends nothing twice.
-func (s *Service) takeTurn(ctx context.Context, tenantID string) error {
+// takeTurn sends a person one message for all that waits, and a program one for each alert.
+// It lets a request that is under way finish after ctx ends, so that a restart sends nothing twice.
+func (s *Service) takeTurn(ctx context.Context, claim db.ClaimChannelsRow) error {
 	claimed, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimTime)
 	defer cancel()
 	for start := time.Now(); ctx.Err() == nil && time.Since(start) < turn; {
-		alert, err := s.store.OldestAlert(claimed, tenantID)
-		if store.IsMissing(err) {
-			break
-		}
+		to, err := s.destination(claimed, claim.TenantID, claim.ID)
 		if err != nil {
-			return fmt.Errorf("load an alert: %w", err)
-		}
-		if accepted, err := s.deliver(claimed, tenantID, alert.ID, alert.Body); err != nil {
 			return err
-		} else if !accepted {
-			break
 		}
-		if err := s.store.DeleteAlert(claimed, alert.ID); err != nil {
-			return fmt.Errorf("delete a sent alert: %w", err)
+		if !to.IsWebhook() {
+			return s.sendSummary(claimed, to)
+		}
+		if sent, err := s.sendOldest(claimed, to, 1); err != nil {
+			return err
+		} else if !sent {
+			break
 		}
 	}
-	return s.store.ReleaseWebhook(claimed, tenantID)
+	return s.store.ReleaseChannel(claimed, 0, claim.ID)
 }
 
-// deliver posts one alert to a tenant's webhook, and stores how that went.
-func (s *Service) deliver(ctx context.Context, tenantID, alertID string, body []byte) (accepted bool, err error) {
-	hook, err := s.store.Webhook(ctx, tenantID)
+// sendSummary waits for a scan that adds nothing, or for six, because what fails together is not all noticed at once.
+func (s *Service) sendSummary(ctx context.Context, to destination) error {
+	age, err := s.store.AlertAges(ctx, to.row.ID)
 	if err != nil {
-		return false, fmt.Errorf("load a webhook: %w", err)
+		return fmt.Errorf("load the ages of alerts: %w", err)
 	}
-	tenant, err := s.store.Tenant(ctx, tenantID)
-	if err != nil {
-		return false, fmt.Errorf("load a webhook's tenant: %w", err)
+	scan := s.ScanInterval()
+	wait := min(scan*3/2-seconds(age.Newest), 6*scan-seconds(age.Oldest))
+	if wait <= 0 {
+		if _, err := s.sendOldest(ctx, to, maxSummarized); err != nil {
+			return err
+		}
 	}
-	var t target
-	if err := s.store.Box.OpenJSON(tenantID, hook.SealedTarget, &t); err != nil {
+	return s.store.ReleaseChannel(ctx, max(wait, 0).Seconds(), to.row.ID)
+}
+
+// sendOldest sends up to limit alerts as one message, and deletes them if it is accepted.
+func (s *Service) sendOldest(ctx context.Context, to destination, limit int32) (sent bool, err error) {
+	queued, err := s.store.OldestAlerts(ctx, to.row.ID, limit)
+	if err != nil || len(queued) == 0 {
 		return false, err
 	}
-	failure := t.post(ctx, s.clients[tenant.Trusted && !hook.PublicOnly], alertID, body)
-	if failure == nil {
-		return true, s.store.NoteWebhookSuccess(ctx, tenantID)
-	}
-	encoded, err := store.Encode(failure.Cause)
+	m, err := to.word(queued)
 	if err != nil {
 		return false, err
 	}
-	return false, s.store.NoteWebhookFailure(ctx, encoded, retry.Delay(int(hook.Failures)).Seconds(), tenantID)
+	if failure, err := s.deliver(ctx, to, m); failure != nil || err != nil {
+		return false, err
+	}
+	ids := make([]string, len(queued))
+	for i, row := range queued {
+		ids[i] = row.ID
+	}
+	return true, s.store.DeleteAlerts(ctx, to.row.ID, ids)
 }

@@ -16,7 +16,7 @@ import (
 func mayChange(fullMethod string) bool {
 	switch fullMethod {
 	case v1.ServerService_TestServer_FullMethodName, v1.ServerService_CallTool_FullMethodName,
-		v1.AlertService_TestWebhook_FullMethodName, v1.GrantService_StartGrant_FullMethodName:
+		v1.AlertService_TestChannel_FullMethodName, v1.AlertService_TestWebhook_FullMethodName, v1.GrantService_StartGrant_FullMethodName:
 		return false
 	case v1.AccountService_RedeemLink_FullMethodName, v1.AccountService_SignUp_FullMethodName,
 		v1.AccountService_SignIn_FullMethodName, v1.AccountService_FinishOidc_FullMethodName:
@@ -50,9 +50,9 @@ func target(m protoreflect.Message) (id, name string) {
 	return firstText(m, "id", "server_id", "endpoint_id", "listing_id"), firstText(m, "email", "name")
 }
 
-// wrapped returns the endpoint, server, binding, user or webhook that m wraps, if any.
+// wrapped returns the endpoint, server, binding, user, channel or webhook that m wraps, if any.
 func wrapped(m protoreflect.Message) protoreflect.Message {
-	for _, name := range []protoreflect.Name{"endpoint", "server", "binding", "user", "webhook"} {
+	for _, name := range []protoreflect.Name{"endpoint", "server", "binding", "user", "channel", "webhook"} {
 		if field := m.Descriptor().Fields().ByName(name); field != nil && field.Message() != nil && !field.IsList() {
 			return m.Get(field).Message()
 		}

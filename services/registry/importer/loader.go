@@ -97,7 +97,7 @@ func (l *loader) load(ctx context.Context) (*v1.ConfigReport, error) {
 	if err := l.loadServers(ctx); err != nil {
 		return nil, err
 	}
-	if err := l.loadWebhook(ctx); err != nil {
+	if err := l.loadChannels(ctx); err != nil {
 		return nil, err
 	}
 	return &v1.ConfigReport{Entries: l.entries, Notices: slices.Concat(l.config.GetNotices(), l.notices)}, nil

@@ -7,6 +7,7 @@ import (
 	"queqiao/pkg/bus"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/alerts"
 	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
@@ -47,6 +48,9 @@ func (s *StateService) GetOverview(ctx context.Context, _ *v1.GetOverviewRequest
 		return nil, err
 	}
 	if overview.TroubledEndpoints, err = endpoint.Show(endpointRows); err != nil {
+		return nil, err
+	}
+	if overview.TroubledChannels, err = alerts.Troubled(ctx, s.Store, tenantID); err != nil {
 		return nil, err
 	}
 	serverRows, err := s.Store.TroubledServers(ctx, tenantID, maxTroubled)

@@ -7,9 +7,11 @@
 package queqiaov1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	emptypb "google.golang.org/protobuf/types/known/emptypb"
+	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -27,6 +29,7 @@ const (
 type ChannelKind int32
 
 const (
+	// Inferred from the URL.
 	ChannelKind_CHANNEL_KIND_UNSPECIFIED ChannelKind = 0
 	// Signed JSON for a program, with one request for each alert.
 	ChannelKind_CHANNEL_KIND_WEBHOOK ChannelKind = 1
@@ -96,6 +99,537 @@ func (ChannelKind) EnumDescriptor() ([]byte, []int) {
 	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{0}
 }
 
+// One place to which alerts are sent.
+type Channel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Unique in its tenant.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Write-only.
+	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	// Write-only. The signing secret of a webhook or of a Feishu or DingTalk robot, or an ntfy access token.
+	Secret string `protobuf:"bytes,4,opt,name=secret,proto3" json:"secret,omitempty"`
+	// Needed only where the URL does not show it, as for a Bark or ntfy server of one's own.
+	Kind ChannelKind `protobuf:"varint,5,opt,name=kind,proto3,enum=queqiao.v1.ChannelKind" json:"kind,omitempty"`
+	// "en" or "zh-CN". Empty means the tenant's: the one that an owner has chosen.
+	Language string `protobuf:"bytes,6,opt,name=language,proto3" json:"language,omitempty"`
+	// Defaults to true.
+	Enabled *bool `protobuf:"varint,7,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
+	// In an update, a version other than 0 must be the stored one.
+	Version int64 `protobuf:"varint,8,opt,name=version,proto3" json:"version,omitempty"`
+	// Output only. The config file owns it, so the API cannot change it.
+	Managed bool `protobuf:"varint,9,opt,name=managed,proto3" json:"managed,omitempty"`
+	// Output only.
+	Status        *ChannelStatus `protobuf:"bytes,10,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Channel) Reset() {
+	*x = Channel{}
+	mi := &file_queqiao_v1_alert_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Channel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Channel) ProtoMessage() {}
+
+func (x *Channel) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_alert_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Channel.ProtoReflect.Descriptor instead.
+func (*Channel) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Channel) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Channel) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Channel) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Channel) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *Channel) GetKind() ChannelKind {
+	if x != nil {
+		return x.Kind
+	}
+	return ChannelKind_CHANNEL_KIND_UNSPECIFIED
+}
+
+func (x *Channel) GetLanguage() string {
+	if x != nil {
+		return x.Language
+	}
+	return ""
+}
+
+func (x *Channel) GetEnabled() bool {
+	if x != nil && x.Enabled != nil {
+		return *x.Enabled
+	}
+	return false
+}
+
+func (x *Channel) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Channel) GetManaged() bool {
+	if x != nil {
+		return x.Managed
+	}
+	return false
+}
+
+func (x *Channel) GetStatus() *ChannelStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+type ChannelStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The kind that was set, or else inferred.
+	Kind             ChannelKind            `protobuf:"varint,1,opt,name=kind,proto3,enum=queqiao.v1.ChannelKind" json:"kind,omitempty"`
+	Host             string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	HasSecret        bool                   `protobuf:"varint,3,opt,name=has_secret,json=hasSecret,proto3" json:"has_secret,omitempty"`
+	LastDeliveryTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=last_delivery_time,json=lastDeliveryTime,proto3" json:"last_delivery_time,omitempty"`
+	// Why the last delivery failed.
+	LastFailure *Cause `protobuf:"bytes,5,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
+	// How many have failed in a row.
+	FailureCount  int32 `protobuf:"varint,6,opt,name=failure_count,json=failureCount,proto3" json:"failure_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChannelStatus) Reset() {
+	*x = ChannelStatus{}
+	mi := &file_queqiao_v1_alert_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChannelStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChannelStatus) ProtoMessage() {}
+
+func (x *ChannelStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_alert_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChannelStatus.ProtoReflect.Descriptor instead.
+func (*ChannelStatus) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ChannelStatus) GetKind() ChannelKind {
+	if x != nil {
+		return x.Kind
+	}
+	return ChannelKind_CHANNEL_KIND_UNSPECIFIED
+}
+
+func (x *ChannelStatus) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *ChannelStatus) GetHasSecret() bool {
+	if x != nil {
+		return x.HasSecret
+	}
+	return false
+}
+
+func (x *ChannelStatus) GetLastDeliveryTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastDeliveryTime
+	}
+	return nil
+}
+
+func (x *ChannelStatus) GetLastFailure() *Cause {
+	if x != nil {
+		return x.LastFailure
+	}
+	return nil
+}
+
+func (x *ChannelStatus) GetFailureCount() int32 {
+	if x != nil {
+		return x.FailureCount
+	}
+	return 0
+}
+
+type CreateChannelRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Channel       *Channel               `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateChannelRequest) Reset() {
+	*x = CreateChannelRequest{}
+	mi := &file_queqiao_v1_alert_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateChannelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateChannelRequest) ProtoMessage() {}
+
+func (x *CreateChannelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_alert_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateChannelRequest.ProtoReflect.Descriptor instead.
+func (*CreateChannelRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CreateChannelRequest) GetChannel() *Channel {
+	if x != nil {
+		return x.Channel
+	}
+	return nil
+}
+
+type GetChannelRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChannelRequest) Reset() {
+	*x = GetChannelRequest{}
+	mi := &file_queqiao_v1_alert_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChannelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChannelRequest) ProtoMessage() {}
+
+func (x *GetChannelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_alert_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChannelRequest.ProtoReflect.Descriptor instead.
+func (*GetChannelRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GetChannelRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type ListChannelsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListChannelsRequest) Reset() {
+	*x = ListChannelsRequest{}
+	mi := &file_queqiao_v1_alert_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListChannelsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListChannelsRequest) ProtoMessage() {}
+
+func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_alert_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListChannelsRequest.ProtoReflect.Descriptor instead.
+func (*ListChannelsRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{4}
+}
+
+type ListChannelsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Channels      []*Channel             `protobuf:"bytes,1,rep,name=channels,proto3" json:"channels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListChannelsResponse) Reset() {
+	*x = ListChannelsResponse{}
+	mi := &file_queqiao_v1_alert_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListChannelsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListChannelsResponse) ProtoMessage() {}
+
+func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_alert_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListChannelsResponse.ProtoReflect.Descriptor instead.
+func (*ListChannelsResponse) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListChannelsResponse) GetChannels() []*Channel {
+	if x != nil {
+		return x.Channels
+	}
+	return nil
+}
+
+type UpdateChannelRequest struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Channel    *Channel               `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
+	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,2,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// "secret" drops the stored one, which an empty one would keep.
+	Clear         []string `protobuf:"bytes,3,rep,name=clear,proto3" json:"clear,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateChannelRequest) Reset() {
+	*x = UpdateChannelRequest{}
+	mi := &file_queqiao_v1_alert_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateChannelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateChannelRequest) ProtoMessage() {}
+
+func (x *UpdateChannelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_alert_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateChannelRequest.ProtoReflect.Descriptor instead.
+func (*UpdateChannelRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *UpdateChannelRequest) GetChannel() *Channel {
+	if x != nil {
+		return x.Channel
+	}
+	return nil
+}
+
+func (x *UpdateChannelRequest) GetUpdateMask() *fieldmaskpb.FieldMask {
+	if x != nil {
+		return x.UpdateMask
+	}
+	return nil
+}
+
+func (x *UpdateChannelRequest) GetClear() []string {
+	if x != nil {
+		return x.Clear
+	}
+	return nil
+}
+
+type DeleteChannelRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteChannelRequest) Reset() {
+	*x = DeleteChannelRequest{}
+	mi := &file_queqiao_v1_alert_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteChannelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteChannelRequest) ProtoMessage() {}
+
+func (x *DeleteChannelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_alert_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteChannelRequest.ProtoReflect.Descriptor instead.
+func (*DeleteChannelRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DeleteChannelRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type TestChannelRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestChannelRequest) Reset() {
+	*x = TestChannelRequest{}
+	mi := &file_queqiao_v1_alert_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestChannelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestChannelRequest) ProtoMessage() {}
+
+func (x *TestChannelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_alert_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestChannelRequest.ProtoReflect.Descriptor instead.
+func (*TestChannelRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *TestChannelRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The channel named "webhook".
 type Webhook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Write-only.
@@ -116,7 +650,7 @@ type Webhook struct {
 
 func (x *Webhook) Reset() {
 	*x = Webhook{}
-	mi := &file_queqiao_v1_alert_proto_msgTypes[0]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -128,7 +662,7 @@ func (x *Webhook) String() string {
 func (*Webhook) ProtoMessage() {}
 
 func (x *Webhook) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_alert_proto_msgTypes[0]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -141,7 +675,7 @@ func (x *Webhook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Webhook.ProtoReflect.Descriptor instead.
 func (*Webhook) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{0}
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Webhook) GetUrl() string {
@@ -194,7 +728,7 @@ type GetWebhookRequest struct {
 
 func (x *GetWebhookRequest) Reset() {
 	*x = GetWebhookRequest{}
-	mi := &file_queqiao_v1_alert_proto_msgTypes[1]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -206,7 +740,7 @@ func (x *GetWebhookRequest) String() string {
 func (*GetWebhookRequest) ProtoMessage() {}
 
 func (x *GetWebhookRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_alert_proto_msgTypes[1]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -219,7 +753,7 @@ func (x *GetWebhookRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWebhookRequest.ProtoReflect.Descriptor instead.
 func (*GetWebhookRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{1}
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{10}
 }
 
 type SetWebhookRequest struct {
@@ -231,7 +765,7 @@ type SetWebhookRequest struct {
 
 func (x *SetWebhookRequest) Reset() {
 	*x = SetWebhookRequest{}
-	mi := &file_queqiao_v1_alert_proto_msgTypes[2]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -243,7 +777,7 @@ func (x *SetWebhookRequest) String() string {
 func (*SetWebhookRequest) ProtoMessage() {}
 
 func (x *SetWebhookRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_alert_proto_msgTypes[2]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -256,7 +790,7 @@ func (x *SetWebhookRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetWebhookRequest.ProtoReflect.Descriptor instead.
 func (*SetWebhookRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SetWebhookRequest) GetWebhook() *Webhook {
@@ -274,7 +808,7 @@ type DeleteWebhookRequest struct {
 
 func (x *DeleteWebhookRequest) Reset() {
 	*x = DeleteWebhookRequest{}
-	mi := &file_queqiao_v1_alert_proto_msgTypes[3]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -286,7 +820,7 @@ func (x *DeleteWebhookRequest) String() string {
 func (*DeleteWebhookRequest) ProtoMessage() {}
 
 func (x *DeleteWebhookRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_alert_proto_msgTypes[3]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -299,7 +833,7 @@ func (x *DeleteWebhookRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteWebhookRequest.ProtoReflect.Descriptor instead.
 func (*DeleteWebhookRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{12}
 }
 
 type TestWebhookRequest struct {
@@ -310,7 +844,7 @@ type TestWebhookRequest struct {
 
 func (x *TestWebhookRequest) Reset() {
 	*x = TestWebhookRequest{}
-	mi := &file_queqiao_v1_alert_proto_msgTypes[4]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -322,7 +856,7 @@ func (x *TestWebhookRequest) String() string {
 func (*TestWebhookRequest) ProtoMessage() {}
 
 func (x *TestWebhookRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_alert_proto_msgTypes[4]
+	mi := &file_queqiao_v1_alert_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -335,7 +869,7 @@ func (x *TestWebhookRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestWebhookRequest.ProtoReflect.Descriptor instead.
 func (*TestWebhookRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_v1_alert_proto_rawDescGZIP(), []int{13}
 }
 
 var File_queqiao_v1_alert_proto protoreflect.FileDescriptor
@@ -343,7 +877,51 @@ var File_queqiao_v1_alert_proto protoreflect.FileDescriptor
 const file_queqiao_v1_alert_proto_rawDesc = "" +
 	"\n" +
 	"\x16queqiao/v1/alert.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\"\xce\x02\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\"\x94\x04\n" +
+	"\aChannel\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
+	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
+	"\x04Name\x12\x06名称8\x01R\x04name\x122\n" +
+	"\x03url\x18\x03 \x01(\tB \xbaH\b\xc8\x01\x01r\x03(\x80@\x8a\xb2\x19\x11\n" +
+	"\x03URL\x12\x06地址 \x018\x02R\x03url\x128\n" +
+	"\x06secret\x18\x04 \x01(\tB \xbaH\x05r\x03(\x80@\x8a\xb2\x19\x14\n" +
+	"\x06Secret\x12\x06密钥 \x01(\x01R\x06secret\x12G\n" +
+	"\x04kind\x18\x05 \x01(\x0e2\x17.queqiao.v1.ChannelKindB\x1a\xbaH\x05\x82\x01\x02\x10\x01\x8a\xb2\x19\x0e\n" +
+	"\x04Kind\x12\x06类型R\x04kind\x12D\n" +
+	"\blanguage\x18\x06 \x01(\tB(\xbaH\x0fr\rR\x00R\x02enR\x05zh-CN\x8a\xb2\x19\x12\n" +
+	"\bLanguage\x12\x06语言R\blanguage\x124\n" +
+	"\aenabled\x18\a \x01(\bB\x15\x8a\xb2\x19\x11\n" +
+	"\aEnabled\x12\x06启用H\x00R\aenabled\x88\x01\x01\x12 \n" +
+	"\aversion\x18\b \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
+	"\amanaged\x18\t \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x129\n" +
+	"\x06status\x18\n" +
+	" \x01(\v2\x19.queqiao.v1.ChannelStatusB\x06\x8a\xb2\x19\x02\x18\x01R\x06statusB\n" +
+	"\n" +
+	"\b_enabled\"\x94\x02\n" +
+	"\rChannelStatus\x12+\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x17.queqiao.v1.ChannelKindR\x04kind\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x1d\n" +
+	"\n" +
+	"has_secret\x18\x03 \x01(\bR\thasSecret\x12H\n" +
+	"\x12last_delivery_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x10lastDeliveryTime\x124\n" +
+	"\flast_failure\x18\x05 \x01(\v2\x11.queqiao.v1.CauseR\vlastFailure\x12#\n" +
+	"\rfailure_count\x18\x06 \x01(\x05R\ffailureCount\"E\n" +
+	"\x14CreateChannelRequest\x12-\n" +
+	"\achannel\x18\x01 \x01(\v2\x13.queqiao.v1.ChannelR\achannel\"#\n" +
+	"\x11GetChannelRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x15\n" +
+	"\x13ListChannelsRequest\"G\n" +
+	"\x14ListChannelsResponse\x12/\n" +
+	"\bchannels\x18\x01 \x03(\v2\x13.queqiao.v1.ChannelR\bchannels\"\x98\x01\n" +
+	"\x14UpdateChannelRequest\x12-\n" +
+	"\achannel\x18\x01 \x01(\v2\x13.queqiao.v1.ChannelR\achannel\x12;\n" +
+	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
+	"updateMask\x12\x14\n" +
+	"\x05clear\x18\x03 \x03(\tR\x05clear\"&\n" +
+	"\x14DeleteChannelRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"$\n" +
+	"\x12TestChannelRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xce\x02\n" +
 	"\aWebhook\x127\n" +
 	"\x03url\x18\x01 \x01(\tB%\x8a\xb2\x19!\n" +
 	"\vWebhook URL\x12\x0eWebhook 地址 \x018\x02R\x03url\x12<\n" +
@@ -368,8 +946,15 @@ const file_queqiao_v1_alert_proto_rawDesc = "" +
 	"\x17CHANNEL_KIND_SERVERCHAN\x10\x06\x12\x15\n" +
 	"\x11CHANNEL_KIND_NTFY\x10\a\x12\x19\n" +
 	"\x15CHANNEL_KIND_TELEGRAM\x10\b\x12\x16\n" +
-	"\x12CHANNEL_KIND_SLACK\x10\t2\xb9\x02\n" +
-	"\fAlertService\x12F\n" +
+	"\x12CHANNEL_KIND_SLACK\x10\t2\x91\x06\n" +
+	"\fAlertService\x12L\n" +
+	"\rCreateChannel\x12 .queqiao.v1.CreateChannelRequest\x1a\x13.queqiao.v1.Channel\"\x04\x80\xb2\x19\x03\x12F\n" +
+	"\n" +
+	"GetChannel\x12\x1d.queqiao.v1.GetChannelRequest\x1a\x13.queqiao.v1.Channel\"\x04\x80\xb2\x19\x02\x12W\n" +
+	"\fListChannels\x12\x1f.queqiao.v1.ListChannelsRequest\x1a .queqiao.v1.ListChannelsResponse\"\x04\x80\xb2\x19\x02\x12L\n" +
+	"\rUpdateChannel\x12 .queqiao.v1.UpdateChannelRequest\x1a\x13.queqiao.v1.Channel\"\x04\x80\xb2\x19\x03\x12O\n" +
+	"\rDeleteChannel\x12 .queqiao.v1.DeleteChannelRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03\x12H\n" +
+	"\vTestChannel\x12\x1e.queqiao.v1.TestChannelRequest\x1a\x13.queqiao.v1.Channel\"\x04\x80\xb2\x19\x03\x12F\n" +
 	"\n" +
 	"GetWebhook\x12\x1d.queqiao.v1.GetWebhookRequest\x1a\x13.queqiao.v1.Webhook\"\x04\x80\xb2\x19\x02\x12F\n" +
 	"\n" +
@@ -390,35 +975,66 @@ func file_queqiao_v1_alert_proto_rawDescGZIP() []byte {
 }
 
 var file_queqiao_v1_alert_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_queqiao_v1_alert_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_queqiao_v1_alert_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_queqiao_v1_alert_proto_goTypes = []any{
 	(ChannelKind)(0),              // 0: queqiao.v1.ChannelKind
-	(*Webhook)(nil),               // 1: queqiao.v1.Webhook
-	(*GetWebhookRequest)(nil),     // 2: queqiao.v1.GetWebhookRequest
-	(*SetWebhookRequest)(nil),     // 3: queqiao.v1.SetWebhookRequest
-	(*DeleteWebhookRequest)(nil),  // 4: queqiao.v1.DeleteWebhookRequest
-	(*TestWebhookRequest)(nil),    // 5: queqiao.v1.TestWebhookRequest
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*Cause)(nil),                 // 7: queqiao.v1.Cause
-	(*emptypb.Empty)(nil),         // 8: google.protobuf.Empty
+	(*Channel)(nil),               // 1: queqiao.v1.Channel
+	(*ChannelStatus)(nil),         // 2: queqiao.v1.ChannelStatus
+	(*CreateChannelRequest)(nil),  // 3: queqiao.v1.CreateChannelRequest
+	(*GetChannelRequest)(nil),     // 4: queqiao.v1.GetChannelRequest
+	(*ListChannelsRequest)(nil),   // 5: queqiao.v1.ListChannelsRequest
+	(*ListChannelsResponse)(nil),  // 6: queqiao.v1.ListChannelsResponse
+	(*UpdateChannelRequest)(nil),  // 7: queqiao.v1.UpdateChannelRequest
+	(*DeleteChannelRequest)(nil),  // 8: queqiao.v1.DeleteChannelRequest
+	(*TestChannelRequest)(nil),    // 9: queqiao.v1.TestChannelRequest
+	(*Webhook)(nil),               // 10: queqiao.v1.Webhook
+	(*GetWebhookRequest)(nil),     // 11: queqiao.v1.GetWebhookRequest
+	(*SetWebhookRequest)(nil),     // 12: queqiao.v1.SetWebhookRequest
+	(*DeleteWebhookRequest)(nil),  // 13: queqiao.v1.DeleteWebhookRequest
+	(*TestWebhookRequest)(nil),    // 14: queqiao.v1.TestWebhookRequest
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*Cause)(nil),                 // 16: queqiao.v1.Cause
+	(*fieldmaskpb.FieldMask)(nil), // 17: google.protobuf.FieldMask
+	(*emptypb.Empty)(nil),         // 18: google.protobuf.Empty
 }
 var file_queqiao_v1_alert_proto_depIdxs = []int32{
-	6, // 0: queqiao.v1.Webhook.last_delivery_time:type_name -> google.protobuf.Timestamp
-	7, // 1: queqiao.v1.Webhook.last_failure:type_name -> queqiao.v1.Cause
-	1, // 2: queqiao.v1.SetWebhookRequest.webhook:type_name -> queqiao.v1.Webhook
-	2, // 3: queqiao.v1.AlertService.GetWebhook:input_type -> queqiao.v1.GetWebhookRequest
-	3, // 4: queqiao.v1.AlertService.SetWebhook:input_type -> queqiao.v1.SetWebhookRequest
-	4, // 5: queqiao.v1.AlertService.DeleteWebhook:input_type -> queqiao.v1.DeleteWebhookRequest
-	5, // 6: queqiao.v1.AlertService.TestWebhook:input_type -> queqiao.v1.TestWebhookRequest
-	1, // 7: queqiao.v1.AlertService.GetWebhook:output_type -> queqiao.v1.Webhook
-	1, // 8: queqiao.v1.AlertService.SetWebhook:output_type -> queqiao.v1.Webhook
-	8, // 9: queqiao.v1.AlertService.DeleteWebhook:output_type -> google.protobuf.Empty
-	1, // 10: queqiao.v1.AlertService.TestWebhook:output_type -> queqiao.v1.Webhook
-	7, // [7:11] is the sub-list for method output_type
-	3, // [3:7] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	0,  // 0: queqiao.v1.Channel.kind:type_name -> queqiao.v1.ChannelKind
+	2,  // 1: queqiao.v1.Channel.status:type_name -> queqiao.v1.ChannelStatus
+	0,  // 2: queqiao.v1.ChannelStatus.kind:type_name -> queqiao.v1.ChannelKind
+	15, // 3: queqiao.v1.ChannelStatus.last_delivery_time:type_name -> google.protobuf.Timestamp
+	16, // 4: queqiao.v1.ChannelStatus.last_failure:type_name -> queqiao.v1.Cause
+	1,  // 5: queqiao.v1.CreateChannelRequest.channel:type_name -> queqiao.v1.Channel
+	1,  // 6: queqiao.v1.ListChannelsResponse.channels:type_name -> queqiao.v1.Channel
+	1,  // 7: queqiao.v1.UpdateChannelRequest.channel:type_name -> queqiao.v1.Channel
+	17, // 8: queqiao.v1.UpdateChannelRequest.update_mask:type_name -> google.protobuf.FieldMask
+	15, // 9: queqiao.v1.Webhook.last_delivery_time:type_name -> google.protobuf.Timestamp
+	16, // 10: queqiao.v1.Webhook.last_failure:type_name -> queqiao.v1.Cause
+	10, // 11: queqiao.v1.SetWebhookRequest.webhook:type_name -> queqiao.v1.Webhook
+	3,  // 12: queqiao.v1.AlertService.CreateChannel:input_type -> queqiao.v1.CreateChannelRequest
+	4,  // 13: queqiao.v1.AlertService.GetChannel:input_type -> queqiao.v1.GetChannelRequest
+	5,  // 14: queqiao.v1.AlertService.ListChannels:input_type -> queqiao.v1.ListChannelsRequest
+	7,  // 15: queqiao.v1.AlertService.UpdateChannel:input_type -> queqiao.v1.UpdateChannelRequest
+	8,  // 16: queqiao.v1.AlertService.DeleteChannel:input_type -> queqiao.v1.DeleteChannelRequest
+	9,  // 17: queqiao.v1.AlertService.TestChannel:input_type -> queqiao.v1.TestChannelRequest
+	11, // 18: queqiao.v1.AlertService.GetWebhook:input_type -> queqiao.v1.GetWebhookRequest
+	12, // 19: queqiao.v1.AlertService.SetWebhook:input_type -> queqiao.v1.SetWebhookRequest
+	13, // 20: queqiao.v1.AlertService.DeleteWebhook:input_type -> queqiao.v1.DeleteWebhookRequest
+	14, // 21: queqiao.v1.AlertService.TestWebhook:input_type -> queqiao.v1.TestWebhookRequest
+	1,  // 22: queqiao.v1.AlertService.CreateChannel:output_type -> queqiao.v1.Channel
+	1,  // 23: queqiao.v1.AlertService.GetChannel:output_type -> queqiao.v1.Channel
+	6,  // 24: queqiao.v1.AlertService.ListChannels:output_type -> queqiao.v1.ListChannelsResponse
+	1,  // 25: queqiao.v1.AlertService.UpdateChannel:output_type -> queqiao.v1.Channel
+	18, // 26: queqiao.v1.AlertService.DeleteChannel:output_type -> google.protobuf.Empty
+	1,  // 27: queqiao.v1.AlertService.TestChannel:output_type -> queqiao.v1.Channel
+	10, // 28: queqiao.v1.AlertService.GetWebhook:output_type -> queqiao.v1.Webhook
+	10, // 29: queqiao.v1.AlertService.SetWebhook:output_type -> queqiao.v1.Webhook
+	18, // 30: queqiao.v1.AlertService.DeleteWebhook:output_type -> google.protobuf.Empty
+	10, // 31: queqiao.v1.AlertService.TestWebhook:output_type -> queqiao.v1.Webhook
+	22, // [22:32] is the sub-list for method output_type
+	12, // [12:22] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_alert_proto_init() }
@@ -429,13 +1045,14 @@ func file_queqiao_v1_alert_proto_init() {
 	file_queqiao_v1_access_proto_init()
 	file_queqiao_v1_cause_proto_init()
 	file_queqiao_v1_field_proto_init()
+	file_queqiao_v1_alert_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_alert_proto_rawDesc), len(file_queqiao_v1_alert_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

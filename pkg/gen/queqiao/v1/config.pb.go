@@ -86,9 +86,11 @@ type Config struct {
 	Servers   []*ConfigServer        `protobuf:"bytes,2,rep,name=servers,proto3" json:"servers,omitempty"`
 	// Entries that could not be used. What was stored for them is kept.
 	Skipped []*ConfigEntry `protobuf:"bytes,3,rep,name=skipped,proto3" json:"skipped,omitempty"`
-	Webhook *Webhook       `protobuf:"bytes,4,opt,name=webhook,proto3" json:"webhook,omitempty"`
+	// The channel named "webhook".
+	Webhook *Webhook `protobuf:"bytes,4,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	// As in ConfigReport.
 	Notices       []*ConfigEntry `protobuf:"bytes,5,rep,name=notices,proto3" json:"notices,omitempty"`
+	Channels      []*Channel     `protobuf:"bytes,6,rep,name=channels,proto3" json:"channels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +156,13 @@ func (x *Config) GetWebhook() *Webhook {
 func (x *Config) GetNotices() []*ConfigEntry {
 	if x != nil {
 		return x.Notices
+	}
+	return nil
+}
+
+func (x *Config) GetChannels() []*Channel {
+	if x != nil {
+		return x.Channels
 	}
 	return nil
 }
@@ -232,7 +241,7 @@ func (x *ConfigServer) GetEndpointBindings() map[string]*Binding {
 // What became of one entry.
 type ConfigEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "endpoint", "server", "binding", "user" or "webhook". A notice about the file as a whole has "file".
+	// "endpoint", "server", "binding", "user", "channel" or "webhook". A notice about the file as a whole has "file".
 	Kind   string       `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name   string       `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Action ConfigAction `protobuf:"varint,3,opt,name=action,proto3,enum=queqiao.v1.ConfigAction" json:"action,omitempty"`
@@ -512,13 +521,14 @@ var File_queqiao_v1_config_proto protoreflect.FileDescriptor
 const file_queqiao_v1_config_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/config.proto\x12\n" +
-	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x17queqiao/v1/server.proto\"\x85\x02\n" +
+	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x17queqiao/v1/server.proto\"\xb6\x02\n" +
 	"\x06Config\x122\n" +
 	"\tendpoints\x18\x01 \x03(\v2\x14.queqiao.v1.EndpointR\tendpoints\x122\n" +
 	"\aservers\x18\x02 \x03(\v2\x18.queqiao.v1.ConfigServerR\aservers\x121\n" +
 	"\askipped\x18\x03 \x03(\v2\x17.queqiao.v1.ConfigEntryR\askipped\x12-\n" +
 	"\awebhook\x18\x04 \x01(\v2\x13.queqiao.v1.WebhookR\awebhook\x121\n" +
-	"\anotices\x18\x05 \x03(\v2\x17.queqiao.v1.ConfigEntryR\anotices\"\xc4\x02\n" +
+	"\anotices\x18\x05 \x03(\v2\x17.queqiao.v1.ConfigEntryR\anotices\x12/\n" +
+	"\bchannels\x18\x06 \x03(\v2\x13.queqiao.v1.ChannelR\bchannels\"\xc4\x02\n" +
 	"\fConfigServer\x12*\n" +
 	"\x06server\x18\x01 \x01(\v2\x12.queqiao.v1.ServerR\x06server\x12-\n" +
 	"\abinding\x18\x02 \x01(\v2\x13.queqiao.v1.BindingR\abinding\x12\"\n" +
@@ -582,9 +592,10 @@ var file_queqiao_v1_config_proto_goTypes = []any{
 	nil,                         // 7: queqiao.v1.ConfigServer.EndpointBindingsEntry
 	(*Endpoint)(nil),            // 8: queqiao.v1.Endpoint
 	(*Webhook)(nil),             // 9: queqiao.v1.Webhook
-	(*Server)(nil),              // 10: queqiao.v1.Server
-	(*Binding)(nil),             // 11: queqiao.v1.Binding
-	(*Cause)(nil),               // 12: queqiao.v1.Cause
+	(*Channel)(nil),             // 10: queqiao.v1.Channel
+	(*Server)(nil),              // 11: queqiao.v1.Server
+	(*Binding)(nil),             // 12: queqiao.v1.Binding
+	(*Cause)(nil),               // 13: queqiao.v1.Cause
 }
 var file_queqiao_v1_config_proto_depIdxs = []int32{
 	8,  // 0: queqiao.v1.Config.endpoints:type_name -> queqiao.v1.Endpoint
@@ -592,25 +603,26 @@ var file_queqiao_v1_config_proto_depIdxs = []int32{
 	3,  // 2: queqiao.v1.Config.skipped:type_name -> queqiao.v1.ConfigEntry
 	9,  // 3: queqiao.v1.Config.webhook:type_name -> queqiao.v1.Webhook
 	3,  // 4: queqiao.v1.Config.notices:type_name -> queqiao.v1.ConfigEntry
-	10, // 5: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
-	11, // 6: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
-	7,  // 7: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
-	0,  // 8: queqiao.v1.ConfigEntry.action:type_name -> queqiao.v1.ConfigAction
-	12, // 9: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
-	3,  // 10: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
-	3,  // 11: queqiao.v1.ConfigReport.notices:type_name -> queqiao.v1.ConfigEntry
-	1,  // 12: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
-	1,  // 13: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
-	11, // 14: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
-	5,  // 15: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
-	6,  // 16: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
-	4,  // 17: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
-	4,  // 18: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
-	17, // [17:19] is the sub-list for method output_type
-	15, // [15:17] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	10, // 5: queqiao.v1.Config.channels:type_name -> queqiao.v1.Channel
+	11, // 6: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
+	12, // 7: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
+	7,  // 8: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
+	0,  // 9: queqiao.v1.ConfigEntry.action:type_name -> queqiao.v1.ConfigAction
+	13, // 10: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
+	3,  // 11: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
+	3,  // 12: queqiao.v1.ConfigReport.notices:type_name -> queqiao.v1.ConfigEntry
+	1,  // 13: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
+	1,  // 14: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
+	12, // 15: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
+	5,  // 16: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
+	6,  // 17: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
+	4,  // 18: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
+	4,  // 19: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
+	18, // [18:20] is the sub-list for method output_type
+	16, // [16:18] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_config_proto_init() }

@@ -70,9 +70,11 @@ type Overview struct {
 	// Up to 20 that are failing or need a sign-in.
 	TroubledServers []*Server `protobuf:"bytes,8,rep,name=troubled_servers,json=troubledServers,proto3" json:"troubled_servers,omitempty"`
 	// The endpoints that should be connected: those that are enabled and have a URL.
-	DialledCount  int32 `protobuf:"varint,9,opt,name=dialled_count,json=dialledCount,proto3" json:"dialled_count,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DialledCount int32 `protobuf:"varint,9,opt,name=dialled_count,json=dialledCount,proto3" json:"dialled_count,omitempty"`
+	// The enabled channels whose last three deliveries, or more, have failed.
+	TroubledChannels []*Channel `protobuf:"bytes,10,rep,name=troubled_channels,json=troubledChannels,proto3" json:"troubled_channels,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Overview) Reset() {
@@ -166,6 +168,13 @@ func (x *Overview) GetDialledCount() int32 {
 		return x.DialledCount
 	}
 	return 0
+}
+
+func (x *Overview) GetTroubledChannels() []*Channel {
+	if x != nil {
+		return x.TroubledChannels
+	}
+	return nil
 }
 
 type WatchStateRequest struct {
@@ -278,8 +287,8 @@ var File_queqiao_v1_state_proto protoreflect.FileDescriptor
 const file_queqiao_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"\x16queqiao/v1/state.proto\x12\n" +
-	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x17queqiao/v1/server.proto\"\x14\n" +
-	"\x12GetOverviewRequest\"\x8f\x03\n" +
+	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x17queqiao/v1/server.proto\"\x14\n" +
+	"\x12GetOverviewRequest\"\xd1\x03\n" +
 	"\bOverview\x12%\n" +
 	"\x0eendpoint_count\x18\x01 \x01(\x05R\rendpointCount\x12'\n" +
 	"\x0fconnected_count\x18\x02 \x01(\x05R\x0econnectedCount\x12!\n" +
@@ -290,7 +299,9 @@ const file_queqiao_v1_state_proto_rawDesc = "" +
 	"\rbinding_count\x18\x06 \x01(\x05R\fbindingCount\x12C\n" +
 	"\x12troubled_endpoints\x18\a \x03(\v2\x14.queqiao.v1.EndpointR\x11troubledEndpoints\x12=\n" +
 	"\x10troubled_servers\x18\b \x03(\v2\x12.queqiao.v1.ServerR\x0ftroubledServers\x12#\n" +
-	"\rdialled_count\x18\t \x01(\x05R\fdialledCount\"/\n" +
+	"\rdialled_count\x18\t \x01(\x05R\fdialledCount\x12@\n" +
+	"\x11troubled_channels\x18\n" +
+	" \x03(\v2\x13.queqiao.v1.ChannelR\x10troubledChannels\"/\n" +
 	"\x11WatchStateRequest\x12\x1a\n" +
 	"\bsnapshot\x18\x01 \x01(\bR\bsnapshot\"\x97\x01\n" +
 	"\x12WatchStateResponse\x122\n" +
@@ -323,21 +334,23 @@ var file_queqiao_v1_state_proto_goTypes = []any{
 	(*WatchStateResponse)(nil), // 3: queqiao.v1.WatchStateResponse
 	(*Endpoint)(nil),           // 4: queqiao.v1.Endpoint
 	(*Server)(nil),             // 5: queqiao.v1.Server
+	(*Channel)(nil),            // 6: queqiao.v1.Channel
 }
 var file_queqiao_v1_state_proto_depIdxs = []int32{
 	4, // 0: queqiao.v1.Overview.troubled_endpoints:type_name -> queqiao.v1.Endpoint
 	5, // 1: queqiao.v1.Overview.troubled_servers:type_name -> queqiao.v1.Server
-	4, // 2: queqiao.v1.WatchStateResponse.endpoints:type_name -> queqiao.v1.Endpoint
-	5, // 3: queqiao.v1.WatchStateResponse.servers:type_name -> queqiao.v1.Server
-	0, // 4: queqiao.v1.StateService.GetOverview:input_type -> queqiao.v1.GetOverviewRequest
-	2, // 5: queqiao.v1.StateService.WatchState:input_type -> queqiao.v1.WatchStateRequest
-	1, // 6: queqiao.v1.StateService.GetOverview:output_type -> queqiao.v1.Overview
-	3, // 7: queqiao.v1.StateService.WatchState:output_type -> queqiao.v1.WatchStateResponse
-	6, // [6:8] is the sub-list for method output_type
-	4, // [4:6] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	6, // 2: queqiao.v1.Overview.troubled_channels:type_name -> queqiao.v1.Channel
+	4, // 3: queqiao.v1.WatchStateResponse.endpoints:type_name -> queqiao.v1.Endpoint
+	5, // 4: queqiao.v1.WatchStateResponse.servers:type_name -> queqiao.v1.Server
+	0, // 5: queqiao.v1.StateService.GetOverview:input_type -> queqiao.v1.GetOverviewRequest
+	2, // 6: queqiao.v1.StateService.WatchState:input_type -> queqiao.v1.WatchStateRequest
+	1, // 7: queqiao.v1.StateService.GetOverview:output_type -> queqiao.v1.Overview
+	3, // 8: queqiao.v1.StateService.WatchState:output_type -> queqiao.v1.WatchStateResponse
+	7, // [7:9] is the sub-list for method output_type
+	5, // [5:7] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_state_proto_init() }
@@ -346,6 +359,7 @@ func file_queqiao_v1_state_proto_init() {
 		return
 	}
 	file_queqiao_v1_access_proto_init()
+	file_queqiao_v1_alert_proto_init()
 	file_queqiao_v1_endpoint_proto_init()
 	file_queqiao_v1_server_proto_init()
 	type x struct{}

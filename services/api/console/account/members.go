@@ -90,7 +90,7 @@ func confirmRemoveMember(ctx context.Context, r *web.Request) error {
 		Question: tr.T(ctx, "Remove %s from this tenant?", "将 %s 移出此租户？", label(member)),
 		Effects: []string{
 			tr.T(ctx, "They lose access at once. Their API keys, outlet keys and invitations here are revoked.", "对方将立即失去访问权限，其在此租户的 API 密钥、出口密钥和邀请都会被吊销。"),
-			tr.T(ctx, "The endpoints, servers, dial-in URLs and webhook that they set up stay.", "对方设置的接入点、服务、拨入地址和 Webhook 会保留。"),
+			tr.T(ctx, "The endpoints, servers, dial-in URLs and alert channels that they set up stay.", "对方设置的接入点、服务、拨入地址和告警渠道会保留。"),
 		},
 		Button: tr.T(ctx, "Remove", "移除"), Cancel: membersPath,
 	})

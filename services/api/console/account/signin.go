@@ -50,10 +50,12 @@ func Mount(router *web.Router) {
 	router.Private("POST /settings/tenant/leave", leaveTenant)
 	router.Private("GET /settings/audit", showAudit)
 	router.Private("GET /settings/alerts", showAlerts)
-	router.Private("POST /settings/alerts", setWebhook)
-	router.Private("POST /settings/alerts/test", testWebhook)
-	router.Private("GET /settings/alerts/delete", confirmDeleteWebhook)
-	router.Private("POST /settings/alerts/delete", deleteWebhook)
+	router.Private("POST /settings/alerts", createChannel)
+	router.Private("GET /settings/alerts/{id}", showChannel)
+	router.Private("POST /settings/alerts/{id}", saveChannel)
+	router.Private("POST /settings/alerts/{id}/test", testChannel)
+	router.Private("GET /settings/alerts/{id}/delete", confirmDeleteChannel)
+	router.Private("POST /settings/alerts/{id}/delete", deleteChannel)
 }
 
 func showSignIn(ctx context.Context, r *web.Request) error {

@@ -106,7 +106,7 @@ func entryKind(ctx context.Context, kind string) string {
 	case "binding":
 		return tr.T(ctx, "Binding", "绑定")
 	}
-	return "Webhook"
+	return tr.T(ctx, "Alert channel", "告警渠道")
 }
 
 // importReport appears inside the form, so its button sends the same text again.

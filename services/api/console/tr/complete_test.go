@@ -29,7 +29,7 @@ var (
 )
 
 // sameInBoth are names, and each language's name for itself.
-var sameInBoth = []string{"Streamable HTTP", "Webhook", "Claude Code, Cursor", "English", "简体中文", "Location"}
+var sameInBoth = []string{"Streamable HTTP", "Webhook", "Bark", "Telegram", "Slack", "Claude Code, Cursor", "English", "简体中文", "Location"}
 
 // A wording checks the texts of Go source, which includes the code generated from templates.
 type wording struct {

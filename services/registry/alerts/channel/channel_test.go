@@ -10,10 +10,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"queqiao/internal/channeltest"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/alerts/channel"
-	"queqiao/services/registry/alerts/channel/channeltest"
 )
 
 func kindNamed(word string) v1.ChannelKind {

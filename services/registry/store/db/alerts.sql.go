@@ -10,10 +10,16 @@ import (
 	"time"
 )
 
-type AddAlertsParams struct {
-	ID       string
-	TenantID string
-	Body     []byte
+const addAlerts = `-- name: AddAlerts :exec
+INSERT INTO alerts (channel_id, id, body)
+SELECT c.id, a.id, a.body
+FROM (SELECT unnest($1::uuid[]) AS id, unnest($2::uuid[]) AS tenant_id, unnest($3::bytea[]) AS body) a
+JOIN channels c ON c.tenant_id = a.tenant_id AND c.enabled
+`
+
+func (q *Queries) AddAlerts(ctx context.Context, ids []string, tenantIds []string, bodies [][]byte) error {
+	_, err := q.db.Exec(ctx, addAlerts, ids, tenantIds, bodies)
+	return err
 }
 
 type AddIncidentsParams struct {
@@ -22,10 +28,31 @@ type AddIncidentsParams struct {
 	SubjectID string
 	Kind      string
 	Moment    time.Time
+	Alerted   bool
+	WellSince *time.Time
+}
+
+const alertAges = `-- name: AlertAges :one
+SELECT coalesce(extract(epoch FROM now() - min(created_at)), 0)::float8 AS oldest,
+       coalesce(extract(epoch FROM now() - max(created_at)), 0)::float8 AS newest
+FROM alerts WHERE channel_id = $1
+`
+
+type AlertAgesRow struct {
+	Oldest float64
+	Newest float64
+}
+
+// In seconds, and zero if none waits.
+func (q *Queries) AlertAges(ctx context.Context, channelID string) (AlertAgesRow, error) {
+	row := q.db.QueryRow(ctx, alertAges, channelID)
+	var i AlertAgesRow
+	err := row.Scan(&i.Oldest, &i.Newest)
+	return i, err
 }
 
 const alertSubjects = `-- name: AlertSubjects :many
-SELECT tenant_id, subject_id, kind, name, cause, moment, failing, well, withdrawn FROM alert_subjects WHERE subject_id = ANY ($1::uuid[])
+SELECT tenant_id, subject_id, kind, name, cause, moment, failing, well, withdrawn, connected_at FROM alert_subjects WHERE subject_id = ANY ($1::uuid[])
 `
 
 func (q *Queries) AlertSubjects(ctx context.Context, ids []string) ([]AlertSubject, error) {
@@ -47,6 +74,7 @@ func (q *Queries) AlertSubjects(ctx context.Context, ids []string) ([]AlertSubje
 			&i.Failing,
 			&i.Well,
 			&i.Withdrawn,
+			&i.ConnectedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -58,29 +86,114 @@ func (q *Queries) AlertSubjects(ctx context.Context, ids []string) ([]AlertSubje
 	return items, nil
 }
 
-const claimWebhooks = `-- name: ClaimWebhooks :many
-UPDATE webhooks SET claimed_until = now() + make_interval(secs => $1::float8)
-WHERE id = ANY (ARRAY(
-    SELECT w.id FROM webhooks w
-    WHERE w.retry_at <= now() AND w.claimed_until < now() AND EXISTS (SELECT FROM alerts a WHERE a.tenant_id = w.id)
-    ORDER BY w.retry_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED
-))
-RETURNING id
+const channel = `-- name: Channel :one
+SELECT id, sealed_settings, managed, delivered_at, last_failure, failures, retry_at, claimed_until, public_only, tenant_id, name, enabled, version, holds_json, free_at FROM channels WHERE tenant_id = $1 AND id = $2
 `
 
-func (q *Queries) ClaimWebhooks(ctx context.Context, seconds float64, maxRows int32) ([]string, error) {
-	rows, err := q.db.Query(ctx, claimWebhooks, seconds, maxRows)
+func (q *Queries) Channel(ctx context.Context, tenantID string, iD string) (Channel, error) {
+	row := q.db.QueryRow(ctx, channel, tenantID, iD)
+	var i Channel
+	err := row.Scan(
+		&i.ID,
+		&i.SealedSettings,
+		&i.Managed,
+		&i.DeliveredAt,
+		&i.LastFailure,
+		&i.Failures,
+		&i.RetryAt,
+		&i.ClaimedUntil,
+		&i.PublicOnly,
+		&i.TenantID,
+		&i.Name,
+		&i.Enabled,
+		&i.Version,
+		&i.HoldsJson,
+		&i.FreeAt,
+	)
+	return i, err
+}
+
+const channelNamed = `-- name: ChannelNamed :one
+SELECT id, sealed_settings, managed, delivered_at, last_failure, failures, retry_at, claimed_until, public_only, tenant_id, name, enabled, version, holds_json, free_at FROM channels WHERE tenant_id = $1 AND name = $2
+`
+
+func (q *Queries) ChannelNamed(ctx context.Context, tenantID string, name string) (Channel, error) {
+	row := q.db.QueryRow(ctx, channelNamed, tenantID, name)
+	var i Channel
+	err := row.Scan(
+		&i.ID,
+		&i.SealedSettings,
+		&i.Managed,
+		&i.DeliveredAt,
+		&i.LastFailure,
+		&i.Failures,
+		&i.RetryAt,
+		&i.ClaimedUntil,
+		&i.PublicOnly,
+		&i.TenantID,
+		&i.Name,
+		&i.Enabled,
+		&i.Version,
+		&i.HoldsJson,
+		&i.FreeAt,
+	)
+	return i, err
+}
+
+const channelTenant = `-- name: ChannelTenant :one
+SELECT t.trusted, coalesce((
+    SELECT u.language FROM members m JOIN users u ON u.id = m.user_id
+    WHERE m.tenant_id = t.id AND m.role = 3 AND u.language <> '' ORDER BY m.created_at LIMIT 1
+), '')::text AS language
+FROM tenants t WHERE t.id = $1
+`
+
+type ChannelTenantRow struct {
+	Trusted  bool
+	Language string
+}
+
+// The language is that of the longest-standing owner who has chosen one.
+func (q *Queries) ChannelTenant(ctx context.Context, id string) (ChannelTenantRow, error) {
+	row := q.db.QueryRow(ctx, channelTenant, id)
+	var i ChannelTenantRow
+	err := row.Scan(&i.Trusted, &i.Language)
+	return i, err
+}
+
+const channels = `-- name: Channels :many
+SELECT id, sealed_settings, managed, delivered_at, last_failure, failures, retry_at, claimed_until, public_only, tenant_id, name, enabled, version, holds_json, free_at FROM channels WHERE tenant_id = $1 ORDER BY name
+`
+
+func (q *Queries) Channels(ctx context.Context, tenantID string) ([]Channel, error) {
+	rows, err := q.db.Query(ctx, channels, tenantID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []string
+	var items []Channel
 	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
+		var i Channel
+		if err := rows.Scan(
+			&i.ID,
+			&i.SealedSettings,
+			&i.Managed,
+			&i.DeliveredAt,
+			&i.LastFailure,
+			&i.Failures,
+			&i.RetryAt,
+			&i.ClaimedUntil,
+			&i.PublicOnly,
+			&i.TenantID,
+			&i.Name,
+			&i.Enabled,
+			&i.Version,
+			&i.HoldsJson,
+			&i.FreeAt,
+		); err != nil {
 			return nil, err
 		}
-		items = append(items, id)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -88,12 +201,47 @@ func (q *Queries) ClaimWebhooks(ctx context.Context, seconds float64, maxRows in
 	return items, nil
 }
 
-const deleteAlert = `-- name: DeleteAlert :exec
-DELETE FROM alerts WHERE id = $1
+const claimChannels = `-- name: ClaimChannels :many
+UPDATE channels SET claimed_until = now() + make_interval(secs => $1::float8)
+WHERE id = ANY (ARRAY(
+    SELECT c.id FROM channels c
+    WHERE c.enabled AND c.retry_at <= now() AND c.claimed_until < now() AND EXISTS (SELECT FROM alerts a WHERE a.channel_id = c.id)
+    ORDER BY c.retry_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED
+))
+RETURNING id, tenant_id
 `
 
-func (q *Queries) DeleteAlert(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, deleteAlert, id)
+type ClaimChannelsRow struct {
+	ID       string
+	TenantID string
+}
+
+func (q *Queries) ClaimChannels(ctx context.Context, seconds float64, maxRows int32) ([]ClaimChannelsRow, error) {
+	rows, err := q.db.Query(ctx, claimChannels, seconds, maxRows)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ClaimChannelsRow
+	for rows.Next() {
+		var i ClaimChannelsRow
+		if err := rows.Scan(&i.ID, &i.TenantID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const deleteAlerts = `-- name: DeleteAlerts :exec
+DELETE FROM alerts WHERE channel_id = $1 AND id = ANY ($2::uuid[])
+`
+
+func (q *Queries) DeleteAlerts(ctx context.Context, channelID string, ids []string) error {
+	_, err := q.db.Exec(ctx, deleteAlerts, channelID, ids)
 	return err
 }
 
@@ -109,6 +257,24 @@ func (q *Queries) DeleteAlertsBefore(ctx context.Context, createdAt time.Time) (
 	return result.RowsAffected(), nil
 }
 
+const deleteChannel = `-- name: DeleteChannel :exec
+DELETE FROM channels WHERE id = $1
+`
+
+func (q *Queries) DeleteChannel(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, deleteChannel, id)
+	return err
+}
+
+const deleteChannelAlerts = `-- name: DeleteChannelAlerts :exec
+DELETE FROM alerts WHERE channel_id = $1
+`
+
+func (q *Queries) DeleteChannelAlerts(ctx context.Context, channelID string) error {
+	_, err := q.db.Exec(ctx, deleteChannelAlerts, channelID)
+	return err
+}
+
 const deleteIncidents = `-- name: DeleteIncidents :exec
 DELETE FROM incidents WHERE id = ANY ($1::uuid[])
 `
@@ -118,17 +284,17 @@ func (q *Queries) DeleteIncidents(ctx context.Context, ids []string) error {
 	return err
 }
 
-const deleteWebhook = `-- name: DeleteWebhook :exec
-DELETE FROM webhooks WHERE id = $1
+const forgetDeliveries = `-- name: ForgetDeliveries :exec
+UPDATE channels SET delivered_at = NULL, last_failure = NULL, failures = 0, retry_at = 'epoch' WHERE id = $1
 `
 
-func (q *Queries) DeleteWebhook(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, deleteWebhook, id)
+func (q *Queries) ForgetDeliveries(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, forgetDeliveries, id)
 	return err
 }
 
 const incidents = `-- name: Incidents :many
-SELECT id, tenant_id, subject_id, kind, moment FROM incidents
+SELECT id, tenant_id, subject_id, kind, moment, alerted, well_since FROM incidents
 `
 
 func (q *Queries) Incidents(ctx context.Context) ([]Incident, error) {
@@ -146,6 +312,8 @@ func (q *Queries) Incidents(ctx context.Context) ([]Incident, error) {
 			&i.SubjectID,
 			&i.Kind,
 			&i.Moment,
+			&i.Alerted,
+			&i.WellSince,
 		); err != nil {
 			return nil, err
 		}
@@ -157,22 +325,35 @@ func (q *Queries) Incidents(ctx context.Context) ([]Incident, error) {
 	return items, nil
 }
 
-const noteWebhookFailure = `-- name: NoteWebhookFailure :exec
-UPDATE webhooks SET last_failure = $1, failures = failures + 1, retry_at = now() + make_interval(secs => $2::float8)
-WHERE id = $3
+const noteChannelFailure = `-- name: NoteChannelFailure :exec
+UPDATE channels SET last_failure = $1, failures = failures + 1, retry_at = now() + make_interval(secs => $2::float8)
+WHERE id = $3 AND version = $4
 `
 
-func (q *Queries) NoteWebhookFailure(ctx context.Context, failure []byte, retrySeconds float64, iD string) error {
-	_, err := q.db.Exec(ctx, noteWebhookFailure, failure, retrySeconds, iD)
+type NoteChannelFailureParams struct {
+	Failure      []byte
+	RetrySeconds float64
+	ID           string
+	Version      int64
+}
+
+func (q *Queries) NoteChannelFailure(ctx context.Context, arg NoteChannelFailureParams) error {
+	_, err := q.db.Exec(ctx, noteChannelFailure,
+		arg.Failure,
+		arg.RetrySeconds,
+		arg.ID,
+		arg.Version,
+	)
 	return err
 }
 
-const noteWebhookSuccess = `-- name: NoteWebhookSuccess :exec
-UPDATE webhooks SET delivered_at = now(), last_failure = NULL, failures = 0, retry_at = now() WHERE id = $1
+const noteChannelSuccess = `-- name: NoteChannelSuccess :exec
+UPDATE channels SET delivered_at = now(), last_failure = NULL, failures = 0, retry_at = now() WHERE id = $1 AND version = $2
 `
 
-func (q *Queries) NoteWebhookSuccess(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, noteWebhookSuccess, id)
+// These two say nothing of a channel that has been edited meanwhile.
+func (q *Queries) NoteChannelSuccess(ctx context.Context, iD string, version int64) error {
+	_, err := q.db.Exec(ctx, noteChannelSuccess, iD, version)
 	return err
 }
 
@@ -181,7 +362,7 @@ WITH noted AS (
     UPDATE server_health h SET down_since = now()
     FROM servers s
     WHERE s.id = h.id AND s.listing_id IS NOT NULL AND h.down_since IS NULL AND s.enabled AND NOT s.draft
-      AND s.tenant_id IN (SELECT w.id FROM webhooks w)
+      AND s.tenant_id IN (SELECT t.id FROM alerted_tenants t)
       AND NOT EXISTS (SELECT FROM listing_views l WHERE l.id = s.listing_id)
     RETURNING h.id
 )
@@ -195,64 +376,134 @@ func (q *Queries) NoteWithdrawals(ctx context.Context) error {
 	return err
 }
 
-const oldestAlert = `-- name: OldestAlert :one
-SELECT id, tenant_id, body, created_at FROM alerts WHERE tenant_id = $1 ORDER BY id LIMIT 1
+const oldestAlerts = `-- name: OldestAlerts :many
+SELECT id, body FROM alerts WHERE channel_id = $1 ORDER BY id LIMIT $2
 `
 
-func (q *Queries) OldestAlert(ctx context.Context, tenantID string) (Alert, error) {
-	row := q.db.QueryRow(ctx, oldestAlert, tenantID)
-	var i Alert
-	err := row.Scan(
-		&i.ID,
-		&i.TenantID,
-		&i.Body,
-		&i.CreatedAt,
-	)
-	return i, err
+type OldestAlertsRow struct {
+	ID   string
+	Body []byte
 }
 
-const putWebhook = `-- name: PutWebhook :exec
-INSERT INTO webhooks (id, sealed_target, host, managed, public_only) VALUES ($1, $2, $3, $4, $5)
+func (q *Queries) OldestAlerts(ctx context.Context, channelID string, limit int32) ([]OldestAlertsRow, error) {
+	rows, err := q.db.Query(ctx, oldestAlerts, channelID, limit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []OldestAlertsRow
+	for rows.Next() {
+		var i OldestAlertsRow
+		if err := rows.Scan(&i.ID, &i.Body); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const putChannel = `-- name: PutChannel :exec
+INSERT INTO channels AS c (id, tenant_id, name, sealed_settings, enabled, managed, public_only) VALUES ($1, $2, $3, $4, $5, $6, $7)
 ON CONFLICT (id) DO UPDATE
-SET sealed_target = excluded.sealed_target, host = excluded.host, managed = excluded.managed, public_only = excluded.public_only,
-    delivered_at = NULL, last_failure = NULL, failures = 0, retry_at = 'epoch'
+SET name = excluded.name, sealed_settings = excluded.sealed_settings, holds_json = false, enabled = excluded.enabled,
+    managed = excluded.managed, public_only = excluded.public_only, version = c.version + 1
 `
 
-type PutWebhookParams struct {
-	ID           string
-	SealedTarget []byte
-	Host         string
-	Managed      bool
-	PublicOnly   bool
+type PutChannelParams struct {
+	ID             string
+	TenantID       string
+	Name           string
+	SealedSettings []byte
+	Enabled        bool
+	Managed        bool
+	PublicOnly     bool
 }
 
-func (q *Queries) PutWebhook(ctx context.Context, arg PutWebhookParams) error {
-	_, err := q.db.Exec(ctx, putWebhook,
+func (q *Queries) PutChannel(ctx context.Context, arg PutChannelParams) error {
+	_, err := q.db.Exec(ctx, putChannel,
 		arg.ID,
-		arg.SealedTarget,
-		arg.Host,
+		arg.TenantID,
+		arg.Name,
+		arg.SealedSettings,
+		arg.Enabled,
 		arg.Managed,
 		arg.PublicOnly,
 	)
 	return err
 }
 
-const releaseWebhook = `-- name: ReleaseWebhook :exec
-UPDATE webhooks SET claimed_until = 'epoch' WHERE id = $1
+const releaseChannel = `-- name: ReleaseChannel :exec
+UPDATE channels SET claimed_until = now() + make_interval(secs => $1::float8) WHERE id = $2
 `
 
-func (q *Queries) ReleaseWebhook(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, releaseWebhook, id)
+func (q *Queries) ReleaseChannel(ctx context.Context, afterSeconds float64, iD string) error {
+	_, err := q.db.Exec(ctx, releaseChannel, afterSeconds, iD)
 	return err
 }
 
-const troubledSubjects = `-- name: TroubledSubjects :many
-SELECT tenant_id, subject_id, kind, name, cause, moment, failing, well, withdrawn FROM alert_subjects
-WHERE failing AND moment < now() + make_interval(secs => CASE kind WHEN 'token' THEN $1::float8 ELSE -($2::float8) END)
+const reserveSendTime = `-- name: ReserveSendTime :one
+UPDATE channels SET free_at = greatest(free_at, now()) + make_interval(secs => $1::float8)
+WHERE id = $2 AND free_at <= now() + make_interval(secs => $3::float8)
+RETURNING (extract(epoch FROM free_at - now()) - $1::float8)::float8 AS seconds
 `
 
-func (q *Queries) TroubledSubjects(ctx context.Context, tokenSeconds float64, downSeconds float64) ([]AlertSubject, error) {
-	rows, err := q.db.Query(ctx, troubledSubjects, tokenSeconds, downSeconds)
+// Returns the seconds until the reserved time, and no row if that would be more than max_seconds.
+func (q *Queries) ReserveSendTime(ctx context.Context, gapSeconds float64, iD string, maxSeconds float64) (float64, error) {
+	row := q.db.QueryRow(ctx, reserveSendTime, gapSeconds, iD, maxSeconds)
+	var seconds float64
+	err := row.Scan(&seconds)
+	return seconds, err
+}
+
+const troubledChannels = `-- name: TroubledChannels :many
+SELECT id, sealed_settings, managed, delivered_at, last_failure, failures, retry_at, claimed_until, public_only, tenant_id, name, enabled, version, holds_json, free_at FROM channels WHERE tenant_id = $1 AND enabled AND failures >= $2 ORDER BY name
+`
+
+func (q *Queries) TroubledChannels(ctx context.Context, tenantID string, failures int32) ([]Channel, error) {
+	rows, err := q.db.Query(ctx, troubledChannels, tenantID, failures)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Channel
+	for rows.Next() {
+		var i Channel
+		if err := rows.Scan(
+			&i.ID,
+			&i.SealedSettings,
+			&i.Managed,
+			&i.DeliveredAt,
+			&i.LastFailure,
+			&i.Failures,
+			&i.RetryAt,
+			&i.ClaimedUntil,
+			&i.PublicOnly,
+			&i.TenantID,
+			&i.Name,
+			&i.Enabled,
+			&i.Version,
+			&i.HoldsJson,
+			&i.FreeAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const troubledSubjects = `-- name: TroubledSubjects :many
+SELECT tenant_id, subject_id, kind, name, cause, moment, failing, well, withdrawn, connected_at FROM alert_subjects WHERE failing AND moment IS NOT NULL AND (kind <> 'token' OR moment < $1::timestamptz)
+`
+
+func (q *Queries) TroubledSubjects(ctx context.Context, expiringBefore time.Time) ([]AlertSubject, error) {
+	rows, err := q.db.Query(ctx, troubledSubjects, expiringBefore)
 	if err != nil {
 		return nil, err
 	}
@@ -270,6 +521,7 @@ func (q *Queries) TroubledSubjects(ctx context.Context, tokenSeconds float64, do
 			&i.Failing,
 			&i.Well,
 			&i.Withdrawn,
+			&i.ConnectedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -282,34 +534,17 @@ func (q *Queries) TroubledSubjects(ctx context.Context, tokenSeconds float64, do
 }
 
 const tryLockAlertScan = `-- name: TryLockAlertScan :one
-SELECT pg_try_advisory_xact_lock(hashtext('alert scan'))
+SELECT pg_try_advisory_xact_lock(hashtext('alert scan'))::boolean AS locked, now()::timestamptz AS now
 `
 
-func (q *Queries) TryLockAlertScan(ctx context.Context) (bool, error) {
-	row := q.db.QueryRow(ctx, tryLockAlertScan)
-	var pg_try_advisory_xact_lock bool
-	err := row.Scan(&pg_try_advisory_xact_lock)
-	return pg_try_advisory_xact_lock, err
+type TryLockAlertScanRow struct {
+	Locked bool
+	Now    time.Time
 }
 
-const webhook = `-- name: Webhook :one
-SELECT id, sealed_target, host, managed, delivered_at, last_failure, failures, retry_at, claimed_until, public_only FROM webhooks WHERE id = $1
-`
-
-func (q *Queries) Webhook(ctx context.Context, id string) (Webhook, error) {
-	row := q.db.QueryRow(ctx, webhook, id)
-	var i Webhook
-	err := row.Scan(
-		&i.ID,
-		&i.SealedTarget,
-		&i.Host,
-		&i.Managed,
-		&i.DeliveredAt,
-		&i.LastFailure,
-		&i.Failures,
-		&i.RetryAt,
-		&i.ClaimedUntil,
-		&i.PublicOnly,
-	)
+func (q *Queries) TryLockAlertScan(ctx context.Context) (TryLockAlertScanRow, error) {
+	row := q.db.QueryRow(ctx, tryLockAlertScan)
+	var i TryLockAlertScanRow
+	err := row.Scan(&i.Locked, &i.Now)
 	return i, err
 }

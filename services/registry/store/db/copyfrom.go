@@ -9,40 +9,6 @@ import (
 	"context"
 )
 
-// iteratorForAddAlerts implements pgx.CopyFromSource.
-type iteratorForAddAlerts struct {
-	rows                 []AddAlertsParams
-	skippedFirstNextCall bool
-}
-
-func (r *iteratorForAddAlerts) Next() bool {
-	if len(r.rows) == 0 {
-		return false
-	}
-	if !r.skippedFirstNextCall {
-		r.skippedFirstNextCall = true
-		return true
-	}
-	r.rows = r.rows[1:]
-	return len(r.rows) > 0
-}
-
-func (r iteratorForAddAlerts) Values() ([]interface{}, error) {
-	return []interface{}{
-		r.rows[0].ID,
-		r.rows[0].TenantID,
-		r.rows[0].Body,
-	}, nil
-}
-
-func (r iteratorForAddAlerts) Err() error {
-	return nil
-}
-
-func (q *Queries) AddAlerts(ctx context.Context, arg []AddAlertsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"alerts"}, []string{"id", "tenant_id", "body"}, &iteratorForAddAlerts{rows: arg})
-}
-
 // iteratorForAddIncidents implements pgx.CopyFromSource.
 type iteratorForAddIncidents struct {
 	rows                 []AddIncidentsParams
@@ -68,6 +34,8 @@ func (r iteratorForAddIncidents) Values() ([]interface{}, error) {
 		r.rows[0].SubjectID,
 		r.rows[0].Kind,
 		r.rows[0].Moment,
+		r.rows[0].Alerted,
+		r.rows[0].WellSince,
 	}, nil
 }
 
@@ -76,7 +44,7 @@ func (r iteratorForAddIncidents) Err() error {
 }
 
 func (q *Queries) AddIncidents(ctx context.Context, arg []AddIncidentsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"incidents"}, []string{"id", "tenant_id", "subject_id", "kind", "moment"}, &iteratorForAddIncidents{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"incidents"}, []string{"id", "tenant_id", "subject_id", "kind", "moment", "alerted", "well_since"}, &iteratorForAddIncidents{rows: arg})
 }
 
 // iteratorForAddTools implements pgx.CopyFromSource.

@@ -10,21 +10,26 @@ import (
 
 type Alert struct {
 	ID        string
-	TenantID  string
+	ChannelID string
 	Body      []byte
 	CreatedAt time.Time
 }
 
 type AlertSubject struct {
-	TenantID  string
-	SubjectID string
-	Kind      string
-	Name      string
-	Cause     []byte
-	Moment    *time.Time
-	Failing   bool
-	Well      bool
-	Withdrawn bool
+	TenantID    string
+	SubjectID   string
+	Kind        string
+	Name        string
+	Cause       []byte
+	Moment      *time.Time
+	Failing     bool
+	Well        bool
+	Withdrawn   bool
+	ConnectedAt *time.Time
+}
+
+type AlertedTenant struct {
+	ID string
 }
 
 type Attempt struct {
@@ -113,6 +118,24 @@ type CallRollup struct {
 	MaxMicros   int64
 	Outcome     int32
 	Tool        string
+}
+
+type Channel struct {
+	ID             string
+	SealedSettings []byte
+	Managed        bool
+	DeliveredAt    *time.Time
+	LastFailure    []byte
+	Failures       int32
+	RetryAt        time.Time
+	ClaimedUntil   time.Time
+	PublicOnly     bool
+	TenantID       string
+	Name           string
+	Enabled        bool
+	Version        int64
+	HoldsJson      bool
+	FreeAt         time.Time
 }
 
 type Credential struct {
@@ -234,6 +257,8 @@ type Incident struct {
 	SubjectID string
 	Kind      string
 	Moment    time.Time
+	Alerted   bool
+	WellSince *time.Time
 }
 
 type Keyring struct {
@@ -513,17 +538,4 @@ type UserView struct {
 	EndpointCount  int32
 	ServerCount    int32
 	TenantCount    int32
-}
-
-type Webhook struct {
-	ID           string
-	SealedTarget []byte
-	Host         string
-	Managed      bool
-	DeliveredAt  *time.Time
-	LastFailure  []byte
-	Failures     int32
-	RetryAt      time.Time
-	ClaimedUntil time.Time
-	PublicOnly   bool
 }
