@@ -191,7 +191,7 @@ func channelPage(channel *v1.Channel) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if !channel.GetManaged() {
-			templ_7745c5c3_Err = ui.LinkButton(ui.Link{Href: ui.ChannelPath(channel) + "/delete", Label: tr.T(ctx, "Delete", "删除")}, "bad").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.EditLink(ui.Link{Href: ui.ChannelPath(channel) + "/delete", Label: tr.T(ctx, "Delete", "删除")}, "bad").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
