@@ -103,6 +103,10 @@ func TestEachWayToAddAServer(t *testing.T) {
 	}
 	b.click("Add these")
 	b.see("Healthy", "set_light")
+	b.open("/import")
+	b.fill("Config file", `{"mcpServers": {"pasted": {"url": "http://127.0.0.1:1/mcp"}}}`)
+	b.click("Preview")
+	b.see("differs in: URL", "Nothing is added")
 
 	// This Queqiao dials in to itself, offering the pasted server.
 	b.open("/servers/new/dial-in")

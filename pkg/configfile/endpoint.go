@@ -172,14 +172,9 @@ func (e *endpointEntry) read() {
 	}
 	endpoint.Description = o.get("description").name()
 	endpoint.Profile = choose(o.get("profile"), profiles, "cloud, relay, generic")
-	endpoint.Options = &v1.EndpointOptions{
-		Deadline:        o.get("deadline").duration(),
-		MaxResultBytes:  o.get("maxResultBytes").count(),
-		DisableTickets:  !o.get("tickets").flagOr(true),
-		SearchTools:     o.get("searchTools").flagOr(false),
-		ListBudgetBytes: o.get("listBudgetBytes").count(),
-		RecordPayloads:  o.get("recordPayloads").flagOr(false),
-	}
+	endpoint.Options = &v1.EndpointOptions{DisableTickets: !o.get("tickets").flagOr(true)}
+	o.readFields(endpoint.Options, "disableTickets")
+	o.readFields(endpoint, "url", "name", "description", "enabled", "profile", "options")
 	e.overrides = e.r.readOverrides(o.get("servers"))
 	address, outletOnly := o.get("url"), o.get("outletOnly")
 	o.refuseOthers()

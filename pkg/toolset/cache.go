@@ -50,36 +50,42 @@ func (c *Cache) Get(route *clusterv1.Route, catalogs Catalogs) *Set {
 	})
 }
 
-// setKey covers all that build reads, and nothing that is particular to one endpoint.
+// setKey covers all that build may read. It names the settings that change no tool, rather than
+// those that do, so a new setting can cost memory but never gives an endpoint another's tools.
 func setKey(route *clusterv1.Route, catalogs Catalogs) [sha256.Size]byte {
-	options := route.GetOptions()
-	key := []byte{byte(protowire.EncodeBool(options.GetSearchTools())), byte(protowire.EncodeBool(options.GetDisableTickets()))}
+	options := proto.CloneOf(route.GetOptions())
+	if options != nil {
+		options.Deadline, options.MaxResultBytes, options.ListBudgetBytes, options.RecordPayloads = nil, 0, 0, false
+	}
+	key := appendMessage(nil, options)
 	for _, b := range route.GetBindings() {
 		catalog := catalogs(b.GetServerId())
 		if catalog == nil {
 			continue
 		}
-		// Marshalling fails only on invalid UTF-8, which a message that was received cannot hold.
-		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(essentials(b))
-		key = binary.AppendVarint(protowire.AppendBytes(key, encoded), catalog.GetRevision())
+		key = binary.AppendVarint(appendMessage(key, essentials(b)), catalog.GetRevision())
 	}
 	return sha256.Sum256(key)
 }
 
+func appendMessage(key []byte, m proto.Message) []byte {
+	// Marshalling fails only on invalid UTF-8, which a message that was received cannot hold.
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(m)
+	return protowire.AppendBytes(key, encoded)
+}
+
 // essentials leaves out of a binding what changes no tool, such as the plain names that it keeps for unticked ones.
 func essentials(b *v1.Binding) *v1.Binding {
-	kept := &v1.Binding{
-		ServerId: b.GetServerId(), AllTools: b.GetAllTools(), Tools: b.GetTools(),
-		ExcludedTools: b.GetExcludedTools(), Resources: b.GetResources(), Shapes: b.GetShapes(), Confirm: b.Confirm,
-		Naming: &v1.Naming{ContestedBelow: b.GetNaming().GetContestedBelow()},
-	}
+	kept := proto.CloneOf(b)
+	kept.Id, kept.EndpointId, kept.Version = "", "", 0
+	kept.Naming = &v1.Naming{ContestedBelow: b.GetNaming().GetContestedBelow()}
 	for _, run := range b.GetNaming().GetRuns() {
 		if run.GetStep() != stepPlain {
 			kept.Naming.Runs = append(kept.Naming.Runs, run)
 		}
 	}
-	if len(b.GetShapes()) > 0 {
-		kept.FirstNewTool = b.GetFirstNewTool()
+	if len(b.GetShapes()) == 0 {
+		kept.FirstNewTool = 0
 	}
 	return kept
 }

@@ -142,11 +142,28 @@ func (n Names) Add(server *Server, binding *v1.Binding) {
 // Its tools keep their names unless next renames them, and those that it newly takes get free ones.
 // If next asks anew for a name that is in use, clash says whose it is, and the tool gets another.
 func (n Names) Give(server *Server, was, next *v1.Binding) (naming *v1.Naming, clash error) {
+	return n.give(server, was, next, false)
+}
+
+// GiveBack returns the naming of a binding that was removed and returns. A tool whose name has been taken since gets another.
+func (n Names) GiveBack(server *Server, binding *v1.Binding) *v1.Naming {
+	naming, _ := n.give(server, binding, binding, true) // it asks for no name anew
+	return naming
+}
+
+func (n Names) give(server *Server, was, next *v1.Binding, returning bool) (naming *v1.Naming, clash error) {
 	g := giver{
 		others: n, server: server, next: next, taken: takes(next),
 		styles: map[string]style{}, own: map[string]string{}, due: map[string]bool{},
 	}
 	g.keep(was)
+	for name, tool := range g.own {
+		if _, held := n[name]; held && returning {
+			delete(g.own, name)
+			delete(g.styles, tool)
+			g.due[tool] = true
+		}
+	}
 	clash = g.rename(was)
 	// Tools whose own name fits go before any that must make one up.
 	for _, tool := range server.Tools {

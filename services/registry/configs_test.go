@@ -69,7 +69,7 @@ func TestApplyConfigFollowsTheFile(t *testing.T) {
 	same(t, "versions", versions(t, r), before)
 
 	edited := applyFile(t, operator, `{"mcpEndpoint": [{"name": "kitchen", "url": %q}], "mcpServers": {"a": {"url": "https://a.test", "disabledTools": ["x"]}}}`, agentURL(1, "new"))
-	same(t, "edit", summary(edited), "kitchen updated, agent-2 removed, a updated, b removed")
+	same(t, "edit", summary(edited), "kitchen updated, agent-2 removed, b removed, a updated")
 	route := watchRoutes(t, r).routes[endpoint]
 	same(t, "URL of the renamed endpoint", route.GetUrl(), agentURL(1, "new"))
 	same(t, "its bindings", route.GetBindings(), []*v1.Binding{
@@ -104,22 +104,50 @@ func TestImportOnlyAdds(t *testing.T) {
 	paste := func(text string, dryRun bool) result[*v1.ConfigReport] {
 		return try(ann.ImportConfig(t.Context(), &v1.ImportConfigRequest{Source: &v1.ImportConfigRequest_Text{Text: text}, DryRun: dryRun}))
 	}
-	const want = "agent-1 skipped config_agent_taken, agent-2 created, agent-3 skipped endpoint_quota, new created, taken skipped config_name_taken"
+	const want = "agent-1 skipped config_agent_taken, agent-2 created, agent-3 skipped endpoint_quota, new created, taken skipped config_differs, taken → agent-2 created"
 	before := versions(t, r)
 	same(t, "dry run", summary(paste(text, true).ok(t)), want)
 	same(t, "versions", versions(t, r), before)
 	same(t, "import", summary(paste(text, false).ok(t)), want)
 
 	binding := try(ann.ListBindings(t.Context(), &v1.ListBindingsRequest{})).ok(t).GetBindings()[0]
+	wantAgain := strings.ReplaceAll(strings.TrimSuffix(want, ", taken → agent-2 created"), "created", "unchanged")
 	binding.Enabled = new(false)
 	try(ann.UpdateBinding(t.Context(), &v1.UpdateBindingRequest{Binding: binding})).ok(t)
 	before = versions(t, r)
-	same(t, "again", summary(paste(text, false).ok(t)), strings.ReplaceAll(want, "created", "unchanged"))
+	same(t, "again", summary(paste(text, false).ok(t)), wantAgain)
 	same(t, "versions", versions(t, r), before)
 
 	if got := summary(paste(`{"mcpServers": {"v": {"url": "https://v.test/${PATH}"}}}`, false).ok(t)); !strings.HasPrefix(got, "v skipped") {
 		t.Errorf("pasted text read a variable: %s", got)
 	}
+}
+
+func TestImportingAnEditedFile(t *testing.T) {
+	t.Parallel()
+	ann, ctx := registrytest.Start(t).AddTenant(t, "ann@example.com"), t.Context()
+	paste := func(endpoints, name, url, child string) *v1.ConfigReport {
+		text := fmt.Sprintf(`{"endpoints": {%s}, "mcpServers": {%q: {"url": %q, "tools": {"read": {"pin": {"child": %q}}}}}}`, endpoints, name, url, child)
+		return try(ann.ImportConfig(ctx, &v1.ImportConfigRequest{Source: &v1.ImportConfigRequest_Text{Text: text}})).ok(t)
+	}
+	at := func(name string, agent int) string { return fmt.Sprintf(`%q: {"url": %q}`, name, agentURL(agent, "s")) }
+	const url = "https://a.test"
+	serverID := paste(at("toy", 1), "a", url, "c1").GetEntries()[1].GetId()
+
+	pin := paste(at("toy", 1), "a", url, "c2")
+	same(t, "another pin", summary(pin), "toy unchanged, a skipped config_differs")
+	if said := pin.GetEntries()[1].GetCause().GetMessage(); !strings.Contains(said, "read.pinned.child") || strings.Contains(said, "c2") {
+		t.Errorf("it says %q", said)
+	}
+	own := fmt.Sprintf(`"toy": {"url": %q, "servers": {"a": {"tools": {"read": {"pin": {"child": "c3"}}}}}}`, agentURL(1, "s"))
+	same(t, "an endpoint's own pin", summary(paste(own, "a", url, "c1")), "toy unchanged, a unchanged, a → toy skipped config_differs")
+	same(t, "another agent", summary(paste(at("toy", 2), "a", url, "c1")), "toy skipped config_differs, a unchanged")
+	same(t, "other names", summary(paste(at("bear", 1), "b", url, "c1")), "bear unchanged, b unchanged")
+	same(t, "a new endpoint", summary(paste(at("doll", 3), "a", "https://moved.test", "c1")), "doll created, a skipped config_differs, a → doll created")
+
+	same(t, "endpoints", names(try(ann.ListEndpoints(ctx, &v1.ListEndpointsRequest{})).ok(t).GetEndpoints()), "toy doll")
+	same(t, "servers", names(try(ann.ListServers(ctx, &v1.ListServersRequest{})).ok(t).GetServers()), "a")
+	same(t, "bindings", len(try(ann.ListBindings(ctx, &v1.ListBindingsRequest{ServerId: serverID})).ok(t).GetBindings()), 2)
 }
 
 func TestAnImportSaysWhatTheFileStillManages(t *testing.T) {

@@ -205,3 +205,22 @@ func TestTheOverviewExpectsOnlyDialledEndpointsToConnect(t *testing.T) {
 	overview := try(operator.GetOverview(t.Context(), &v1.GetOverviewRequest{})).ok(t)
 	same(t, "all, and dialled", []int32{overview.GetEndpointCount(), overview.GetDialledCount()}, []int32{3, 1})
 }
+
+func TestEditsOfEndpointsAndBindingsReadTrulyInTheAuditLog(t *testing.T) {
+	t.Parallel()
+	operator, ctx := registrytest.Start(t).Operator(t), t.Context()
+	id := addEndpoint(t, operator, "kitchen", agentURL(1, "s")).GetId()
+	binding := bindPinned(t, operator, id, addServer(t, operator, remote("a")).GetId(), "old key")
+	edit := &v1.Endpoint{Id: id, Name: "hall", Url: agentURL(1, "new"), Options: &v1.EndpointOptions{SearchTools: true}}
+	try(operator.UpdateEndpoint(ctx, &v1.UpdateEndpointRequest{Endpoint: edit})).ok(t)
+	binding.Enabled, binding.Shapes = new(false), pinning("new key")
+	try(operator.UpdateBinding(ctx, &v1.UpdateBindingRequest{Binding: binding})).ok(t)
+
+	var got []string
+	for _, event := range try(v1.NewUserServiceClient(operator.Conn).ListAuditEvents(ctx, &v1.ListAuditEventsRequest{PageSize: 2})).ok(t).GetEvents() {
+		for _, change := range event.GetChanges() {
+			got = append(got, change.GetField()[strings.LastIndex(change.GetField(), ".")+1:]+":"+change.GetFrom()+">"+change.GetTo())
+		}
+	}
+	same(t, "changes", strings.Join(got, " "), "enabled:true>false z:>replaced name:kitchen>hall url:>replaced search_tools:false>true")
+}

@@ -74,8 +74,7 @@ func TestASwitchThatMatchesNoToolIsSaid(t *testing.T) {
 	}
 
 	again := paste(t, ann, `"disabledTools": ["unlock"]`)
-	same(t, "a second import", summary(again), "house unchanged")
-	same(t, "its notice", again.GetNotices()[0].GetCause().GetCode(), "config_switches_kept")
+	same(t, "a second import", summary(again), "house skipped config_differs")
 
 	fixed := &v1.Server{Id: id, ToolDefaults: &v1.ToolDefaults{ExcludedTools: []string{"unlock"}}}
 	try(ann.UpdateServer(ctx, &v1.UpdateServerRequest{Server: fixed})).ok(t)

@@ -60,7 +60,7 @@ func TestAColleagueSharesTheTenantUnderTheirOwnName(t *testing.T) {
 	r := registrytest.Start(t)
 	ann, stranger := addUser(t, r, "ann@example.com", false), addUser(t, r, "stranger@example.com", false)
 	bob := ann.addColleague(t, r, "bob@example.com", editorRole)
-	same(t, "tenants, with the operator's", countRows(t, r, "tenants"), 3)
+	same(t, "tenants, with the operator's", countRows(t, r, "tenant_views"), 3)
 	same(t, "an email that only an owner typed is unverified", bob.user.GetEmailUnverified(), true)
 
 	key := bob.newKey(t, &v1.CreateKeyRequest{Name: "laptop"})

@@ -62,6 +62,8 @@ func TestDatabasesOfReleasesOpen(t *testing.T) {
 			operator, gateway := r.Operator(t), watchRoutes(t, r)
 			binding := try(operator.ListBindings(ctx, &v1.ListBindingsRequest{Search: "kitchen"})).ok(t).GetBindings()[0]
 			same(t, "URL", gateway.routes[binding.GetEndpointId()].GetUrl(), agentURL(1, "s"))
+			kitchen := try(operator.GetEndpoint(ctx, &v1.GetEndpointRequest{Id: binding.GetEndpointId()})).ok(t)
+			same(t, "settings", []any{kitchen.GetName(), kitchen.GetEnabled()}, []any{"kitchen", true})
 			same(t, "tools", gateway.catalogs[binding.GetServerId()].GetTools(), []*v1.Tool{tool("read", "Does read")})
 			same(t, "credentials", specOf(t, r, binding.GetServerId()).ok(t).GetServer().GetAuth(), bearer("ann's token"))
 			same(t, "pins", gateway.routes[binding.GetEndpointId()].GetBindings()[0].GetShapes(), pinning("pinned key"))

@@ -27,12 +27,13 @@ func (s *Service) wireCore() error {
 
 	caller := &endpoint.Caller{Store: st, Invoker: invoker}
 	serverAPI := &server.Service{Store: st, Discovery: scheduler, PublicURL: s.cfg.PublicURL, Call: caller.CallTool}
+	configs := &importer.Service{Store: st}
 	v1.RegisterEndpointServiceServer(s.grpc, &endpoint.Service{Store: st})
 	v1.RegisterServerServiceServer(s.grpc, serverAPI)
 	v1.RegisterTemplateServiceServer(s.grpc, serverAPI)
 	v1.RegisterDialInServiceServer(s.grpc, serverAPI)
 	v1.RegisterBindingServiceServer(s.grpc, &binding.Service{Store: st})
-	v1.RegisterConfigServiceServer(s.grpc, &importer.Service{Store: st})
+	v1.RegisterConfigServiceServer(s.grpc, configs)
 	v1.RegisterVerdureServiceServer(s.grpc, &importer.VerdureService{Store: st, Accounts: s.accounts, Issuer: s.cfg.Accounts.OIDC.Issuer})
 	v1.RegisterMarketServiceServer(s.grpc, serverAPI)
 	v1.RegisterStateServiceServer(s.grpc, &watch.StateService{Store: st, Feed: s.feed})
@@ -45,6 +46,7 @@ func (s *Service) wireCore() error {
 	lookout := &endpoint.Lookout{Store: st, Bus: b, Log: log, Patience: cmp.Or(s.cfg.GatewayPatience, 20*time.Second)}
 	s.repeat("look for gateways", lookout.Patience/10, lookout.Look)
 	s.repeat("delete abandoned drafts", time.Minute, scheduler.SweepDrafts)
+	s.repeat("delete old trash", time.Hour, configs.SweepTrash)
 	s.loops = append(s.loops,
 		s.feed.Run,
 		scheduler.Run,

@@ -27,11 +27,30 @@ type naming struct {
 	otherNames bool
 }
 
-// give names the tools of a binding that changes from was to next, and sets next.Naming.
-func give(inUse toolset.Names, server *toolset.Server, was, next *v1.Binding) (_ naming, clash error) {
-	next.Naming, clash = inUse.Give(server, was, next)
-	encoded, _ := store.Encode(next.Naming) // fails only on invalid UTF-8, and a prefix is ASCII
-	return naming{encoded, toolset.HasOtherNames(next)}, clash
+// A change is what happens to the bindings whose names are planned.
+type change struct {
+	// next is their new settings. With nil, each keeps its own.
+	next *v1.Binding
+	// everyRival is for when they have renames other than those of next.
+	everyRival bool
+	// restored bindings have held no names for a while.
+	restored bool
+}
+
+// give names the tools of a binding, which is nil if it is new.
+func (c change) give(inUse toolset.Names, server *toolset.Server, was *v1.Binding) (_ naming, clash error) {
+	next := proto.CloneOf(cmp.Or(c.next, was))
+	if c.restored {
+		next.Naming = inUse.GiveBack(server, was)
+	} else {
+		next.Naming, clash = inUse.Give(server, was, next)
+	}
+	return namingOf(next), clash
+}
+
+func namingOf(b *v1.Binding) naming {
+	encoded, _ := store.Encode(b.GetNaming()) // fails only on invalid UTF-8, and a prefix is ASCII
+	return naming{encoded, toolset.HasOtherNames(b)}
 }
 
 // decode returns a binding, without the values of its pins, from its row's columns.
@@ -46,13 +65,12 @@ func decode(serverID string, enabled bool, shown, encodedNaming []byte) (*v1.Bin
 	return binding, err
 }
 
-// plan returns, by endpoint, the naming of a server's binding once it has the settings of next
-// or, if that is nil, keeps its own. Endpoints whose bindings are alike are worked out once.
-// everyRival is for when bindings have renames other than those of next.
-func plan(ctx context.Context, tx *store.Store, server *toolset.Server, endpointIDs []string, next *v1.Binding, everyRival bool) (map[string]naming, error) {
-	candidates := server.Candidates(slices.Collect(maps.Values(toolset.Renames(next))))
+// plan returns, by endpoint, the naming of a server's binding after a change.
+// Endpoints whose bindings are alike are worked out once.
+func plan(ctx context.Context, tx *store.Store, server *toolset.Server, endpointIDs []string, c change) (map[string]naming, error) {
+	candidates := server.Candidates(slices.Collect(maps.Values(toolset.Renames(c.next))))
 	rows, err := tx.RivalBindings(ctx, db.RivalBindingsParams{
-		ServerID: server.ID, EndpointIds: endpointIDs, Candidates: candidates, EveryServer: everyRival,
+		ServerID: server.ID, EndpointIds: endpointIDs, Candidates: candidates, EveryServer: c.everyRival,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("load the names in use: %w", err)
@@ -90,10 +108,10 @@ func plan(ctx context.Context, tx *store.Store, server *toolset.Server, endpoint
 					inUse.Add(rival, bound[i])
 				}
 			}
-			if was == nil && next == nil { // likewise
+			if was == nil && c.next == nil { // likewise
 				continue
 			}
-			if alike[string(key)], err = give(inUse, server, was, proto.CloneOf(cmp.Or(next, was))); err != nil {
+			if alike[string(key)], err = c.give(inUse, server, was); err != nil {
 				return nil, err
 			}
 		}
@@ -145,15 +163,23 @@ func NameNewTools(ctx context.Context, tx *store.Store, tenantID, serverID strin
 	}
 	// A binding with no naming holds the plain names of all that it takes, also of tools that were away.
 	rows, err := tx.ServerNamings(ctx, serverID, contested)
-	if err != nil || len(rows) == 0 {
+	if err != nil {
 		return err
+	}
+	return nameAgain(ctx, tx, server, rows, false)
+}
+
+// nameAgain plans the names of bindings whose settings stay, and stores those that differ.
+func nameAgain(ctx context.Context, tx *store.Store, server *toolset.Server, rows []db.ServerNamingsRow, restored bool) error {
+	if len(rows) == 0 {
+		return nil
 	}
 	endpointIDs := make([]string, len(rows))
 	for i, row := range rows {
 		endpointIDs[i] = row.EndpointID
 	}
 	renamed := slices.ContainsFunc(rows, func(row db.ServerNamingsRow) bool { return row.OtherNames })
-	planned, err := plan(ctx, tx, server, endpointIDs, nil, renamed)
+	planned, err := plan(ctx, tx, server, endpointIDs, change{everyRival: renamed, restored: restored})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
 )
@@ -52,7 +53,7 @@ func keepsPins(ctx context.Context, tx *store.Store, next *v1.Binding, endpointI
 		return err
 	}
 	for _, row := range rows {
-		stored, err := Open(tx, row.ID, nil, row.SealedSettings)
+		stored, err := resource.Open[v1.Binding](tx.Box, row.ID, row.SealedSettings)
 		if err != nil {
 			return err
 		}

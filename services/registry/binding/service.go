@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/audit"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -173,24 +173,23 @@ func update(ctx context.Context, tx *store.Store, row db.BindingView, req *v1.Up
 	if err := resource.Editable(row.Managed, row.Version, req.GetBinding().GetVersion()); err != nil {
 		return err
 	}
-	was, err := show(ctx, tx, row)
+	stored, err := Stored(tx, row.ID, row.Enabled, row.ShownSettings, row.SealedSettings)
 	if err != nil {
 		return err
 	}
-	edited := proto.CloneOf(was)
-	if err := resource.ApplyMask(edited, req.GetBinding(), req.GetUpdateMask()); err != nil {
+	was := stored.decode()
+	edited, err := resource.Update(was, req.GetBinding(), req.GetUpdateMask(), nil)
+	if err != nil {
 		return err
 	}
 	if cmp.Or(edited.GetEndpointId(), row.EndpointID) != row.EndpointID || cmp.Or(edited.GetServerId(), row.ServerID) != row.ServerID {
 		return cannotMove.New()
 	}
 	next, err := Check(edited)
-	if err != nil {
+	if err != nil || next == stored {
 		return err
 	}
-	if stored, err := Stored(tx, row.ID, row.Enabled, row.ShownSettings, row.SealedSettings); err != nil || next == stored {
-		return err
-	}
+	audit.Annotate(ctx, audit.Note{Changes: stored.Diff(next)})
 	if err := checkPins(ctx, tx, row.ServerID, was, edited); err != nil {
 		return err
 	}
@@ -222,10 +221,12 @@ func show(ctx context.Context, st *store.Store, row db.BindingView) (*v1.Binding
 	if access.From(ctx).ReadOnly {
 		row.SealedSettings = nil
 	}
-	b, err := Open(st, row.ID, row.ShownSettings, row.SealedSettings)
-	b = cmp.Or(b, &v1.Binding{})
+	b, err := resource.Join[v1.Binding](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
+	if err != nil {
+		return nil, err
+	}
 	b.Id, b.EndpointId, b.ServerId, b.Enabled = row.ID, row.EndpointID, row.ServerID, new(row.Enabled)
 	b.Version, b.Managed, b.EndpointName, b.ServerName = row.Version, row.Managed, row.EndpointName, row.ServerName
 	b.FirstNewTool, b.CreateTime, b.UpdateTime = row.FirstNewTool, timestamppb.New(row.CreatedAt), timestamppb.New(row.UpdatedAt)
-	return b, err
+	return b, nil
 }

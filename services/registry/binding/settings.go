@@ -2,7 +2,6 @@ package binding
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -28,30 +27,34 @@ func Check(given *v1.Binding) (Settings, error) {
 	if given == nil {
 		return Settings{}, resource.Missing(nil, "binding")
 	}
-	chosen := &v1.Binding{
-		AllTools: given.GetAllTools(), Resources: given.GetResources(), Shapes: given.GetShapes(), Confirm: given.Confirm,
-		Tools: withoutRepeats(given.GetTools()), ExcludedTools: withoutRepeats(given.GetExcludedTools()),
-	}
-	whole, wholeErr := store.Encode(chosen)
-	shown, shownErr := store.Encode(withoutPinnedValues(chosen))
-	if errors.Join(wholeErr, shownErr) != nil {
+	chosen := resource.Clean(given)
+	chosen.EndpointId, chosen.ServerId, chosen.Enabled = "", "", nil // they have columns of their own
+	chosen.Tools, chosen.ExcludedTools = withoutRepeats(chosen.Tools), withoutRepeats(chosen.ExcludedTools)
+	shown, whole, err := resource.Split(chosen)
+	if err != nil {
 		return Settings{}, resource.BadCharacter(nil, "binding")
 	}
-	settings := Settings{enabled: *resource.Enabled(given.Enabled), shown: string(shown)}
-	if string(whole) != settings.shown {
-		settings.secret = string(whole)
-	}
-	return settings, cmp.Or(resource.Size(nil, "binding", len(whole), maxSettingsBytes), toolset.CheckShapes(given.GetShapes()))
+	return Settings{*resource.Enabled(given.Enabled), string(shown), string(whole)}, cmp.Or(
+		resource.Size(nil, "binding", proto.Size(chosen), maxSettingsBytes),
+		resource.Validate(chosen),
+		toolset.CheckShapes(chosen.GetShapes()),
+	)
 }
 
-func withoutPinnedValues(binding *v1.Binding) *v1.Binding {
-	binding = proto.CloneOf(binding)
-	for _, shape := range binding.GetShapes() {
-		for argument := range shape.GetPinned() {
-			shape.Pinned[argument] = ""
-		}
-	}
-	return binding
+// Diff returns how next differs from s.
+func (s Settings) Diff(next Settings) []*v1.Change { return resource.Diff(s.decode(), next.decode()) }
+
+// WithPauseOf returns s, enabled or paused as other is.
+func (s Settings) WithPauseOf(other Settings) Settings {
+	s.enabled = other.enabled
+	return s
+}
+
+func (s Settings) decode() *v1.Binding {
+	b := &v1.Binding{}
+	_ = proto.Unmarshal([]byte(cmp.Or(s.secret, s.shown)), b) // Check encoded it
+	b.Enabled = &s.enabled
+	return b
 }
 
 func withoutRepeats(names []string) []string {
@@ -69,17 +72,4 @@ func (s Settings) seal(st *store.Store, id string) []byte { return st.Box.Seal(i
 func Stored(st *store.Store, id string, enabled bool, shown, sealed []byte) (Settings, error) {
 	secret, err := st.Box.Open(id, sealed)
 	return Settings{enabled, string(shown), string(secret)}, err
-}
-
-// Open returns what a row's columns hold, or nil for a binding that offers nothing.
-// Without sealed, pinned arguments have empty values.
-func Open(st *store.Store, id string, shown, sealed []byte) (*v1.Binding, error) {
-	if sealed == nil {
-		return store.Decode[v1.Binding](shown)
-	}
-	whole, err := st.Box.Open(id, sealed)
-	if err != nil {
-		return nil, err
-	}
-	return store.Decode[v1.Binding](whole)
 }

@@ -135,7 +135,8 @@ func oldNamings(servers map[string]oldServer, rows []db.OldBindingsRow) ([]namin
 	}
 	given := make([]naming, len(rows))
 	for i, row := range rows {
-		given[i], _ = give(inUse, servers[row.ServerID].Server, offering[i], whole[i])
+		whole[i].Naming, _ = inUse.Give(servers[row.ServerID].Server, offering[i], whole[i])
+		given[i] = namingOf(whole[i])
 		inUse.Add(servers[row.ServerID].Server, whole[i])
 	}
 	return given, nil

@@ -113,7 +113,7 @@ func put(ctx context.Context, tx *store.Store, tenantID, serverID string, endpoi
 	}
 	var planned map[string]naming
 	if len(server.Tools) > 0 || toolset.HasOtherNames(next) {
-		if planned, err = plan(ctx, tx, server, endpointIDs, next, false); err != nil {
+		if planned, err = plan(ctx, tx, server, endpointIDs, change{next: next}); err != nil {
 			return nil, err
 		}
 	}
@@ -139,6 +139,26 @@ func put(ctx context.Context, tx *store.Store, tenantID, serverID string, endpoi
 		return sealAll(ctx, tx, ids, settings)
 	})
 	return rows, err
+}
+
+// Restore takes out of the trash those of a server's bindings whose endpoints are not in it.
+// Their tools get the names that they had, unless another tool has taken one since.
+func Restore(ctx context.Context, tx *store.Store, tenantID, serverID string) error {
+	known, err := knownServer(ctx, tx, tenantID, serverID)
+	if err != nil {
+		return err
+	}
+	return tx.WithinBudget(ctx, tenantID, func(tx *store.Store) error {
+		restored, err := tx.RestoreBindings(ctx, serverID)
+		if err != nil {
+			return err
+		}
+		rows := make([]db.ServerNamingsRow, len(restored))
+		for i, row := range restored {
+			rows[i] = db.ServerNamingsRow(row)
+		}
+		return nameAgain(ctx, tx, known, rows, true)
+	})
 }
 
 func sealAll(ctx context.Context, tx *store.Store, bindingIDs []string, settings Settings) error {

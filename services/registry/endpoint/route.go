@@ -11,7 +11,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
-	"queqiao/services/registry/binding"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/server/tools"
 	"queqiao/services/registry/store"
@@ -54,12 +54,12 @@ func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) (
 	built := make([]*clusterv1.Route, len(rows))
 	byID := make(map[string]*clusterv1.Route, len(rows))
 	for i, row := range rows {
-		options, err := store.Decode[v1.EndpointOptions](row.Options)
+		settings, err := store.Decode[v1.Endpoint](row.ShownSettings)
 		if err != nil {
 			return nil, err
 		}
 		built[i] = &clusterv1.Route{
-			EndpointId: row.ID, TenantId: row.TenantID, Profile: v1.Profile(row.PeerProfile), Options: options,
+			EndpointId: row.ID, TenantId: row.TenantID, Profile: v1.Profile(row.PeerProfile), Options: settings.GetOptions(),
 			Trusted: row.Trusted, DialEpoch: row.DialEpoch, CallsPerMinute: row.CallsPerMinute,
 		}
 		byID[row.ID] = built[i]
@@ -73,17 +73,18 @@ func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) (
 		if readOnly {
 			row.SealedSettings = nil
 		}
-		b, err := binding.Open(st, row.ID, row.ShownSettings, row.SealedSettings)
+		if len(row.ShownSettings) == 0 { // it offers nothing
+			continue
+		}
+		b, err := resource.Join[v1.Binding](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
 		if err != nil {
 			return nil, err
 		}
-		if b != nil { // else it offers nothing
-			b.ServerId, b.FirstNewTool = row.ServerID, row.FirstNewTool
-			if b.Naming, err = store.Decode[v1.Naming](row.Naming); err != nil {
-				return nil, err
-			}
-			byID[row.EndpointID].Bindings = append(byID[row.EndpointID].Bindings, b)
+		b.ServerId, b.FirstNewTool = row.ServerID, row.FirstNewTool
+		if b.Naming, err = store.Decode[v1.Naming](row.Naming); err != nil {
+			return nil, err
 		}
+		byID[row.EndpointID].Bindings = append(byID[row.EndpointID].Bindings, b)
 	}
 	return built, nil
 }

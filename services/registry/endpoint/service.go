@@ -1,17 +1,15 @@
 package endpoint
 
 import (
-	"cmp"
 	"context"
-	"strings"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/audit"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -59,7 +57,7 @@ func (s *Service) ListEndpoints(ctx context.Context, req *v1.ListEndpointsReques
 	if err != nil {
 		return nil, err
 	}
-	shown, err := Show(rows)
+	shown, err := Show(ctx, s.Store, rows)
 	return &v1.ListEndpointsResponse{Endpoints: shown, NextPageToken: next}, err
 }
 
@@ -87,19 +85,15 @@ func update(ctx context.Context, tx *store.Store, row db.Endpoint, req *v1.Updat
 	if err != nil {
 		return err
 	}
-	kept, err := resource.Without(stored, req.GetClear())
+	edited, err := resource.Update(stored, req.GetEndpoint(), req.GetUpdateMask(), req.GetClear())
 	if err != nil {
 		return err
 	}
-	edited := proto.CloneOf(kept)
-	if err := resource.ApplyMask(edited, req.GetEndpoint(), req.GetUpdateMask()); err != nil {
-		return err
-	}
-	edited.Url = cmp.Or(strings.TrimSpace(edited.GetUrl()), kept.GetUrl())
 	next, err := Check(edited)
 	if err != nil {
 		return err
 	}
+	audit.Annotate(ctx, audit.Note{Changes: resource.Diff(stored, next.endpoint)})
 	batch := Batch{Tx: tx, TenantID: row.TenantID}
 	if _, err := batch.Update(row.ID, stored, next); err != nil {
 		return err

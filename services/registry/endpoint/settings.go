@@ -74,9 +74,10 @@ func Stored(st *store.Store, row db.Endpoint) (*v1.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	options, err := store.Decode[v1.EndpointOptions](row.Options)
-	return &v1.Endpoint{
-		Name: row.Name, Description: row.Description, Url: string(url),
-		Enabled: new(row.Enabled), Profile: v1.Profile(row.Profile), Options: options,
-	}, err
+	stored, err := resource.Join[v1.Endpoint](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
+	if err != nil {
+		return nil, err
+	}
+	stored.Url = string(url)
+	return stored, nil
 }

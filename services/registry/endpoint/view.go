@@ -2,11 +2,12 @@ package endpoint
 
 import (
 	"context"
-	"errors"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/access"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -20,42 +21,49 @@ func Get(ctx context.Context, st *store.Store, tenantID, id string) (*v1.Endpoin
 	if len(rows) == 0 {
 		return nil, store.NotFound.New()
 	}
-	return show(rows[0])
+	return show(ctx, st, rows[0])
 }
 
 // Show returns endpoints as their owner sees them.
-func Show(rows []db.EndpointView) ([]*v1.Endpoint, error) {
+func Show(ctx context.Context, st *store.Store, rows []db.EndpointView) ([]*v1.Endpoint, error) {
 	shown := make([]*v1.Endpoint, len(rows))
 	for i, row := range rows {
 		var err error
-		if shown[i], err = show(row); err != nil {
+		if shown[i], err = show(ctx, st, row); err != nil {
 			return nil, err
 		}
 	}
 	return shown, nil
 }
 
-func show(row db.EndpointView) (*v1.Endpoint, error) {
+func show(ctx context.Context, st *store.Store, row db.EndpointView) (*v1.Endpoint, error) {
+	if access.From(ctx).ReadOnly {
+		row.SealedSettings = nil
+	}
+	e, err := resource.Join[v1.Endpoint](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
+	if err != nil {
+		return nil, err
+	}
+	if row.SealedSettings != nil {
+		e = resource.Redact(e)
+	}
 	status := &v1.EndpointStatus{
 		State:                v1.EndpointState(row.State),
 		LastConnectedTime:    store.Timestamp(row.ConnectedAt),
 		LastDisconnectedTime: store.Timestamp(row.DisconnectedAt),
 		LastListTime:         store.Timestamp(row.ListedAt),
 	}
-	var causeErr error
 	if row.Enabled && status.State != v1.EndpointState_ENDPOINT_STATE_OUTLET_ONLY {
-		status.Cause, causeErr = store.Decode[v1.Cause](row.Cause)
 		status.NextRetryTime, status.ToolCount = store.Timestamp(row.NextRetryAt), row.ToolCount
+		if status.Cause, err = store.Decode[v1.Cause](row.Cause); err != nil {
+			return nil, err
+		}
 	}
-	options, optionsErr := store.Decode[v1.EndpointOptions](row.Options)
-	return &v1.Endpoint{
-		Id: row.ID, Name: row.Name, Description: row.Description, Enabled: new(row.Enabled),
-		Profile: v1.Profile(row.Profile), Options: options, Version: row.Version, Managed: row.Managed,
-		Peer: &v1.EndpointPeer{
-			Host: row.Host, Profile: v1.Profile(row.PeerProfile), AgentId: row.AgentID,
-			TokenExpireTime: store.Timestamp(row.TokenExpiresAt), DuplicateEndpointId: row.DuplicateID,
-		},
-		Status: status, BindingCount: row.BindingCount,
-		CreateTime: timestamppb.New(row.CreatedAt), UpdateTime: timestamppb.New(row.UpdatedAt),
-	}, errors.Join(causeErr, optionsErr)
+	e.Id, e.Version, e.Managed, e.Status, e.BindingCount = row.ID, row.Version, row.Managed, status, row.BindingCount
+	e.CreateTime, e.UpdateTime = timestamppb.New(row.CreatedAt), timestamppb.New(row.UpdatedAt)
+	e.Peer = &v1.EndpointPeer{
+		Host: row.Host, Profile: v1.Profile(row.PeerProfile), AgentId: row.AgentID,
+		TokenExpireTime: store.Timestamp(row.TokenExpiresAt), DuplicateEndpointId: row.DuplicateID,
+	}
+	return e, nil
 }

@@ -14,6 +14,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -29,11 +30,11 @@ var OverQuota = &cause.Kind{
 type Batch struct {
 	Tx       *store.Store
 	TenantID string
-	// Managed marks new endpoints as the config file's.
+	// Managed marks new and restored endpoints as the config file's.
 	Managed bool
 
-	puts    []db.PutEndpointsParams
-	redials []string
+	puts              []db.PutEndpointsParams
+	redials, restored []string
 	// moved are the endpoints that are new or lead to another host, and renewed those with any other new URL.
 	moved, renewed []string
 }
@@ -62,6 +63,13 @@ func (b *Batch) Update(id string, stored *v1.Endpoint, next Settings) (bool, err
 	return true, b.put(id, next)
 }
 
+// Restore is Update for an endpoint in the trash, which it takes out.
+func (b *Batch) Restore(id string, stored *v1.Endpoint, next Settings) error {
+	b.restored, b.redials = append(b.restored, id), append(b.redials, id)
+	_, err := b.Update(id, stored, next)
+	return err
+}
+
 func hostAndPort(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil {
@@ -71,16 +79,15 @@ func hostAndPort(address string) string {
 }
 
 func (b *Batch) put(id string, settings Settings) error {
-	endpoint, address := settings.endpoint, settings.address
-	options, err := store.Encode(endpoint.GetOptions())
+	endpoint, address := proto.CloneOf(settings.endpoint), settings.address
+	endpoint.Url = "" // it has a column of its own, so that a route opens no other secret
+	shown, whole, err := resource.Split(endpoint)
 	row := db.PutEndpointsParams{
-		ID: id, TenantID: b.TenantID, Managed: b.Managed,
-		Name: endpoint.GetName(), Description: endpoint.GetDescription(),
-		FoldedName: store.Fold(endpoint.GetName()),
+		ID: id, TenantID: b.TenantID, Managed: b.Managed, ShownSettings: shown, SealedSettings: b.Tx.Box.Seal(id, whole),
+		Name: endpoint.GetName(), Enabled: endpoint.GetEnabled(), FoldedName: store.Fold(endpoint.GetName()),
 		FoldedText: store.Fold(endpoint.GetName(), endpoint.GetDescription(), address.AgentID),
-		Enabled:    endpoint.GetEnabled(), Profile: int32(endpoint.GetProfile()), Options: options,
-		SealedURL: b.Tx.Box.Seal(id, []byte(address.URL)),
-		Host:      address.Host, AgentID: address.AgentID, PeerKey: settings.PeerKey(b.Tx),
+		SealedURL:  b.Tx.Box.Seal(id, []byte(address.URL)),
+		Host:       address.Host, AgentID: address.AgentID, PeerKey: settings.PeerKey(b.Tx),
 		PeerProfile: int32(cmp.Or(address.Profile, v1.Profile_PROFILE_GENERIC)),
 	}
 	if !address.TokenExpiry.IsZero() {
@@ -92,6 +99,11 @@ func (b *Batch) put(id string, settings Settings) error {
 
 // Send makes the writes.
 func (b *Batch) Send(ctx context.Context) error {
+	if len(b.restored) > 0 {
+		if err := b.Tx.RestoreEndpoints(ctx, b.Managed, b.restored); err != nil {
+			return fmt.Errorf("restore endpoints: %w", err)
+		}
+	}
 	if len(b.puts) > 0 {
 		if err := b.Tx.PutEndpoints(ctx, b.puts).Close(); err != nil {
 			return fmt.Errorf("store endpoints: %w", err)

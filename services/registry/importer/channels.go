@@ -25,7 +25,7 @@ func (l *loader) loadChannels(ctx context.Context) error {
 		webhook = alerts.FromWebhook(l.config.GetWebhook())
 		channels = append([]*v1.Channel{webhook}, channels...)
 	}
-	if len(channels) == 0 && !l.managed {
+	if len(channels) == 0 && !l.Managed {
 		return nil
 	}
 	if err := resource.Size(nil, "channels", len(channels), maxChannelEntries); err != nil {
@@ -51,7 +51,7 @@ func (l *loader) loadChannels(ctx context.Context) error {
 		switch {
 		case seen[name]:
 			err = l.skip(kind, name, repeatedName.New())
-		case existing >= 0 && !l.managed && channel != webhook: // an import only adds, but it does set the webhook
+		case existing >= 0 && !l.Managed && channel != webhook: // an import only adds, but it does set the webhook
 			l.report(kind, name, stored[existing].ID, unchanged)
 		default:
 			err = l.loadChannel(ctx, kind, channel)
@@ -65,7 +65,7 @@ func (l *loader) loadChannels(ctx context.Context) error {
 }
 
 func (l *loader) loadChannel(ctx context.Context, kind string, channel *v1.Channel) error {
-	id, action, err := alerts.Load(ctx, l.tx, l.tenantID, channel, l.managed)
+	id, action, err := alerts.Load(ctx, l.tx, l.tenantID, channel, l.Managed)
 	if err != nil {
 		return l.skip(kind, channel.GetName(), err)
 	}
@@ -78,7 +78,7 @@ func (l *loader) removeChannels(ctx context.Context, stored []db.Channel, wanted
 	brokenChannels, brokenWebhook := l.skippedEntries(channelKind), l.skippedEntries(webhookKind)
 	for _, row := range stored {
 		named := slices.ContainsFunc(wanted, func(channel *v1.Channel) bool { return channel.GetName() == row.Name })
-		if !l.managed || !row.Managed || named || brokenChannels[row.Name] != nil || brokenWebhook[row.Name] != nil {
+		if !l.Managed || !row.Managed || named || brokenChannels[row.Name] != nil || brokenWebhook[row.Name] != nil {
 			continue
 		}
 		if err := l.tx.DeleteChannel(ctx, row.ID); err != nil {

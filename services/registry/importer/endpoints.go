@@ -2,10 +2,13 @@ package importer
 
 import (
 	"context"
-	"slices"
+	"math"
 
 	"queqiao/pkg/cause"
+	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/endpoint"
+	"queqiao/services/registry/resource"
+	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
 
@@ -22,185 +25,171 @@ var (
 	}
 )
 
-// usableEndpoints returns the endpoints that pass their checks, and reports the others.
-func (l *loader) usableEndpoints() ([]endpoint.Settings, error) {
-	var usable []endpoint.Settings
+type (
+	// An endpointEntry has passed its checks.
+	endpointEntry struct {
+		endpoint.Settings
+		given *v1.Endpoint
+	}
+	storedEndpoint = candidate[db.Endpoint]
+)
+
+// loadEndpoints stores the configuration's endpoints, and notes them as the targets of its servers.
+func (l *loader) loadEndpoints(ctx context.Context) error {
+	room, err := endpoint.Room(ctx, l.tx, l.tenantID) // its lock keeps new bindings off what is being removed
+	if err != nil {
+		return err
+	}
+	if l.Managed {
+		room = math.MaxInt
+	}
+	entries, keys, err := l.usableEndpoints()
+	if err != nil {
+		return err
+	}
+	rows, err := l.storedEndpoints(ctx)
+	if err != nil {
+		return err
+	}
+	matches := match(keys, rows)
+	byAgent := map[string]*storedEndpoint{}
+	for _, c := range rows {
+		if !l.Update && !c.trashed && c.source != "" {
+			byAgent[c.source] = c
+		}
+	}
+
+	batch := &endpoint.Batch{Tx: l.tx, TenantID: l.tenantID, Managed: l.Managed}
+	added := map[string]string{} // ids, by URL
+	for i, entry := range entries {
+		switch c, twin := matches[i], byAgent[keys[i].source]; {
+		case c != nil && !c.trashed:
+			err = l.loadStoredEndpoint(batch, entry, c)
+		case twin != nil: // another entry has its row
+			err = l.loadStoredEndpoint(batch, entry, twin)
+		case !l.Update && entry.URL() != "" && added[entry.URL()] != "":
+			l.report(endpointKind, entry.Name(), added[entry.URL()], unchanged)
+		case room <= 0:
+			err = l.skip(endpointKind, entry.Name(), endpoint.OverQuota.New())
+		default:
+			room--
+			added[entry.URL()], err = l.addEndpoint(batch, entry, c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := l.pruneEndpoints(ctx, rows); err != nil {
+		return err
+	}
+	return batch.Send(ctx)
+}
+
+// usableEndpoints returns the entries that pass their checks, and reports the others.
+func (l *loader) usableEndpoints() (entries []endpointEntry, keys []key, err error) {
 	named := map[string]bool{}
 	for _, given := range l.config.GetEndpoints() {
 		settings, err := endpoint.Check(given)
-		if err == nil && l.managed && named[settings.Name()] {
+		if err == nil && named[settings.Name()] {
 			err = repeatedName.New()
 		}
 		if err == nil {
 			named[settings.Name()] = true
-			usable = append(usable, settings)
+			entries, keys = append(entries, endpointEntry{settings, given}), append(keys, key{settings.Name(), settings.PeerKey(l.tx)})
 		} else if err := l.skip(endpointKind, given.GetName(), err); err != nil {
-			return nil, err
-		}
-	}
-	return usable, nil
-}
-
-// applyEndpoints makes the managed endpoints equal to the file's.
-func (l *loader) applyEndpoints(ctx context.Context) error {
-	wanted, err := l.usableEndpoints()
-	if err != nil {
-		return err
-	}
-	rows, err := l.tx.EndpointRows(ctx, l.tenantID)
-	if err != nil {
-		return err
-	}
-	rows = slices.DeleteFunc(rows, func(row db.Endpoint) bool { return !row.Managed })
-	matches, left := l.match(wanted, rows)
-
-	batch := endpoint.Batch{Tx: l.tx, TenantID: l.tenantID, Managed: true}
-	for i, settings := range wanted {
-		if matches[i] == nil {
-			err = l.createEndpoint(&batch, settings)
-		} else {
-			err = l.updateEndpoint(&batch, *matches[i], settings)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := l.removeEndpoints(ctx, left, rows); err != nil {
-		return err
-	}
-	return batch.Send(ctx)
-}
-
-// match finds each wanted endpoint's row by name, or else by agent, so that a renamed one keeps
-// its id, socket and history. It also returns the rows that the file does not mention.
-func (l *loader) match(wanted []endpoint.Settings, rows []db.Endpoint) (matches []*db.Endpoint, left []db.Endpoint) {
-	unclaimed := map[string]*db.Endpoint{}
-	for i := range rows {
-		unclaimed[rows[i].Name] = &rows[i]
-	}
-	matches = make([]*db.Endpoint, len(wanted))
-	for i, settings := range wanted {
-		matches[i] = unclaimed[settings.Name()]
-		delete(unclaimed, settings.Name())
-	}
-	for name := range l.skippedEntries(endpointKind) {
-		delete(unclaimed, name)
-	}
-	byPeer := map[string]*db.Endpoint{}
-	for _, row := range unclaimed {
-		byPeer[row.PeerKey] = row
-	}
-	delete(byPeer, "")
-	for i, settings := range wanted {
-		if matches[i] != nil {
-			continue
-		}
-		if row := byPeer[settings.PeerKey(l.tx)]; row != nil {
-			matches[i] = row
-			delete(byPeer, row.PeerKey)
-			delete(unclaimed, row.Name)
-		}
-	}
-	return matches, slices.DeleteFunc(slices.Clone(rows), func(row db.Endpoint) bool { return unclaimed[row.Name] == nil })
-}
-
-func (l *loader) createEndpoint(batch *endpoint.Batch, settings endpoint.Settings) error {
-	id, err := batch.Create(settings)
-	l.targets = append(l.targets, l.report(endpointKind, settings.Name(), id, created))
-	return err
-}
-
-func (l *loader) updateEndpoint(batch *endpoint.Batch, row db.Endpoint, settings endpoint.Settings) error {
-	stored, err := endpoint.Stored(l.tx, row)
-	if err != nil {
-		return err
-	}
-	changed, err := batch.Update(row.ID, stored, settings)
-	l.targets = append(l.targets, l.report(endpointKind, settings.Name(), row.ID, changedIf(changed)))
-	return err
-}
-
-// removeEndpoints deletes what left the file. An endpoint with no name of its own is named after
-// its URL, so a broken URL hides which one it was: while such entries could account for all that
-// left, nothing is deleted.
-func (l *loader) removeEndpoints(ctx context.Context, left, all []db.Endpoint) error {
-	if len(left) == 0 {
-		return nil
-	}
-	unidentified := l.skippedEntries(endpointKind)
-	for _, row := range all {
-		delete(unidentified, row.Name)
-	}
-	var ids []string
-	for _, row := range left {
-		if len(left) <= len(unidentified) {
-			l.report(endpointKind, row.Name, row.ID, skipped).Cause = keptInDoubt.New().Cause
-		} else {
-			l.report(endpointKind, row.Name, row.ID, removed)
-			ids = append(ids, row.ID)
-		}
-	}
-	return l.tx.DeleteEndpoints(ctx, l.tenantID, ids)
-}
-
-// importEndpoints adds the endpoints that the tenant lacks, as far as its quota goes.
-func (l *loader) importEndpoints(ctx context.Context) error {
-	wanted, err := l.usableEndpoints()
-	if err != nil {
-		return err
-	}
-	room, err := endpoint.Room(ctx, l.tx, l.tenantID)
-	if err != nil {
-		return err
-	}
-	same, agents, err := l.storedEndpoints(ctx)
-	if err != nil {
-		return err
-	}
-	batch := endpoint.Batch{Tx: l.tx, TenantID: l.tenantID}
-	for _, settings := range wanted {
-		identity := endpointIdentity(settings.Name(), settings.URL())
-		if id := same[identity]; id != "" {
-			l.targets = append(l.targets, l.report(endpointKind, settings.Name(), id, unchanged))
-		} else if other, taken := agents[settings.PeerKey(l.tx)]; taken {
-			err = l.skip(endpointKind, settings.Name(), agentTaken.New(other))
-		} else if room <= 0 {
-			err = l.skip(endpointKind, settings.Name(), endpoint.OverQuota.New())
-		} else {
-			room--
-			err = l.createEndpoint(&batch, settings)
-			same[identity] = l.targets[len(l.targets)-1].GetId()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return batch.Send(ctx)
-}
-
-// storedEndpoints returns the tenant's endpoint ids by identity, and their names by peer key.
-func (l *loader) storedEndpoints(ctx context.Context) (ids, names map[string]string, err error) {
-	rows, err := l.tx.EndpointRows(ctx, l.tenantID)
-	if err != nil {
-		return nil, nil, err
-	}
-	ids, names = map[string]string{}, map[string]string{}
-	for _, row := range rows {
-		stored, err := endpoint.Stored(l.tx, row)
-		if err != nil {
 			return nil, nil, err
 		}
-		ids[endpointIdentity(row.Name, stored.GetUrl())], names[row.PeerKey] = row.ID, row.Name
-		l.fromFile[row.ID] = row.Managed
 	}
-	delete(names, "")
-	return ids, names, nil
+	return entries, keys, nil
 }
 
-// endpointIdentity is equal for an imported endpoint and the stored one that it repeats.
-func endpointIdentity(name, url string) string {
-	if url == "" {
-		return "outlet " + name
+func (l *loader) storedEndpoints(ctx context.Context) (all []*storedEndpoint, err error) {
+	rows, err := l.tx.EndpointRows(ctx, l.tenantID)
+	if err != nil {
+		return nil, err
 	}
-	return url
+	trash, err := l.tx.TrashedEndpoints(ctx, l.tenantID)
+	broken := l.skippedEntries(endpointKind)
+	for _, row := range append(rows, trash...) {
+		if trashed := row.RemovedFrom != nil; l.sees(ctx, row.Managed, trashed) {
+			all = append(all, &storedEndpoint{key: key{row.Name, row.PeerKey}, row: row, trashed: trashed, reserved: broken[row.Name] != nil})
+		}
+	}
+	return all, err
+}
+
+// addEndpoint creates an endpoint, or takes its row out of the trash, and returns its id.
+func (l *loader) addEndpoint(batch *endpoint.Batch, entry endpointEntry, trashed *storedEndpoint) (id string, err error) {
+	report := l.report(endpointKind, entry.Name(), "", created)
+	l.targets = append(l.targets, report)
+	if trashed == nil {
+		report.Id, err = batch.Create(entry.Settings)
+		return report.Id, err
+	}
+	stored, err := endpoint.Stored(l.tx, trashed.row)
+	if err != nil {
+		return "", err
+	}
+	report.Id, report.Cause, l.endpointsRestored = trashed.row.ID, restored.New().Cause, true
+	return report.Id, batch.Restore(report.Id, stored, entry.Settings)
+}
+
+func (l *loader) loadStoredEndpoint(batch *endpoint.Batch, entry endpointEntry, c *storedEndpoint) error {
+	row := c.row
+	stored, err := endpoint.Stored(l.tx, row)
+	switch {
+	case err != nil:
+		return err
+	case l.mayChange(row.Managed):
+		changed, err := batch.Update(row.ID, stored, entry.Settings)
+		l.targets = append(l.targets, l.report(endpointKind, entry.Name(), row.ID, changedIf(changed)))
+		return err
+	case stored.GetUrl() != entry.URL() && c.source == entry.PeerKey(l.tx):
+		return l.skip(endpointKind, entry.Name(), agentTaken.New(row.Name))
+	}
+	// Only what the entry sets counts. Its name does not, since most files give none and one is made up.
+	wanted, err := resource.Update(stored, entry.given, nil, nil)
+	if err != nil {
+		return err
+	}
+	wanted.Name, wanted.Url = stored.GetName(), entry.URL()
+	report := l.keep(endpointKind, entry.Name(), row.ID, row.Name, row.Managed, resource.Diff(stored, wanted))
+	if stored.GetUrl() == entry.URL() {
+		l.targets = append(l.targets, report)
+	} else {
+		report.Id = "" // it is another agent, which must not get this one's servers
+	}
+	return nil
+}
+
+// pruneEndpoints moves to the trash what no entry claims. An endpoint with no name of its own is named
+// after its URL, so a broken URL hides which one it was: while such entries could account for all that
+// left, nothing is removed.
+func (l *loader) pruneEndpoints(ctx context.Context, rows []*storedEndpoint) error {
+	unidentified := l.skippedEntries(endpointKind)
+	var left []*storedEndpoint
+	for _, c := range rows {
+		if !c.trashed {
+			delete(unidentified, c.name)
+		}
+		if l.Prune && l.mayChange(c.row.Managed) && c.left() {
+			left = append(left, c)
+		}
+	}
+	var ids []string
+	for _, c := range left {
+		if len(left) <= len(unidentified) {
+			l.report(endpointKind, c.name, c.row.ID, skipped).Cause = keptInDoubt.New().Cause
+		} else {
+			l.report(endpointKind, c.name, c.row.ID, removed)
+			ids = append(ids, c.row.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	if err := l.tx.TrashBindings(ctx, ids, nil); err != nil {
+		return err
+	}
+	return l.tx.TrashEndpoints(ctx, store.TrashTenant, ids)
 }

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/access"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 )
@@ -25,6 +26,7 @@ const (
 const (
 	endpointKind = "endpoint"
 	serverKind   = "server"
+	bindingKind  = "binding"
 )
 
 const (
@@ -46,61 +48,127 @@ var (
 		EN:   `The config file manages this entry. To edit it here, start serve once with the file {"mcpServers": {}}, and import again.`,
 		ZH:   `此条目由配置文件管理。如需在这里编辑，请先用内容为 {"mcpServers": {}} 的配置文件启动一次 serve，再重新导入。`,
 	}
+	differs = &cause.Kind{
+		Code: "config_differs",
+		EN:   "You already have %q, which differs in: %s. An import changes nothing that you have, so edit it there.",
+		ZH:   "你已有 %q，但以下设置不同：%s。导入不会改动已有的内容，请直接修改它。",
+	}
+	restored = &cause.Kind{
+		Code: "config_restored",
+		EN:   "It had been removed, and is back with its bindings, keys and history.",
+		ZH:   "此条目曾被移除，现已连同绑定、密钥和历史记录一起恢复。",
+	}
 )
 
-// A loader writes one configuration to one tenant, in one transaction.
-type loader struct {
-	tx       *store.Store
-	tenantID string
-	// managed makes the tenant's managed rows equal to config. Without it, rows are only added.
-	managed bool
-	config  *v1.Config
-
-	entries, notices []*v1.ConfigEntry
-	// targets are the endpoints that each server is bound to.
-	targets []*v1.ConfigEntry
-	// fromFile holds, during an import, the ids of the rows that the config file manages.
-	fromFile map[string]bool
-	// rows counts what has been added.
-	rows   int
-	growth store.Growth
+// Options say how a configuration is loaded. With none, it only adds what a tenant lacks, as an import does.
+type Options struct {
+	// Managed is for serve's file, whose rows the API cannot edit. It sees no other rows, and has no quota.
+	Managed bool
+	// Update gives a stored row its entry's settings. Without it, an entry that differs is skipped.
+	Update bool
+	// Prune moves to the trash the rows that no entry names, if Update may change them.
+	Prune bool
+	// DryRun reports what would happen, and stores nothing.
+	DryRun bool
 }
 
-func (l *loader) load(ctx context.Context) (*v1.ConfigReport, error) {
+// Load writes config to a tenant in one transaction, within the tenant's quota and trust.
+// An entry that cannot be used is reported as skipped, and the others load.
+func Load(ctx context.Context, st *store.Store, tenantID string, config *v1.Config, options Options) (*v1.ConfigReport, error) {
+	return transact(ctx, st, options.DryRun, func(tx *store.Store) (*v1.ConfigReport, error) {
+		l := &loader{Options: options, tx: tx, tenantID: tenantID, config: config}
+		err := l.load(ctx)
+		return &v1.ConfigReport{Entries: l.entries, Notices: config.GetNotices()}, err
+	})
+}
+
+var errDryRun = errors.New("rolled back after a dry run")
+
+// transact runs load in a transaction. After a dry run it rolls that back, and drops the report's ids.
+func transact(ctx context.Context, st *store.Store, dryRun bool, load func(tx *store.Store) (*v1.ConfigReport, error)) (report *v1.ConfigReport, err error) {
+	err = st.Tx(ctx, func(tx *store.Store) (err error) {
+		if report, err = load(tx); err != nil || !dryRun {
+			return err
+		}
+		for _, entry := range report.GetEntries() {
+			entry.Id = ""
+		}
+		return errDryRun
+	})
+	if err != nil && !errors.Is(err, errDryRun) {
+		return nil, err
+	}
+	return report, nil
+}
+
+// A loader is one attempt at Load's transaction.
+type loader struct {
+	Options
+	reporter
+	tx       *store.Store
+	tenantID string
+	config   *v1.Config
+
+	// targets are the endpoints that each server is bound to.
+	targets []*v1.ConfigEntry
+	// endpointsRestored is set once an endpoint has left the trash.
+	endpointsRestored bool
+	growth            store.Growth
+}
+
+func (l *loader) load(ctx context.Context) error {
 	endpoints, servers := len(l.config.GetEndpoints()), len(l.config.GetServers())
 	if err := cmp.Or(
 		resource.Size(nil, "endpoints", endpoints, maxEndpoints),
 		resource.Size(nil, "servers", servers, maxServers),
 		resource.Size(nil, "endpoints × servers", endpoints*servers, maxBindings),
 	); err != nil {
-		return nil, err
+		return err
 	}
 	if err := l.tx.LockConfig(ctx, l.tenantID); err != nil {
-		return nil, err
+		return err
 	}
 	if err := l.tx.LockTenantServers(ctx, l.tenantID); err != nil {
-		return nil, err
+		return err
 	}
 	for _, entry := range l.config.GetSkipped() {
 		l.entries = append(l.entries, proto.CloneOf(entry))
 	}
-	loadEndpoints := l.importEndpoints
-	if l.managed {
-		loadEndpoints = l.applyEndpoints
+	for _, step := range []func(context.Context) error{l.loadEndpoints, l.keepPlansFit, l.loadServers, l.loadChannels} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
-	if err := loadEndpoints(ctx); err != nil {
-		return nil, err
+	return nil
+}
+
+// sees reports whether an entry may stand for a row. What the operator took out of the file,
+// a member who is no admin does not bring back.
+func (l *loader) sees(ctx context.Context, managed, trashed bool) bool {
+	if managed {
+		return !trashed || !access.From(ctx).PublicOnly
 	}
-	if err := l.keepPlansFit(ctx); err != nil {
-		return nil, err
+	return !l.Managed
+}
+
+// mayChange reports whether a row that is in use takes its entry's settings.
+func (l *loader) mayChange(managed bool) bool { return l.Update && managed == l.Managed }
+
+// keep reports an entry whose stored row stays as it is, although it may differ from the entry.
+func (l *loader) keep(kind, name, id, storedName string, managed bool, changes []*v1.Change) *v1.ConfigEntry {
+	entry := l.report(kind, name, id, unchanged)
+	if len(changes) > 0 {
+		const shown = 5 // keeps it to a sentence
+		var en, zh []string
+		for _, change := range changes[:min(len(changes), shown)] {
+			en, zh = append(en, change.GetLabel()), append(zh, change.GetLabelZh())
+		}
+		labels := cause.Wrap(&v1.Cause{Message: strings.Join(en, ", "), MessageZh: strings.Join(zh, "、")})
+		entry.Action, entry.Cause = skipped, differs.New(storedName, labels).Cause
+	} else if managed {
+		entry.Cause = staysManaged.New().Cause
 	}
-	if err := l.loadServers(ctx); err != nil {
-		return nil, err
-	}
-	if err := l.loadChannels(ctx); err != nil {
-		return nil, err
-	}
-	return &v1.ConfigReport{Entries: l.entries, Notices: slices.Concat(l.config.GetNotices(), l.notices)}, nil
+	return entry
 }
 
 func (l *loader) keepPlansFit(ctx context.Context) error {
@@ -114,25 +182,29 @@ func (l *loader) keepPlansFit(ctx context.Context) error {
 	return l.tx.RefreshStatistics(ctx)
 }
 
-func (l *loader) report(kind, name, id string, action v1.ConfigAction) *v1.ConfigEntry {
+// A reporter gathers what became of each entry.
+type reporter struct {
+	entries []*v1.ConfigEntry
+	// rows counts what has been added.
+	rows int
+}
+
+func (r *reporter) report(kind, name, id string, action v1.ConfigAction) *v1.ConfigEntry {
 	entry := &v1.ConfigEntry{Kind: kind, Name: name, Id: id, Action: action}
-	l.entries = append(l.entries, entry)
-	if l.fromFile[id] {
-		entry.Cause = staysManaged.New().Cause
-	}
+	r.entries = append(r.entries, entry)
 	if action == created {
-		l.rows++
+		r.rows++
 	}
 	return entry
 }
 
 // skip reports an entry that err, a cause, refuses. Any other error is returned, and ends the load.
-func (l *loader) skip(kind, name string, err error) error {
+func (r *reporter) skip(kind, name string, err error) error {
 	refusal, ok := errors.AsType[*cause.Error](err)
 	if !ok {
 		return err
 	}
-	l.report(kind, name, "", skipped).Cause = refusal.Cause
+	r.report(kind, name, "", skipped).Cause = refusal.Cause
 	return nil
 }
 

@@ -1,44 +1,66 @@
 package importer
 
 import (
-	"cmp"
 	"context"
+	"crypto/sha256"
 
 	"google.golang.org/protobuf/proto"
 
-	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/access"
 	"queqiao/services/registry/binding"
+	"queqiao/services/registry/resource"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
 
-var (
-	nameTaken = &cause.Kind{
-		Code: "config_name_taken",
-		EN:   "You already have a server of this name, with other settings. Rename one of them, or edit the one you have.",
-		ZH:   "你已有一个同名但设置不同的服务。请重命名其中一个，或直接修改已有的服务。",
+type (
+	// A serverEntry has passed its checks.
+	serverEntry struct {
+		key
+		settings server.Settings
+		given    *v1.ConfigServer
 	}
-	ownSwitchesKept = &cause.Kind{
-		Code: "config_switches_kept",
-		EN:   "The server that you have keeps its own tool settings. Those in this file apply only to the bindings that it adds.",
-		ZH:   "已有的服务保留它自己的工具设置，此文件中的工具设置只用于本次新增的绑定。",
-	}
+	storedServer = candidate[db.Server]
 )
 
-// loadServers stores each server with its bindings. A file also removes those that left it.
+// loadServers stores each server with its bindings. Those that leave go first and old bindings return next,
+// so that a new server gets the tool names that are free, and only those.
 func (l *loader) loadServers(ctx context.Context) error {
-	rows, err := l.tx.ServerRows(ctx, l.tenantID)
+	entries, keys, err := l.usableServers()
 	if err != nil {
 		return err
 	}
-	stored := map[string]*db.Server{}
-	for i, row := range rows {
-		if row.Managed || !l.managed {
-			stored[row.Name] = &rows[i]
+	rows, err := l.storedServers(ctx)
+	if err != nil {
+		return err
+	}
+	matches := match(keys, rows)
+	if err := l.pruneServers(ctx, rows); err != nil {
+		return err
+	}
+	if err := l.restoreBindings(ctx); err != nil {
+		return err
+	}
+	for i, entry := range entries {
+		// A savepoint, so that all of an entry is stored or none.
+		reported := len(l.entries)
+		if err := l.tx.Tx(ctx, func(tx *store.Store) error { return l.loadServer(ctx, tx, entry, matches[i]) }); err != nil {
+			l.entries = l.entries[:reported]
+			if err := l.skip(serverKind, entry.name, err); err != nil {
+				return err
+			}
+		}
+		if err := l.keepPlansFit(ctx); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// usableServers returns the entries that pass their checks, and reports the others.
+func (l *loader) usableServers() (entries []serverEntry, keys []key, err error) {
 	named := map[string]bool{}
 	for _, given := range l.config.GetServers() {
 		settings, err := server.Check(withToolDefaults(given))
@@ -46,31 +68,17 @@ func (l *loader) loadServers(ctx context.Context) error {
 			err = repeatedName.New()
 		}
 		if err == nil {
-			named[settings.Name()] = true
-			err = l.loadServer(ctx, given, settings, stored[settings.Name()])
-		}
-		if err := l.skip(serverKind, given.GetServer().GetName(), err); err != nil {
-			return err
-		}
-		if err := l.keepPlansFit(ctx); err != nil {
-			return err
-		}
-	}
-	if !l.managed {
-		return nil
-	}
-	var left []string
-	kept := l.skippedEntries(serverKind)
-	for _, row := range rows {
-		if row.Managed && !named[row.Name] && kept[row.Name] == nil {
-			l.report(serverKind, row.Name, row.ID, removed)
-			left = append(left, row.ID)
+			var digest []byte
+			if token := given.GetDialInToken(); token != "" {
+				digest = access.Digest(token)
+			}
+			k := serverKey(settings.Proto(), digest)
+			named[k.name], entries, keys = true, append(entries, serverEntry{k, settings, given}), append(keys, k)
+		} else if err := l.skip(serverKind, given.GetServer().GetName(), err); err != nil {
+			return nil, nil, err
 		}
 	}
-	if len(left) == 0 {
-		return nil
-	}
-	return l.tx.DeleteServers(ctx, l.tenantID, left)
+	return entries, keys, nil
 }
 
 // withToolDefaults returns an entry's server with its binding's settings, for bindings that are made later.
@@ -91,90 +99,127 @@ func withToolDefaults(given *v1.ConfigServer) *v1.Server {
 	return server
 }
 
-// loadServer stores all of an entry or, when it returns a cause, none of it.
-func (l *loader) loadServer(ctx context.Context, given *v1.ConfigServer, settings server.Settings, row *db.Server) error {
-	return l.tx.Tx(ctx, func(tx *store.Store) error {
-		id, action, err := l.putServer(ctx, tx, given, settings, row)
-		if err != nil {
-			return err
+// serverKey takes two servers for the same only if they are reached alike, credentials included,
+// since another account at the same address must not inherit bindings. A dial-in server has only its token.
+func serverKey(s *v1.Server, tokenDigest []byte) key {
+	if s.GetKind() == v1.ServerKind_SERVER_KIND_DIAL_IN {
+		return key{s.GetName(), string(tokenDigest)}
+	}
+	source := proto.CloneOf(s)
+	source.Name, source.Description, source.Enabled, source.ToolDefaults, source.Confirm, source.Timeout = "", "", nil, nil, nil, nil
+	encoded, _ := store.Encode(source) // fails only on invalid UTF-8, which the server's own storing refuses
+	digest := sha256.Sum256(encoded)
+	return key{s.GetName(), string(digest[:])}
+}
+
+func (l *loader) storedServers(ctx context.Context) (all []*storedServer, err error) {
+	rows, err := l.tx.ServerRows(ctx, l.tenantID)
+	if err != nil {
+		return nil, err
+	}
+	trash, err := l.tx.TrashedServers(ctx, l.tenantID)
+	if err != nil {
+		return nil, err
+	}
+	broken := l.skippedEntries(serverKind)
+	for _, row := range append(rows, trash...) {
+		trashed := row.RemovedFrom != nil
+		if !l.sees(ctx, row.Managed, trashed) {
+			continue
 		}
-		rebound, err := l.bind(ctx, tx, id, given)
+		stored, err := server.Stored(l.tx, row)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		newToken := false
-		if settings.DialsIn() && (l.managed || action == created) {
-			if newToken, err = server.SetDialInToken(ctx, tx, id, given.GetDialInToken()); err != nil {
-				return err
+		var token db.DialInToken
+		if stored.GetKind() == v1.ServerKind_SERVER_KIND_DIAL_IN {
+			if token, err = l.tx.DialInToken(ctx, row.ID); err != nil && !store.IsMissing(err) {
+				return nil, err
 			}
 		}
-		if action == unchanged {
-			action = changedIf(rebound || newToken)
+		all = append(all, &storedServer{key: serverKey(stored, token.Digest), row: row, trashed: trashed, reserved: broken[row.Name] != nil})
+	}
+	return all, nil
+}
+
+// mayChangeServer leaves subscriptions alone, since no entry can describe one.
+func (l *loader) mayChangeServer(row db.Server) bool {
+	return l.mayChange(row.Managed) && row.ListingID == nil
+}
+
+func (l *loader) pruneServers(ctx context.Context, rows []*storedServer) error {
+	var ids []string
+	for _, c := range rows {
+		if l.Prune && l.mayChangeServer(c.row) && c.left() {
+			l.report(serverKind, c.name, c.row.ID, removed)
+			ids = append(ids, c.row.ID)
 		}
-		l.report(serverKind, settings.Name(), id, action)
+	}
+	if len(ids) == 0 {
 		return nil
-	})
+	}
+	if err := l.tx.TrashBindings(ctx, nil, ids); err != nil {
+		return err
+	}
+	return l.tx.TrashServers(ctx, store.TrashTenant, ids)
 }
 
-func (l *loader) putServer(ctx context.Context, tx *store.Store, given *v1.ConfigServer, settings server.Settings, row *db.Server) (string, v1.ConfigAction, error) {
-	switch {
-	case row == nil && l.managed:
-		id, err := server.CreateManaged(ctx, tx, settings)
-		return id, created, err
-	case row == nil:
-		id, err := server.Create(ctx, tx, l.tenantID, withToolDefaults(given))
-		return id, created, err
-	case l.managed:
-		changed, err := server.Update(ctx, tx, *row, settings)
-		return row.ID, changedIf(changed), err
+// loadServer stores an entry, whose row c is nil if it has none.
+func (l *loader) loadServer(ctx context.Context, tx *store.Store, entry serverEntry, c *storedServer) (err error) {
+	if c != nil && !c.trashed && !l.mayChangeServer(c.row) {
+		return l.keepServer(ctx, tx, entry, c)
 	}
-	l.fromFile[row.ID] = row.Managed
-	stored, err := server.Stored(tx, *row)
+	isNew := c == nil || c.trashed
+	report, changed := l.report(serverKind, entry.name, "", createdIf(isNew)), false
 	switch {
-	case err != nil, settings.Equal(stored):
-	case settings.SameSource(stored):
-		l.notices = append(l.notices, &v1.ConfigEntry{Kind: serverKind, Name: row.Name, Cause: ownSwitchesKept.New().Cause})
+	case c == nil && l.Managed:
+		report.Id, err = server.CreateManaged(ctx, tx, entry.settings)
+	case c == nil:
+		report.Id, err = server.Create(ctx, tx, l.tenantID, withToolDefaults(entry.given))
+	case c.trashed:
+		report.Id, report.Cause = c.row.ID, restored.New().Cause
+		if err = server.Restore(ctx, tx, c.row, entry.settings, l.Managed); err == nil {
+			err = binding.Restore(ctx, tx, l.tenantID, c.row.ID)
+		}
 	default:
-		err = nameTaken.New()
+		report.Id = c.row.ID
+		changed, err = server.Update(ctx, tx, c.row, entry.settings)
 	}
-	return row.ID, unchanged, err
+	if err != nil {
+		return err
+	}
+	bound, err := l.bind(ctx, tx, report.Id, entry.given, nil, true)
+	if err != nil {
+		return err
+	}
+	newToken := false
+	if entry.settings.DialsIn() {
+		newToken, err = server.SetDialInToken(ctx, tx, report.Id, entry.given.GetDialInToken())
+	}
+	if !isNew {
+		report.Action = changedIf(changed || newToken || len(bound.added)+len(bound.differing) > 0)
+	}
+	return err
 }
 
-// bind gives a server to every endpoint of the configuration, and reports whether that changed anything.
-func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, given *v1.ConfigServer) (changed bool, err error) {
-	common, err := binding.Check(cmp.Or(given.GetBinding(), &v1.Binding{AllTools: true}))
+// keepServer leaves a stored server as it is, and binds it to the endpoints that lack it.
+func (l *loader) keepServer(ctx context.Context, tx *store.Store, entry serverEntry, c *storedServer) error {
+	stored, err := server.Stored(tx, c.row)
 	if err != nil {
-		return false, err
+		return err
 	}
-	rows, err := tx.ServerBindings(ctx, serverID)
-	if err != nil {
-		return false, err
+	stored.Name = entry.name
+	changes := resource.Diff(stored, entry.settings.Proto())
+	if entry.given.GetDialInToken() != "" && entry.source != c.source {
+		changes = append(changes, &v1.Change{Label: "Token", LabelZh: "令牌"})
 	}
-	stored := make(map[string]binding.Settings, len(rows))
-	for _, row := range rows {
-		if stored[row.EndpointID], err = binding.Stored(tx, row.ID, row.Enabled, row.ShownSettings, row.SealedSettings); err != nil {
-			return false, err
-		}
+	l.keep(serverKind, entry.name, c.row.ID, c.name, c.row.Managed, changes)
+	bound, err := l.bind(ctx, tx, c.row.ID, entry.given, stored.GetToolDefaults(), false)
+	if len(bound.added) > 0 {
+		l.report(bindingKind, bindingsName(c.name, bound.added), "", created)
 	}
-	writes := map[binding.Settings][]string{} // endpoint ids
-	for _, target := range l.targets {
-		wanted := common
-		if own := given.GetEndpointBindings()[target.GetName()]; own != nil {
-			if wanted, err = binding.Check(own); err != nil {
-				return false, err
-			}
-		}
-		if was, bound := stored[target.GetId()]; !bound || l.managed && was != wanted {
-			stored[target.GetId()] = wanted
-			writes[wanted] = append(writes[wanted], target.GetId())
-		}
+	if len(bound.differing) > 0 && len(changes) == 0 { // else the server's entry has said so
+		l.keep(bindingKind, bindingsName(c.name, bound.differing), "", bindingsName(c.name, bound.differing[:1]), false, bound.changes)
 	}
-	for settings, endpointIDs := range writes {
-		added, err := binding.Put(ctx, tx, l.tenantID, serverID, endpointIDs, settings)
-		if err != nil {
-			return false, err
-		}
-		l.rows += added
-	}
-	return len(writes) > 0, nil
+	return err
 }

@@ -3,8 +3,8 @@ package importer
 
 import (
 	"context"
-	"errors"
 	"sync"
+	"time"
 
 	"queqiao/pkg/configfile"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -12,6 +12,9 @@ import (
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 )
+
+// trashRetention outlasts a holiday, so that a slip in the config file is noticed in time.
+const trashRetention = 30 * 24 * time.Hour
 
 // Service implements ConfigService.
 type Service struct {
@@ -21,18 +24,17 @@ type Service struct {
 	reading sync.Mutex // a text takes up to 200 times its size to parse, so they take turns
 }
 
-func (s *Service) ApplyConfig(ctx context.Context, req *v1.ApplyConfigRequest) (report *v1.ConfigReport, err error) {
+func (s *Service) ApplyConfig(ctx context.Context, req *v1.ApplyConfigRequest) (*v1.ConfigReport, error) {
 	if req.GetConfig() == nil { // an empty one removes everything, so it must be meant
 		return nil, resource.Missing(nil, "config")
 	}
-	err = s.Store.Tx(ctx, func(tx *store.Store) (err error) {
-		l := &loader{tx: tx, tenantID: store.OperatorTenant, managed: true, config: req.GetConfig()}
-		if report, err = l.load(ctx); err != nil || !req.GetRediscover() {
-			return err
+	return transact(ctx, s.Store, false, func(tx *store.Store) (*v1.ConfigReport, error) {
+		report, err := Load(ctx, tx, store.OperatorTenant, req.GetConfig(), Options{Managed: true, Update: true, Prune: true})
+		if err == nil && req.GetRediscover() {
+			err = tx.RediscoverManagedServers(ctx, store.OperatorTenant)
 		}
-		return tx.RediscoverManagedServers(ctx, l.tenantID)
+		return report, err
 	})
-	return report, err
 }
 
 func (s *Service) ImportConfig(ctx context.Context, req *v1.ImportConfigRequest) (*v1.ConfigReport, error) {
@@ -43,7 +45,7 @@ func (s *Service) ImportConfig(ctx context.Context, req *v1.ImportConfigRequest)
 			return nil, err
 		}
 	}
-	return Import(ctx, s.Store, access.From(ctx).TenantID, config, req.GetDryRun())
+	return Load(ctx, s.Store, access.From(ctx).TenantID, config, Options{DryRun: req.GetDryRun()})
 }
 
 // read gives no options, so that the text can refer to no variable or file of the registry's.
@@ -53,23 +55,7 @@ func (s *Service) read(text string) (*v1.Config, error) {
 	return configfile.Read([]byte(text), configfile.Options{})
 }
 
-var errDryRun = errors.New("rolled back after a dry run")
-
-// Import adds config's entries to a tenant, within its quota and trust. It changes nothing
-// that the tenant has, so importing again adds nothing twice.
-func Import(ctx context.Context, st *store.Store, tenantID string, config *v1.Config, dryRun bool) (report *v1.ConfigReport, err error) {
-	err = st.Tx(ctx, func(tx *store.Store) (err error) {
-		l := &loader{tx: tx, tenantID: tenantID, config: config, fromFile: map[string]bool{}}
-		if report, err = l.load(ctx); err == nil && dryRun {
-			return errDryRun
-		}
-		return err
-	})
-	if !errors.Is(err, errDryRun) {
-		return report, err
-	}
-	for _, entry := range report.GetEntries() {
-		entry.Id = ""
-	}
-	return report, nil
+// SweepTrash deletes what has been in the trash for too long.
+func (s *Service) SweepTrash(ctx context.Context) error {
+	return s.Store.DeleteTrashBefore(ctx, time.Now().Add(-trashRetention))
 }

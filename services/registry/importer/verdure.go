@@ -3,7 +3,6 @@ package importer
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"google.golang.org/grpc/codes"
 
@@ -47,19 +46,9 @@ func (s *VerdureService) ImportVerdure(ctx context.Context, req *v1.ImportVerdur
 	if err != nil {
 		return nil, err
 	}
-	var run *takeover
-	err = s.Store.Tx(ctx, func(tx *store.Store) error {
-		run = newTakeover(tx, s.Accounts, issuer)
-		if err := run.importAll(ctx, rows); err != nil || !req.GetDryRun() {
-			return err
-		}
-		for _, entry := range run.entries {
-			entry.Id = ""
-		}
-		return errDryRun
+	return transact(ctx, s.Store, req.GetDryRun(), func(tx *store.Store) (*v1.ConfigReport, error) {
+		run := newTakeover(tx, s.Accounts, issuer)
+		err := run.importAll(ctx, rows)
+		return &v1.ConfigReport{Entries: run.entries}, err
 	})
-	if err != nil && !errors.Is(err, errDryRun) {
-		return nil, err
-	}
-	return &v1.ConfigReport{Entries: run.entries}, nil
 }

@@ -3,7 +3,6 @@ package importer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,13 +21,13 @@ var noOwner = verdureFault("no_owner", "It belongs to no user.", "它不属于�
 
 // A takeover is one attempt at the import's transaction.
 type takeover struct {
+	reporter
 	tx       *store.Store
 	accounts *tenant.Service
 	issuer   string
 
 	users              map[string]*user     // by OIDC subject
 	endpoints, servers map[string]*imported // by Verdure's id
-	entries            []*v1.ConfigEntry
 	growth             store.Growth
 }
 
@@ -156,7 +155,7 @@ func (im *takeover) load(ctx context.Context, u *user, config *v1.Config, byName
 	if len(byName) == 0 {
 		return nil, nil
 	}
-	report, err := Import(ctx, im.tx, u.tenantID, config, false)
+	report, err := Load(ctx, im.tx, u.tenantID, config, Options{})
 	for _, entry := range report.GetEntries() {
 		if item := byName[entry.GetName()]; item != nil {
 			item.id = entry.GetId()
@@ -164,22 +163,6 @@ func (im *takeover) load(ctx context.Context, u *user, config *v1.Config, byName
 	}
 	im.entries = append(im.entries, report.GetEntries()...)
 	return report.GetEntries(), err
-}
-
-func (im *takeover) report(kind, name, id string, action v1.ConfigAction) *v1.ConfigEntry {
-	entry := &v1.ConfigEntry{Kind: kind, Name: name, Id: id, Action: action}
-	im.entries = append(im.entries, entry)
-	return entry
-}
-
-// skip reports an entry that err, a cause, refuses. Any other error is returned, and ends the import.
-func (im *takeover) skip(kind, name string, err error) error {
-	refusal, ok := errors.AsType[*cause.Error](err)
-	if !ok {
-		return err
-	}
-	im.report(kind, name, "", skipped).Cause = refusal.Cause
-	return nil
 }
 
 func createdIf(added bool) v1.ConfigAction {

@@ -53,8 +53,8 @@ user bob CREATED
 endpoint blank SKIPPED endpoint_url_scheme
 endpoint desk CREATED
 server garbled SKIPPED verdure_bad_auth
-server weather CREATED
 server command SKIPPED server_url
+server weather CREATED
 binding weather → 厨房 CREATED
 binding diary → 厨房 (2) CREATED
 server weather (2) CREATED
@@ -123,7 +123,7 @@ func TestImportsEachUsersOwnAndReportsTheRest(t *testing.T) {
 		t.Errorf("a secret is in the report or the log:\n%v\n%s", report, r.Log)
 	}
 	expect(t, "bindings", query(t, r, `
-		SELECT string_agg(concat_ws(' ', t.owner_id, t.trusted, e.name, e.enabled, s.name, s.published, s.listing_id IS NOT NULL, b.enabled), '; ' ORDER BY b.id)
+		SELECT string_agg(concat_ws(' ', t.owner_id, t.trusted, e.name, e.enabled, s.name, s.id IN (SELECT id FROM server_listings WHERE published), s.listing_id IS NOT NULL, b.enabled), '; ' ORDER BY b.id)
 		FROM bindings b JOIN endpoints e ON e.id = b.endpoint_id JOIN servers s ON s.id = b.server_id JOIN tenants t ON t.id = b.tenant_id`),
 		"ann f 厨房 t weather t f t; ann f 厨房 (2) f diary f f f; bob f desk t weather (2) f t t")
 
@@ -194,7 +194,7 @@ func TestALargeImportRefreshesStatisticsAsItDoubles(t *testing.T) {
 	run(t, r, &v1.ImportVerdureRequest{DatabaseUrl: newVerdure(t, manyUsers(501))}) // at 500 and 1,000 entries, and at 500 bindings
 	expect(t, "refreshes", query(t, r, `
 		SELECT string_agg(relname || ' ' || analyze_count, ', ' ORDER BY relname) FROM pg_stat_user_tables WHERE analyze_count > 0`),
-		"bindings 3, endpoints 3, servers 3, tenants 3, users 3")
+		"bindings 3, endpoints 3, removed_bindings 3, server_health 3, server_jobs 3, server_listings 3, servers 3, tenants 3, users 3")
 	expect(t, "most bindings are known", query(t, r, `SELECT (reltuples >= 500)::text FROM pg_class WHERE relname = 'bindings'`), "true")
 }
 

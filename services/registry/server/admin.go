@@ -4,10 +4,12 @@ import (
 	"context"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/store"
 )
 
 func (s *Service) ListAllServers(ctx context.Context, req *v1.ListAllServersRequest) (*v1.ListAllServersResponse, error) {
 	query := Query(req.GetSearch())
+	query.Where("tenant_id <> ?", store.TrashTenant)
 	if req.GetOffered() {
 		query.Where("offered")
 	}

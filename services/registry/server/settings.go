@@ -64,12 +64,8 @@ func (s Settings) DialsIn() bool { return serverkind.Of(s.server.GetKind()).Dial
 // Equal reports whether s is what Stored returned.
 func (s Settings) Equal(stored *v1.Server) bool { return proto.Equal(s.server, stored) }
 
-// SameSource is Equal but for the tool defaults.
-func (s Settings) SameSource(stored *v1.Server) bool {
-	stored = proto.CloneOf(stored)
-	stored.ToolDefaults = s.server.GetToolDefaults()
-	return s.Equal(stored)
-}
+// Proto returns the settings, secrets included. The caller must not change them.
+func (s Settings) Proto() *v1.Server { return s.server }
 
 // Check returns the settings in given, and ignores its output-only fields. Errors are causes.
 func Check(given *v1.Server) (Settings, error) {

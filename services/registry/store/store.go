@@ -21,6 +21,9 @@ import (
 // OperatorTenant is the id of the tenant that the config file fills and the first admin owns.
 const OperatorTenant = "00000000-0000-7000-8000-000000000001"
 
+// TrashTenant is the id of the disabled tenant that holds removed endpoints and servers until they return or expire.
+const TrashTenant = "00000000-0000-7000-8000-000000000000"
+
 // txAttempts lets a transaction lose a deadlock twice. Bulk edits can lock rows in opposite orders.
 const txAttempts = 3
 

@@ -47,7 +47,7 @@ func (s *StateService) GetOverview(ctx context.Context, _ *v1.GetOverviewRequest
 	if err != nil {
 		return nil, err
 	}
-	if overview.TroubledEndpoints, err = endpoint.Show(endpointRows); err != nil {
+	if overview.TroubledEndpoints, err = endpoint.Show(ctx, s.Store, endpointRows); err != nil {
 		return nil, err
 	}
 	if overview.TroubledChannels, err = alerts.Troubled(ctx, s.Store, tenantID); err != nil {

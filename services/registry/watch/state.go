@@ -78,7 +78,7 @@ func (s *StateService) loadEndpoints(ctx context.Context, ids []string) (*v1.Wat
 	if err != nil {
 		return nil, err
 	}
-	shown, err := endpoint.Show(rows)
+	shown, err := endpoint.Show(ctx, s.Store, rows)
 	return &v1.WatchStateResponse{Endpoints: shown, DeletedIds: feed.Absent(ids, shown, (*v1.Endpoint).GetId)}, err
 }
 

@@ -245,7 +245,7 @@ type ConfigEntry struct {
 	Kind   string       `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name   string       `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Action ConfigAction `protobuf:"varint,3,opt,name=action,proto3,enum=queqiao.v1.ConfigAction" json:"action,omitempty"`
-	// Why it was skipped, or what a notice says.
+	// Why it was skipped, or a remark on it.
 	Cause *Cause `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
 	// Empty in a dry run.
 	Id            string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`

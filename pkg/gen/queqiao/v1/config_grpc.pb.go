@@ -30,7 +30,7 @@ const (
 // Loads whole configurations.
 type ConfigServiceClient interface {
 	// Makes the managed part of the operator's tenant equal to a config file.
-	// Applying the same one again changes nothing.
+	// Applying the same one again changes nothing. What it no longer names can return for 30 days.
 	ApplyConfig(ctx context.Context, in *ApplyConfigRequest, opts ...grpc.CallOption) (*ConfigReport, error)
 	// Adds a config file's entries to the caller's tenant, as ordinary, editable ones.
 	ImportConfig(ctx context.Context, in *ImportConfigRequest, opts ...grpc.CallOption) (*ConfigReport, error)
@@ -71,7 +71,7 @@ func (c *configServiceClient) ImportConfig(ctx context.Context, in *ImportConfig
 // Loads whole configurations.
 type ConfigServiceServer interface {
 	// Makes the managed part of the operator's tenant equal to a config file.
-	// Applying the same one again changes nothing.
+	// Applying the same one again changes nothing. What it no longer names can return for 30 days.
 	ApplyConfig(context.Context, *ApplyConfigRequest) (*ConfigReport, error)
 	// Adds a config file's entries to the caller's tenant, as ordinary, editable ones.
 	ImportConfig(context.Context, *ImportConfigRequest) (*ConfigReport, error)

@@ -2,6 +2,7 @@ package servers
 
 import (
 	"context"
+	"slices"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
@@ -23,9 +24,7 @@ func importConfig(ctx context.Context, r *web.Request) error {
 		return err
 	}
 	var serverIDs []string
-	skipped := false
 	for _, entry := range report.GetEntries() {
-		skipped = skipped || entry.GetAction() == v1.ConfigAction_CONFIG_ACTION_SKIPPED
 		if entry.GetKind() == "server" && entry.GetId() != "" {
 			serverIDs = append(serverIDs, entry.GetId())
 		}
@@ -35,10 +34,18 @@ func importConfig(ctx context.Context, r *web.Request) error {
 		next = ui.Onward(ctx, "/bindings/choose")
 	}
 	switch {
-	case preview || skipped:
+	case preview || has(report, v1.ConfigAction_CONFIG_ACTION_SKIPPED) || !changesAnything(report):
 		return r.Show(ctx, importReport(report, preview, next))
 	case len(serverIDs) == 1:
 		return r.Redirect(ui.AfterAdding(ctx, serverIDs[0]))
 	}
 	return r.Done(next, tr.T(ctx, "Imported.", "已导入。"))
+}
+
+func has(report *v1.ConfigReport, action v1.ConfigAction) bool {
+	return slices.ContainsFunc(report.GetEntries(), func(entry *v1.ConfigEntry) bool { return entry.GetAction() == action })
+}
+
+func changesAnything(report *v1.ConfigReport) bool {
+	return has(report, v1.ConfigAction_CONFIG_ACTION_CREATED) || has(report, v1.ConfigAction_CONFIG_ACTION_UPDATED)
 }

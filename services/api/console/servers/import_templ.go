@@ -221,7 +221,12 @@ func importReport(report *v1.ConfigReport, preview bool, next string) templ.Comp
 					return templ_7745c5c3_Err
 				}
 			}
-			if preview {
+			if !changesAnything(report) {
+				templ_7745c5c3_Err = ui.Say(ui.Warn, tr.T(ctx, "Nothing is added: each entry is either skipped or already there.", "没有可添加的内容：各条目或被跳过，或已存在。")).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+			} else if preview {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<button class=\"button primary\" name=\"confirmed\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -229,7 +234,7 @@ func importReport(report *v1.ConfigReport, preview bool, next string) templ.Comp
 				var templ_7745c5c3_Var8 string
 				templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Add these", "确认添加"))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/import.templ`, Line: 80, Col: 92}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/servers/import.templ`, Line: 82, Col: 92}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 				if templ_7745c5c3_Err != nil {

@@ -18,13 +18,13 @@ var (
 )
 
 const putEndpoints = `-- name: PutEndpoints :batchexec
-INSERT INTO endpoints AS e (id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile,
-                            options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+INSERT INTO endpoints AS e (id, tenant_id, name, folded_name, folded_text, enabled, managed, shown_settings, sealed_settings,
+                            sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 ON CONFLICT (id) DO UPDATE
-SET name = excluded.name, description = excluded.description, folded_name = excluded.folded_name,
-    folded_text = excluded.folded_text, enabled = excluded.enabled, profile = excluded.profile,
-    options = excluded.options, sealed_url = excluded.sealed_url, host = excluded.host,
+SET name = excluded.name, folded_name = excluded.folded_name, folded_text = excluded.folded_text,
+    enabled = excluded.enabled, shown_settings = excluded.shown_settings, sealed_settings = excluded.sealed_settings,
+    sealed_url = excluded.sealed_url, host = excluded.host,
     peer_profile = excluded.peer_profile, agent_id = excluded.agent_id, peer_key = excluded.peer_key,
     token_expires_at = excluded.token_expires_at, version = e.version + 1, updated_at = now()
 `
@@ -39,13 +39,12 @@ type PutEndpointsParams struct {
 	ID             string
 	TenantID       string
 	Name           string
-	Description    string
 	FoldedName     string
 	FoldedText     string
 	Enabled        bool
 	Managed        bool
-	Profile        int32
-	Options        []byte
+	ShownSettings  []byte
+	SealedSettings []byte
 	SealedURL      []byte
 	Host           string
 	PeerProfile    int32
@@ -61,13 +60,12 @@ func (q *Queries) PutEndpoints(ctx context.Context, arg []PutEndpointsParams) *P
 			a.ID,
 			a.TenantID,
 			a.Name,
-			a.Description,
 			a.FoldedName,
 			a.FoldedText,
 			a.Enabled,
 			a.Managed,
-			a.Profile,
-			a.Options,
+			a.ShownSettings,
+			a.SealedSettings,
 			a.SealedURL,
 			a.Host,
 			a.PeerProfile,

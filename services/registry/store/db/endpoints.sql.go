@@ -55,7 +55,7 @@ func (q *Queries) EndpointIDs(ctx context.Context, tenantID string) ([]string, e
 }
 
 const endpointRow = `-- name: EndpointRow :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only FROM endpoints WHERE tenant_id = $1 AND id = $2
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at FROM endpoints WHERE tenant_id = $1 AND id = $2
 `
 
 func (q *Queries) EndpointRow(ctx context.Context, tenantID string, iD string) (Endpoint, error) {
@@ -65,13 +65,10 @@ func (q *Queries) EndpointRow(ctx context.Context, tenantID string, iD string) (
 		&i.ID,
 		&i.TenantID,
 		&i.Name,
-		&i.Description,
 		&i.FoldedName,
 		&i.FoldedText,
 		&i.Enabled,
 		&i.Managed,
-		&i.Profile,
-		&i.Options,
 		&i.SealedURL,
 		&i.Host,
 		&i.PeerProfile,
@@ -83,12 +80,16 @@ func (q *Queries) EndpointRow(ctx context.Context, tenantID string, iD string) (
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.PublicOnly,
+		&i.ShownSettings,
+		&i.SealedSettings,
+		&i.RemovedFrom,
+		&i.RemovedAt,
 	)
 	return i, err
 }
 
 const endpointRows = `-- name: EndpointRows :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only FROM endpoints WHERE tenant_id = $1 ORDER BY id
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at FROM endpoints WHERE tenant_id = $1 ORDER BY id
 `
 
 func (q *Queries) EndpointRows(ctx context.Context, tenantID string) ([]Endpoint, error) {
@@ -104,13 +105,10 @@ func (q *Queries) EndpointRows(ctx context.Context, tenantID string) ([]Endpoint
 			&i.ID,
 			&i.TenantID,
 			&i.Name,
-			&i.Description,
 			&i.FoldedName,
 			&i.FoldedText,
 			&i.Enabled,
 			&i.Managed,
-			&i.Profile,
-			&i.Options,
 			&i.SealedURL,
 			&i.Host,
 			&i.PeerProfile,
@@ -122,6 +120,10 @@ func (q *Queries) EndpointRows(ctx context.Context, tenantID string) ([]Endpoint
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.PublicOnly,
+			&i.ShownSettings,
+			&i.SealedSettings,
+			&i.RemovedFrom,
+			&i.RemovedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -134,7 +136,7 @@ func (q *Queries) EndpointRows(ctx context.Context, tenantID string) ([]Endpoint
 }
 
 const endpointViews = `-- name: EndpointViews :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, host, peer_profile, agent_id, token_expires_at, version, created_at, updated_at, state, cause, tool_count, next_retry_at, connected_at, disconnected_at, listed_at, down_since, binding_count, duplicate_id FROM endpoint_views WHERE tenant_id = $1 AND id = ANY ($2::uuid[]) ORDER BY id
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, shown_settings, sealed_settings, host, peer_profile, agent_id, token_expires_at, version, created_at, updated_at, state, cause, tool_count, next_retry_at, connected_at, disconnected_at, listed_at, down_since, binding_count, duplicate_id FROM endpoint_views WHERE tenant_id = $1 AND id = ANY ($2::uuid[]) ORDER BY id
 `
 
 func (q *Queries) EndpointViews(ctx context.Context, tenantID string, ids []string) ([]EndpointView, error) {
@@ -150,13 +152,12 @@ func (q *Queries) EndpointViews(ctx context.Context, tenantID string, ids []stri
 			&i.ID,
 			&i.TenantID,
 			&i.Name,
-			&i.Description,
 			&i.FoldedName,
 			&i.FoldedText,
 			&i.Enabled,
 			&i.Managed,
-			&i.Profile,
-			&i.Options,
+			&i.ShownSettings,
+			&i.SealedSettings,
 			&i.Host,
 			&i.PeerProfile,
 			&i.AgentID,
@@ -186,7 +187,7 @@ func (q *Queries) EndpointViews(ctx context.Context, tenantID string, ids []stri
 }
 
 const lockEndpoint = `-- name: LockEndpoint :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, profile, options, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only FROM endpoints WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at FROM endpoints WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockEndpoint(ctx context.Context, tenantID string, iD string) (Endpoint, error) {
@@ -196,13 +197,10 @@ func (q *Queries) LockEndpoint(ctx context.Context, tenantID string, iD string) 
 		&i.ID,
 		&i.TenantID,
 		&i.Name,
-		&i.Description,
 		&i.FoldedName,
 		&i.FoldedText,
 		&i.Enabled,
 		&i.Managed,
-		&i.Profile,
-		&i.Options,
 		&i.SealedURL,
 		&i.Host,
 		&i.PeerProfile,
@@ -214,6 +212,10 @@ func (q *Queries) LockEndpoint(ctx context.Context, tenantID string, iD string) 
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.PublicOnly,
+		&i.ShownSettings,
+		&i.SealedSettings,
+		&i.RemovedFrom,
+		&i.RemovedAt,
 	)
 	return i, err
 }

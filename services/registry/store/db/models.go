@@ -163,13 +163,10 @@ type Endpoint struct {
 	ID             string
 	TenantID       string
 	Name           string
-	Description    string
 	FoldedName     string
 	FoldedText     string
 	Enabled        bool
 	Managed        bool
-	Profile        int32
-	Options        []byte
 	SealedURL      []byte
 	Host           string
 	PeerProfile    int32
@@ -181,6 +178,10 @@ type Endpoint struct {
 	CreatedAt      time.Time
 	UpdatedAt      time.Time
 	PublicOnly     bool
+	ShownSettings  []byte
+	SealedSettings []byte
+	RemovedFrom    *string
+	RemovedAt      *time.Time
 }
 
 type EndpointState struct {
@@ -200,13 +201,12 @@ type EndpointView struct {
 	ID             string
 	TenantID       string
 	Name           string
-	Description    string
 	FoldedName     string
 	FoldedText     string
 	Enabled        bool
 	Managed        bool
-	Profile        int32
-	Options        []byte
+	ShownSettings  []byte
+	SealedSettings []byte
 	Host           string
 	PeerProfile    int32
 	AgentID        string
@@ -326,6 +326,22 @@ type MemberView struct {
 	OwnTenantID *string
 }
 
+type RemovedBinding struct {
+	ID             string
+	TenantID       string
+	EndpointID     string
+	ServerID       string
+	Enabled        bool
+	ShownSettings  []byte
+	SealedSettings []byte
+	Version        int64
+	CreatedAt      time.Time
+	UpdatedAt      time.Time
+	Naming         []byte
+	OtherNames     bool
+	FirstNewTool   int64
+}
+
 type Server struct {
 	ID              string
 	TenantID        string
@@ -352,6 +368,8 @@ type Server struct {
 	Confirm         *bool
 	PublicOnly      bool
 	EditorsOnly     bool
+	RemovedFrom     *string
+	RemovedAt       *time.Time
 }
 
 type ServerHealth struct {

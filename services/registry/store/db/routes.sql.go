@@ -145,7 +145,7 @@ func (q *Queries) RouteBindings(ctx context.Context, endpointIds []string) ([]Ro
 }
 
 const routeRows = `-- name: RouteRows :many
-SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.options, e.dial_epoch, t.calls_per_minute,
+SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.shown_settings, e.dial_epoch, t.calls_per_minute,
        (t.trusted AND NOT e.public_only)::boolean AS trusted,
        (e.enabled AND NOT t.disabled)::boolean AS enabled
 FROM endpoints e JOIN tenants t ON t.id = e.tenant_id
@@ -157,7 +157,7 @@ type RouteRowsRow struct {
 	TenantID       string
 	SealedURL      []byte
 	PeerProfile    int32
-	Options        []byte
+	ShownSettings  []byte
 	DialEpoch      int64
 	CallsPerMinute int32
 	Trusted        bool
@@ -178,7 +178,7 @@ func (q *Queries) RouteRows(ctx context.Context, ids []string) ([]RouteRowsRow, 
 			&i.TenantID,
 			&i.SealedURL,
 			&i.PeerProfile,
-			&i.Options,
+			&i.ShownSettings,
 			&i.DialEpoch,
 			&i.CallsPerMinute,
 			&i.Trusted,

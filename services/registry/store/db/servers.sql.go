@@ -93,7 +93,7 @@ func (q *Queries) EnabledSources(ctx context.Context, ids []string) ([]ServerSou
 }
 
 const lockServer = `-- name: LockServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -125,6 +125,8 @@ func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (S
 		&i.Confirm,
 		&i.PublicOnly,
 		&i.EditorsOnly,
+		&i.RemovedFrom,
+		&i.RemovedAt,
 	)
 	return i, err
 }
@@ -269,7 +271,7 @@ func (q *Queries) ServerPool(ctx context.Context, id string) (string, error) {
 }
 
 const serverRow = `-- name: ServerRow :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
 `
 
 func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -301,12 +303,14 @@ func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Se
 		&i.Confirm,
 		&i.PublicOnly,
 		&i.EditorsOnly,
+		&i.RemovedFrom,
+		&i.RemovedAt,
 	)
 	return i, err
 }
 
 const serverRows = `-- name: ServerRows :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
 `
 
 func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, error) {
@@ -344,6 +348,8 @@ func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, er
 			&i.Confirm,
 			&i.PublicOnly,
 			&i.EditorsOnly,
+			&i.RemovedFrom,
+			&i.RemovedAt,
 		); err != nil {
 			return nil, err
 		}

@@ -34,7 +34,10 @@ func (q *Queries) AddTenant(ctx context.Context, arg AddTenantParams) error {
 
 const deleteMember = `-- name: DeleteMember :exec
 WITH left_own AS (UPDATE users SET own_tenant_id = NULL, version = users.version + 1 WHERE users.id = $2 AND own_tenant_id = $1),
-     revoked AS (DELETE FROM credentials c WHERE c.tenant_id = $1 AND c.user_id = $2 AND NOT c.session),
+     revoked AS (
+         DELETE FROM credentials c WHERE c.user_id = $2 AND NOT c.session
+         AND (c.tenant_id = $1 OR c.outlet_id IN (SELECT e.id FROM endpoints e WHERE e.removed_from = $1))
+     ),
      withdrawn AS (DELETE FROM links l WHERE l.tenant_id = $1 AND l.sender_id = $2)
 DELETE FROM members m WHERE m.tenant_id = $1 AND m.user_id = $2
 `

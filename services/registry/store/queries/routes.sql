@@ -2,7 +2,7 @@
 SELECT id FROM endpoints WHERE enabled ORDER BY id;
 
 -- name: RouteRows :many
-SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.options, e.dial_epoch, t.calls_per_minute,
+SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.shown_settings, e.dial_epoch, t.calls_per_minute,
        (t.trusted AND NOT e.public_only)::boolean AS trusted,
        (e.enabled AND NOT t.disabled)::boolean AS enabled
 FROM endpoints e JOIN tenants t ON t.id = e.tenant_id

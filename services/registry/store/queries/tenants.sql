@@ -62,7 +62,10 @@ ON CONFLICT (tenant_id, user_id) DO UPDATE SET role = excluded.role, version = m
 
 -- name: DeleteMember :exec
 WITH left_own AS (UPDATE users SET own_tenant_id = NULL, version = users.version + 1 WHERE users.id = @user_id AND own_tenant_id = @tenant_id),
-     revoked AS (DELETE FROM credentials c WHERE c.tenant_id = @tenant_id AND c.user_id = @user_id AND NOT c.session),
+     revoked AS (
+         DELETE FROM credentials c WHERE c.user_id = @user_id AND NOT c.session
+         AND (c.tenant_id = @tenant_id OR c.outlet_id IN (SELECT e.id FROM endpoints e WHERE e.removed_from = @tenant_id))
+     ),
      withdrawn AS (DELETE FROM links l WHERE l.tenant_id = @tenant_id AND l.sender_id = @user_id)
 DELETE FROM members m WHERE m.tenant_id = @tenant_id AND m.user_id = @user_id;
 

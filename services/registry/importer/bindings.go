@@ -1,0 +1,109 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
+	"queqiao/services/registry/binding"
+	"queqiao/services/registry/store"
+)
+
+// A bindResult names the endpoints whose binding to a server is new, and those where it differed from the entry's.
+type bindResult struct {
+	added, differing []string
+	changes          []*v1.Change // of the first that differed
+}
+
+// bind gives a server to every endpoint of the configuration. A new binding starts from the shapes in defaults.
+// One that exists is changed only with replace.
+func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, given *v1.ConfigServer, defaults *v1.ToolDefaults, replace bool) (result bindResult, err error) {
+	common := cmp.Or(given.GetBinding(), &v1.Binding{AllTools: true})
+	checked := map[*v1.Binding]binding.Settings{}
+	check := func(b *v1.Binding) (settings binding.Settings, err error) {
+		settings, done := checked[b]
+		if !done {
+			settings, err = binding.Check(toolset.WithDefaultShapes(defaults, b))
+			checked[b] = settings
+		}
+		return settings, err
+	}
+	if _, err := check(common); err != nil { // even with no endpoint, since the server keeps it
+		return result, err
+	}
+	rows, err := tx.ServerBindings(ctx, serverID)
+	if err != nil {
+		return result, err
+	}
+	stored := make(map[string]binding.Settings, len(rows))
+	for _, row := range rows {
+		if stored[row.EndpointID], err = binding.Stored(tx, row.ID, row.Enabled, row.ShownSettings, row.SealedSettings); err != nil {
+			return result, err
+		}
+	}
+	writes := map[binding.Settings][]string{} // endpoint ids
+	for _, target := range l.targets {
+		own := cmp.Or(given.GetEndpointBindings()[target.GetName()], common)
+		wanted, err := check(own)
+		if err != nil {
+			return result, err
+		}
+		was, bound := stored[target.GetId()]
+		if bound && !replace && own.Enabled == nil {
+			wanted = wanted.WithPauseOf(was)
+		}
+		switch {
+		case !bound:
+			result.added = append(result.added, target.GetName())
+		case was == wanted:
+			continue
+		default:
+			result.differing = append(result.differing, target.GetName())
+			if result.changes == nil {
+				result.changes = was.Diff(wanted)
+			}
+		}
+		if !bound || replace {
+			stored[target.GetId()] = wanted
+			writes[wanted] = append(writes[wanted], target.GetId())
+		}
+	}
+	for settings, endpointIDs := range writes {
+		added, err := binding.Put(ctx, tx, l.tenantID, serverID, endpointIDs, settings)
+		if err != nil {
+			return result, err
+		}
+		l.rows += added
+	}
+	return result, nil
+}
+
+// bindingsName is how one line of a report names a server's bindings to some endpoints.
+func bindingsName(server string, endpoints []string) string {
+	const shown = 3
+	name := server + " → " + strings.Join(endpoints[:min(len(endpoints), shown)], ", ")
+	if len(endpoints) > shown {
+		name += fmt.Sprintf(" (+%d)", len(endpoints)-shown)
+	}
+	return name
+}
+
+// restoreBindings brings back the bindings of restored endpoints, to the file's servers and to any others.
+func (l *loader) restoreBindings(ctx context.Context) error {
+	if !l.endpointsRestored {
+		return nil
+	}
+	serverIDs, err := l.tx.ServersOfTrashedBindings(ctx, l.tenantID)
+	if err != nil {
+		return err
+	}
+	for _, id := range serverIDs {
+		if err := binding.Restore(ctx, l.tx, l.tenantID, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
