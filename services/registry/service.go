@@ -84,6 +84,9 @@ func New(cfg Config) (*Service, error) {
 	if err := s.wireCore(); err != nil {
 		return nil, fmt.Errorf("set up the registry: %w", err)
 	}
+	if cfg.Metrics != nil {
+		cfg.Metrics.MustRegister(stateGauges{s.store})
+	}
 	return s, nil
 }
 
