@@ -71,6 +71,8 @@ http:
 
     - selector: queqiao.v1.HistoryService.ListCalls
       get: /api/v1/calls
+    - selector: queqiao.v1.HistoryService.ListRunningCalls
+      get: /api/v1/calls/running
     - selector: queqiao.v1.HistoryService.GetCallStats
       get: /api/v1/calls/stats
 

@@ -38,6 +38,10 @@ type Call struct {
 	Client *Client
 	// Gate, unless it is nil, has the last word on whether the call starts. It stays with the caller.
 	Gate Gate
+	// AgentTool and Patience stay with the caller too, for the list of running calls. They are the
+	// name that the agent used, if not the server's, and the time after which the call is overdue.
+	AgentTool string
+	Patience  time.Duration
 }
 
 // A Gate is asked when a runner wants a call's start permit.

@@ -6,8 +6,6 @@ import (
 )
 
 type metrics struct {
-	answered          prometheus.Counter
-	calls             *prometheus.CounterVec
 	queued, inServer  prometheus.Histogram
 	inFlight, running prometheus.Gauge
 	republished       prometheus.Counter
@@ -21,11 +19,7 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 			Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.00025, 4, 11),
 		})
 	}
-	m := &metrics{
-		calls: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "queqiao_calls_total",
-			Help: `Calls sent on the bus, by outcome: "answered", or the code of the cause.`,
-		}, []string{"outcome"}),
+	return &metrics{
 		queued:   seconds("queqiao_call_queued_seconds", "Time until a toolrunner started a call."),
 		inServer: seconds("queqiao_call_server_seconds", "Time from a call's start to its reply."),
 		inFlight: factory.NewGauge(prometheus.GaugeOpts{
@@ -42,16 +36,9 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 			Help: `Events that never reached the registry. The topic "calls" is the call history.`,
 		}, []string{"topic"}),
 	}
-	m.answered = m.calls.WithLabelValues("answered")
-	return m
 }
 
 func (m *metrics) observe(reply Reply) {
-	if reply.Cause == nil {
-		m.answered.Inc()
-	} else {
-		m.calls.WithLabelValues(reply.Cause.GetCode()).Inc()
-	}
 	if reply.InServer > 0 {
 		m.queued.Observe(reply.Queued.Seconds())
 		m.inServer.Observe(reply.InServer.Seconds())

@@ -11,15 +11,16 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
-// Nodes cannot know how many will answer, so it waits a while for the first and stops at the first lull.
+// A question to all roles cannot know how many will answer, so it waits a while for the first and stops at the first lull.
 const (
-	firstNodeWait = 2 * time.Second
-	nextNodeWait  = 60 * time.Millisecond
+	firstAnswerWait = 2 * time.Second
+	nextAnswerWait  = 60 * time.Millisecond
 )
 
 // Announce answers Nodes with describe's result until ctx ends.
@@ -52,24 +53,35 @@ func Version() string {
 
 // Nodes returns the running roles, by role and then by age.
 func (b *Bus) Nodes(ctx context.Context) ([]*v1.Node, error) {
-	replies, err := b.ask(nodesSubject, nil)
+	nodes, err := askAll[v1.Node](ctx, b, nodesSubject, nil)
 	if err != nil {
 		return nil, fmt.Errorf("ask for nodes: %w", err)
-	}
-	defer unsubscribe(replies)
-	var nodes []*v1.Node
-	for wait := firstNodeWait; ctx.Err() == nil; wait = nextNodeWait {
-		msg, err := replies.NextMsg(wait)
-		if err != nil {
-			break
-		}
-		node := &v1.Node{}
-		if (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(msg.Data, node) == nil {
-			nodes = append(nodes, node)
-		}
 	}
 	slices.SortFunc(nodes, func(a, b *v1.Node) int {
 		return cmp.Or(cmp.Compare(a.GetRole(), b.GetRole()), a.GetStartTime().AsTime().Compare(b.GetStartTime().AsTime()))
 	})
 	return nodes, ctx.Err()
+}
+
+// askAll returns the answers of all who listen on a subject.
+func askAll[T any, M interface {
+	*T
+	proto.Message
+}](ctx context.Context, b *Bus, subject string, question []byte) ([]M, error) {
+	replies, err := b.ask(subject, question)
+	if err != nil {
+		return nil, err
+	}
+	defer unsubscribe(replies)
+	var answers []M
+	for wait := firstAnswerWait; ctx.Err() == nil; wait = nextAnswerWait {
+		msg, err := replies.NextMsg(wait)
+		if err != nil {
+			break
+		}
+		if answer := M(new(T)); (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(msg.Data, answer) == nil {
+			answers = append(answers, answer)
+		}
+	}
+	return answers, nil
 }

@@ -20,6 +20,7 @@ import (
 //	qq.discover.<pool>                   registry → one runner
 //	qq.event.<topic>                     any role → registry
 //	qq.nodes                             registry → all roles
+//	qq.running                           registry → all callers: which of a tenant's calls have not ended
 //	qq.usage.<process>                   caller → all callers: how many calls each tenant has made
 //	qq.finished.<ticket>                 any role → whoever waits: the ticket's result is stored
 //	qq.outlet.<replica>                  api → one api replica, or "all"
@@ -36,6 +37,7 @@ const (
 	discoverPrefix = "qq.discover."
 	eventPrefix    = "qq.event."
 	nodesSubject   = "qq.nodes"
+	runningSubject = "qq.running"
 )
 
 // The last tokens of reply and runner subjects.

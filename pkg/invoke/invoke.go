@@ -34,7 +34,7 @@ type Invoker struct {
 	records  *bus.Outbox[*clusterv1.CallRecord]
 	quota    *quota
 	unread   limit.Counter // large results that a peer or client has yet to read
-	refused  *prometheus.CounterVec
+	ended    outcomeCounter
 	ticketed *prometheus.CounterVec
 
 	// stopping ends when Run is asked to stop.
@@ -56,9 +56,7 @@ func New(cfg Config) (*Invoker, error) {
 		tickets: ticket.NewStore(cfg.Bus, log),
 		records: cfg.Bus.CallRecordOutbox(),
 		quota:   newQuota(cfg.Bus, log),
-		refused: metrics.NewCounterVec(prometheus.CounterOpts{
-			Name: "queqiao_calls_refused_total", Help: "Calls that failed before they reached the bus, by cause.",
-		}, []string{"cause"}),
+		ended:   newOutcomeCounter(metrics),
 		ticketed: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "queqiao_tickets_total", Help: "Tickets given, for a slow call or a long result.",
 		}, []string{"reason"}),
@@ -76,6 +74,7 @@ func (v *Invoker) Run(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return v.quota.run(ctx) })
 	g.Go(func() error { return v.caller.Run(calling) })
+	g.Go(func() error { return v.caller.AnswerRunning(calling) })
 	g.Go(func() error { return v.records.Run(recording) })
 	<-ctx.Done()
 	v.stop()

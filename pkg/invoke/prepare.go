@@ -111,6 +111,7 @@ func (c *call) forBus() bus.Call {
 		Pool: catalog.GetPool(), ServerID: catalog.GetServerId(),
 		TenantID: c.route.GetTenantId(), EndpointID: c.route.GetEndpointId(), Trusted: c.route.GetTrusted(),
 		Params: c.params, WholeUpTo: c.wholeUpTo, Deadline: c.start.Add(catalog.GetTimeout().AsDuration()), Gate: c.gate,
+		AgentTool: c.agentTool(), Patience: patience(c.route),
 	}
 }
 

@@ -19,6 +19,8 @@ const gatewayHeadStart = time.Second
 // History is what a runner needs, beside the call, to record it in place of a gateway that has gone.
 type History struct {
 	Start time.Time
+	// AgentTool is the name that the agent used, if not the server's.
+	AgentTool string
 	// Arguments, as the model gave them, are set where the endpoint records payloads.
 	Arguments []byte
 }
@@ -56,8 +58,8 @@ func (h History) record(call bus.Call, reply bus.Reply, ended time.Time) *cluste
 	record := &clusterv1.CallRecord{
 		StartUnixMicros: h.Start.UnixMicro(), InServerMicros: max(0, ended.Sub(h.Start).Microseconds()),
 		TenantId: call.TenantID, EndpointId: call.EndpointID, ServerId: call.ServerID,
-		Tool:    string(jsonwalk.Text(jsonwalk.Get(call.Params, "name"))),
-		Outcome: callrecord.Outcome(reply), Cause: reply.Cause,
+		Tool:      string(jsonwalk.Text(jsonwalk.Get(call.Params, "name"))),
+		AgentTool: h.AgentTool, Outcome: callrecord.Outcome(reply), Cause: reply.Cause,
 	}
 	if len(h.Arguments) > 0 {
 		record.Arguments, record.Result = h.Arguments, callrecord.Payload(reply.Result)

@@ -31,8 +31,9 @@ type status struct {
 	state                                      v1.EndpointState
 	cause                                      *v1.Cause
 	nextRetry, connected, disconnected, listed time.Time
-	toolCount                                  int  // as last reported
-	changed                                    bool // it is in fleet.toReport
+	listDigest                                 []byte // of the list that was last fetched
+	toolCount                                  int    // as last reported
+	changed                                    bool   // it is in fleet.toReport
 }
 
 func (e *endpoint) setState(state v1.EndpointState, why *v1.Cause) {
@@ -67,6 +68,7 @@ func (e *endpoint) sendStatus() {
 	e.fleet.events.Add(&clusterv1.EndpointEvent{
 		EndpointId: e.id,
 		UnixNanos:  time.Now().UnixNano(),
+		ListDigest: e.status.listDigest,
 		Status: &v1.EndpointStatus{
 			State:                e.status.state,
 			Cause:                e.status.cause,

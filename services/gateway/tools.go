@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"sync"
 	"time"
@@ -86,8 +87,8 @@ func (e *endpoint) noteListed(o *routeTools, set *toolset.Set) bool {
 	if e.shown.listed {
 		now.first = e.shown.first
 	}
-	if e.shown != now || time.Since(e.status.listed) > listReportInterval {
-		e.shown, e.status.listed = now, time.Now()
+	if e.shown != now || !bytes.Equal(e.status.listDigest, now.digest[:]) || time.Since(e.status.listed) > listReportInterval {
+		e.shown, e.status.listed, e.status.listDigest = now, time.Now(), now.digest[:]
 		e.markChanged()
 	}
 	return true

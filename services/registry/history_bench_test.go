@@ -90,6 +90,8 @@ func BenchmarkHistoryReads(b *testing.B) {
 		{"endpoint", &v1.CallFilter{EndpointId: endpoints[0]}},
 		{"server", &v1.CallFilter{ServerId: servers[0]}},
 		{"tool", &v1.CallFilter{Tool: "tool0"}},
+		{"search", &v1.CallFilter{Search: "OOL1"}},
+		{"search no match", &v1.CallFilter{ServerId: servers[1], Search: "tool0"}},
 		{"rare outcome", &v1.CallFilter{Outcomes: []v1.Outcome{v1.Outcome_OUTCOME_UNKNOWN}}},
 		{"endpoint tool errors", &v1.CallFilter{EndpointId: endpoints[0], Tool: "tool0", Outcomes: []v1.Outcome{2, 3, 4}}},
 		{"no match", &v1.CallFilter{ServerId: servers[1], Tool: "tool0"}},
@@ -101,7 +103,7 @@ func BenchmarkHistoryReads(b *testing.B) {
 		})
 		for _, span := range []time.Duration{3 * time.Hour, 72 * time.Hour, month} {
 			for _, groupBy := range []string{"tool", "endpoint"} {
-				req := &v1.GetCallStatsRequest{Filter: proto.CloneOf(f.filter), GroupBy: groupBy}
+				req := &v1.GetCallStatsRequest{Filter: proto.CloneOf(f.filter), GroupBy: groupBy, TimeZone: "Asia/Shanghai"}
 				b.Run(fmt.Sprintf("%s/%.0fh by %s", f.name, span.Hours(), groupBy), func(b *testing.B) {
 					for b.Loop() {
 						req.Filter.StartTime = timestamppb.New(time.Now().Add(-span))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/access"
 	"queqiao/services/registry/history"
 	"queqiao/services/registry/registrytest"
 	"queqiao/services/registry/secret"
@@ -30,7 +32,7 @@ func storeOf(t testing.TB, r *registrytest.Registry) *store.Store {
 }
 
 func historyOf(t testing.TB, r *registrytest.Registry, retention time.Duration) *history.Service {
-	return history.New(storeOf(t, r), retention)
+	return history.New(storeOf(t, r), r.Bus(t), retention)
 }
 
 // recordCalls delivers one batch a number of times.
@@ -259,4 +261,96 @@ func TestChartsCoarsenAndRetentionDeletes(t *testing.T) {
 	}
 	same(t, "a month, after the sweep", fmt.Sprint(chart(30*day)), "24h0m0s 2")
 	same(t, "calls after the sweep", len(listCalls(t, tenant, nil, 0)), 2)
+}
+
+func TestSearchFindsToolsByPartOfEitherName(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	tenant, other, home, garden := r.Operator(t), r.AddTenant(t, "other@example.com"), store.NewID(), store.NewID()
+	at := ago(time.Second)
+	recordCalls(t, r, 1,
+		&callRecord{TenantId: tenant.ID, ServerId: home, Tool: "HassTurnOn", AgentTool: "kitchen_light", StartUnixMicros: at},
+		&callRecord{TenantId: tenant.ID, ServerId: garden, Tool: "HassTurnOn", StartUnixMicros: at - 1},
+		&callRecord{TenantId: tenant.ID, ServerId: home, Tool: "查询Été", StartUnixMicros: at - 2},
+		&callRecord{TenantId: other.ID, ServerId: garden, Tool: "HassTurnOn", AgentTool: "secret", StartUnixMicros: at})
+	for search, want := range map[string][]string{
+		"turnon": {"HassTurnOn kitchen_light", "HassTurnOn "}, "LIGHT\u3000kitchen": {"HassTurnOn kitchen_light"},
+		"询éTÉ": {"查询Été "}, "%": nil, "\x00": nil, "secret": nil, "kitchen door": nil,
+	} {
+		filter := &v1.CallFilter{Search: search}
+		var got []string
+		for _, call := range listCalls(t, tenant, filter, 1) {
+			got = append(got, call.GetTool()+" "+call.GetAgentTool())
+		}
+		same(t, "calls for "+search, got, want)
+		for _, groupBy := range []string{"tool", "endpoint"} {
+			stats := callStats(t, tenant, filter, groupBy)
+			same(t, "total and groups for "+search, fmt.Sprint(stats.GetTotal().GetCalls(), groupedCalls(stats)), fmt.Sprint(len(want), len(want)))
+		}
+	}
+}
+
+func groupedCalls(stats *v1.CallStats) (calls int64) {
+	for _, group := range stats.GetGroups() {
+		calls += group.GetFigures().GetCalls()
+	}
+	return calls
+}
+
+// The span is long enough to hold a change of daylight saving, whatever today is.
+func TestDaysAreThoseOfTheTimeZone(t *testing.T) {
+	t.Parallel()
+	const day = 24 * time.Hour
+	r, random := registrytest.Start(t), rand.New(rand.NewPCG(3, 3))
+	tenant, calls := r.Operator(t), historyOf(t, r, 400*day)
+	batch, now := &clusterv1.CallRecords{BatchId: store.NewID()}, time.Now()
+	for range 2000 {
+		at := now.Add(-time.Duration(random.Int64N(int64(300 * day))))
+		batch.Records = append(batch.Records, &callRecord{TenantId: tenant.ID, Tool: fmt.Sprint(random.IntN(3)), StartUnixMicros: at.UnixMicro()})
+	}
+	start, end := now.Add(-290*day), now.Add(-10*day)
+	ctx := access.With(t.Context(), access.Principal{TenantID: tenant.ID})
+	if err := calls.Store(ctx, batch); err != nil {
+		t.Fatal(err)
+	}
+	filter := &v1.CallFilter{StartTime: timestamppb.New(start), EndTime: timestamppb.New(end)}
+	for _, name := range []string{"", "America/Los_Angeles", "Asia/Shanghai", "America/Santiago", "Asia/Kolkata"} {
+		zone := try(time.LoadLocation(name)).ok(t)
+		date := func(at time.Time) string { return at.Truncate(time.Hour).In(zone).Format(time.DateOnly) }
+		want, got := map[string]int64{}, map[string]int64{}
+		for _, record := range batch.GetRecords() {
+			if on := date(time.UnixMicro(record.GetStartUnixMicros())); on >= date(start) && on <= date(end) {
+				want[on]++
+			}
+		}
+		stats := try(calls.GetCallStats(ctx, &v1.GetCallStatsRequest{Filter: filter, TimeZone: name})).ok(t)
+		for _, point := range stats.GetPoints() {
+			if n := point.GetFigures().GetCalls(); n > 0 {
+				got[date(point.GetTime().AsTime())] = n
+			}
+		}
+		same(t, "days in "+name, got, want)
+		same(t, "calls by tool in "+name, groupedCalls(stats), stats.GetTotal().GetCalls())
+	}
+	for _, name := range []string{"Beijing", "Local", "../UTC"} {
+		try(v1.NewHistoryServiceClient(tenant.Conn).GetCallStats(t.Context(), &v1.GetCallStatsRequest{TimeZone: name})).fails(t, "bad_time_zone")
+	}
+}
+
+func TestCallsWhoseHoursWereDeletedSurviveTheUpgrade(t *testing.T) {
+	t.Parallel()
+	const day = 24 * time.Hour
+	r := registrytest.Start(t)
+	tenant, midnight := r.Operator(t), time.Now().Add(-7*day).Truncate(day)
+	for _, after := range []time.Duration{-5 * day, time.Hour, 12 * time.Hour, 20 * time.Hour, 3 * day} {
+		recordCalls(t, r, 1, &callRecord{TenantId: tenant.ID, Tool: "set_light", StartUnixMicros: midnight.Add(after).UnixMicro()})
+	}
+	r.Exec(t, "DELETE FROM call_rollups WHERE step_seconds = 3600 AND start_micros < $1", midnight.Add(6*time.Hour).UnixMicro())
+	r.Exec(t, "DROP TABLE call_names; ALTER TABLE endpoint_states DROP COLUMN list_digest;"+
+		string(try(os.ReadFile("store/migrations/00018_call_names.sql")).ok(t)))
+
+	stats := try(v1.NewHistoryServiceClient(tenant.Conn).GetCallStats(t.Context(), &v1.GetCallStatsRequest{
+		Filter: &v1.CallFilter{StartTime: timestamppb.New(time.Now().Add(-20 * day)), Search: "light"}, TimeZone: "Asia/Shanghai",
+	})).ok(t)
+	same(t, "total and groups", fmt.Sprint(stats.GetTotal().GetCalls(), groupedCalls(stats)), "5 5")
 }

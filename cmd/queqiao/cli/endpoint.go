@@ -120,12 +120,13 @@ func toolCount(status *v1.EndpointStatus) string {
 
 func previewEndpoint(s *session, id string) error {
 	preview, err := s.endpoints().PreviewEndpoint(s.ctx, &v1.PreviewEndpointRequest{Id: id})
+	fetched := when(preview.GetChangedSinceFetch(), " It has changed since the agent last fetched it.")
 	return s.show(preview, err,
 		table(preview.GetTools(), "TOOL|ON ITS SERVER|ASKS FIRST|BY SEARCH|DESCRIPTION", func(tool *v1.OfferedTool) []any {
 			original := when(tool.GetServerTool() != tool.GetName(), tool.GetServerTool())
 			return []any{tool.GetName(), original, tool.GetConfirm(), !tool.GetListed(), shorten(oneLine(tool.GetDescription()))}
 		}),
-		block(""), line("The list takes %d bytes of a budget of %d.", preview.GetListBytes(), preview.GetBudgetBytes()),
+		block(""), line("The list takes %d bytes of a budget of %d.%s", preview.GetListBytes(), preview.GetBudgetBytes(), fetched),
 		adviceSection(preview.GetAdvice()))
 }
 

@@ -17,7 +17,7 @@ var notATime = failure("usage",
 	"请给出多久之前（如 90m、2h、7d）或本地时间（如 2027-01-31、\"2027-01-31 18:00:00\"）。")
 
 func historyCommand() *cobra.Command {
-	return group("history", "See the calls that were made", historyList(), historyStats())
+	return group("history", "See the calls that were made", historyList(), historyRunning(), historyStats())
 }
 
 type callFlags struct {
@@ -25,10 +25,16 @@ type callFlags struct {
 	filter v1.CallFilter
 }
 
+// declareTarget declares the flags that suit a call which has not ended too.
+func (flags *callFlags) declareTarget(cmd *cobra.Command) {
+	flags.scope.declare(cmd, "only this endpoint's", "only this server's")
+	cmd.Flags().StringVar(&flags.filter.Tool, "tool", "", "only this tool, by its whole name on its server")
+	cmd.Flags().StringVar(&flags.filter.Search, "search", "", "only tools with these `words` in their name, or in the name that an agent used")
+}
+
 func (flags *callFlags) declare(cmd *cobra.Command) {
 	filter := &flags.filter
-	flags.scope.declare(cmd, "only this endpoint's", "only this server's")
-	cmd.Flags().StringVar(&filter.Tool, "tool", "", "only this tool, by its name on its server")
+	flags.declareTarget(cmd)
 	enumFlag(cmd, "outcome", "only these `outcomes`", func(outcome v1.Outcome) { filter.Outcomes = append(filter.Outcomes, outcome) })
 	cmd.Flags().Func("since", "from this `time`: 2h, or 2027-01-31", setTime(&filter.StartTime))
 	cmd.Flags().Func("until", "up to this `time`", setTime(&filter.EndTime))
@@ -74,11 +80,42 @@ func historyList() *cobra.Command {
 			return page.GetCalls(), page.GetNextPageToken(), err
 		})
 		return s.show(&v1.ListCallsResponse{Calls: calls}, err, table(calls, "TIME|ENDPOINT|SERVER|TOOL|OUTCOME|QUEUED|IN SERVER|CAUSE", func(c *v1.Call) []any {
-			return []any{c.GetTime(), c.GetEndpointName(), c.GetServerName(), c.GetTool(), c.GetOutcome(), c.GetQueued(), c.GetInServer(), cause.Local(c.GetCause())}
+			return []any{c.GetTime(), c.GetEndpointName(), c.GetServerName(), calledTool(c), c.GetOutcome(), c.GetQueued(), c.GetInServer(), cause.Local(c.GetCause())}
 		}))
 	})
 	flags.declare(cmd)
 	declareLimit(cmd, &limit, recentLimit)
+	return cmd
+}
+
+// calledTool names a call's tool, and adds the agent's name for it if that differs.
+func calledTool(c *v1.Call) string {
+	if c.GetAgentTool() == "" {
+		return c.GetTool()
+	}
+	return c.GetTool() + " (" + c.GetAgentTool() + ")"
+}
+
+func historyRunning() *cobra.Command {
+	var flags callFlags
+	cmd := command("running", "List the calls that have run for over a second, oldest first", func(s *session, _ []string) error {
+		filter, err := flags.read(s)
+		if err != nil {
+			return err
+		}
+		list, err := v1.NewHistoryServiceClient(s.conn).ListRunningCalls(s.ctx, &v1.ListRunningCallsRequest{
+			EndpointId: filter.GetEndpointId(), ServerId: filter.GetServerId(), Tool: filter.GetTool(), Search: filter.GetSearch(),
+		})
+		views := []view{table(list.GetCalls(), "TIME|ENDPOINT|SERVER|TOOL|QUEUED|IN SERVER|OVERDUE", func(r *v1.RunningCall) []any {
+			c := r.GetCall()
+			return []any{c.GetTime(), c.GetEndpointName(), c.GetServerName(), calledTool(c), c.GetQueued(), c.GetInServer(), r.GetOverdue()}
+		})}
+		if more := int(list.GetTotalSize()) - len(list.GetCalls()); more > 0 {
+			views = append(views, line("And %d more.", more))
+		}
+		return s.show(list, err, views...)
+	})
+	flags.declareTarget(cmd)
 	return cmd
 }
 
@@ -98,6 +135,7 @@ func historyStats() *cobra.Command {
 	})
 	flags.declare(cmd)
 	cmd.Flags().StringVar(&request.GroupBy, "by", "tool", "group by tool, server or endpoint")
+	cmd.Flags().StringVar(&request.TimeZone, "time-zone", "UTC", "the `zone` whose days a span of over 3 days is widened to, such as Asia/Shanghai")
 	completeFlag(cmd, "by", cobra.FixedCompletions([]string{"tool", "server", "endpoint"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

@@ -2,14 +2,17 @@ package history
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset/search"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/resource"
+	"queqiao/services/registry/store"
 )
 
 var badSpan = &cause.Kind{
@@ -23,7 +26,10 @@ type filter struct {
 	tenantID                   string
 	endpointID, serverID, tool *string
 	outcomes                   []int32
-	start, end                 time.Time // the end is not included
+	words                      search.Words
+	// The tools that have words, by name and by server id and name. findTools sets them.
+	tools, serverTools []string
+	start, end         time.Time // the end is not included
 }
 
 // newFilter fills in a missing end with now, and a missing start with defaultSpan before the end.
@@ -31,7 +37,7 @@ func newFilter(ctx context.Context, given *v1.CallFilter, defaultSpan time.Durat
 	f := filter{
 		tenantID:   access.From(ctx).TenantID,
 		endpointID: optional(given.GetEndpointId()), serverID: optional(given.GetServerId()), tool: optional(storedTool(given.GetTool())),
-		end: time.Now(),
+		words: search.Split(given.GetSearch()), end: time.Now(),
 	}
 	if len(given.GetOutcomes()) > 0 {
 		f.outcomes = resource.Numbers(given.GetOutcomes())
@@ -47,6 +53,24 @@ func newFilter(ctx context.Context, given *v1.CallFilter, defaultSpan time.Durat
 		return f, badSpan.New().On("filter.start_time")
 	}
 	return f, nil
+}
+
+// findTools turns the filter's words into the tools that were called by such a name within its span.
+func (f *filter) findTools(ctx context.Context, tx *store.Store) error {
+	if len(f.words) == 0 {
+		return nil
+	}
+	called, err := tx.CallNames(ctx, f.tenantID, f.start.Truncate(day).UnixMicro(), f.end.UnixMicro())
+	if err != nil {
+		return fmt.Errorf("search the names of tools: %w", err)
+	}
+	f.tools = []string{} // nil would match every tool
+	for _, name := range called {
+		if f.words.In(name.Tool, name.AgentTool) {
+			f.tools, f.serverTools = append(f.tools, name.Tool), append(f.serverTools, name.ServerID+name.Tool)
+		}
+	}
+	return nil
 }
 
 func optional(text string) *string {

@@ -9,15 +9,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"time"
 
+	"queqiao/pkg/bus"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/store"
 )
 
 const (
 	day              = 24 * time.Hour
+	dayMicros        = int64(day / time.Microsecond)
 	defaultRetention = 30 * day
+	// forever leaves it to the retention how long roll-ups are kept.
+	forever time.Duration = math.MaxInt64
 	// sweepRows keeps each deletion short.
 	sweepRows = 10_000
 	// noID is stored for a call that had no endpoint, or reached no server.
@@ -38,22 +43,26 @@ type Service struct {
 	v1.UnimplementedHistoryServiceServer
 
 	store       *store.Store
+	bus         *bus.Bus
 	retention   time.Duration
 	resolutions []resolution // finest first
 }
 
 // New returns a history that keeps calls for retention, or for 30 days if that is zero.
-func New(st *store.Store, retention time.Duration) *Service {
+func New(st *store.Store, b *bus.Bus, retention time.Duration) *Service {
 	retention = cmp.Or(retention, defaultRetention)
-	return &Service{store: st, retention: retention, resolutions: []resolution{
+	return &Service{store: st, bus: b, retention: retention, resolutions: []resolution{
 		{step: time.Minute, maxSpan: 3 * time.Hour, keptFor: day},
-		{step: time.Hour, maxSpan: 3 * day, keptFor: 7 * day},
-		{step: day, maxSpan: maxChartSpan, keptFor: retention},
+		{step: time.Hour, maxSpan: 3 * day, keptFor: forever}, // they make up the days of time zones other than UTC
+		{step: day, maxSpan: maxChartSpan, keptFor: forever},
 	}}
 }
 
 // keptFrom returns the start of the oldest roll-up that is kept at a resolution.
 func (s *Service) keptFrom(r resolution) int64 {
+	if r.keptFor == forever { // whole days, so that hours and days agree
+		return time.Now().Add(-s.retention).Truncate(day).UnixMicro()
+	}
 	return time.Now().Add(-min(r.keptFor, s.retention)).Truncate(r.step).UnixMicro()
 }
 
@@ -70,6 +79,9 @@ func (s *Service) Sweep(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("delete old roll-ups: %w", err)
 		}
+	}
+	if err := s.store.DeleteOldCallNames(ctx, cutoff-cutoff%dayMicros); err != nil {
+		return fmt.Errorf("delete old names of tools: %w", err)
 	}
 	return s.store.DeleteOldCallBatches(ctx)
 }

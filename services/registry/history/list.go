@@ -69,6 +69,9 @@ func (s *Service) ListCalls(ctx context.Context, req *v1.ListCallsRequest) (*v1.
 	}
 	resp := &v1.ListCallsResponse{}
 	return resp, s.read(ctx, func(tx *store.Store) error {
+		if err := f.findTools(ctx, tx); err != nil {
+			return err
+		}
 		chunks, err := findChunks(ctx, tx, f, after.micros, size+1)
 		if err != nil {
 			return fmt.Errorf("find calls: %w", err)
@@ -90,6 +93,7 @@ func (s *Service) ListCalls(ctx context.Context, req *v1.ListCallsRequest) (*v1.
 func findChunks(ctx context.Context, tx *store.Store, f filter, until int64, n int32) ([]db.CallChunksRow, error) {
 	query := db.CallChunksParams{
 		TenantID: f.tenantID, EndpointID: f.endpointID, ServerID: f.serverID, Tool: f.tool, Outcomes: f.outcomes,
+		Tools: f.tools, ServerTools: f.serverTools,
 		LastFrom: until, LastBefore: (until/chunkMicros + 1) * chunkMicros, FirstUntil: until,
 	}
 	across, err := tx.CallChunks(ctx, query)

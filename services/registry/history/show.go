@@ -48,7 +48,7 @@ func show(ctx context.Context, tx *store.Store, tenantID string, entries []entry
 		call := &v1.Call{
 			Time:       timestamppb.New(time.UnixMicro(e.micros)),
 			EndpointId: shownID(c.EndpointID), EndpointName: name[c.EndpointID], ServerId: shownID(c.ServerID), ServerName: name[c.ServerID],
-			Tool: c.Tool, Outcome: v1.Outcome(c.Outcome), Cause: e.record.GetCause(),
+			Tool: c.Tool, AgentTool: e.record.GetAgentTool(), Outcome: v1.Outcome(c.Outcome), Cause: e.record.GetCause(),
 			Queued: duration(e.record.GetQueuedMicros()), InServer: duration(e.record.GetInServerMicros()),
 		}
 		if records := payloads[c.ID]; e.index < len(records) {

@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"sort"
 	"time"
+	_ "time/tzdata" // containers and Windows have no time zones of their own
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -20,7 +24,7 @@ const (
 	// maxChartSpan bounds the points of a chart.
 	maxChartSpan = 1000 * day
 	// maxGroups is what a bar chart can show.
-	maxGroups int32 = 20
+	maxGroups = 20
 )
 
 // The shapes of roll-ups. A query reads the one with the fewest rows that can answer it.
@@ -36,6 +40,12 @@ var longSpan = &cause.Kind{
 	ZH: "图表最多可跨 %d 天。",
 }
 
+var badTimeZone = &cause.Kind{
+	Code: "bad_time_zone", Status: codes.InvalidArgument,
+	EN: "The time zone is not known. Give a name such as Asia/Shanghai.",
+	ZH: "无法识别该时区，请使用 Asia/Shanghai 这样的名称。",
+}
+
 // GetCallStats implements HistoryService. It widens the span to whole steps.
 func (s *Service) GetCallStats(ctx context.Context, req *v1.GetCallStatsRequest) (*v1.CallStats, error) {
 	groupBy := cmp.Or(req.GetGroupBy(), "tool")
@@ -49,17 +59,24 @@ func (s *Service) GetCallStats(ctx context.Context, req *v1.GetCallStatsRequest)
 	if f.end.Sub(f.start) > maxChartSpan {
 		return nil, longSpan.New(int(maxChartSpan / day)).On("filter.start_time")
 	}
-	step := s.stepFor(f)
-	f.start = f.start.Truncate(step)
+	zone, err := time.LoadLocation(req.GetTimeZone())
+	if err != nil || zone == time.Local {
+		return nil, badTimeZone.New().On("time_zone")
+	}
+	bars := newTimeline(f.start, f.end, s.stepFor(f), zone)
+	f.start, f.end = bars.whole.start, bars.whole.end
 
 	stats := &v1.CallStats{}
 	return stats, s.read(ctx, func(tx *store.Store) error {
-		byTime, err := tx.CallFigures(ctx, figuresQuery(f, step, "time", nil))
+		if err := f.findTools(ctx, tx); err != nil {
+			return err
+		}
+		byTime, err := tx.CallFigures(ctx, figuresQuery(f, bars.whole, "time", nil))
 		if err != nil {
 			return fmt.Errorf("sum calls by time: %w", err)
 		}
-		stats.Total, stats.Points = chart(byTime, f, step)
-		byGroup, err := tx.CallFigures(ctx, figuresQuery(f, step, groupBy, new(maxGroups)))
+		stats.Total, stats.Points = chart(byTime, bars.starts)
+		byGroup, err := busiest(ctx, tx, f, bars.whole.coarsest(), groupBy)
 		if err != nil {
 			return fmt.Errorf("sum calls by %s: %w", groupBy, err)
 		}
@@ -79,33 +96,62 @@ func (s *Service) stepFor(f filter) time.Duration {
 	return day
 }
 
-func figuresQuery(f filter, step time.Duration, sumBy string, maxRows *int32) db.CallFiguresParams {
+func figuresQuery(f filter, within span, sumBy string, maxRows *int32) db.CallFiguresParams {
 	var shape int32 = byTool
 	if f.endpointID != nil || sumBy == "endpoint" {
 		shape = byEndpoint
-		if f.serverID != nil || f.tool != nil || sumBy == "server" || sumBy == "tool" {
+		if f.serverID != nil || f.tool != nil || f.tools != nil || sumBy == "server" || sumBy == "tool" {
 			shape = byBoth
 		}
 	}
 	return db.CallFiguresParams{
 		TenantID: f.tenantID, EndpointID: f.endpointID, ServerID: f.serverID, Tool: f.tool, Outcomes: f.outcomes,
-		StepSeconds: int32(step.Seconds()), Shape: shape, FromMicros: f.start.UnixMicro(), BeforeMicros: f.end.UnixMicro(),
+		Tools: f.tools, ServerTools: f.serverTools,
+		StepSeconds: int32(within.step.Seconds()), Shape: shape, FromMicros: within.start.UnixMicro(), BeforeMicros: within.end.UnixMicro(),
 		SumBy: sumBy, MaxRows: maxRows,
 	}
 }
 
-func chart(rows []db.CallFiguresRow, f filter, step time.Duration) (total *v1.CallStats_Figures, points []*v1.CallStats_Point) {
+func add(sum *db.CallFiguresRow, row db.CallFiguresRow) {
+	sum.Calls, sum.Errors = sum.Calls+row.Calls, sum.Errors+row.Errors
+	sum.TotalMicros, sum.MaxMicros = sum.TotalMicros+row.TotalMicros, max(sum.MaxMicros, row.MaxMicros)
+}
+
+// chart adds each row to the last point that starts no later.
+func chart(rows []db.CallFiguresRow, starts []time.Time) (total *v1.CallStats_Figures, points []*v1.CallStats_Point) {
 	var sum db.CallFiguresRow
-	byStart := make(map[int64]db.CallFiguresRow, len(rows))
+	sums := make([]db.CallFiguresRow, len(starts))
 	for _, row := range rows {
-		byStart[row.StartMicros] = row
-		sum.Calls, sum.Errors = sum.Calls+row.Calls, sum.Errors+row.Errors
-		sum.TotalMicros, sum.MaxMicros = sum.TotalMicros+row.TotalMicros, max(sum.MaxMicros, row.MaxMicros)
+		next := sort.Search(len(starts), func(i int) bool { return starts[i].UnixMicro() > row.StartMicros })
+		add(&sums[next-1], row)
+		add(&sum, row)
 	}
-	for at := f.start; at.Before(f.end); at = at.Add(step) {
-		points = append(points, &v1.CallStats_Point{Time: timestamppb.New(at), Figures: figures(byStart[at.UnixMicro()])})
+	for i, start := range starts {
+		points = append(points, &v1.CallStats_Point{Time: timestamppb.New(start), Figures: figures(sums[i])})
 	}
 	return figures(sum), points
+}
+
+// busiest sums spans by group, and returns the groups with the most calls.
+func busiest(ctx context.Context, tx *store.Store, f filter, spans []span, groupBy string) ([]db.CallFiguresRow, error) {
+	if len(spans) == 1 {
+		return tx.CallFigures(ctx, figuresQuery(f, spans[0], groupBy, new(int32(maxGroups))))
+	}
+	sums := map[string]db.CallFiguresRow{}
+	for _, part := range spans {
+		rows, err := tx.CallFigures(ctx, figuresQuery(f, part, groupBy, nil))
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			add(&row, sums[row.Key])
+			sums[row.Key] = row
+		}
+	}
+	rows := slices.SortedFunc(maps.Values(sums), func(a, b db.CallFiguresRow) int {
+		return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Key, b.Key))
+	})
+	return rows[:min(len(rows), maxGroups)], nil
 }
 
 func groups(ctx context.Context, tx *store.Store, tenantID string, rows []db.CallFiguresRow, groupBy string) ([]*v1.CallStats_Group, error) {

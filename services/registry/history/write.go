@@ -117,6 +117,7 @@ func (s *Service) appendChunk(rows *db.AddCallChunksParams, c *chunk) error {
 		first, last = min(first, r.GetStartUnixMicros()), max(last, r.GetStartUnixMicros())
 		brief[i] = clusterv1.CallRecord{
 			StartUnixMicros: r.GetStartUnixMicros(), QueuedMicros: r.GetQueuedMicros(), InServerMicros: r.GetInServerMicros(), Cause: r.GetCause(),
+			AgentTool: r.GetAgentTool(),
 		}
 		if r.GetCause().GetCode() == errorWithheld.Code {
 			brief[i].Cause = errorWithheld.New().Cause
@@ -168,5 +169,31 @@ func (s *Service) insert(ctx context.Context, tx *store.Store, chunks []*chunk) 
 	if err := tx.AddCallChunks(ctx, rows); err != nil {
 		return fmt.Errorf("store calls: %w", err)
 	}
+	if err := tx.AddCallNames(ctx, calledNames(chunks)); err != nil {
+		return fmt.Errorf("store the names of called tools: %w", err)
+	}
 	return nil
+}
+
+// calledNames returns each name that a tool was called by, once for each day.
+func calledNames(chunks []*chunk) (rows db.AddCallNamesParams) {
+	type name struct {
+		tenantID, serverID, tool, agentTool string
+		day                                 int64
+	}
+	seen := map[name]bool{}
+	for _, c := range chunks {
+		for i, r := range c.records {
+			if i > 0 && r.GetAgentTool() == c.records[i-1].GetAgentTool() {
+				continue
+			}
+			seen[name{c.tenantID, c.serverID, c.tool, r.GetAgentTool(), r.GetStartUnixMicros() / dayMicros}] = true
+		}
+	}
+	for n := range seen {
+		rows.TenantIds, rows.ServerIds = append(rows.TenantIds, n.tenantID), append(rows.ServerIds, n.serverID)
+		rows.Tools, rows.AgentTools = append(rows.Tools, storedTool(n.tool)), append(rows.AgentTools, storedTool(n.agentTool))
+		rows.DayMicros = append(rows.DayMicros, n.day*dayMicros)
+	}
+	return rows
 }

@@ -3,13 +3,12 @@ package server
 import (
 	"context"
 	"slices"
-	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
+	"queqiao/pkg/toolset/search"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/server/tools"
-	"queqiao/services/registry/store"
 )
 
 func (s *Service) ListTools(ctx context.Context, req *v1.ListToolsRequest) (*v1.ListToolsResponse, error) {
@@ -21,12 +20,10 @@ func (s *Service) ListTools(ctx context.Context, req *v1.ListToolsRequest) (*v1.
 	if err != nil {
 		return nil, err
 	}
-	found := byServer[server.GetId()]
-	if search := store.Fold(req.GetSearch()); search != "" {
-		found = slices.DeleteFunc(found, func(tool *v1.Tool) bool {
-			return !strings.Contains(store.Fold(tool.GetName(), tool.GetTitle(), tool.GetDescription()), search)
-		})
-	}
+	words := search.Split(req.GetSearch())
+	found := slices.DeleteFunc(byServer[server.GetId()], func(tool *v1.Tool) bool {
+		return !words.In(tool.GetName(), tool.GetTitle(), tool.GetDescription())
+	})
 	list := &v1.ListToolsResponse{Tools: found}
 	if !req.GetOmitAdvice() {
 		list.Advice = toolset.Advise(found)

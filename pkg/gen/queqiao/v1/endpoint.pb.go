@@ -989,10 +989,12 @@ type PreviewEndpointResponse struct {
 	ListBytes   int32  `protobuf:"varint,2,opt,name=list_bytes,json=listBytes,proto3" json:"list_bytes,omitempty"`
 	BudgetBytes int32  `protobuf:"varint,3,opt,name=budget_bytes,json=budgetBytes,proto3" json:"budget_bytes,omitempty"`
 	// Every tool that the agent can call, listed or not.
-	Tools         []*OfferedTool `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty"`
-	Advice        []*Advice      `protobuf:"bytes,5,rep,name=advice,proto3" json:"advice,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Tools  []*OfferedTool `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty"`
+	Advice []*Advice      `protobuf:"bytes,5,rep,name=advice,proto3" json:"advice,omitempty"`
+	// The list that the agent last fetched is not this one.
+	ChangedSinceFetch bool `protobuf:"varint,6,opt,name=changed_since_fetch,json=changedSinceFetch,proto3" json:"changed_since_fetch,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *PreviewEndpointResponse) Reset() {
@@ -1058,6 +1060,13 @@ func (x *PreviewEndpointResponse) GetAdvice() []*Advice {
 		return x.Advice
 	}
 	return nil
+}
+
+func (x *PreviewEndpointResponse) GetChangedSinceFetch() bool {
+	if x != nil {
+		return x.ChangedSinceFetch
+	}
+	return false
 }
 
 // A tool as an endpoint offers it.
@@ -1240,14 +1249,15 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\x18ReconnectEndpointRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"(\n" +
 	"\x16PreviewEndpointRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xd3\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x83\x02\n" +
 	"\x17PreviewEndpointResponse\x12\x1b\n" +
 	"\tlist_json\x18\x01 \x01(\tR\blistJson\x12\x1d\n" +
 	"\n" +
 	"list_bytes\x18\x02 \x01(\x05R\tlistBytes\x12!\n" +
 	"\fbudget_bytes\x18\x03 \x01(\x05R\vbudgetBytes\x12-\n" +
 	"\x05tools\x18\x04 \x03(\v2\x17.queqiao.v1.OfferedToolR\x05tools\x12*\n" +
-	"\x06advice\x18\x05 \x03(\v2\x12.queqiao.v1.AdviceR\x06advice\"\xd6\x01\n" +
+	"\x06advice\x18\x05 \x03(\v2\x12.queqiao.v1.AdviceR\x06advice\x12.\n" +
+	"\x13changed_since_fetch\x18\x06 \x01(\bR\x11changedSinceFetch\"\xd6\x01\n" +
 	"\vOfferedTool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12!\n" +

@@ -106,7 +106,9 @@ type Call struct {
 	// Only where the endpoint records payloads.
 	ArgumentsJson string `protobuf:"bytes,11,opt,name=arguments_json,json=argumentsJson,proto3" json:"arguments_json,omitempty"`
 	// Only where the endpoint records payloads.
-	ResultJson    string `protobuf:"bytes,12,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
+	ResultJson string `protobuf:"bytes,12,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
+	// The name that the agent called it by, if that is not `tool`.
+	AgentTool     string `protobuf:"bytes,13,opt,name=agent_tool,json=agentTool,proto3" json:"agent_tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -225,21 +227,86 @@ func (x *Call) GetResultJson() string {
 	return ""
 }
 
+func (x *Call) GetAgentTool() string {
+	if x != nil {
+		return x.AgentTool
+	}
+	return ""
+}
+
+// A call that has not ended.
+type RunningCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It has no outcome, cause or payloads. `in_server` is unset until a toolrunner starts it.
+	Call *Call `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	// It has outlasted its endpoint's deadline, so a voice agent no longer waits for it.
+	Overdue       bool `protobuf:"varint,2,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunningCall) Reset() {
+	*x = RunningCall{}
+	mi := &file_queqiao_v1_history_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunningCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunningCall) ProtoMessage() {}
+
+func (x *RunningCall) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_history_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunningCall.ProtoReflect.Descriptor instead.
+func (*RunningCall) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RunningCall) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+func (x *RunningCall) GetOverdue() bool {
+	if x != nil {
+		return x.Overdue
+	}
+	return false
+}
+
 type CallFilter struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	EndpointId    string                 `protobuf:"bytes,1,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
-	ServerId      string                 `protobuf:"bytes,2,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
-	Tool          string                 `protobuf:"bytes,3,opt,name=tool,proto3" json:"tool,omitempty"`
-	Outcomes      []Outcome              `protobuf:"varint,4,rep,packed,name=outcomes,proto3,enum=queqiao.v1.Outcome" json:"outcomes,omitempty"`
-	StartTime     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	EndpointId string                 `protobuf:"bytes,1,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
+	ServerId   string                 `protobuf:"bytes,2,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
+	// The tool's whole name on its server.
+	Tool      string                 `protobuf:"bytes,3,opt,name=tool,proto3" json:"tool,omitempty"`
+	Outcomes  []Outcome              `protobuf:"varint,4,rep,packed,name=outcomes,proto3,enum=queqiao.v1.Outcome" json:"outcomes,omitempty"`
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	EndTime   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// Only tools whose name on the server, or a name that an agent called them by, has each of these words, in any letter case.
+	Search        string `protobuf:"bytes,7,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallFilter) Reset() {
 	*x = CallFilter{}
-	mi := &file_queqiao_v1_history_proto_msgTypes[1]
+	mi := &file_queqiao_v1_history_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -251,7 +318,7 @@ func (x *CallFilter) String() string {
 func (*CallFilter) ProtoMessage() {}
 
 func (x *CallFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_history_proto_msgTypes[1]
+	mi := &file_queqiao_v1_history_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -264,7 +331,7 @@ func (x *CallFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallFilter.ProtoReflect.Descriptor instead.
 func (*CallFilter) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{1}
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CallFilter) GetEndpointId() string {
@@ -309,6 +376,13 @@ func (x *CallFilter) GetEndTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *CallFilter) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
 type ListCallsRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Filter *CallFilter            `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
@@ -321,7 +395,7 @@ type ListCallsRequest struct {
 
 func (x *ListCallsRequest) Reset() {
 	*x = ListCallsRequest{}
-	mi := &file_queqiao_v1_history_proto_msgTypes[2]
+	mi := &file_queqiao_v1_history_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -333,7 +407,7 @@ func (x *ListCallsRequest) String() string {
 func (*ListCallsRequest) ProtoMessage() {}
 
 func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_history_proto_msgTypes[2]
+	mi := &file_queqiao_v1_history_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -346,7 +420,7 @@ func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCallsRequest.ProtoReflect.Descriptor instead.
 func (*ListCallsRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListCallsRequest) GetFilter() *CallFilter {
@@ -380,7 +454,7 @@ type ListCallsResponse struct {
 
 func (x *ListCallsResponse) Reset() {
 	*x = ListCallsResponse{}
-	mi := &file_queqiao_v1_history_proto_msgTypes[3]
+	mi := &file_queqiao_v1_history_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -392,7 +466,7 @@ func (x *ListCallsResponse) String() string {
 func (*ListCallsResponse) ProtoMessage() {}
 
 func (x *ListCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_history_proto_msgTypes[3]
+	mi := &file_queqiao_v1_history_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -405,7 +479,7 @@ func (x *ListCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCallsResponse.ProtoReflect.Descriptor instead.
 func (*ListCallsResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListCallsResponse) GetCalls() []*Call {
@@ -422,19 +496,144 @@ func (x *ListCallsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// The fields are those of CallFilter.
+type ListRunningCallsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EndpointId    string                 `protobuf:"bytes,1,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
+	ServerId      string                 `protobuf:"bytes,2,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
+	Tool          string                 `protobuf:"bytes,3,opt,name=tool,proto3" json:"tool,omitempty"`
+	Search        string                 `protobuf:"bytes,4,opt,name=search,proto3" json:"search,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRunningCallsRequest) Reset() {
+	*x = ListRunningCallsRequest{}
+	mi := &file_queqiao_v1_history_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRunningCallsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRunningCallsRequest) ProtoMessage() {}
+
+func (x *ListRunningCallsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_history_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRunningCallsRequest.ProtoReflect.Descriptor instead.
+func (*ListRunningCallsRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListRunningCallsRequest) GetEndpointId() string {
+	if x != nil {
+		return x.EndpointId
+	}
+	return ""
+}
+
+func (x *ListRunningCallsRequest) GetServerId() string {
+	if x != nil {
+		return x.ServerId
+	}
+	return ""
+}
+
+func (x *ListRunningCallsRequest) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *ListRunningCallsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+type ListRunningCallsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The 100 oldest.
+	Calls []*RunningCall `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	// How many match, listed or not.
+	TotalSize     int32 `protobuf:"varint,2,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRunningCallsResponse) Reset() {
+	*x = ListRunningCallsResponse{}
+	mi := &file_queqiao_v1_history_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRunningCallsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRunningCallsResponse) ProtoMessage() {}
+
+func (x *ListRunningCallsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_history_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRunningCallsResponse.ProtoReflect.Descriptor instead.
+func (*ListRunningCallsResponse) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListRunningCallsResponse) GetCalls() []*RunningCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *ListRunningCallsResponse) GetTotalSize() int32 {
+	if x != nil {
+		return x.TotalSize
+	}
+	return 0
+}
+
 type GetCallStatsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The span defaults to the last 24 hours.
 	Filter *CallFilter `protobuf:"bytes,1,opt,name=filter,proto3" json:"filter,omitempty"`
 	// "tool" (the default), "server" or "endpoint".
-	GroupBy       string `protobuf:"bytes,2,opt,name=group_by,json=groupBy,proto3" json:"group_by,omitempty"`
+	GroupBy string `protobuf:"bytes,2,opt,name=group_by,json=groupBy,proto3" json:"group_by,omitempty"`
+	// Where a day begins, such as "Asia/Shanghai". Default UTC.
+	TimeZone      string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetCallStatsRequest) Reset() {
 	*x = GetCallStatsRequest{}
-	mi := &file_queqiao_v1_history_proto_msgTypes[4]
+	mi := &file_queqiao_v1_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -446,7 +645,7 @@ func (x *GetCallStatsRequest) String() string {
 func (*GetCallStatsRequest) ProtoMessage() {}
 
 func (x *GetCallStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_history_proto_msgTypes[4]
+	mi := &file_queqiao_v1_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -459,7 +658,7 @@ func (x *GetCallStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallStatsRequest.ProtoReflect.Descriptor instead.
 func (*GetCallStatsRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetCallStatsRequest) GetFilter() *CallFilter {
@@ -476,10 +675,17 @@ func (x *GetCallStatsRequest) GetGroupBy() string {
 	return ""
 }
 
+func (x *GetCallStatsRequest) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
 type CallStats struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Total *CallStats_Figures     `protobuf:"bytes,1,opt,name=total,proto3" json:"total,omitempty"`
-	// Evenly spaced, oldest first, with no gaps.
+	// One for each minute, hour or day, oldest first, with no gaps.
 	Points []*CallStats_Point `protobuf:"bytes,2,rep,name=points,proto3" json:"points,omitempty"`
 	// The 20 busiest.
 	Groups        []*CallStats_Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
@@ -489,7 +695,7 @@ type CallStats struct {
 
 func (x *CallStats) Reset() {
 	*x = CallStats{}
-	mi := &file_queqiao_v1_history_proto_msgTypes[5]
+	mi := &file_queqiao_v1_history_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +707,7 @@ func (x *CallStats) String() string {
 func (*CallStats) ProtoMessage() {}
 
 func (x *CallStats) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_history_proto_msgTypes[5]
+	mi := &file_queqiao_v1_history_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +720,7 @@ func (x *CallStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStats.ProtoReflect.Descriptor instead.
 func (*CallStats) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{5}
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CallStats) GetTotal() *CallStats_Figures {
@@ -550,7 +756,7 @@ type CallStats_Figures struct {
 
 func (x *CallStats_Figures) Reset() {
 	*x = CallStats_Figures{}
-	mi := &file_queqiao_v1_history_proto_msgTypes[6]
+	mi := &file_queqiao_v1_history_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +768,7 @@ func (x *CallStats_Figures) String() string {
 func (*CallStats_Figures) ProtoMessage() {}
 
 func (x *CallStats_Figures) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_history_proto_msgTypes[6]
+	mi := &file_queqiao_v1_history_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +781,7 @@ func (x *CallStats_Figures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStats_Figures.ProtoReflect.Descriptor instead.
 func (*CallStats_Figures) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{5, 0}
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *CallStats_Figures) GetCalls() int64 {
@@ -616,7 +822,7 @@ type CallStats_Point struct {
 
 func (x *CallStats_Point) Reset() {
 	*x = CallStats_Point{}
-	mi := &file_queqiao_v1_history_proto_msgTypes[7]
+	mi := &file_queqiao_v1_history_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +834,7 @@ func (x *CallStats_Point) String() string {
 func (*CallStats_Point) ProtoMessage() {}
 
 func (x *CallStats_Point) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_history_proto_msgTypes[7]
+	mi := &file_queqiao_v1_history_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +847,7 @@ func (x *CallStats_Point) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStats_Point.ProtoReflect.Descriptor instead.
 func (*CallStats_Point) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{5, 1}
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{8, 1}
 }
 
 func (x *CallStats_Point) GetTime() *timestamppb.Timestamp {
@@ -670,7 +876,7 @@ type CallStats_Group struct {
 
 func (x *CallStats_Group) Reset() {
 	*x = CallStats_Group{}
-	mi := &file_queqiao_v1_history_proto_msgTypes[8]
+	mi := &file_queqiao_v1_history_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -682,7 +888,7 @@ func (x *CallStats_Group) String() string {
 func (*CallStats_Group) ProtoMessage() {}
 
 func (x *CallStats_Group) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_history_proto_msgTypes[8]
+	mi := &file_queqiao_v1_history_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -695,7 +901,7 @@ func (x *CallStats_Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallStats_Group.ProtoReflect.Descriptor instead.
 func (*CallStats_Group) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{5, 2}
+	return file_queqiao_v1_history_proto_rawDescGZIP(), []int{8, 2}
 }
 
 func (x *CallStats_Group) GetKey() string {
@@ -724,7 +930,7 @@ var File_queqiao_v1_history_proto protoreflect.FileDescriptor
 const file_queqiao_v1_history_proto_rawDesc = "" +
 	"\n" +
 	"\x18queqiao/v1/history.proto\x12\n" +
-	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\"\xd9\x03\n" +
+	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\"\xf8\x03\n" +
 	"\x04Call\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1f\n" +
 	"\vendpoint_id\x18\x02 \x01(\tR\n" +
@@ -741,7 +947,12 @@ const file_queqiao_v1_history_proto_rawDesc = "" +
 	" \x01(\v2\x19.google.protobuf.DurationR\binServer\x12%\n" +
 	"\x0earguments_json\x18\v \x01(\tR\rargumentsJson\x12\x1f\n" +
 	"\vresult_json\x18\f \x01(\tR\n" +
-	"resultJson\"\x81\x02\n" +
+	"resultJson\x12\x1d\n" +
+	"\n" +
+	"agent_tool\x18\r \x01(\tR\tagentTool\"M\n" +
+	"\vRunningCall\x12$\n" +
+	"\x04call\x18\x01 \x01(\v2\x10.queqiao.v1.CallR\x04call\x12\x18\n" +
+	"\aoverdue\x18\x02 \x01(\bR\aoverdue\"\x99\x02\n" +
 	"\n" +
 	"CallFilter\x12\x1f\n" +
 	"\vendpoint_id\x18\x01 \x01(\tR\n" +
@@ -751,7 +962,8 @@ const file_queqiao_v1_history_proto_rawDesc = "" +
 	"\boutcomes\x18\x04 \x03(\x0e2\x13.queqiao.v1.OutcomeR\boutcomes\x129\n" +
 	"\n" +
 	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
-	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"~\n" +
+	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x16\n" +
+	"\x06search\x18\a \x01(\tR\x06search\"~\n" +
 	"\x10ListCallsRequest\x12.\n" +
 	"\x06filter\x18\x01 \x01(\v2\x16.queqiao.v1.CallFilterR\x06filter\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -759,10 +971,21 @@ const file_queqiao_v1_history_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"c\n" +
 	"\x11ListCallsResponse\x12&\n" +
 	"\x05calls\x18\x01 \x03(\v2\x10.queqiao.v1.CallR\x05calls\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"`\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x83\x01\n" +
+	"\x17ListRunningCallsRequest\x12\x1f\n" +
+	"\vendpoint_id\x18\x01 \x01(\tR\n" +
+	"endpointId\x12\x1b\n" +
+	"\tserver_id\x18\x02 \x01(\tR\bserverId\x12\x12\n" +
+	"\x04tool\x18\x03 \x01(\tR\x04tool\x12\x16\n" +
+	"\x06search\x18\x04 \x01(\tR\x06search\"h\n" +
+	"\x18ListRunningCallsResponse\x12-\n" +
+	"\x05calls\x18\x01 \x03(\v2\x17.queqiao.v1.RunningCallR\x05calls\x12\x1d\n" +
+	"\n" +
+	"total_size\x18\x02 \x01(\x05R\ttotalSize\"}\n" +
 	"\x13GetCallStatsRequest\x12.\n" +
 	"\x06filter\x18\x01 \x01(\v2\x16.queqiao.v1.CallFilterR\x06filter\x12\x19\n" +
-	"\bgroup_by\x18\x02 \x01(\tR\agroupBy\"\xb8\x04\n" +
+	"\bgroup_by\x18\x02 \x01(\tR\agroupBy\x12\x1b\n" +
+	"\ttime_zone\x18\x03 \x01(\tR\btimeZone\"\xb8\x04\n" +
 	"\tCallStats\x123\n" +
 	"\x05total\x18\x01 \x01(\v2\x1d.queqiao.v1.CallStats.FiguresR\x05total\x123\n" +
 	"\x06points\x18\x02 \x03(\v2\x1b.queqiao.v1.CallStats.PointR\x06points\x123\n" +
@@ -788,9 +1011,10 @@ const file_queqiao_v1_history_proto_rawDesc = "" +
 	"\x0eOUTCOME_FAILED\x10\x03\x12\x13\n" +
 	"\x0fOUTCOME_UNKNOWN\x10\x04\x12\x15\n" +
 	"\x11OUTCOME_CANCELLED\x10\x05\x12\x11\n" +
-	"\rOUTCOME_ASKED\x10\x062\xae\x01\n" +
+	"\rOUTCOME_ASKED\x10\x062\x93\x02\n" +
 	"\x0eHistoryService\x12N\n" +
-	"\tListCalls\x12\x1c.queqiao.v1.ListCallsRequest\x1a\x1d.queqiao.v1.ListCallsResponse\"\x04\x80\xb2\x19\x02\x12L\n" +
+	"\tListCalls\x12\x1c.queqiao.v1.ListCallsRequest\x1a\x1d.queqiao.v1.ListCallsResponse\"\x04\x80\xb2\x19\x02\x12c\n" +
+	"\x10ListRunningCalls\x12#.queqiao.v1.ListRunningCallsRequest\x1a$.queqiao.v1.ListRunningCallsResponse\"\x04\x80\xb2\x19\x02\x12L\n" +
 	"\fGetCallStats\x12\x1f.queqiao.v1.GetCallStatsRequest\x1a\x15.queqiao.v1.CallStats\"\x04\x80\xb2\x19\x02B&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
 var (
@@ -806,51 +1030,58 @@ func file_queqiao_v1_history_proto_rawDescGZIP() []byte {
 }
 
 var file_queqiao_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_queqiao_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_queqiao_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_queqiao_v1_history_proto_goTypes = []any{
-	(Outcome)(0),                  // 0: queqiao.v1.Outcome
-	(*Call)(nil),                  // 1: queqiao.v1.Call
-	(*CallFilter)(nil),            // 2: queqiao.v1.CallFilter
-	(*ListCallsRequest)(nil),      // 3: queqiao.v1.ListCallsRequest
-	(*ListCallsResponse)(nil),     // 4: queqiao.v1.ListCallsResponse
-	(*GetCallStatsRequest)(nil),   // 5: queqiao.v1.GetCallStatsRequest
-	(*CallStats)(nil),             // 6: queqiao.v1.CallStats
-	(*CallStats_Figures)(nil),     // 7: queqiao.v1.CallStats.Figures
-	(*CallStats_Point)(nil),       // 8: queqiao.v1.CallStats.Point
-	(*CallStats_Group)(nil),       // 9: queqiao.v1.CallStats.Group
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*Cause)(nil),                 // 11: queqiao.v1.Cause
-	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
+	(Outcome)(0),                     // 0: queqiao.v1.Outcome
+	(*Call)(nil),                     // 1: queqiao.v1.Call
+	(*RunningCall)(nil),              // 2: queqiao.v1.RunningCall
+	(*CallFilter)(nil),               // 3: queqiao.v1.CallFilter
+	(*ListCallsRequest)(nil),         // 4: queqiao.v1.ListCallsRequest
+	(*ListCallsResponse)(nil),        // 5: queqiao.v1.ListCallsResponse
+	(*ListRunningCallsRequest)(nil),  // 6: queqiao.v1.ListRunningCallsRequest
+	(*ListRunningCallsResponse)(nil), // 7: queqiao.v1.ListRunningCallsResponse
+	(*GetCallStatsRequest)(nil),      // 8: queqiao.v1.GetCallStatsRequest
+	(*CallStats)(nil),                // 9: queqiao.v1.CallStats
+	(*CallStats_Figures)(nil),        // 10: queqiao.v1.CallStats.Figures
+	(*CallStats_Point)(nil),          // 11: queqiao.v1.CallStats.Point
+	(*CallStats_Group)(nil),          // 12: queqiao.v1.CallStats.Group
+	(*timestamppb.Timestamp)(nil),    // 13: google.protobuf.Timestamp
+	(*Cause)(nil),                    // 14: queqiao.v1.Cause
+	(*durationpb.Duration)(nil),      // 15: google.protobuf.Duration
 }
 var file_queqiao_v1_history_proto_depIdxs = []int32{
-	10, // 0: queqiao.v1.Call.time:type_name -> google.protobuf.Timestamp
+	13, // 0: queqiao.v1.Call.time:type_name -> google.protobuf.Timestamp
 	0,  // 1: queqiao.v1.Call.outcome:type_name -> queqiao.v1.Outcome
-	11, // 2: queqiao.v1.Call.cause:type_name -> queqiao.v1.Cause
-	12, // 3: queqiao.v1.Call.queued:type_name -> google.protobuf.Duration
-	12, // 4: queqiao.v1.Call.in_server:type_name -> google.protobuf.Duration
-	0,  // 5: queqiao.v1.CallFilter.outcomes:type_name -> queqiao.v1.Outcome
-	10, // 6: queqiao.v1.CallFilter.start_time:type_name -> google.protobuf.Timestamp
-	10, // 7: queqiao.v1.CallFilter.end_time:type_name -> google.protobuf.Timestamp
-	2,  // 8: queqiao.v1.ListCallsRequest.filter:type_name -> queqiao.v1.CallFilter
-	1,  // 9: queqiao.v1.ListCallsResponse.calls:type_name -> queqiao.v1.Call
-	2,  // 10: queqiao.v1.GetCallStatsRequest.filter:type_name -> queqiao.v1.CallFilter
-	7,  // 11: queqiao.v1.CallStats.total:type_name -> queqiao.v1.CallStats.Figures
-	8,  // 12: queqiao.v1.CallStats.points:type_name -> queqiao.v1.CallStats.Point
-	9,  // 13: queqiao.v1.CallStats.groups:type_name -> queqiao.v1.CallStats.Group
-	12, // 14: queqiao.v1.CallStats.Figures.mean_latency:type_name -> google.protobuf.Duration
-	12, // 15: queqiao.v1.CallStats.Figures.max_latency:type_name -> google.protobuf.Duration
-	10, // 16: queqiao.v1.CallStats.Point.time:type_name -> google.protobuf.Timestamp
-	7,  // 17: queqiao.v1.CallStats.Point.figures:type_name -> queqiao.v1.CallStats.Figures
-	7,  // 18: queqiao.v1.CallStats.Group.figures:type_name -> queqiao.v1.CallStats.Figures
-	3,  // 19: queqiao.v1.HistoryService.ListCalls:input_type -> queqiao.v1.ListCallsRequest
-	5,  // 20: queqiao.v1.HistoryService.GetCallStats:input_type -> queqiao.v1.GetCallStatsRequest
-	4,  // 21: queqiao.v1.HistoryService.ListCalls:output_type -> queqiao.v1.ListCallsResponse
-	6,  // 22: queqiao.v1.HistoryService.GetCallStats:output_type -> queqiao.v1.CallStats
-	21, // [21:23] is the sub-list for method output_type
-	19, // [19:21] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 2: queqiao.v1.Call.cause:type_name -> queqiao.v1.Cause
+	15, // 3: queqiao.v1.Call.queued:type_name -> google.protobuf.Duration
+	15, // 4: queqiao.v1.Call.in_server:type_name -> google.protobuf.Duration
+	1,  // 5: queqiao.v1.RunningCall.call:type_name -> queqiao.v1.Call
+	0,  // 6: queqiao.v1.CallFilter.outcomes:type_name -> queqiao.v1.Outcome
+	13, // 7: queqiao.v1.CallFilter.start_time:type_name -> google.protobuf.Timestamp
+	13, // 8: queqiao.v1.CallFilter.end_time:type_name -> google.protobuf.Timestamp
+	3,  // 9: queqiao.v1.ListCallsRequest.filter:type_name -> queqiao.v1.CallFilter
+	1,  // 10: queqiao.v1.ListCallsResponse.calls:type_name -> queqiao.v1.Call
+	2,  // 11: queqiao.v1.ListRunningCallsResponse.calls:type_name -> queqiao.v1.RunningCall
+	3,  // 12: queqiao.v1.GetCallStatsRequest.filter:type_name -> queqiao.v1.CallFilter
+	10, // 13: queqiao.v1.CallStats.total:type_name -> queqiao.v1.CallStats.Figures
+	11, // 14: queqiao.v1.CallStats.points:type_name -> queqiao.v1.CallStats.Point
+	12, // 15: queqiao.v1.CallStats.groups:type_name -> queqiao.v1.CallStats.Group
+	15, // 16: queqiao.v1.CallStats.Figures.mean_latency:type_name -> google.protobuf.Duration
+	15, // 17: queqiao.v1.CallStats.Figures.max_latency:type_name -> google.protobuf.Duration
+	13, // 18: queqiao.v1.CallStats.Point.time:type_name -> google.protobuf.Timestamp
+	10, // 19: queqiao.v1.CallStats.Point.figures:type_name -> queqiao.v1.CallStats.Figures
+	10, // 20: queqiao.v1.CallStats.Group.figures:type_name -> queqiao.v1.CallStats.Figures
+	4,  // 21: queqiao.v1.HistoryService.ListCalls:input_type -> queqiao.v1.ListCallsRequest
+	6,  // 22: queqiao.v1.HistoryService.ListRunningCalls:input_type -> queqiao.v1.ListRunningCallsRequest
+	8,  // 23: queqiao.v1.HistoryService.GetCallStats:input_type -> queqiao.v1.GetCallStatsRequest
+	5,  // 24: queqiao.v1.HistoryService.ListCalls:output_type -> queqiao.v1.ListCallsResponse
+	7,  // 25: queqiao.v1.HistoryService.ListRunningCalls:output_type -> queqiao.v1.ListRunningCallsResponse
+	9,  // 26: queqiao.v1.HistoryService.GetCallStats:output_type -> queqiao.v1.CallStats
+	24, // [24:27] is the sub-list for method output_type
+	21, // [21:24] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_history_proto_init() }
@@ -866,7 +1097,7 @@ func file_queqiao_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_history_proto_rawDesc), len(file_queqiao_v1_history_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

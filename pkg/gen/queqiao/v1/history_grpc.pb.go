@@ -19,8 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	HistoryService_ListCalls_FullMethodName    = "/queqiao.v1.HistoryService/ListCalls"
-	HistoryService_GetCallStats_FullMethodName = "/queqiao.v1.HistoryService/GetCallStats"
+	HistoryService_ListCalls_FullMethodName        = "/queqiao.v1.HistoryService/ListCalls"
+	HistoryService_ListRunningCalls_FullMethodName = "/queqiao.v1.HistoryService/ListRunningCalls"
+	HistoryService_GetCallStats_FullMethodName     = "/queqiao.v1.HistoryService/GetCallStats"
 )
 
 // HistoryServiceClient is the client API for HistoryService service.
@@ -31,6 +32,8 @@ const (
 type HistoryServiceClient interface {
 	// Lists calls, newest first.
 	ListCalls(ctx context.Context, in *ListCallsRequest, opts ...grpc.CallOption) (*ListCallsResponse, error)
+	// Lists the calls that began a second or more ago and have not ended, oldest first.
+	ListRunningCalls(ctx context.Context, in *ListRunningCallsRequest, opts ...grpc.CallOption) (*ListRunningCallsResponse, error)
 	// Returns volume, errors and latency over time and by group.
 	GetCallStats(ctx context.Context, in *GetCallStatsRequest, opts ...grpc.CallOption) (*CallStats, error)
 }
@@ -47,6 +50,16 @@ func (c *historyServiceClient) ListCalls(ctx context.Context, in *ListCallsReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListCallsResponse)
 	err := c.cc.Invoke(ctx, HistoryService_ListCalls_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *historyServiceClient) ListRunningCalls(ctx context.Context, in *ListRunningCallsRequest, opts ...grpc.CallOption) (*ListRunningCallsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRunningCallsResponse)
+	err := c.cc.Invoke(ctx, HistoryService_ListRunningCalls_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +84,8 @@ func (c *historyServiceClient) GetCallStats(ctx context.Context, in *GetCallStat
 type HistoryServiceServer interface {
 	// Lists calls, newest first.
 	ListCalls(context.Context, *ListCallsRequest) (*ListCallsResponse, error)
+	// Lists the calls that began a second or more ago and have not ended, oldest first.
+	ListRunningCalls(context.Context, *ListRunningCallsRequest) (*ListRunningCallsResponse, error)
 	// Returns volume, errors and latency over time and by group.
 	GetCallStats(context.Context, *GetCallStatsRequest) (*CallStats, error)
 	mustEmbedUnimplementedHistoryServiceServer()
@@ -85,6 +100,9 @@ type UnimplementedHistoryServiceServer struct{}
 
 func (UnimplementedHistoryServiceServer) ListCalls(context.Context, *ListCallsRequest) (*ListCallsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListCalls not implemented")
+}
+func (UnimplementedHistoryServiceServer) ListRunningCalls(context.Context, *ListRunningCallsRequest) (*ListRunningCallsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRunningCalls not implemented")
 }
 func (UnimplementedHistoryServiceServer) GetCallStats(context.Context, *GetCallStatsRequest) (*CallStats, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCallStats not implemented")
@@ -128,6 +146,24 @@ func _HistoryService_ListCalls_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _HistoryService_ListRunningCalls_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRunningCallsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HistoryServiceServer).ListRunningCalls(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: HistoryService_ListRunningCalls_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HistoryServiceServer).ListRunningCalls(ctx, req.(*ListRunningCallsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _HistoryService_GetCallStats_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetCallStatsRequest)
 	if err := dec(in); err != nil {
@@ -156,6 +192,10 @@ var HistoryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListCalls",
 			Handler:    _HistoryService_ListCalls_Handler,
+		},
+		{
+			MethodName: "ListRunningCalls",
+			Handler:    _HistoryService_ListRunningCalls_Handler,
 		},
 		{
 			MethodName: "GetCallStats",

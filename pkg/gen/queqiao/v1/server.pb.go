@@ -1440,7 +1440,7 @@ func (x *SyncReport) GetRemoved() []string {
 type ListToolsRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	ServerId string                 `protobuf:"bytes,1,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
-	// Matches part of the name or description, in any letter case.
+	// Each word must be part of the name or description, in any letter case.
 	Search string `protobuf:"bytes,2,opt,name=search,proto3" json:"search,omitempty"`
 	// Leaves out the advice, which is most of the work for a large server.
 	OmitAdvice    bool `protobuf:"varint,3,opt,name=omit_advice,json=omitAdvice,proto3" json:"omit_advice,omitempty"`

@@ -91,6 +91,33 @@ func (q *Queries) AddCallChunks(ctx context.Context, arg AddCallChunksParams) er
 	return err
 }
 
+const addCallNames = `-- name: AddCallNames :exec
+INSERT INTO call_names (tenant_id, day_micros, server_id, tool, agent_tool)
+SELECT unnest($1::text[])::uuid, unnest($2::bigint[]), unnest($3::text[])::uuid,
+       unnest($4::text[]), unnest($5::text[])
+ORDER BY 1, 2, 3, 4, 5
+ON CONFLICT DO NOTHING
+`
+
+type AddCallNamesParams struct {
+	TenantIds  []string
+	DayMicros  []int64
+	ServerIds  []string
+	Tools      []string
+	AgentTools []string
+}
+
+func (q *Queries) AddCallNames(ctx context.Context, arg AddCallNamesParams) error {
+	_, err := q.db.Exec(ctx, addCallNames,
+		arg.TenantIds,
+		arg.DayMicros,
+		arg.ServerIds,
+		arg.Tools,
+		arg.AgentTools,
+	)
+	return err
+}
+
 const callChunks = `-- name: CallChunks :many
 SELECT id, endpoint_id, server_id, last_micros, outcome, tool, records, (sealed_payloads IS NOT NULL)::boolean AS has_payloads
 FROM call_chunks
@@ -98,21 +125,24 @@ WHERE tenant_id = $1 AND last_micros >= $2 AND last_micros < $3 AND first_micros
   AND ($5::uuid IS NULL OR endpoint_id = $5)
   AND ($6::uuid IS NULL OR server_id = $6)
   AND ($7::text IS NULL OR tool = $7)
-  AND ($8::integer[] IS NULL OR outcome = ANY ($8::integer[]))
+  AND ($8::text[] IS NULL OR tool = ANY ($8::text[]) AND array_position($9::text[], server_id::text || tool) IS NOT NULL)
+  AND ($10::integer[] IS NULL OR outcome = ANY ($10::integer[]))
 ORDER BY last_micros DESC, id DESC
-LIMIT $9
+LIMIT $11
 `
 
 type CallChunksParams struct {
-	TenantID   string
-	LastFrom   int64
-	LastBefore int64
-	FirstUntil int64
-	EndpointID *string
-	ServerID   *string
-	Tool       *string
-	Outcomes   []int32
-	MaxRows    *int32
+	TenantID    string
+	LastFrom    int64
+	LastBefore  int64
+	FirstUntil  int64
+	EndpointID  *string
+	ServerID    *string
+	Tool        *string
+	Tools       []string
+	ServerTools []string
+	Outcomes    []int32
+	MaxRows     *int32
 }
 
 type CallChunksRow struct {
@@ -126,6 +156,8 @@ type CallChunksRow struct {
 	HasPayloads bool
 }
 
+// Here and in CallFigures, tools picks the index and server_tools tells apart two servers' tools of one name.
+// The planner takes array_position to pass nearly every row, as it does, but would guess ANY to pass few.
 func (q *Queries) CallChunks(ctx context.Context, arg CallChunksParams) ([]CallChunksRow, error) {
 	rows, err := q.db.Query(ctx, callChunks,
 		arg.TenantID,
@@ -135,6 +167,8 @@ func (q *Queries) CallChunks(ctx context.Context, arg CallChunksParams) ([]CallC
 		arg.EndpointID,
 		arg.ServerID,
 		arg.Tool,
+		arg.Tools,
+		arg.ServerTools,
 		arg.Outcomes,
 		arg.MaxRows,
 	)
@@ -180,11 +214,12 @@ FROM (
       AND ($7::uuid IS NULL OR r.endpoint_id = $7)
       AND ($8::uuid IS NULL OR r.server_id = $8)
       AND ($9::text IS NULL OR r.tool = $9)
-      AND ($10::integer[] IS NULL OR r.outcome = ANY ($10::integer[]))
+      AND ($10::text[] IS NULL OR r.tool = ANY ($10::text[]) AND array_position($11::text[], r.server_id::text || r.tool) IS NOT NULL)
+      AND ($12::integer[] IS NULL OR r.outcome = ANY ($12::integer[]))
     GROUP BY 1, 2, 3
 ) sums
 ORDER BY calls DESC, key
-LIMIT $11
+LIMIT $13
 `
 
 type CallFiguresParams struct {
@@ -197,6 +232,8 @@ type CallFiguresParams struct {
 	EndpointID   *string
 	ServerID     *string
 	Tool         *string
+	Tools        []string
+	ServerTools  []string
 	Outcomes     []int32
 	MaxRows      *int32
 }
@@ -222,6 +259,8 @@ func (q *Queries) CallFigures(ctx context.Context, arg CallFiguresParams) ([]Cal
 		arg.EndpointID,
 		arg.ServerID,
 		arg.Tool,
+		arg.Tools,
+		arg.ServerTools,
 		arg.Outcomes,
 		arg.MaxRows,
 	)
@@ -240,6 +279,37 @@ func (q *Queries) CallFigures(ctx context.Context, arg CallFiguresParams) ([]Cal
 			&i.TotalMicros,
 			&i.MaxMicros,
 		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const callNames = `-- name: CallNames :many
+SELECT DISTINCT server_id, tool, agent_tool FROM call_names
+WHERE tenant_id = $1 AND day_micros >= $2 AND day_micros < $3
+`
+
+type CallNamesRow struct {
+	ServerID  string
+	Tool      string
+	AgentTool string
+}
+
+func (q *Queries) CallNames(ctx context.Context, tenantID string, fromMicros int64, beforeMicros int64) ([]CallNamesRow, error) {
+	rows, err := q.db.Query(ctx, callNames, tenantID, fromMicros, beforeMicros)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []CallNamesRow
+	for rows.Next() {
+		var i CallNamesRow
+		if err := rows.Scan(&i.ServerID, &i.Tool, &i.AgentTool); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -288,6 +358,15 @@ func (q *Queries) DeleteOldCallChunks(ctx context.Context, beforeMicros int64, m
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const deleteOldCallNames = `-- name: DeleteOldCallNames :exec
+DELETE FROM call_names WHERE day_micros < $1
+`
+
+func (q *Queries) DeleteOldCallNames(ctx context.Context, dayMicros int64) error {
+	_, err := q.db.Exec(ctx, deleteOldCallNames, dayMicros)
+	return err
 }
 
 const deleteOldCallRollups = `-- name: DeleteOldCallRollups :execrows

@@ -106,6 +106,14 @@ type CallChunk struct {
 	SealedPayloads []byte
 }
 
+type CallName struct {
+	TenantID  string
+	DayMicros int64
+	ServerID  string
+	Tool      string
+	AgentTool string
+}
+
 type CallRollup struct {
 	TenantID    string
 	StepSeconds int32
@@ -195,6 +203,7 @@ type EndpointState struct {
 	ListedAt       *time.Time
 	DownSince      *time.Time
 	EventNanos     int64
+	ListDigest     []byte
 }
 
 type EndpointView struct {

@@ -34,10 +34,23 @@ ON CONFLICT (tenant_id, step_seconds, shape, start_micros, endpoint_id, server_i
 SET calls = r.calls + excluded.calls, total_micros = r.total_micros + excluded.total_micros,
     max_micros = greatest(r.max_micros, excluded.max_micros);
 
+-- name: AddCallNames :exec
+INSERT INTO call_names (tenant_id, day_micros, server_id, tool, agent_tool)
+SELECT unnest(@tenant_ids::text[])::uuid, unnest(@day_micros::bigint[]), unnest(@server_ids::text[])::uuid,
+       unnest(@tools::text[]), unnest(@agent_tools::text[])
+ORDER BY 1, 2, 3, 4, 5
+ON CONFLICT DO NOTHING;
+
+-- name: CallNames :many
+SELECT DISTINCT server_id, tool, agent_tool FROM call_names
+WHERE tenant_id = @tenant_id AND day_micros >= @from_micros AND day_micros < @before_micros;
+
 -- Has each query of this transaction planned for its own filters, and never compiled.
 -- name: PlanForArguments :exec
 SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true);
 
+-- Here and in CallFigures, tools picks the index and server_tools tells apart two servers' tools of one name.
+-- The planner takes array_position to pass nearly every row, as it does, but would guess ANY to pass few.
 -- name: CallChunks :many
 SELECT id, endpoint_id, server_id, last_micros, outcome, tool, records, (sealed_payloads IS NOT NULL)::boolean AS has_payloads
 FROM call_chunks
@@ -45,6 +58,7 @@ WHERE tenant_id = @tenant_id AND last_micros >= @last_from AND last_micros < @la
   AND (sqlc.narg(endpoint_id)::uuid IS NULL OR endpoint_id = sqlc.narg(endpoint_id))
   AND (sqlc.narg(server_id)::uuid IS NULL OR server_id = sqlc.narg(server_id))
   AND (sqlc.narg(tool)::text IS NULL OR tool = sqlc.narg(tool))
+  AND (@tools::text[] IS NULL OR tool = ANY (@tools::text[]) AND array_position(@server_tools::text[], server_id::text || tool) IS NOT NULL)
   AND (@outcomes::integer[] IS NULL OR outcome = ANY (@outcomes::integer[]))
 ORDER BY last_micros DESC, id DESC
 LIMIT sqlc.narg(max_rows);
@@ -68,6 +82,7 @@ FROM (
       AND (sqlc.narg(endpoint_id)::uuid IS NULL OR r.endpoint_id = sqlc.narg(endpoint_id))
       AND (sqlc.narg(server_id)::uuid IS NULL OR r.server_id = sqlc.narg(server_id))
       AND (sqlc.narg(tool)::text IS NULL OR r.tool = sqlc.narg(tool))
+      AND (@tools::text[] IS NULL OR r.tool = ANY (@tools::text[]) AND array_position(@server_tools::text[], r.server_id::text || r.tool) IS NOT NULL)
       AND (@outcomes::integer[] IS NULL OR r.outcome = ANY (@outcomes::integer[]))
     GROUP BY 1, 2, 3
 ) sums
@@ -97,6 +112,9 @@ DELETE FROM call_rollups WHERE ctid = ANY (ARRAY(
         ORDER BY r.start_micros LIMIT @max_rows
     ) old LIMIT @max_rows
 ));
+
+-- name: DeleteOldCallNames :exec
+DELETE FROM call_names WHERE day_micros < $1;
 
 -- A batch comes again within seconds, unless the registry is away in between.
 -- name: DeleteOldCallBatches :exec

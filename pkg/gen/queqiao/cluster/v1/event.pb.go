@@ -28,7 +28,9 @@ type EndpointEvent struct {
 	// Unset times keep their stored values, except the next retry.
 	Status *v1.EndpointStatus `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
 	// When it happened. An event older than the stored state is dropped.
-	UnixNanos     int64 `protobuf:"varint,3,opt,name=unix_nanos,json=unixNanos,proto3" json:"unix_nanos,omitempty"`
+	UnixNanos int64 `protobuf:"varint,3,opt,name=unix_nanos,json=unixNanos,proto3" json:"unix_nanos,omitempty"`
+	// Of the tool list that the agent last fetched. Empty keeps the stored one.
+	ListDigest    []byte `protobuf:"bytes,4,opt,name=list_digest,json=listDigest,proto3" json:"list_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -82,6 +84,13 @@ func (x *EndpointEvent) GetUnixNanos() int64 {
 		return x.UnixNanos
 	}
 	return 0
+}
+
+func (x *EndpointEvent) GetListDigest() []byte {
+	if x != nil {
+		return x.ListDigest
+	}
+	return nil
 }
 
 type EndpointEvents struct {
@@ -205,7 +214,9 @@ type CallRecord struct {
 	// Only where the endpoint records payloads.
 	Arguments []byte `protobuf:"bytes,10,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// Only where the endpoint records payloads.
-	Result        []byte `protobuf:"bytes,11,opt,name=result,proto3" json:"result,omitempty"`
+	Result []byte `protobuf:"bytes,11,opt,name=result,proto3" json:"result,omitempty"`
+	// Empty if it is the same as `tool`.
+	AgentTool     string `protobuf:"bytes,12,opt,name=agent_tool,json=agentTool,proto3" json:"agent_tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,6 +328,13 @@ func (x *CallRecord) GetResult() []byte {
 	return nil
 }
 
+func (x *CallRecord) GetAgentTool() string {
+	if x != nil {
+		return x.AgentTool
+	}
+	return ""
+}
+
 type CallRecords struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Records []*CallRecord          `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
@@ -370,24 +388,79 @@ func (x *CallRecords) GetBatchId() string {
 	return ""
 }
 
+// The registry's question to every role that makes calls. Each answers with a ListRunningCallsResponse.
+type RunningCallsQuery struct {
+	state         protoimpl.MessageState      `protogen:"open.v1"`
+	TenantId      string                      `protobuf:"bytes,1,opt,name=tenant_id,json=tenantId,proto3" json:"tenant_id,omitempty"`
+	Filter        *v1.ListRunningCallsRequest `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunningCallsQuery) Reset() {
+	*x = RunningCallsQuery{}
+	mi := &file_queqiao_cluster_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunningCallsQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunningCallsQuery) ProtoMessage() {}
+
+func (x *RunningCallsQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunningCallsQuery.ProtoReflect.Descriptor instead.
+func (*RunningCallsQuery) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RunningCallsQuery) GetTenantId() string {
+	if x != nil {
+		return x.TenantId
+	}
+	return ""
+}
+
+func (x *RunningCallsQuery) GetFilter() *v1.ListRunningCallsRequest {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
 var File_queqiao_cluster_v1_event_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1equeqiao/cluster/v1/event.proto\x12\x12queqiao.cluster.v1\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x18queqiao/v1/history.proto\"\x83\x01\n" +
+	"\x1equeqiao/cluster/v1/event.proto\x12\x12queqiao.cluster.v1\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x18queqiao/v1/history.proto\"\xa4\x01\n" +
 	"\rEndpointEvent\x12\x1f\n" +
 	"\vendpoint_id\x18\x01 \x01(\tR\n" +
 	"endpointId\x122\n" +
 	"\x06status\x18\x02 \x01(\v2\x1a.queqiao.v1.EndpointStatusR\x06status\x12\x1d\n" +
 	"\n" +
-	"unix_nanos\x18\x03 \x01(\x03R\tunixNanos\"f\n" +
+	"unix_nanos\x18\x03 \x01(\x03R\tunixNanos\x12\x1f\n" +
+	"\vlist_digest\x18\x04 \x01(\fR\n" +
+	"listDigest\"f\n" +
 	"\x0eEndpointEvents\x129\n" +
 	"\x06events\x18\x01 \x03(\v2!.queqiao.cluster.v1.EndpointEventR\x06events\x12\x19\n" +
 	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"H\n" +
 	"\fStaleServers\x12\x1d\n" +
 	"\n" +
 	"server_ids\x18\x01 \x03(\tR\tserverIds\x12\x19\n" +
-	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"\x84\x03\n" +
+	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"\xa3\x03\n" +
 	"\n" +
 	"CallRecord\x12*\n" +
 	"\x11start_unix_micros\x18\x01 \x01(\x03R\x0fstartUnixMicros\x12\x1b\n" +
@@ -402,10 +475,15 @@ const file_queqiao_cluster_v1_event_proto_rawDesc = "" +
 	"\x10in_server_micros\x18\t \x01(\x03R\x0einServerMicros\x12\x1c\n" +
 	"\targuments\x18\n" +
 	" \x01(\fR\targuments\x12\x16\n" +
-	"\x06result\x18\v \x01(\fR\x06result\"b\n" +
+	"\x06result\x18\v \x01(\fR\x06result\x12\x1d\n" +
+	"\n" +
+	"agent_tool\x18\f \x01(\tR\tagentTool\"b\n" +
 	"\vCallRecords\x128\n" +
 	"\arecords\x18\x01 \x03(\v2\x1e.queqiao.cluster.v1.CallRecordR\arecords\x12\x19\n" +
-	"\bbatch_id\x18\x02 \x01(\tR\abatchIdB.Z,queqiao/pkg/gen/queqiao/cluster/v1;clusterv1b\x06proto3"
+	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"m\n" +
+	"\x11RunningCallsQuery\x12\x1b\n" +
+	"\ttenant_id\x18\x01 \x01(\tR\btenantId\x12;\n" +
+	"\x06filter\x18\x02 \x01(\v2#.queqiao.v1.ListRunningCallsRequestR\x06filterB.Z,queqiao/pkg/gen/queqiao/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_queqiao_cluster_v1_event_proto_rawDescOnce sync.Once
@@ -419,28 +497,31 @@ func file_queqiao_cluster_v1_event_proto_rawDescGZIP() []byte {
 	return file_queqiao_cluster_v1_event_proto_rawDescData
 }
 
-var file_queqiao_cluster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_queqiao_cluster_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_queqiao_cluster_v1_event_proto_goTypes = []any{
-	(*EndpointEvent)(nil),     // 0: queqiao.cluster.v1.EndpointEvent
-	(*EndpointEvents)(nil),    // 1: queqiao.cluster.v1.EndpointEvents
-	(*StaleServers)(nil),      // 2: queqiao.cluster.v1.StaleServers
-	(*CallRecord)(nil),        // 3: queqiao.cluster.v1.CallRecord
-	(*CallRecords)(nil),       // 4: queqiao.cluster.v1.CallRecords
-	(*v1.EndpointStatus)(nil), // 5: queqiao.v1.EndpointStatus
-	(v1.Outcome)(0),           // 6: queqiao.v1.Outcome
-	(*v1.Cause)(nil),          // 7: queqiao.v1.Cause
+	(*EndpointEvent)(nil),              // 0: queqiao.cluster.v1.EndpointEvent
+	(*EndpointEvents)(nil),             // 1: queqiao.cluster.v1.EndpointEvents
+	(*StaleServers)(nil),               // 2: queqiao.cluster.v1.StaleServers
+	(*CallRecord)(nil),                 // 3: queqiao.cluster.v1.CallRecord
+	(*CallRecords)(nil),                // 4: queqiao.cluster.v1.CallRecords
+	(*RunningCallsQuery)(nil),          // 5: queqiao.cluster.v1.RunningCallsQuery
+	(*v1.EndpointStatus)(nil),          // 6: queqiao.v1.EndpointStatus
+	(v1.Outcome)(0),                    // 7: queqiao.v1.Outcome
+	(*v1.Cause)(nil),                   // 8: queqiao.v1.Cause
+	(*v1.ListRunningCallsRequest)(nil), // 9: queqiao.v1.ListRunningCallsRequest
 }
 var file_queqiao_cluster_v1_event_proto_depIdxs = []int32{
-	5, // 0: queqiao.cluster.v1.EndpointEvent.status:type_name -> queqiao.v1.EndpointStatus
+	6, // 0: queqiao.cluster.v1.EndpointEvent.status:type_name -> queqiao.v1.EndpointStatus
 	0, // 1: queqiao.cluster.v1.EndpointEvents.events:type_name -> queqiao.cluster.v1.EndpointEvent
-	6, // 2: queqiao.cluster.v1.CallRecord.outcome:type_name -> queqiao.v1.Outcome
-	7, // 3: queqiao.cluster.v1.CallRecord.cause:type_name -> queqiao.v1.Cause
+	7, // 2: queqiao.cluster.v1.CallRecord.outcome:type_name -> queqiao.v1.Outcome
+	8, // 3: queqiao.cluster.v1.CallRecord.cause:type_name -> queqiao.v1.Cause
 	3, // 4: queqiao.cluster.v1.CallRecords.records:type_name -> queqiao.cluster.v1.CallRecord
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	9, // 5: queqiao.cluster.v1.RunningCallsQuery.filter:type_name -> queqiao.v1.ListRunningCallsRequest
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_cluster_v1_event_proto_init() }
@@ -454,7 +535,7 @@ func file_queqiao_cluster_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_cluster_v1_event_proto_rawDesc), len(file_queqiao_cluster_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
