@@ -88,7 +88,8 @@ func TestWhyLeadsFromEachObstacleToItsRemedy(t *testing.T) {
 		b.open("/why")
 		b.fill("Tool (optional)", tool)
 		b.click("Check")
-		b.waitFor(fmt.Sprintf(`location.search.includes("tool=") && document.querySelector("#diagnosis h2").innerText === %q`, verdict))
+		b.waitFor(`location.search.includes("endpoint=")`)
+		b.verdict(verdict)
 	}
 
 	ask("", "No server is bound to the endpoint")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -30,9 +31,10 @@ const (
 type watcher func(ctx context.Context, api *web.API, changed func())
 
 var watchers = map[ui.Topic]watcher{
-	ui.WatchState: watchState,
-	ui.WatchCalls: watchCalls,
-	ui.WatchClock: watchClock,
+	ui.WatchState:         watchState,
+	ui.WatchCalls:         watchCalls,
+	ui.WatchClock:         watchClock,
+	ui.WatchStateAndCalls: watchStateAndCalls,
 }
 
 // serve sends a server-sent event whenever a topic changes. Events carry nothing: the
@@ -92,21 +94,41 @@ func watchState(ctx context.Context, api *web.API, changed func()) {
 	}
 }
 
-// watchCalls looks at the newest call, since history has no stream.
+// watchCalls polls, since history has no stream. It looks at the totals, not at the newest calls:
+// a slow call is stored behind those that began after it.
 func watchCalls(ctx context.Context, api *web.API, changed func()) {
-	var seen *v1.ListCallsResponse
+	var seenStats *v1.CallStats
+	var seenRunning *v1.ListRunningCallsResponse
 	for {
-		newest, err := api.History.ListCalls(ctx, &v1.ListCallsRequest{PageSize: 5})
+		stats, err := api.History.GetCallStats(ctx, &v1.GetCallStatsRequest{})
 		if err != nil {
 			return
 		}
-		if seen == nil || !proto.Equal(seen, newest) {
+		running, _ := api.History.ListRunningCalls(ctx, &v1.ListRunningCallsRequest{}) // the page reports a failure
+		for _, call := range running.GetCalls() {
+			call.Call.Queued, call.Call.InServer = nil, nil // they only grow
+		}
+		if !proto.Equal(seenStats, stats) || !proto.Equal(seenRunning, running) {
 			changed()
 		}
-		if seen = newest; !backoff.Sleep(ctx, callPollInterval) {
+		if seenStats, seenRunning = stats, running; !backoff.Sleep(ctx, callPollInterval) {
 			return
 		}
 	}
+}
+
+// watchStateAndCalls ends when either watcher does.
+func watchStateAndCalls(ctx context.Context, api *web.API, changed func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var both sync.WaitGroup
+	for _, watch := range []watcher{watchState, watchCalls} {
+		both.Go(func() {
+			defer cancel()
+			watch(ctx, api, changed)
+		})
+	}
+	both.Wait()
+	cancel()
 }
 
 func watchClock(ctx context.Context, _ *web.API, changed func()) {

@@ -88,10 +88,19 @@ func (s Source) broken() bool {
 		(health == v1.ServerHealth_SERVER_HEALTH_FAILING || health == v1.ServerHealth_SERVER_HEALTH_SIGN_IN_NEEDED)
 }
 
+// NothingTicked reports whether the source works and has tools, but its binding offers none.
+func (s Source) NothingTicked() bool {
+	status := s.Server.GetStatus()
+	return s.Binding.GetEnabled() && s.Offered == 0 && status.GetToolCount() > 0 && status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY
+}
+
 // State sums up a bound source.
 func (s Source) State(ctx context.Context) ui.State {
 	if !s.Binding.GetEnabled() {
 		return ui.State{Tone: ui.Idle, Label: tr.T(ctx, "Paused", "已暂停")}
+	}
+	if s.NothingTicked() {
+		return ui.State{Tone: ui.Warn, Label: tr.T(ctx, "Nothing ticked", "未勾选工具")}
 	}
 	return ui.ServerHealth(ctx, s.Server.GetStatus().GetHealth())
 }
@@ -101,7 +110,15 @@ func (s Source) Summary(ctx context.Context) string {
 	if s.broken() {
 		return ui.ServerProblem(ctx, s.Server.GetStatus())
 	}
+	if s.NothingTicked() {
+		return tr.T(ctx, "No tool of “%s” is ticked, so the agent gets none of them.", "“%s”的工具一个都没有勾选，智能体用不到它们。", s.Server.GetName())
+	}
 	return tr.T(ctx, "Tools offered: %d of %d", "提供 %d 个工具，共 %d 个", s.Offered, s.Server.GetStatus().GetToolCount())
+}
+
+// Outdated reports whether the agent is connected, but has yet to fetch its present tools.
+func (w *View) Outdated() bool {
+	return w.Endpoint.GetStatus().GetState() == v1.EndpointState_ENDPOINT_STATE_CONNECTED && w.Preview.GetChangedSinceFetch()
 }
 
 // Whole reports whether a call can cross both spans of the bridge.

@@ -85,10 +85,17 @@ func bindTargets(ctx context.Context, r *web.Request, binding *v1.Binding) error
 			return noTargets.New().On("endpoint_ids")
 		}
 	}
+	p, err := loadPicker(ctx, r.API, binding)
+	if err != nil {
+		return err
+	}
 	bound, err := r.API.Bindings.BindServer(ctx, request)
 	if err != nil {
 		return err
 	}
-	return r.Done("/servers/"+binding.GetServerId()+"/endpoints",
-		tr.N(ctx, bound.GetCreated()+bound.GetUpdated(), "Applied to %s endpoint.", "Applied to %s endpoints.", "已应用到 %s 个接入点。"))
+	notice := tr.N(ctx, bound.GetCreated()+bound.GetUpdated(), "Applied to %s endpoint.", "Applied to %s endpoints.", "已应用到 %s 个接入点。")
+	if len(p.tools) > 0 && len(offered(binding, p.tools)) == 0 {
+		notice += tr.T(ctx, " No tool is ticked, so no agent gets one.", "没有勾选任何工具，智能体用不到它们。")
+	}
+	return r.Done("/servers/"+binding.GetServerId()+"/endpoints", notice)
 }

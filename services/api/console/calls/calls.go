@@ -4,6 +4,7 @@ package calls
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,13 +27,29 @@ type history struct {
 	endpoints, servers []ui.Option
 	stats              *v1.CallStats
 	list               *v1.ListCallsResponse
+	running            *v1.ListRunningCallsResponse
+	runningErr         error // with NATS away, the history can still be read
+}
+
+// anchor is the id of a call's row.
+func anchor(call *v1.Call) string {
+	return fmt.Sprintf("call-%d-%d", call.GetTime().AsTime().UnixNano(), call.GetInServer().AsDuration())
+}
+
+// Address leads to a recent call of its endpoint and tool, with its row unfolded.
+func Address(call *v1.Call) string {
+	span := ""
+	if time.Since(call.GetTime().AsTime()) > 23*time.Hour {
+		span = "month"
+	}
+	return ui.Href("/calls", "endpoint", call.GetEndpointId(), "tool", call.GetTool(), "span", span, "call", anchor(call)) + "#" + anchor(call)
 }
 
 func groupBy(ctx context.Context) string { return cmp.Or(ui.Query(ctx, "by"), "tool") }
 
 func readFilter(r *web.Request) *v1.CallFilter {
 	filter := &v1.CallFilter{
-		EndpointId: r.Query("endpoint"), ServerId: r.Query("server"), Tool: r.Query("tool"),
+		EndpointId: r.Query("endpoint"), ServerId: r.Query("server"), Search: r.Query("tool"),
 		StartTime: timestamppb.New(time.Now().Add(-cmp.Or(spans[r.Query("span")], 24*time.Hour))),
 	}
 	if outcome := v1.Outcome_value[r.Query("outcome")]; outcome != 0 {
@@ -54,13 +71,21 @@ func show(ctx context.Context, r *web.Request) error {
 		return err
 	})
 	group.Go(func() (err error) {
-		h.stats, err = r.API.History.GetCallStats(loading, &v1.GetCallStatsRequest{Filter: filter, GroupBy: groupBy(ctx)})
+		h.stats, err = r.API.History.GetCallStats(loading, &v1.GetCallStatsRequest{Filter: filter, GroupBy: groupBy(ctx), TimeZone: r.TimeZone()})
 		return err
 	})
 	group.Go(func() (err error) {
 		h.list, err = r.API.History.ListCalls(loading, &v1.ListCallsRequest{Filter: filter, PageToken: r.Query("page")})
 		return err
 	})
+	if r.Query("page") == "" {
+		group.Go(func() error {
+			h.running, h.runningErr = r.API.History.ListRunningCalls(loading, &v1.ListRunningCallsRequest{
+				EndpointId: filter.GetEndpointId(), ServerId: filter.GetServerId(), Search: filter.GetSearch(),
+			})
+			return nil
+		})
+	}
 	if err := group.Wait(); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset/search"
 	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/web"
 )
@@ -63,18 +64,15 @@ func merge(source agentview.Source, matching []*v1.Tool, offered []*v1.OfferedTo
 	for i, tool := range matching {
 		candidates, position[tool.GetName()] = append(candidates, candidate{Source: source, name: tool.GetName()}), i
 	}
+	words := search.Split(query)
 	for _, tool := range offered {
 		if i, ok := position[tool.GetServerTool()]; ok {
 			candidates[i].offered = tool
-		} else if contains(tool.GetName(), query) {
+		} else if words.In(tool.GetName(), tool.GetDescription()) {
 			candidates = append(candidates, candidate{Source: source, name: tool.GetServerTool(), offered: tool})
 		}
 	}
 	return candidates
-}
-
-func contains(name, query string) bool {
-	return strings.Contains(strings.ToLower(name), strings.ToLower(query))
 }
 
 func (c candidate) likelihood(query, preferred string) int {
@@ -82,7 +80,7 @@ func (c candidate) likelihood(query, preferred string) int {
 	for _, sign := range []bool{ // the strongest first
 		c.Server.GetId() == preferred,
 		strings.EqualFold(c.name, query) || strings.EqualFold(c.offered.GetName(), query),
-		contains(c.name, query) || contains(c.offered.GetName(), query),
+		search.Split(query).In(c.name, c.offered.GetName()),
 		c.offered != nil,
 	} {
 		if score *= 2; sign {

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"context"
+	"slices"
 
 	"github.com/a-h/templ"
 
@@ -37,7 +38,7 @@ func (d *diagnosis) checks(ctx context.Context) []check {
 		})
 		fallthrough
 	default:
-		checks = append(checks, d.bindingChecks(ctx)...)
+		checks = slices.Concat(checks, d.bindingChecks(ctx), d.callChecks(ctx))
 	}
 	return append(checks, d.listChecks(ctx)...)
 }
@@ -57,13 +58,17 @@ func verdict(checks []check) *check {
 func (d *diagnosis) connection(ctx context.Context) check {
 	switch status := d.Endpoint.GetStatus(); status.GetState() {
 	case v1.EndpointState_ENDPOINT_STATE_CONNECTED:
-		return check{tone: ui.Good, title: tr.T(ctx, "The agent is connected", "智能体已连接")}
+		if status.GetCause() != nil {
+			return check{ui.Warn, tr.T(ctx, "The agent is connected, but may not stay so", "智能体已连接，但可能无法保持"), tr.Cause(ctx, status.GetCause()), ui.EndpointRemedy(d.Endpoint)}
+		}
+		return check{tone: ui.Good, title: tr.T(ctx, "The agent is connected", "智能体已连接"), extra: when(tr.T(ctx, "Since: ", "连接于："), status.GetLastConnectedTime())}
 	case v1.EndpointState_ENDPOINT_STATE_OUTLET_ONLY:
 		return check{tone: ui.Idle, title: tr.T(ctx, "The endpoint has no Xiaozhi URL, and serves MCP clients only", "接入点没有小智地址，只供 MCP 客户端使用")}
 	case v1.EndpointState_ENDPOINT_STATE_DISABLED:
 		return check{tone: ui.Bad, title: tr.T(ctx, "The endpoint is disabled", "接入点已停用"), extra: ui.EndpointRemedy(d.Endpoint)}
 	default:
-		return check{ui.Bad, tr.T(ctx, "The agent is not connected", "智能体未连接"), tr.Cause(ctx, status.GetCause()), ui.EndpointRemedy(d.Endpoint)}
+		extra := templ.Join(when(tr.T(ctx, "Next try: ", "下次重试："), status.GetNextRetryTime()), ui.EndpointRemedy(d.Endpoint))
+		return check{ui.Bad, tr.T(ctx, "The agent is not connected", "智能体未连接"), tr.Cause(ctx, status.GetCause()), extra}
 	}
 }
 
@@ -81,8 +86,10 @@ func (d *diagnosis) bindingChecks(ctx context.Context) []check {
 		switch {
 		case !source.Binding.GetEnabled():
 			finding = paused(ctx, source)
-		case finding.tone == ui.Good && source.Offered == 0:
+		case source.NothingTicked():
 			finding = check{tone: ui.Warn, title: tr.T(ctx, "No tool of “%s” is ticked", "“%s”的工具一个都没有勾选", source.Server.GetName()), extra: chooseTools(ctx, source)}
+		case finding.tone == ui.Good && source.Offered == 0:
+			finding.tone, finding.title = ui.Warn, tr.T(ctx, "The server “%s” has no tools", "服务“%s”没有任何工具", source.Server.GetName())
 		case finding.tone == ui.Good:
 			finding.detail = source.Summary(ctx)
 		}
@@ -93,10 +100,14 @@ func (d *diagnosis) bindingChecks(ctx context.Context) []check {
 
 func health(ctx context.Context, source agentview.Source) check {
 	name, status := source.Server.GetName(), source.Server.GetStatus()
-	if status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY {
-		return check{tone: ui.Good, title: tr.T(ctx, "The server “%s” is healthy", "服务“%s”运行正常", name)}
+	age := when(tr.T(ctx, "Checked: ", "检查于："), status.GetLastSyncTime())
+	if kind := source.Server.GetKind(); kind == v1.ServerKind_SERVER_KIND_OPENAPI || kind == v1.ServerKind_SERVER_KIND_HTTP_TOOLS {
+		age = when(tr.T(ctx, "Only a call shows whether an HTTP API answers. Its tools were read: ", "HTTP API 能否响应，只有调用后才知道。工具读取于："), status.GetLastSyncTime())
 	}
-	return check{ui.Bad, tr.T(ctx, "The server “%s” is not working", "服务“%s”无法使用", name), ui.ServerProblem(ctx, status), ui.ServerRemedy(source.Server)}
+	if status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY {
+		return check{tone: ui.Good, title: tr.T(ctx, "The server “%s” is healthy", "服务“%s”运行正常", name), extra: age}
+	}
+	return check{ui.Bad, tr.T(ctx, "The server “%s” is not working", "服务“%s”无法使用", name), ui.ServerProblem(ctx, status), templ.Join(age, ui.ServerRemedy(source.Server))}
 }
 
 func paused(ctx context.Context, source agentview.Source) check {
@@ -147,19 +158,7 @@ func (d *diagnosis) toolChecks(ctx context.Context, c candidate) []check {
 			checks = append(checks, check{ui.Warn, tr.T(ctx, "The model may not choose it well", "模型可能选不准它"), tr.Cause(ctx, advice.GetCause()), shape})
 		}
 	}
-	return append(checks, d.callCheck(ctx))
-}
-
-func (d *diagnosis) callCheck(ctx context.Context) check {
-	call := d.lastCall
-	if call == nil {
-		return check{tone: ui.Idle, title: tr.T(ctx, "The agent has not called it yet", "智能体还没有调用过它")}
-	}
-	outcome := ui.Outcome(ctx, call.GetOutcome())
-	if outcome.Tone == ui.Busy {
-		outcome.Tone = ui.Idle // asking first is not a fault
-	}
-	return check{outcome.Tone, tr.T(ctx, "Its last call: %s", "上次调用：%s", outcome.Label), tr.Cause(ctx, call.GetCause()), when(call.GetTime())}
+	return append(checks, d.callChecks(ctx)...)
 }
 
 // listChecks looks at the tool list as a whole.
@@ -170,15 +169,22 @@ func (d *diagnosis) listChecks(ctx context.Context) []check {
 			checks = append(checks, check{tone: ui.Warn, title: tr.T(ctx, "The tool list is long", "工具列表偏长"), detail: tr.Cause(ctx, advice.GetCause())})
 		}
 	}
-	switch status := d.Endpoint.GetStatus(); {
+	status := d.Endpoint.GetStatus()
+	fetched := when(tr.T(ctx, "Fetched: ", "获取于："), status.GetLastListTime())
+	switch {
 	case status.GetState() != v1.EndpointState_ENDPOINT_STATE_CONNECTED:
 	case status.GetLastListTime() == nil:
 		checks = append(checks, check{
 			tone: ui.Warn, title: tr.T(ctx, "Xiaozhi has not fetched the tool list yet", "小智还没有获取过工具列表"),
 			detail: tr.T(ctx, "Wake the device and start a new conversation.", "请唤醒设备，开始一段新对话。"),
 		})
+	case d.Outdated():
+		checks = append(checks, check{
+			ui.Warn, tr.T(ctx, "The tools have changed since Xiaozhi fetched them", "小智获取之后，工具列表又有了变化"),
+			tr.T(ctx, "Wake the device and start a new conversation.", "请唤醒设备，开始一段新对话。"), fetched,
+		})
 	default:
-		checks = append(checks, check{tone: ui.Good, title: tr.T(ctx, "Xiaozhi has fetched the tool list", "小智已获取工具列表"), extra: when(status.GetLastListTime())})
+		checks = append(checks, check{tone: ui.Good, title: tr.T(ctx, "Xiaozhi has fetched the tool list", "小智已获取工具列表"), extra: fetched})
 	}
 	return checks
 }

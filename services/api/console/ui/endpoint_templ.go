@@ -99,7 +99,15 @@ func EndpointList(endpoints []*v1.Endpoint) templ.Component {
 	})
 }
 
-// EndpointTrouble says why an endpoint is not connected and offers the remedy. It is empty when all is well.
+// troubleTone is at least a warning: a socket can outlive its token.
+func troubleTone(ctx context.Context, state v1.EndpointState) Tone {
+	if EndpointState(ctx, state).Tone == Bad {
+		return Bad
+	}
+	return Warn
+}
+
+// EndpointTrouble says what is wrong with an endpoint and offers the remedy. It is empty when all is well.
 func EndpointTrouble(endpoint *v1.Endpoint) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -138,7 +146,7 @@ func EndpointTrouble(endpoint *v1.Endpoint) templ.Component {
 				var templ_7745c5c3_Var7 string
 				templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "This endpoint is disabled, so its agent gets no tools from Queqiao.", "此接入点已停用，智能体无法从鹊桥获得任何工具。"))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/endpoint.templ`, Line: 42, Col: 161}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/endpoint.templ`, Line: 50, Col: 161}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 				if templ_7745c5c3_Err != nil {
@@ -178,7 +186,7 @@ func EndpointTrouble(endpoint *v1.Endpoint) templ.Component {
 				var templ_7745c5c3_Var9 string
 				templ_7745c5c3_Var9, templ_7745c5c3_Err = templ.JoinStringErrs(tr.Cause(ctx, status.GetCause()))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/endpoint.templ`, Line: 47, Col: 40}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/endpoint.templ`, Line: 55, Col: 40}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var9))
 				if templ_7745c5c3_Err != nil {
@@ -196,7 +204,7 @@ func EndpointTrouble(endpoint *v1.Endpoint) templ.Component {
 					var templ_7745c5c3_Var10 string
 					templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Next try: ", "下次重试："))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/endpoint.templ`, Line: 50, Col: 49}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/endpoint.templ`, Line: 58, Col: 49}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 					if templ_7745c5c3_Err != nil {
@@ -221,7 +229,7 @@ func EndpointTrouble(endpoint *v1.Endpoint) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Note(EndpointState(ctx, status.GetState()).Tone).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Note(troubleTone(ctx, status.GetState())).Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

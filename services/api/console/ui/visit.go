@@ -17,6 +17,8 @@ type Visit struct {
 	Notice string   // what the last action did
 	// ReadOnly is set while a page is rendered for someone who may only look at it.
 	ReadOnly bool
+	// Guided is the endpoint that is being set up, or nil.
+	Guided *v1.Endpoint
 }
 
 type visitKey struct{}

@@ -40,6 +40,18 @@ func (r *Request) Cookie(name Cookie) string {
 	return clean(value)
 }
 
+// TimeZone returns the name of the browser's time zone, which the script keeps in a cookie, or else "".
+func (r *Request) TimeZone() string {
+	cookie, err := r.raw.Cookie("queqiao_time_zone")
+	if err != nil {
+		return ""
+	}
+	if zone, err := time.LoadLocation(cookie.Value); err != nil || zone == time.Local {
+		return ""
+	}
+	return cookie.Value
+}
+
 // SetCookie stores a value that scripts and other sites cannot read. An empty value deletes it.
 func (r *Request) SetCookie(name Cookie, value string, lifetime time.Duration) {
 	maxAge := int(lifetime.Seconds())

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"queqiao/pkg/cause"
+	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 )
@@ -112,6 +113,10 @@ func (r *Request) SavedIf(ctx context.Context, changed bool, address string) err
 func (r *Request) page(ctx context.Context, code int, page ui.Page, content templ.Component) error {
 	if r.raw.Header.Get(liveHeader) == "" { // which would take the notice and never show it
 		r.visit.Notice = r.TakeCookie(noticeCookie)
+	}
+	if id := ui.Guided(ctx); id != "" && page.Step > 0 {
+		// The page is of use without it, and its form reports an endpoint that has gone.
+		r.visit.Guided, _ = r.API.Endpoints.GetEndpoint(ctx, &v1.GetEndpointRequest{Id: id})
 	}
 	r.visit.ReadOnly = page.ReadOnly(r.User())
 	return r.write(templ.WithChildren(ctx, content), code, ui.Layout(page))

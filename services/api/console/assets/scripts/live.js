@@ -57,10 +57,22 @@ export async function refresh() {
   running = false;
 }
 
+/** Refreshes when a time that was ahead has passed, since no event tells that a token has expired. */
+function refreshAsTimesPass() {
+  let looked = Date.now();
+  setInterval(() => {
+    const now = Date.now();
+    const times = all(document, "[data-live] time", HTMLTimeElement).map(({ dateTime }) => Date.parse(dateTime));
+    if (times.some((time) => looked < time && time <= now)) refresh();
+    looked = now;
+  }, 1000);
+}
+
 export function watch() {
   for (const region of all(document, "[data-live]", HTMLElement)) written.set(region.id, region.outerHTML);
   const topic = document.body.dataset.watch;
   if (!topic) return;
+  refreshAsTimesPass();
 
   /** @type {EventSource | undefined} */
   let source;

@@ -35,6 +35,8 @@ export function localizeTimes() {
 }
 
 export function keepTimesFresh() {
+  // The server sums a chart's days, so it must know where they begin.
+  document.cookie = `queqiao_time_zone=${full.resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
   localizeTimes();
   setInterval(localizeTimes, 1000);
 }
