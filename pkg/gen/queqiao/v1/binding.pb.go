@@ -42,6 +42,8 @@ type Binding struct {
 	Resources bool `protobuf:"varint,8,opt,name=resources,proto3" json:"resources,omitempty"`
 	// By the tool's name on its server.
 	Shapes map[string]*ToolShape `protobuf:"bytes,9,rep,name=shapes,proto3" json:"shapes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As a shape's `pinned`, for every tool that declares the argument. A tool's own pin comes first.
+	Pin map[string]string `protobuf:"bytes,25,rep,name=pin,proto3" json:"pin,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether its tools ask first, unless a tool's shape says otherwise. Unset, the server's setting holds.
 	Confirm *bool `protobuf:"varint,16,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
 	// Raised by each update. An update that names another version is refused; 0 skips the check.
@@ -153,6 +155,13 @@ func (x *Binding) GetResources() bool {
 func (x *Binding) GetShapes() map[string]*ToolShape {
 	if x != nil {
 		return x.Shapes
+	}
+	return nil
+}
+
+func (x *Binding) GetPin() map[string]string {
+	if x != nil {
+		return x.Pin
 	}
 	return nil
 }
@@ -283,7 +292,7 @@ type ToolShape struct {
 	Name        string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	// Argument name to JSON text. A pinned argument leaves the schema and overrides the model's.
-	// A read-only key gets the names with empty values.
+	// Its texts may hold variables. A read-only key gets the names with empty values.
 	Pinned map[string]string `protobuf:"bytes,3,rep,name=pinned,proto3" json:"pinned,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether the tool asks first. Unset, the binding's setting holds.
 	Confirm *bool `protobuf:"varint,4,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
@@ -820,7 +829,7 @@ type Naming_Run struct {
 
 func (x *Naming_Run) Reset() {
 	*x = Naming_Run{}
-	mi := &file_queqiao_v1_binding_proto_msgTypes[12]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +841,7 @@ func (x *Naming_Run) String() string {
 func (*Naming_Run) ProtoMessage() {}
 
 func (x *Naming_Run) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_binding_proto_msgTypes[12]
+	mi := &file_queqiao_v1_binding_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +890,7 @@ var File_queqiao_v1_binding_proto protoreflect.FileDescriptor
 const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\n" +
 	"\x18queqiao/v1/binding.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\"\xb2\b\n" +
+	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\"\xc2\t\n" +
 	"\aBinding\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x12:\n" +
 	"\vendpoint_id\x18\x02 \x01(\tB\x19\x8a\xb2\x19\x15\n" +
@@ -900,7 +909,9 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\tresources\x18\b \x01(\bB\x17\x8a\xb2\x19\x13\n" +
 	"\tResources\x12\x06资源R\tresources\x12S\n" +
 	"\x06shapes\x18\t \x03(\v2\x1f.queqiao.v1.Binding.ShapesEntryB\x1a\x8a\xb2\x19\x16\n" +
-	"\x06Shapes\x12\f工具调整R\x06shapes\x129\n" +
+	"\x06Shapes\x12\f工具调整R\x06shapes\x12V\n" +
+	"\x03pin\x18\x19 \x03(\v2\x1c.queqiao.v1.Binding.PinEntryB&\x8a\xb2\x19\"\n" +
+	"\x10Pinned arguments\x12\f固定参数 \x01R\x03pin\x129\n" +
 	"\aconfirm\x18\x10 \x01(\bB\x1a\x8a\xb2\x19\x16\n" +
 	"\tAsk first\x12\t先确认H\x01R\aconfirm\x88\x01\x01\x12 \n" +
 	"\aversion\x18\n" +
@@ -917,7 +928,10 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\x06naming\x18\x12 \x01(\v2\x12.queqiao.v1.NamingB\x06\x8a\xb2\x19\x02\x18\x01R\x06naming\x1aP\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01B\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\x1a6\n" +
+	"\bPinEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_enabledB\n" +
 	"\n" +
@@ -998,7 +1012,7 @@ func file_queqiao_v1_binding_proto_rawDescGZIP() []byte {
 	return file_queqiao_v1_binding_proto_rawDescData
 }
 
-var file_queqiao_v1_binding_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_queqiao_v1_binding_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_queqiao_v1_binding_proto_goTypes = []any{
 	(*Binding)(nil),               // 0: queqiao.v1.Binding
 	(*Naming)(nil),                // 1: queqiao.v1.Naming
@@ -1012,42 +1026,44 @@ var file_queqiao_v1_binding_proto_goTypes = []any{
 	(*UpdateBindingRequest)(nil),  // 9: queqiao.v1.UpdateBindingRequest
 	(*DeleteBindingRequest)(nil),  // 10: queqiao.v1.DeleteBindingRequest
 	nil,                           // 11: queqiao.v1.Binding.ShapesEntry
-	(*Naming_Run)(nil),            // 12: queqiao.v1.Naming.Run
-	nil,                           // 13: queqiao.v1.ToolShape.PinnedEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil), // 15: google.protobuf.FieldMask
-	(*emptypb.Empty)(nil),         // 16: google.protobuf.Empty
+	nil,                           // 12: queqiao.v1.Binding.PinEntry
+	(*Naming_Run)(nil),            // 13: queqiao.v1.Naming.Run
+	nil,                           // 14: queqiao.v1.ToolShape.PinnedEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil), // 16: google.protobuf.FieldMask
+	(*emptypb.Empty)(nil),         // 17: google.protobuf.Empty
 }
 var file_queqiao_v1_binding_proto_depIdxs = []int32{
 	11, // 0: queqiao.v1.Binding.shapes:type_name -> queqiao.v1.Binding.ShapesEntry
-	14, // 1: queqiao.v1.Binding.create_time:type_name -> google.protobuf.Timestamp
-	14, // 2: queqiao.v1.Binding.update_time:type_name -> google.protobuf.Timestamp
-	1,  // 3: queqiao.v1.Binding.naming:type_name -> queqiao.v1.Naming
-	12, // 4: queqiao.v1.Naming.runs:type_name -> queqiao.v1.Naming.Run
-	13, // 5: queqiao.v1.ToolShape.pinned:type_name -> queqiao.v1.ToolShape.PinnedEntry
-	0,  // 6: queqiao.v1.CreateBindingRequest.binding:type_name -> queqiao.v1.Binding
-	0,  // 7: queqiao.v1.BindServerRequest.binding:type_name -> queqiao.v1.Binding
-	0,  // 8: queqiao.v1.ListBindingsResponse.bindings:type_name -> queqiao.v1.Binding
-	0,  // 9: queqiao.v1.UpdateBindingRequest.binding:type_name -> queqiao.v1.Binding
-	15, // 10: queqiao.v1.UpdateBindingRequest.update_mask:type_name -> google.protobuf.FieldMask
-	2,  // 11: queqiao.v1.Binding.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
-	3,  // 12: queqiao.v1.BindingService.CreateBinding:input_type -> queqiao.v1.CreateBindingRequest
-	4,  // 13: queqiao.v1.BindingService.BindServer:input_type -> queqiao.v1.BindServerRequest
-	6,  // 14: queqiao.v1.BindingService.GetBinding:input_type -> queqiao.v1.GetBindingRequest
-	7,  // 15: queqiao.v1.BindingService.ListBindings:input_type -> queqiao.v1.ListBindingsRequest
-	9,  // 16: queqiao.v1.BindingService.UpdateBinding:input_type -> queqiao.v1.UpdateBindingRequest
-	10, // 17: queqiao.v1.BindingService.DeleteBinding:input_type -> queqiao.v1.DeleteBindingRequest
-	0,  // 18: queqiao.v1.BindingService.CreateBinding:output_type -> queqiao.v1.Binding
-	5,  // 19: queqiao.v1.BindingService.BindServer:output_type -> queqiao.v1.BindServerResponse
-	0,  // 20: queqiao.v1.BindingService.GetBinding:output_type -> queqiao.v1.Binding
-	8,  // 21: queqiao.v1.BindingService.ListBindings:output_type -> queqiao.v1.ListBindingsResponse
-	0,  // 22: queqiao.v1.BindingService.UpdateBinding:output_type -> queqiao.v1.Binding
-	16, // 23: queqiao.v1.BindingService.DeleteBinding:output_type -> google.protobuf.Empty
-	18, // [18:24] is the sub-list for method output_type
-	12, // [12:18] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	12, // 1: queqiao.v1.Binding.pin:type_name -> queqiao.v1.Binding.PinEntry
+	15, // 2: queqiao.v1.Binding.create_time:type_name -> google.protobuf.Timestamp
+	15, // 3: queqiao.v1.Binding.update_time:type_name -> google.protobuf.Timestamp
+	1,  // 4: queqiao.v1.Binding.naming:type_name -> queqiao.v1.Naming
+	13, // 5: queqiao.v1.Naming.runs:type_name -> queqiao.v1.Naming.Run
+	14, // 6: queqiao.v1.ToolShape.pinned:type_name -> queqiao.v1.ToolShape.PinnedEntry
+	0,  // 7: queqiao.v1.CreateBindingRequest.binding:type_name -> queqiao.v1.Binding
+	0,  // 8: queqiao.v1.BindServerRequest.binding:type_name -> queqiao.v1.Binding
+	0,  // 9: queqiao.v1.ListBindingsResponse.bindings:type_name -> queqiao.v1.Binding
+	0,  // 10: queqiao.v1.UpdateBindingRequest.binding:type_name -> queqiao.v1.Binding
+	16, // 11: queqiao.v1.UpdateBindingRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 12: queqiao.v1.Binding.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
+	3,  // 13: queqiao.v1.BindingService.CreateBinding:input_type -> queqiao.v1.CreateBindingRequest
+	4,  // 14: queqiao.v1.BindingService.BindServer:input_type -> queqiao.v1.BindServerRequest
+	6,  // 15: queqiao.v1.BindingService.GetBinding:input_type -> queqiao.v1.GetBindingRequest
+	7,  // 16: queqiao.v1.BindingService.ListBindings:input_type -> queqiao.v1.ListBindingsRequest
+	9,  // 17: queqiao.v1.BindingService.UpdateBinding:input_type -> queqiao.v1.UpdateBindingRequest
+	10, // 18: queqiao.v1.BindingService.DeleteBinding:input_type -> queqiao.v1.DeleteBindingRequest
+	0,  // 19: queqiao.v1.BindingService.CreateBinding:output_type -> queqiao.v1.Binding
+	5,  // 20: queqiao.v1.BindingService.BindServer:output_type -> queqiao.v1.BindServerResponse
+	0,  // 21: queqiao.v1.BindingService.GetBinding:output_type -> queqiao.v1.Binding
+	8,  // 22: queqiao.v1.BindingService.ListBindings:output_type -> queqiao.v1.ListBindingsResponse
+	0,  // 23: queqiao.v1.BindingService.UpdateBinding:output_type -> queqiao.v1.Binding
+	17, // 24: queqiao.v1.BindingService.DeleteBinding:output_type -> google.protobuf.Empty
+	19, // [19:25] is the sub-list for method output_type
+	13, // [13:19] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_binding_proto_init() }
@@ -1065,7 +1081,7 @@ func file_queqiao_v1_binding_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_binding_proto_rawDesc), len(file_queqiao_v1_binding_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -157,6 +157,12 @@ type Endpoint struct {
 	Enabled *bool            `protobuf:"varint,5,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
 	Profile Profile          `protobuf:"varint,6,opt,name=profile,proto3,enum=queqiao.v1.Profile" json:"profile,omitempty"`
 	Options *EndpointOptions `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
+	// What `${endpoint.vars.NAME}` stands for. A name has letters, digits, "_" and "-". A value is one line,
+	// and an empty one is dropped. Absent for a read-only key. Every gateway holds them, so they are kept small.
+	Vars map[string]string `protobuf:"bytes,20,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What `${endpoint.secrets.NAME}` stands for, in a server's settings. Values are write-only, and have room
+	// for a private key. In an update, an empty value keeps the stored one.
+	Secrets map[string]string `protobuf:"bytes,21,rep,name=secrets,proto3" json:"secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Raised by each update. An update that names another version is refused; 0 skips the check.
 	Version int64 `protobuf:"varint,8,opt,name=version,proto3" json:"version,omitempty"`
 	// Output only. The config file owns it, so the API cannot change it.
@@ -170,7 +176,10 @@ type Endpoint struct {
 	// Output only.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Output only.
-	UpdateTime    *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	// Output only. The values that a member who is no admin chose, such as "endpoint.vars.room".
+	// They fill no command, URL or header of a server that may reach private addresses.
+	MemberValues  []string `protobuf:"bytes,22,rep,name=member_values,json=memberValues,proto3" json:"member_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -254,6 +263,20 @@ func (x *Endpoint) GetOptions() *EndpointOptions {
 	return nil
 }
 
+func (x *Endpoint) GetVars() map[string]string {
+	if x != nil {
+		return x.Vars
+	}
+	return nil
+}
+
+func (x *Endpoint) GetSecrets() map[string]string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 func (x *Endpoint) GetVersion() int64 {
 	if x != nil {
 		return x.Version
@@ -299,6 +322,13 @@ func (x *Endpoint) GetCreateTime() *timestamppb.Timestamp {
 func (x *Endpoint) GetUpdateTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.UpdateTime
+	}
+	return nil
+}
+
+func (x *Endpoint) GetMemberValues() []string {
+	if x != nil {
+		return x.MemberValues
 	}
 	return nil
 }
@@ -1170,7 +1200,7 @@ var File_queqiao_v1_endpoint_proto protoreflect.FileDescriptor
 const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
 	"\x19queqiao/v1/endpoint.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x15queqiao/v1/tool.proto\"\xb6\x06\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x15queqiao/v1/tool.proto\"\xb0\t\n" +
 	"\bEndpoint\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
@@ -1184,7 +1214,11 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\aprofile\x18\x06 \x01(\x0e2\x13.queqiao.v1.ProfileB+\xbaH\x05\x82\x01\x02\x10\x01\x8a\xb2\x19\x1f\n" +
 	"\x0fKind of Xiaozhi\x12\f小智类型R\aprofile\x12L\n" +
 	"\aoptions\x18\a \x01(\v2\x1b.queqiao.v1.EndpointOptionsB\x15\x8a\xb2\x19\x11\n" +
-	"\aOptions\x12\x06选项R\aoptions\x12 \n" +
+	"\aOptions\x12\x06选项R\aoptions\x12g\n" +
+	"\x04vars\x18\x14 \x03(\v2\x1e.queqiao.v1.Endpoint.VarsEntryB3\xbaH\x17\x9a\x01\x14\x10@*\x10r\x0e(\x80\b2\t^\\P{Cc}*$\x8a\xb2\x19\x15\n" +
+	"\tVariables\x12\x06变量0\x01R\x04vars\x12m\n" +
+	"\asecrets\x18\x15 \x03(\v2!.queqiao.v1.Endpoint.SecretsEntryB0\xbaH\x10\x9a\x01\r\x10\x10*\tr\a(\x80@\xba\x01\x01\x00\x8a\xb2\x19\x19\n" +
+	"\aSecrets\x12\f机密变量 \x01R\asecrets\x12 \n" +
 	"\aversion\x18\b \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
 	"\amanaged\x18\t \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x124\n" +
 	"\x04peer\x18\n" +
@@ -1194,7 +1228,14 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\vcreate_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
 	"createTime\x12C\n" +
 	"\vupdate_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
-	"updateTimeB\n" +
+	"updateTime\x12+\n" +
+	"\rmember_values\x18\x16 \x03(\tB\x06\x8a\xb2\x19\x02\x18\x01R\fmemberValues\x1a7\n" +
+	"\tVarsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fSecretsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_enabled\"\xc9\x04\n" +
 	"\x0fEndpointOptions\x12e\n" +
@@ -1303,7 +1344,7 @@ func file_queqiao_v1_endpoint_proto_rawDescGZIP() []byte {
 }
 
 var file_queqiao_v1_endpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_queqiao_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_queqiao_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_queqiao_v1_endpoint_proto_goTypes = []any{
 	(Profile)(0),                     // 0: queqiao.v1.Profile
 	(EndpointState)(0),               // 1: queqiao.v1.EndpointState
@@ -1321,55 +1362,59 @@ var file_queqiao_v1_endpoint_proto_goTypes = []any{
 	(*PreviewEndpointRequest)(nil),   // 13: queqiao.v1.PreviewEndpointRequest
 	(*PreviewEndpointResponse)(nil),  // 14: queqiao.v1.PreviewEndpointResponse
 	(*OfferedTool)(nil),              // 15: queqiao.v1.OfferedTool
-	(*timestamppb.Timestamp)(nil),    // 16: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 17: google.protobuf.Duration
-	(*Cause)(nil),                    // 18: queqiao.v1.Cause
-	(*fieldmaskpb.FieldMask)(nil),    // 19: google.protobuf.FieldMask
-	(*Advice)(nil),                   // 20: queqiao.v1.Advice
-	(*emptypb.Empty)(nil),            // 21: google.protobuf.Empty
+	nil,                              // 16: queqiao.v1.Endpoint.VarsEntry
+	nil,                              // 17: queqiao.v1.Endpoint.SecretsEntry
+	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 19: google.protobuf.Duration
+	(*Cause)(nil),                    // 20: queqiao.v1.Cause
+	(*fieldmaskpb.FieldMask)(nil),    // 21: google.protobuf.FieldMask
+	(*Advice)(nil),                   // 22: queqiao.v1.Advice
+	(*emptypb.Empty)(nil),            // 23: google.protobuf.Empty
 }
 var file_queqiao_v1_endpoint_proto_depIdxs = []int32{
 	0,  // 0: queqiao.v1.Endpoint.profile:type_name -> queqiao.v1.Profile
 	3,  // 1: queqiao.v1.Endpoint.options:type_name -> queqiao.v1.EndpointOptions
-	4,  // 2: queqiao.v1.Endpoint.peer:type_name -> queqiao.v1.EndpointPeer
-	5,  // 3: queqiao.v1.Endpoint.status:type_name -> queqiao.v1.EndpointStatus
-	16, // 4: queqiao.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
-	16, // 5: queqiao.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
-	17, // 6: queqiao.v1.EndpointOptions.deadline:type_name -> google.protobuf.Duration
-	0,  // 7: queqiao.v1.EndpointPeer.profile:type_name -> queqiao.v1.Profile
-	16, // 8: queqiao.v1.EndpointPeer.token_expire_time:type_name -> google.protobuf.Timestamp
-	1,  // 9: queqiao.v1.EndpointStatus.state:type_name -> queqiao.v1.EndpointState
-	18, // 10: queqiao.v1.EndpointStatus.cause:type_name -> queqiao.v1.Cause
-	16, // 11: queqiao.v1.EndpointStatus.next_retry_time:type_name -> google.protobuf.Timestamp
-	16, // 12: queqiao.v1.EndpointStatus.last_connected_time:type_name -> google.protobuf.Timestamp
-	16, // 13: queqiao.v1.EndpointStatus.last_disconnected_time:type_name -> google.protobuf.Timestamp
-	16, // 14: queqiao.v1.EndpointStatus.last_list_time:type_name -> google.protobuf.Timestamp
-	2,  // 15: queqiao.v1.CreateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
-	1,  // 16: queqiao.v1.ListEndpointsRequest.states:type_name -> queqiao.v1.EndpointState
-	2,  // 17: queqiao.v1.ListEndpointsResponse.endpoints:type_name -> queqiao.v1.Endpoint
-	2,  // 18: queqiao.v1.UpdateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
-	19, // 19: queqiao.v1.UpdateEndpointRequest.update_mask:type_name -> google.protobuf.FieldMask
-	15, // 20: queqiao.v1.PreviewEndpointResponse.tools:type_name -> queqiao.v1.OfferedTool
-	20, // 21: queqiao.v1.PreviewEndpointResponse.advice:type_name -> queqiao.v1.Advice
-	6,  // 22: queqiao.v1.EndpointService.CreateEndpoint:input_type -> queqiao.v1.CreateEndpointRequest
-	7,  // 23: queqiao.v1.EndpointService.GetEndpoint:input_type -> queqiao.v1.GetEndpointRequest
-	8,  // 24: queqiao.v1.EndpointService.ListEndpoints:input_type -> queqiao.v1.ListEndpointsRequest
-	10, // 25: queqiao.v1.EndpointService.UpdateEndpoint:input_type -> queqiao.v1.UpdateEndpointRequest
-	11, // 26: queqiao.v1.EndpointService.DeleteEndpoint:input_type -> queqiao.v1.DeleteEndpointRequest
-	12, // 27: queqiao.v1.EndpointService.ReconnectEndpoint:input_type -> queqiao.v1.ReconnectEndpointRequest
-	13, // 28: queqiao.v1.EndpointService.PreviewEndpoint:input_type -> queqiao.v1.PreviewEndpointRequest
-	2,  // 29: queqiao.v1.EndpointService.CreateEndpoint:output_type -> queqiao.v1.Endpoint
-	2,  // 30: queqiao.v1.EndpointService.GetEndpoint:output_type -> queqiao.v1.Endpoint
-	9,  // 31: queqiao.v1.EndpointService.ListEndpoints:output_type -> queqiao.v1.ListEndpointsResponse
-	2,  // 32: queqiao.v1.EndpointService.UpdateEndpoint:output_type -> queqiao.v1.Endpoint
-	21, // 33: queqiao.v1.EndpointService.DeleteEndpoint:output_type -> google.protobuf.Empty
-	21, // 34: queqiao.v1.EndpointService.ReconnectEndpoint:output_type -> google.protobuf.Empty
-	14, // 35: queqiao.v1.EndpointService.PreviewEndpoint:output_type -> queqiao.v1.PreviewEndpointResponse
-	29, // [29:36] is the sub-list for method output_type
-	22, // [22:29] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	16, // 2: queqiao.v1.Endpoint.vars:type_name -> queqiao.v1.Endpoint.VarsEntry
+	17, // 3: queqiao.v1.Endpoint.secrets:type_name -> queqiao.v1.Endpoint.SecretsEntry
+	4,  // 4: queqiao.v1.Endpoint.peer:type_name -> queqiao.v1.EndpointPeer
+	5,  // 5: queqiao.v1.Endpoint.status:type_name -> queqiao.v1.EndpointStatus
+	18, // 6: queqiao.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
+	18, // 7: queqiao.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
+	19, // 8: queqiao.v1.EndpointOptions.deadline:type_name -> google.protobuf.Duration
+	0,  // 9: queqiao.v1.EndpointPeer.profile:type_name -> queqiao.v1.Profile
+	18, // 10: queqiao.v1.EndpointPeer.token_expire_time:type_name -> google.protobuf.Timestamp
+	1,  // 11: queqiao.v1.EndpointStatus.state:type_name -> queqiao.v1.EndpointState
+	20, // 12: queqiao.v1.EndpointStatus.cause:type_name -> queqiao.v1.Cause
+	18, // 13: queqiao.v1.EndpointStatus.next_retry_time:type_name -> google.protobuf.Timestamp
+	18, // 14: queqiao.v1.EndpointStatus.last_connected_time:type_name -> google.protobuf.Timestamp
+	18, // 15: queqiao.v1.EndpointStatus.last_disconnected_time:type_name -> google.protobuf.Timestamp
+	18, // 16: queqiao.v1.EndpointStatus.last_list_time:type_name -> google.protobuf.Timestamp
+	2,  // 17: queqiao.v1.CreateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
+	1,  // 18: queqiao.v1.ListEndpointsRequest.states:type_name -> queqiao.v1.EndpointState
+	2,  // 19: queqiao.v1.ListEndpointsResponse.endpoints:type_name -> queqiao.v1.Endpoint
+	2,  // 20: queqiao.v1.UpdateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
+	21, // 21: queqiao.v1.UpdateEndpointRequest.update_mask:type_name -> google.protobuf.FieldMask
+	15, // 22: queqiao.v1.PreviewEndpointResponse.tools:type_name -> queqiao.v1.OfferedTool
+	22, // 23: queqiao.v1.PreviewEndpointResponse.advice:type_name -> queqiao.v1.Advice
+	6,  // 24: queqiao.v1.EndpointService.CreateEndpoint:input_type -> queqiao.v1.CreateEndpointRequest
+	7,  // 25: queqiao.v1.EndpointService.GetEndpoint:input_type -> queqiao.v1.GetEndpointRequest
+	8,  // 26: queqiao.v1.EndpointService.ListEndpoints:input_type -> queqiao.v1.ListEndpointsRequest
+	10, // 27: queqiao.v1.EndpointService.UpdateEndpoint:input_type -> queqiao.v1.UpdateEndpointRequest
+	11, // 28: queqiao.v1.EndpointService.DeleteEndpoint:input_type -> queqiao.v1.DeleteEndpointRequest
+	12, // 29: queqiao.v1.EndpointService.ReconnectEndpoint:input_type -> queqiao.v1.ReconnectEndpointRequest
+	13, // 30: queqiao.v1.EndpointService.PreviewEndpoint:input_type -> queqiao.v1.PreviewEndpointRequest
+	2,  // 31: queqiao.v1.EndpointService.CreateEndpoint:output_type -> queqiao.v1.Endpoint
+	2,  // 32: queqiao.v1.EndpointService.GetEndpoint:output_type -> queqiao.v1.Endpoint
+	9,  // 33: queqiao.v1.EndpointService.ListEndpoints:output_type -> queqiao.v1.ListEndpointsResponse
+	2,  // 34: queqiao.v1.EndpointService.UpdateEndpoint:output_type -> queqiao.v1.Endpoint
+	23, // 35: queqiao.v1.EndpointService.DeleteEndpoint:output_type -> google.protobuf.Empty
+	23, // 36: queqiao.v1.EndpointService.ReconnectEndpoint:output_type -> google.protobuf.Empty
+	14, // 37: queqiao.v1.EndpointService.PreviewEndpoint:output_type -> queqiao.v1.PreviewEndpointResponse
+	31, // [31:38] is the sub-list for method output_type
+	24, // [24:31] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_endpoint_proto_init() }
@@ -1388,7 +1433,7 @@ func file_queqiao_v1_endpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_endpoint_proto_rawDesc), len(file_queqiao_v1_endpoint_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -221,6 +221,9 @@ type Server struct {
 	// Unset, those that declare themselves destructive do.
 	Confirm      *bool         `protobuf:"varint,30,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
 	ToolDefaults *ToolDefaults `protobuf:"bytes,31,opt,name=tool_defaults,json=toolDefaults,proto3" json:"tool_defaults,omitempty"`
+	// Argument name to JSON text, pinned on every tool that declares the argument. Its texts may hold variables.
+	// A binding's pins come first, but not before a publisher's. Absent for a read-only key.
+	Pin map[string]string `protobuf:"bytes,40,rep,name=pin,proto3" json:"pin,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For admins and the config file only.
 	Stdio   *StdioSource   `protobuf:"bytes,9,opt,name=stdio,proto3" json:"stdio,omitempty"`
 	Openapi *OpenApiSource `protobuf:"bytes,10,opt,name=openapi,proto3" json:"openapi,omitempty"`
@@ -357,6 +360,13 @@ func (x *Server) GetConfirm() bool {
 func (x *Server) GetToolDefaults() *ToolDefaults {
 	if x != nil {
 		return x.ToolDefaults
+	}
+	return nil
+}
+
+func (x *Server) GetPin() map[string]string {
+	if x != nil {
+		return x.Pin
 	}
 	return nil
 }
@@ -1795,7 +1805,7 @@ var File_queqiao_v1_server_proto protoreflect.FileDescriptor
 const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/server.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\x8f\x0e\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\x9e\x0f\n" +
 	"\x06Server\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
@@ -1817,7 +1827,9 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\aconfirm\x18\x1e \x01(\bB\x1a\x8a\xb2\x19\x16\n" +
 	"\tAsk first\x12\t先确认H\x01R\aconfirm\x88\x01\x01\x12f\n" +
 	"\rtool_defaults\x18\x1f \x01(\v2\x18.queqiao.v1.ToolDefaultsB'\x8a\xb2\x19#\n" +
-	"\rTool defaults\x12\x12工具默认设置R\ftoolDefaults\x12D\n" +
+	"\rTool defaults\x12\x12工具默认设置R\ftoolDefaults\x12U\n" +
+	"\x03pin\x18( \x03(\v2\x1b.queqiao.v1.Server.PinEntryB&\x8a\xb2\x19\"\n" +
+	"\x10Pinned arguments\x12\f固定参数0\x01R\x03pin\x12D\n" +
 	"\x05stdio\x18\t \x01(\v2\x17.queqiao.v1.StdioSourceB\x15\x8a\xb2\x19\x11\n" +
 	"\aCommand\x12\x06命令R\x05stdio\x12[\n" +
 	"\aopenapi\x18\n" +
@@ -1846,6 +1858,9 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\vupdate_time\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
 	"updateTime\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
+	"\bPinEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
@@ -2010,7 +2025,7 @@ func file_queqiao_v1_server_proto_rawDescGZIP() []byte {
 }
 
 var file_queqiao_v1_server_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_queqiao_v1_server_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_queqiao_v1_server_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_queqiao_v1_server_proto_goTypes = []any{
 	(ServerKind)(0),                 // 0: queqiao.v1.ServerKind
 	(ServerHealth)(0),               // 1: queqiao.v1.ServerHealth
@@ -2039,85 +2054,87 @@ var file_queqiao_v1_server_proto_goTypes = []any{
 	(*CallToolRequest)(nil),         // 24: queqiao.v1.CallToolRequest
 	(*CallToolResponse)(nil),        // 25: queqiao.v1.CallToolResponse
 	nil,                             // 26: queqiao.v1.Server.HeadersEntry
-	nil,                             // 27: queqiao.v1.ToolDefaults.ShapesEntry
-	nil,                             // 28: queqiao.v1.StdioSource.EnvEntry
-	(*ServerAuth)(nil),              // 29: queqiao.v1.ServerAuth
-	(*OpenApiSource)(nil),           // 30: queqiao.v1.OpenApiSource
-	(*HttpToolsSource)(nil),         // 31: queqiao.v1.HttpToolsSource
-	(*durationpb.Duration)(nil),     // 32: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),   // 33: google.protobuf.Timestamp
-	(*Cause)(nil),                   // 34: queqiao.v1.Cause
-	(*fieldmaskpb.FieldMask)(nil),   // 35: google.protobuf.FieldMask
-	(*Tool)(nil),                    // 36: queqiao.v1.Tool
-	(*Advice)(nil),                  // 37: queqiao.v1.Advice
-	(*ToolChange)(nil),              // 38: queqiao.v1.ToolChange
-	(*ToolShape)(nil),               // 39: queqiao.v1.ToolShape
-	(*emptypb.Empty)(nil),           // 40: google.protobuf.Empty
+	nil,                             // 27: queqiao.v1.Server.PinEntry
+	nil,                             // 28: queqiao.v1.ToolDefaults.ShapesEntry
+	nil,                             // 29: queqiao.v1.StdioSource.EnvEntry
+	(*ServerAuth)(nil),              // 30: queqiao.v1.ServerAuth
+	(*OpenApiSource)(nil),           // 31: queqiao.v1.OpenApiSource
+	(*HttpToolsSource)(nil),         // 32: queqiao.v1.HttpToolsSource
+	(*durationpb.Duration)(nil),     // 33: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),   // 34: google.protobuf.Timestamp
+	(*Cause)(nil),                   // 35: queqiao.v1.Cause
+	(*fieldmaskpb.FieldMask)(nil),   // 36: google.protobuf.FieldMask
+	(*Tool)(nil),                    // 37: queqiao.v1.Tool
+	(*Advice)(nil),                  // 38: queqiao.v1.Advice
+	(*ToolChange)(nil),              // 39: queqiao.v1.ToolChange
+	(*ToolShape)(nil),               // 40: queqiao.v1.ToolShape
+	(*emptypb.Empty)(nil),           // 41: google.protobuf.Empty
 }
 var file_queqiao_v1_server_proto_depIdxs = []int32{
 	0,  // 0: queqiao.v1.Server.kind:type_name -> queqiao.v1.ServerKind
 	26, // 1: queqiao.v1.Server.headers:type_name -> queqiao.v1.Server.HeadersEntry
-	29, // 2: queqiao.v1.Server.auth:type_name -> queqiao.v1.ServerAuth
+	30, // 2: queqiao.v1.Server.auth:type_name -> queqiao.v1.ServerAuth
 	4,  // 3: queqiao.v1.Server.tool_defaults:type_name -> queqiao.v1.ToolDefaults
-	5,  // 4: queqiao.v1.Server.stdio:type_name -> queqiao.v1.StdioSource
-	30, // 5: queqiao.v1.Server.openapi:type_name -> queqiao.v1.OpenApiSource
-	31, // 6: queqiao.v1.Server.http_tools:type_name -> queqiao.v1.HttpToolsSource
-	32, // 7: queqiao.v1.Server.timeout:type_name -> google.protobuf.Duration
-	6,  // 8: queqiao.v1.Server.status:type_name -> queqiao.v1.ServerStatus
-	7,  // 9: queqiao.v1.Server.publication:type_name -> queqiao.v1.Publication
-	33, // 10: queqiao.v1.Server.create_time:type_name -> google.protobuf.Timestamp
-	33, // 11: queqiao.v1.Server.update_time:type_name -> google.protobuf.Timestamp
-	27, // 12: queqiao.v1.ToolDefaults.shapes:type_name -> queqiao.v1.ToolDefaults.ShapesEntry
-	28, // 13: queqiao.v1.StdioSource.env:type_name -> queqiao.v1.StdioSource.EnvEntry
-	1,  // 14: queqiao.v1.ServerStatus.health:type_name -> queqiao.v1.ServerHealth
-	34, // 15: queqiao.v1.ServerStatus.cause:type_name -> queqiao.v1.Cause
-	33, // 16: queqiao.v1.ServerStatus.last_sync_time:type_name -> google.protobuf.Timestamp
-	33, // 17: queqiao.v1.ServerStatus.last_change_time:type_name -> google.protobuf.Timestamp
-	2,  // 18: queqiao.v1.Publication.sharing:type_name -> queqiao.v1.CredentialSharing
-	3,  // 19: queqiao.v1.CreateServerRequest.server:type_name -> queqiao.v1.Server
-	1,  // 20: queqiao.v1.ListServersRequest.healths:type_name -> queqiao.v1.ServerHealth
-	3,  // 21: queqiao.v1.ListServersResponse.servers:type_name -> queqiao.v1.Server
-	3,  // 22: queqiao.v1.UpdateServerRequest.server:type_name -> queqiao.v1.Server
-	35, // 23: queqiao.v1.UpdateServerRequest.update_mask:type_name -> google.protobuf.FieldMask
-	3,  // 24: queqiao.v1.TestServerRequest.server:type_name -> queqiao.v1.Server
-	35, // 25: queqiao.v1.TestServerRequest.update_mask:type_name -> google.protobuf.FieldMask
-	6,  // 26: queqiao.v1.TestServerResponse.status:type_name -> queqiao.v1.ServerStatus
-	36, // 27: queqiao.v1.TestServerResponse.tools:type_name -> queqiao.v1.Tool
-	19, // 28: queqiao.v1.SyncServersResponse.reports:type_name -> queqiao.v1.SyncReport
-	6,  // 29: queqiao.v1.SyncReport.status:type_name -> queqiao.v1.ServerStatus
-	36, // 30: queqiao.v1.ListToolsResponse.tools:type_name -> queqiao.v1.Tool
-	37, // 31: queqiao.v1.ListToolsResponse.advice:type_name -> queqiao.v1.Advice
-	38, // 32: queqiao.v1.ListToolChangesResponse.changes:type_name -> queqiao.v1.ToolChange
-	34, // 33: queqiao.v1.CallToolResponse.cause:type_name -> queqiao.v1.Cause
-	32, // 34: queqiao.v1.CallToolResponse.duration:type_name -> google.protobuf.Duration
-	39, // 35: queqiao.v1.ToolDefaults.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
-	8,  // 36: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
-	9,  // 37: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
-	10, // 38: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
-	12, // 39: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
-	13, // 40: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
-	14, // 41: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
-	16, // 42: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
-	17, // 43: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
-	20, // 44: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
-	22, // 45: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
-	24, // 46: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
-	3,  // 47: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
-	3,  // 48: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
-	11, // 49: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
-	3,  // 50: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
-	40, // 51: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
-	15, // 52: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
-	19, // 53: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
-	18, // 54: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
-	21, // 55: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
-	23, // 56: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
-	25, // 57: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
-	47, // [47:58] is the sub-list for method output_type
-	36, // [36:47] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	27, // 4: queqiao.v1.Server.pin:type_name -> queqiao.v1.Server.PinEntry
+	5,  // 5: queqiao.v1.Server.stdio:type_name -> queqiao.v1.StdioSource
+	31, // 6: queqiao.v1.Server.openapi:type_name -> queqiao.v1.OpenApiSource
+	32, // 7: queqiao.v1.Server.http_tools:type_name -> queqiao.v1.HttpToolsSource
+	33, // 8: queqiao.v1.Server.timeout:type_name -> google.protobuf.Duration
+	6,  // 9: queqiao.v1.Server.status:type_name -> queqiao.v1.ServerStatus
+	7,  // 10: queqiao.v1.Server.publication:type_name -> queqiao.v1.Publication
+	34, // 11: queqiao.v1.Server.create_time:type_name -> google.protobuf.Timestamp
+	34, // 12: queqiao.v1.Server.update_time:type_name -> google.protobuf.Timestamp
+	28, // 13: queqiao.v1.ToolDefaults.shapes:type_name -> queqiao.v1.ToolDefaults.ShapesEntry
+	29, // 14: queqiao.v1.StdioSource.env:type_name -> queqiao.v1.StdioSource.EnvEntry
+	1,  // 15: queqiao.v1.ServerStatus.health:type_name -> queqiao.v1.ServerHealth
+	35, // 16: queqiao.v1.ServerStatus.cause:type_name -> queqiao.v1.Cause
+	34, // 17: queqiao.v1.ServerStatus.last_sync_time:type_name -> google.protobuf.Timestamp
+	34, // 18: queqiao.v1.ServerStatus.last_change_time:type_name -> google.protobuf.Timestamp
+	2,  // 19: queqiao.v1.Publication.sharing:type_name -> queqiao.v1.CredentialSharing
+	3,  // 20: queqiao.v1.CreateServerRequest.server:type_name -> queqiao.v1.Server
+	1,  // 21: queqiao.v1.ListServersRequest.healths:type_name -> queqiao.v1.ServerHealth
+	3,  // 22: queqiao.v1.ListServersResponse.servers:type_name -> queqiao.v1.Server
+	3,  // 23: queqiao.v1.UpdateServerRequest.server:type_name -> queqiao.v1.Server
+	36, // 24: queqiao.v1.UpdateServerRequest.update_mask:type_name -> google.protobuf.FieldMask
+	3,  // 25: queqiao.v1.TestServerRequest.server:type_name -> queqiao.v1.Server
+	36, // 26: queqiao.v1.TestServerRequest.update_mask:type_name -> google.protobuf.FieldMask
+	6,  // 27: queqiao.v1.TestServerResponse.status:type_name -> queqiao.v1.ServerStatus
+	37, // 28: queqiao.v1.TestServerResponse.tools:type_name -> queqiao.v1.Tool
+	19, // 29: queqiao.v1.SyncServersResponse.reports:type_name -> queqiao.v1.SyncReport
+	6,  // 30: queqiao.v1.SyncReport.status:type_name -> queqiao.v1.ServerStatus
+	37, // 31: queqiao.v1.ListToolsResponse.tools:type_name -> queqiao.v1.Tool
+	38, // 32: queqiao.v1.ListToolsResponse.advice:type_name -> queqiao.v1.Advice
+	39, // 33: queqiao.v1.ListToolChangesResponse.changes:type_name -> queqiao.v1.ToolChange
+	35, // 34: queqiao.v1.CallToolResponse.cause:type_name -> queqiao.v1.Cause
+	33, // 35: queqiao.v1.CallToolResponse.duration:type_name -> google.protobuf.Duration
+	40, // 36: queqiao.v1.ToolDefaults.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
+	8,  // 37: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
+	9,  // 38: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
+	10, // 39: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
+	12, // 40: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
+	13, // 41: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
+	14, // 42: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
+	16, // 43: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
+	17, // 44: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
+	20, // 45: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
+	22, // 46: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
+	24, // 47: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
+	3,  // 48: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
+	3,  // 49: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
+	11, // 50: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
+	3,  // 51: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
+	41, // 52: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
+	15, // 53: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
+	19, // 54: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
+	18, // 55: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
+	21, // 56: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
+	23, // 57: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
+	25, // 58: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
+	48, // [48:59] is the sub-list for method output_type
+	37, // [37:48] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_server_proto_init() }
@@ -2139,7 +2156,7 @@ func file_queqiao_v1_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_server_proto_rawDesc), len(file_queqiao_v1_server_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,7 +41,8 @@ type Route struct {
 	// Changes when the user asks for a reconnect.
 	DialEpoch int64 `protobuf:"varint,8,opt,name=dial_epoch,json=dialEpoch,proto3" json:"dial_epoch,omitempty"`
 	// The tenant's quota. Zero means no limit.
-	CallsPerMinute int32 `protobuf:"varint,9,opt,name=calls_per_minute,json=callsPerMinute,proto3" json:"calls_per_minute,omitempty"`
+	CallsPerMinute int32           `protobuf:"varint,9,opt,name=calls_per_minute,json=callsPerMinute,proto3" json:"calls_per_minute,omitempty"`
+	Values         *EndpointValues `protobuf:"bytes,20,opt,name=values,proto3" json:"values,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -139,6 +140,91 @@ func (x *Route) GetCallsPerMinute() int32 {
 	return 0
 }
 
+func (x *Route) GetValues() *EndpointValues {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// What fills an endpoint's pins, and tells which servers' settings it can fill.
+type EndpointValues struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	AgentId     string                 `protobuf:"bytes,2,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	Vars        map[string]string      `protobuf:"bytes,3,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	SecretNames []string               `protobuf:"bytes,4,rep,name=secret_names,json=secretNames,proto3" json:"secret_names,omitempty"`
+	// As in Endpoint.
+	MemberValues  []string `protobuf:"bytes,5,rep,name=member_values,json=memberValues,proto3" json:"member_values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndpointValues) Reset() {
+	*x = EndpointValues{}
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndpointValues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndpointValues) ProtoMessage() {}
+
+func (x *EndpointValues) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndpointValues.ProtoReflect.Descriptor instead.
+func (*EndpointValues) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *EndpointValues) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *EndpointValues) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
+}
+
+func (x *EndpointValues) GetVars() map[string]string {
+	if x != nil {
+		return x.Vars
+	}
+	return nil
+}
+
+func (x *EndpointValues) GetSecretNames() []string {
+	if x != nil {
+		return x.SecretNames
+	}
+	return nil
+}
+
+func (x *EndpointValues) GetMemberValues() []string {
+	if x != nil {
+		return x.MemberValues
+	}
+	return nil
+}
+
 // An enabled server's tools, and where calls to them go.
 type Catalog struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -154,6 +240,14 @@ type Catalog struct {
 	Confirm *bool `protobuf:"varint,8,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
 	// One more than the highest number of a contested tool, or 0.
 	ContestedBelow int64 `protobuf:"varint,9,opt,name=contested_below,json=contestedBelow,proto3" json:"contested_below,omitempty"`
+	// The server's own pins.
+	Pin map[string]string `protobuf:"bytes,20,rep,name=pin,proto3" json:"pin,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For a subscription, the pins that nothing overrides.
+	PublisherPin map[string]string `protobuf:"bytes,21,rep,name=publisher_pin,json=publisherPin,proto3" json:"publisher_pin,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The values that its settings use, such as "endpoint.secrets.token".
+	Needs []string `protobuf:"bytes,22,rep,name=needs,proto3" json:"needs,omitempty"`
+	// Those of them that must not be an endpoint's `member_values`.
+	AdminNeeds []string `protobuf:"bytes,23,rep,name=admin_needs,json=adminNeeds,proto3" json:"admin_needs,omitempty"`
 	// Changes whenever anything above does.
 	Revision      int64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -162,7 +256,7 @@ type Catalog struct {
 
 func (x *Catalog) Reset() {
 	*x = Catalog{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -174,7 +268,7 @@ func (x *Catalog) String() string {
 func (*Catalog) ProtoMessage() {}
 
 func (x *Catalog) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -187,7 +281,7 @@ func (x *Catalog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Catalog.ProtoReflect.Descriptor instead.
 func (*Catalog) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{1}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Catalog) GetServerId() string {
@@ -246,6 +340,34 @@ func (x *Catalog) GetContestedBelow() int64 {
 	return 0
 }
 
+func (x *Catalog) GetPin() map[string]string {
+	if x != nil {
+		return x.Pin
+	}
+	return nil
+}
+
+func (x *Catalog) GetPublisherPin() map[string]string {
+	if x != nil {
+		return x.PublisherPin
+	}
+	return nil
+}
+
+func (x *Catalog) GetNeeds() []string {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+func (x *Catalog) GetAdminNeeds() []string {
+	if x != nil {
+		return x.AdminNeeds
+	}
+	return nil
+}
+
 func (x *Catalog) GetRevision() int64 {
 	if x != nil {
 		return x.Revision
@@ -261,7 +383,7 @@ type WatchRoutesRequest struct {
 
 func (x *WatchRoutesRequest) Reset() {
 	*x = WatchRoutesRequest{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -273,7 +395,7 @@ func (x *WatchRoutesRequest) String() string {
 func (*WatchRoutesRequest) ProtoMessage() {}
 
 func (x *WatchRoutesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -286,7 +408,7 @@ func (x *WatchRoutesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRoutesRequest.ProtoReflect.Descriptor instead.
 func (*WatchRoutesRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{3}
 }
 
 // Entries replace those with the same id. Catalogs come no later than the routes that name them.
@@ -304,7 +426,7 @@ type WatchRoutesResponse struct {
 
 func (x *WatchRoutesResponse) Reset() {
 	*x = WatchRoutesResponse{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +438,7 @@ func (x *WatchRoutesResponse) String() string {
 func (*WatchRoutesResponse) ProtoMessage() {}
 
 func (x *WatchRoutesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +451,7 @@ func (x *WatchRoutesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRoutesResponse.ProtoReflect.Descriptor instead.
 func (*WatchRoutesResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *WatchRoutesResponse) GetCatalogs() []*Catalog {
@@ -371,7 +493,7 @@ var File_queqiao_cluster_v1_route_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\n" +
-	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x15queqiao/v1/tool.proto\"\xd1\x02\n" +
+	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x15queqiao/v1/tool.proto\"\x8d\x03\n" +
 	"\x05Route\x12\x1f\n" +
 	"\vendpoint_id\x18\x01 \x01(\tR\n" +
 	"endpointId\x12\x1b\n" +
@@ -383,7 +505,17 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\atrusted\x18\a \x01(\bR\atrusted\x12\x1d\n" +
 	"\n" +
 	"dial_epoch\x18\b \x01(\x03R\tdialEpoch\x12(\n" +
-	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\"\xc8\x02\n" +
+	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\x12:\n" +
+	"\x06values\x18\x14 \x01(\v2\".queqiao.cluster.v1.EndpointValuesR\x06values\"\x82\x02\n" +
+	"\x0eEndpointValues\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12@\n" +
+	"\x04vars\x18\x03 \x03(\v2,.queqiao.cluster.v1.EndpointValues.VarsEntryR\x04vars\x12!\n" +
+	"\fsecret_names\x18\x04 \x03(\tR\vsecretNames\x12#\n" +
+	"\rmember_values\x18\x05 \x03(\tR\fmemberValues\x1a7\n" +
+	"\tVarsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x05\n" +
 	"\aCatalog\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1f\n" +
 	"\vserver_name\x18\x02 \x01(\tR\n" +
@@ -395,8 +527,19 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"discovered\x12&\n" +
 	"\x05tools\x18\x06 \x03(\v2\x10.queqiao.v1.ToolR\x05tools\x12\x1d\n" +
 	"\aconfirm\x18\b \x01(\bH\x00R\aconfirm\x88\x01\x01\x12'\n" +
-	"\x0fcontested_below\x18\t \x01(\x03R\x0econtestedBelow\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x03R\brevisionB\n" +
+	"\x0fcontested_below\x18\t \x01(\x03R\x0econtestedBelow\x126\n" +
+	"\x03pin\x18\x14 \x03(\v2$.queqiao.cluster.v1.Catalog.PinEntryR\x03pin\x12R\n" +
+	"\rpublisher_pin\x18\x15 \x03(\v2-.queqiao.cluster.v1.Catalog.PublisherPinEntryR\fpublisherPin\x12\x14\n" +
+	"\x05needs\x18\x16 \x03(\tR\x05needs\x12\x1f\n" +
+	"\vadmin_needs\x18\x17 \x03(\tR\n" +
+	"adminNeeds\x12\x1a\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\x1a6\n" +
+	"\bPinEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11PublisherPinEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_confirm\"\x14\n" +
 	"\x12WatchRoutesRequest\"\x86\x02\n" +
@@ -421,33 +564,41 @@ func file_queqiao_cluster_v1_route_proto_rawDescGZIP() []byte {
 	return file_queqiao_cluster_v1_route_proto_rawDescData
 }
 
-var file_queqiao_cluster_v1_route_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_queqiao_cluster_v1_route_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_queqiao_cluster_v1_route_proto_goTypes = []any{
 	(*Route)(nil),               // 0: queqiao.cluster.v1.Route
-	(*Catalog)(nil),             // 1: queqiao.cluster.v1.Catalog
-	(*WatchRoutesRequest)(nil),  // 2: queqiao.cluster.v1.WatchRoutesRequest
-	(*WatchRoutesResponse)(nil), // 3: queqiao.cluster.v1.WatchRoutesResponse
-	(v1.Profile)(0),             // 4: queqiao.v1.Profile
-	(*v1.EndpointOptions)(nil),  // 5: queqiao.v1.EndpointOptions
-	(*v1.Binding)(nil),          // 6: queqiao.v1.Binding
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
-	(*v1.Tool)(nil),             // 8: queqiao.v1.Tool
+	(*EndpointValues)(nil),      // 1: queqiao.cluster.v1.EndpointValues
+	(*Catalog)(nil),             // 2: queqiao.cluster.v1.Catalog
+	(*WatchRoutesRequest)(nil),  // 3: queqiao.cluster.v1.WatchRoutesRequest
+	(*WatchRoutesResponse)(nil), // 4: queqiao.cluster.v1.WatchRoutesResponse
+	nil,                         // 5: queqiao.cluster.v1.EndpointValues.VarsEntry
+	nil,                         // 6: queqiao.cluster.v1.Catalog.PinEntry
+	nil,                         // 7: queqiao.cluster.v1.Catalog.PublisherPinEntry
+	(v1.Profile)(0),             // 8: queqiao.v1.Profile
+	(*v1.EndpointOptions)(nil),  // 9: queqiao.v1.EndpointOptions
+	(*v1.Binding)(nil),          // 10: queqiao.v1.Binding
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*v1.Tool)(nil),             // 12: queqiao.v1.Tool
 }
 var file_queqiao_cluster_v1_route_proto_depIdxs = []int32{
-	4, // 0: queqiao.cluster.v1.Route.profile:type_name -> queqiao.v1.Profile
-	5, // 1: queqiao.cluster.v1.Route.options:type_name -> queqiao.v1.EndpointOptions
-	6, // 2: queqiao.cluster.v1.Route.bindings:type_name -> queqiao.v1.Binding
-	7, // 3: queqiao.cluster.v1.Catalog.timeout:type_name -> google.protobuf.Duration
-	8, // 4: queqiao.cluster.v1.Catalog.tools:type_name -> queqiao.v1.Tool
-	1, // 5: queqiao.cluster.v1.WatchRoutesResponse.catalogs:type_name -> queqiao.cluster.v1.Catalog
-	0, // 6: queqiao.cluster.v1.WatchRoutesResponse.routes:type_name -> queqiao.cluster.v1.Route
-	2, // 7: queqiao.cluster.v1.RouteService.WatchRoutes:input_type -> queqiao.cluster.v1.WatchRoutesRequest
-	3, // 8: queqiao.cluster.v1.RouteService.WatchRoutes:output_type -> queqiao.cluster.v1.WatchRoutesResponse
-	8, // [8:9] is the sub-list for method output_type
-	7, // [7:8] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8,  // 0: queqiao.cluster.v1.Route.profile:type_name -> queqiao.v1.Profile
+	9,  // 1: queqiao.cluster.v1.Route.options:type_name -> queqiao.v1.EndpointOptions
+	10, // 2: queqiao.cluster.v1.Route.bindings:type_name -> queqiao.v1.Binding
+	1,  // 3: queqiao.cluster.v1.Route.values:type_name -> queqiao.cluster.v1.EndpointValues
+	5,  // 4: queqiao.cluster.v1.EndpointValues.vars:type_name -> queqiao.cluster.v1.EndpointValues.VarsEntry
+	11, // 5: queqiao.cluster.v1.Catalog.timeout:type_name -> google.protobuf.Duration
+	12, // 6: queqiao.cluster.v1.Catalog.tools:type_name -> queqiao.v1.Tool
+	6,  // 7: queqiao.cluster.v1.Catalog.pin:type_name -> queqiao.cluster.v1.Catalog.PinEntry
+	7,  // 8: queqiao.cluster.v1.Catalog.publisher_pin:type_name -> queqiao.cluster.v1.Catalog.PublisherPinEntry
+	2,  // 9: queqiao.cluster.v1.WatchRoutesResponse.catalogs:type_name -> queqiao.cluster.v1.Catalog
+	0,  // 10: queqiao.cluster.v1.WatchRoutesResponse.routes:type_name -> queqiao.cluster.v1.Route
+	3,  // 11: queqiao.cluster.v1.RouteService.WatchRoutes:input_type -> queqiao.cluster.v1.WatchRoutesRequest
+	4,  // 12: queqiao.cluster.v1.RouteService.WatchRoutes:output_type -> queqiao.cluster.v1.WatchRoutesResponse
+	12, // [12:13] is the sub-list for method output_type
+	11, // [11:12] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_cluster_v1_route_proto_init() }
@@ -455,14 +606,14 @@ func file_queqiao_cluster_v1_route_proto_init() {
 	if File_queqiao_cluster_v1_route_proto != nil {
 		return
 	}
-	file_queqiao_cluster_v1_route_proto_msgTypes[1].OneofWrappers = []any{}
+	file_queqiao_cluster_v1_route_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_cluster_v1_route_proto_rawDesc), len(file_queqiao_cluster_v1_route_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
