@@ -152,7 +152,7 @@ func natsTooSmall(t testing.TB, _ size) {
 
 // startConfirming starts a second load, whose every call reads and writes the bucket of tickets.
 func (r *rig) startConfirming() *load {
-	agents, l := r.addAgents("careful@example.com", 4, nil, harness.Object{"confirm": true})
+	agents, l := r.addAgents(r.addUser("careful@example.com"), 4, nil, harness.Object{"confirm": true})
 	l.start(r, agents, r.size.confirmationsPerSecond)
 	l.awaitUnbroken(r, 3)
 	return l

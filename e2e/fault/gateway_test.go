@@ -53,7 +53,7 @@ func loneGatewayFrozen(t testing.TB, s size) {
 	r := newRig(t, s, layout{})
 	gateway := r.Start(t, "gateway")
 	r.begin(gateway)
-	agents, old := r.addAgents("hasty@example.com", 5, harness.Object{"deadline": deadline.String()}, nil)
+	agents, old := r.addAgents(r.addUser("hasty@example.com"), 5, harness.Object{"deadline": deadline.String()}, nil)
 
 	thaw := freeze(t, gateway.Process)
 	time.Sleep(deadline / 3) // the signal does not stop every thread at once
@@ -84,7 +84,7 @@ func expectNoneRan(t testing.TB, old *load) {
 func toolsChange(t testing.TB, s size) {
 	r := newRig(t, s, layout{})
 	r.begin(r.Start(t, "gateway"))
-	agents, busy := r.addAgents("busy@example.com", 2, nil, nil)
+	agents, busy := r.addAgents(r.addUser("busy@example.com"), 2, nil, nil)
 	busy.tool.takes.Store(int64(400 * time.Millisecond))
 	busy.start(t, agents, 40)
 	busy.awaitSuccesses(t, 10)

@@ -207,7 +207,7 @@ func (m *mix) awaitChild() time.Time {
 		if inARow++; err != nil || result.Text != "{}" {
 			inARow = 0
 		}
-		if inARow < 4 {
+		if inARow < 10 {
 			return fmt.Errorf("the stdio child still answers %q, %w", result.Text, err)
 		}
 		return nil

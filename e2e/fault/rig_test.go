@@ -232,11 +232,11 @@ func (r *rig) expectEditsFlow() {
 		_, err := v1.NewEndpointServiceClient(r.Operator).ListEndpoints(harness.Context(r), &v1.ListEndpointsRequest{PageSize: 1})
 		return err
 	})
-	r.addAgents("newcomer@example.com", 1, nil, nil)
+	r.addAgents(r.addUser("newcomer@example.com"), 1, nil, nil)
 }
 
-// addAgents gives a new user's agents a tool of their own, and returns a load that has not started.
-func (r *rig) addAgents(email string, count int, endpoint, server harness.Object) ([]*simulator.Agent, *load) {
+// addAgents gives a user new agents with a tool of their own, and returns a load that has not started.
+func (r *rig) addAgents(user *harness.User, count int, endpoint, server harness.Object) ([]*simulator.Agent, *load) {
 	r.Helper()
 	l, agents, endpoints := &load{tool: newTool(r), confirm: server["confirm"] == true}, []*simulator.Agent{}, harness.Object{}
 	for i := range count {
@@ -244,7 +244,7 @@ func (r *rig) addAgents(email string, count int, endpoint, server harness.Object
 		endpoints[fmt.Sprint("agent", i)] = withURL(endpoint, agents[i].URL())
 	}
 	config := harness.Object{"endpoints": endpoints, "mcpServers": harness.Object{"counter": withURL(server, l.tool.url)}}
-	r.importConfig(r.addUser(email), string(must(json.Marshal(config))))
+	r.importConfig(user.Conn, string(must(json.Marshal(config))))
 	r.awaitTool(agents)
 	return agents, l
 }
@@ -255,7 +255,7 @@ func withURL(settings harness.Object, url string) harness.Object {
 	return all
 }
 
-func (r *rig) addUser(email string) *grpc.ClientConn {
+func (r *rig) addUser(email string) *harness.User {
 	instance := harness.Instance{GRPCAddress: r.GRPCAddress, Operator: r.Operator}
-	return instance.AddUser(r, email).Conn
+	return instance.AddUser(r, email)
 }

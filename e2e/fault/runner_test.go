@@ -53,7 +53,7 @@ func serverHangs(t testing.TB, s size) {
 	const agents, callsEach = 10, 100
 	r := newRig(t, s, layout{})
 	r.begin(r.Start(t, "gateway"))
-	stuck, hung := r.addAgents("hung@example.com", agents, nil, nil)
+	stuck, hung := r.addAgents(r.addUser("hung@example.com"), agents, nil, nil)
 	before := p99(r.load.awaitSuccesses(t, s.sample))
 
 	var waiting sync.WaitGroup
