@@ -151,6 +151,7 @@ func (l *load) finish(t testing.TB) (failed []call) {
 		l.stop()
 	}
 	l.running.Wait()
+	reasons := map[string]int{}
 	for _, c := range l.calls {
 		switch runs := l.tool.ran(c.name); {
 		case runs > 1:
@@ -167,6 +168,10 @@ func (l *load) finish(t testing.TB) (failed []call) {
 			t.Errorf("ran, but was told otherwise: %v", c)
 		}
 		failed = append(failed, c)
+		reasons[fmt.Sprintf("%.40s", cmp.Or(c.text, fmt.Sprint(c.err)))]++
+	}
+	if len(failed) > 0 {
+		t.Logf("calls that failed, by answer: %v", reasons)
 	}
 	return failed
 }

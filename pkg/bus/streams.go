@@ -156,13 +156,18 @@ func (b *Bus) check(ctx context.Context, s Stream) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	stream, err := b.js.Stream(ctx, s.Name())
-	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && hasLeader(stream) && stream.CachedInfo().Config.MaxBytes < s.config.MaxBytes {
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && hasLeader(stream) && !s.matches(stream.CachedInfo().Config) {
 		stream, err = b.configure(ctx, s)
 	}
 	if err == nil && !hasLeader(stream) {
 		return errNoLeader
 	}
 	return err
+}
+
+// matches compares the settings that a stream which failed to grow, or that another version declared, has wrong.
+func (s Stream) matches(config jetstream.StreamConfig) bool {
+	return config.MaxBytes >= s.config.MaxBytes && config.AllowDirect == s.config.AllowDirect
 }
 
 func hasLeader(stream jetstream.Stream) bool {
