@@ -223,6 +223,7 @@ func TestKeysAlertsAndPassword(t *testing.T) {
 	b.see("Editor", "Outlet only")
 
 	b.click("Alerts")
+	b.see("Add a channel")
 	b.fill("Name", "Program")
 	b.fill("URL", harness.ServeHTTP(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
 	b.click("Add the channel")

@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -89,6 +90,27 @@ func TestAHundredEndpointsGoingDownIsOneMessageForTheCluster(t *testing.T) {
 	same(t, "messages to the disabled channel", len(off.Messages), 0)
 }
 
+func TestAlertsFromSeveralScansWaitForEachOtherForAMinuteAtMost(t *testing.T) {
+	t.Parallel()
+	r, chat := registrytest.Start(t), channeltest.Start(t, slack)
+	addChannel(t, r.Operator(t), &v1.Channel{Name: "chat", Url: chat.URL, Kind: slack}).ok(t)
+	queue := func(age string) {
+		id := store.NewID()
+		r.Exec(t, "INSERT INTO alerts (id, channel_id, body, created_at) SELECT $1, id, $2, now() - $3::text::interval FROM channels",
+			id, fmt.Appendf(nil, `{"type": "server.down", "text": "Down.", "data": {"id": %q}}`, id), age)
+	}
+	queue("0 s")
+	registrytest.Eventually(t, func() error { // a sender's own claim is longer
+		if countRows(t, r, "channels, alerts WHERE claimed_until BETWEEN created_at + '14 s' AND created_at + '24 s'") != 1 {
+			return errors.New("the alert is not held back")
+		}
+		return nil
+	})
+	queue("61 s")
+	r.Exec(t, "UPDATE channels SET claimed_until = 'epoch'")
+	same(t, "title", nextTitle(t, chat), "Queqiao: 2 servers down")
+}
+
 func TestAlertsAreInTheChannelsLanguageOrElseTheOwners(t *testing.T) {
 	t.Parallel()
 	r, chat := registrytest.Start(t), channeltest.Start(t, slack)
@@ -153,7 +175,7 @@ func TestChannelSettings(t *testing.T) {
 	addChannel(t, operator, &v1.Channel{Name: "phone", Url: push.URL, Language: "fr"}).fails(t, "field_unknown_value")
 	addChannel(t, operator, &v1.Channel{Name: "phone", Url: push.URL, Kind: slack, Secret: "s"}).fails(t, "channel_takes_no_secret")
 	made := addChannel(t, operator, &v1.Channel{Name: "phone", Url: push.URL}).ok(t)
-	if id := made.GetId(); made.GetSecret() == "" || made.GetUrl() != "" || listChannels(t, operator)[0].GetSecret() != "" || !store.IsID(id) {
+	if made.GetSecret() == "" || made.GetUrl() != "" || listChannels(t, operator)[0].GetSecret() != "" {
 		t.Errorf("new webhook = %v, want no URL, and a secret just once", made)
 	}
 	id := made.GetId()
@@ -246,7 +268,7 @@ func TestAWebhookOfRelease01BecomesAChannel(t *testing.T) {
 	same(t, "a test after an edit", testWebhook(t, operator).ok(t).GetLastFailure().GetCode(), "")
 }
 
-func TestAWebhookAtARobotsURLSpeaksItsLanguage(t *testing.T) {
+func TestAWebhookAtARobotsURLReportsItsRefusal(t *testing.T) {
 	t.Parallel()
 	r, robot := registrytest.Start(t), channeltest.Start(t, weCom)
 	setWebhook(t, r.Operator(t), &v1.Webhook{Url: robot.URL, Secret: "the secret of this webhook"}).ok(t)

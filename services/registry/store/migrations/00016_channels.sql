@@ -4,6 +4,9 @@
 
 DROP VIEW alert_subjects;
 
+-- These robots refused a webhook's JSON with status 200, which was noted as a delivery.
+UPDATE webhooks SET delivered_at = NULL WHERE host IN ('qyapi.weixin.qq.com', 'oapi.dingtalk.com', 'open.feishu.cn', 'open.larksuite.com');
+
 -- A webhook keeps its id, which was its tenant's, because its sealed value is bound to that.
 ALTER TABLE webhooks RENAME TO channels;
 ALTER INDEX webhooks_pkey RENAME TO channels_pkey;
