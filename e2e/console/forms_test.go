@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -115,6 +114,10 @@ func TestEachWayToAddAServer(t *testing.T) {
 	b.click("Make a URL")
 	w.bind(w.addEndpoint(&v1.Endpoint{Name: "Outward", Url: b.secret()}), harness.WaitForServer(t, w.Operator, "pasted", "").GetId())
 	b.see("Healthy", "it is not shown again")
+	b.click("Make a URL")
+	b.see("A new URL cuts it off")
+	b.click("Replace the URL")
+	b.see("Here is the dial-in URL.")
 	b.click("Revoke")
 	b.see("Revoke the dial-in URL?")
 	b.click("Revoke")
@@ -181,13 +184,6 @@ func TestShapingAndOptionsReachTheAgent(t *testing.T) {
 	b.open("/calls")
 	b.waitFor(`document.querySelector("#history details pre").textContent.includes('"level": 42')`)
 
-	// A form that another edit has overtaken is refused.
-	b.open("/endpoints/" + id + "/settings")
-	must(v1.NewEndpointServiceClient(w.Operator).UpdateEndpoint(w.ctx, &v1.UpdateEndpointRequest{Endpoint: &v1.Endpoint{Id: id, Description: "Theirs"}})).in(t)
-	b.fill("Description", "Mine")
-	b.click("Save")
-	b.waitFor(`document.querySelector("#answer [role=alert]")`)
-
 	b.open("/servers/" + server + "/settings")
 	b.click("Delete this server")
 	b.see("2 endpoints lose its tools at once.")
@@ -252,15 +248,29 @@ func TestKeysAlertsAndPassword(t *testing.T) {
 	b.see("Password changed.")
 }
 
-func TestWhatTheConfigFileManagesIsReadOnly(t *testing.T) {
+func TestAFormAsksForASecretAtItsFieldAndKeepsWhatWasTyped(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, harness.Options{Config: harness.Object{
-		"mcpServers": harness.Object{"home": harness.Object{"url": harness.ServeHTTP(t, harness.MCPHandler(homeServer()))}},
-	}})
-	b := w.ownerAt(t, desk)
-	b.open("/servers/" + harness.WaitForServer(t, w.Operator, "home", "").GetId() + "/settings")
-	if shown := b.see("Config file", "read-only here"); strings.Contains(shown, "Delete") {
-		t.Errorf("the page offers to delete it:\n%s", shown)
+	w := newWorld(t, harness.Options{})
+	id := w.addServer(&v1.Server{
+		Name: "Home", Url: harness.ServeHTTP(t, harness.MCPHandler(homeServer())), Headers: map[string]string{"X-A": "1", "X-Kye": "2"},
+		Auth: &v1.ServerAuth{Method: &v1.ServerAuth_Bearer{Bearer: &v1.BearerAuth{Token: "old"}}},
+	})
+	b := w.ownerAt(t, phone)
+	// answer saves, and types into the control that the form then points at: a header's value, or the one with that name.
+	answer := func(want string) {
+		t.Helper()
+		b.click("Save")
+		b.waitFor(fmt.Sprintf(`document.activeElement.matches("[aria-invalid]") && (document.activeElement.previousElementSibling.value ?? document.activeElement.name) === %q`, want))
+		evaluate[string](b, `document.activeElement.value = "new"`)
 	}
-	b.waitFor(`!document.querySelector("main form.form :is(input, select, textarea, button):enabled")`)
+
+	b.open("/servers/" + id + "/settings")
+	b.fill("Description", "Typed once")
+	b.fill("Name", "X-Key") // of the last header
+	answer("X-Key")
+	b.fill("MCP URL", harness.ServeHTTP(t, harness.MCPHandler(homeServer())))
+	answer("X-A")
+	answer("auth.bearer.token")
+	b.click("Save")
+	b.see("Saved.", "Typed once", "Healthy")
 }

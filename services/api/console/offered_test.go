@@ -143,7 +143,7 @@ func TestAViewerIsLedToNoPageThatOnlyChangesThings(t *testing.T) {
 	ann := s.owner("ann@example.com")
 	ann.furnish("")
 	for _, p := range s.visitor(s.AddMember(t, ann.Tenant, "bob@example.com", v1.Role_ROLE_VIEWER)).pages() {
-		for _, part := range []string{"/delete", "/servers/new", "/bindings/new", "/apply", "/try", "/withdraw"} {
+		for _, part := range []string{"/delete", "/new", "/apply", "/try", "/withdraw"} {
 			if strings.Contains(p.address, part) {
 				t.Errorf("a link leads to %s", p.address)
 			}

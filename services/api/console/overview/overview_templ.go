@@ -51,7 +51,7 @@ func page(overview *v1.Overview, endpoints []*v1.Endpoint, stats *v1.CallStats) 
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = ui.LinkButton(ui.Link{Href: "/endpoints/new", Label: tr.T(ctx, "Add an endpoint", "添加接入点"), Icon: ui.IconPlus}, "").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.EditLink(ui.Link{Href: "/endpoints/new", Label: tr.T(ctx, "Add an endpoint", "添加接入点"), Icon: ui.IconPlus}, "").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -264,7 +264,7 @@ func welcome() templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.LinkButton(ui.Link{Href: "/endpoints/new", Label: tr.T(ctx, "Get started", "开始")}, "primary").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.EditLink(ui.Link{Href: "/endpoints/new", Label: tr.T(ctx, "Get started", "开始")}, "primary").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

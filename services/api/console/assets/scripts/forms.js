@@ -20,7 +20,7 @@ function pairFor(form, path) {
     const named = `.${path}`.slice(at + marker.length).toLowerCase();
     const rows = all(pairs, "[data-row]", HTMLElement).map((row) => all(row, "input", HTMLInputElement));
     const empty = rows.filter(([key, value]) => key.value && !value.value);
-    const row = named ? rows.findLast(([key]) => key.value.trim().toLowerCase() === named) : undefined;
+    const row = named ? rows.find(([key]) => key.value.trim().toLowerCase() === named) : undefined;
     return (row ?? empty.find(([key]) => key.value !== key.defaultValue) ?? empty[0] ?? rows.at(-1))?.[1];
   }
 }
