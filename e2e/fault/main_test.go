@@ -74,6 +74,7 @@ var faults = []struct {
 	{"RegistryDown", registryDown},
 	{"NATSRestartedEmpty", natsRestartedEmpty},
 	{"ServerHangs", serverHangs},
+	{"IdleServersStop", idleServersStop},
 }
 
 func TestFault(t *testing.T) {
