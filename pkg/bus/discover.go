@@ -18,7 +18,35 @@ const (
 
 	jobWorking = "working"
 	jobDone    = "done"
+
+	// probeHeader turns a job into a probe.
+	probeHeader = "Qq-Probe"
+	// ProbeTimeout is how long a server has to answer a probe. One that is slower is only discovered sooner.
+	ProbeTimeout = 4 * time.Second
 )
+
+// A Probed is what a probe found. Any value but these two says nothing of the server.
+type Probed string
+
+// The outcomes of a probe.
+const (
+	ProbedUp   Probed = "up"
+	ProbedDown Probed = "down"
+)
+
+// Probe has one runner of the pool see whether a server answers.
+func (b *Bus) Probe(ctx context.Context, pool, serverID string) Probed {
+	if !ValidToken(pool) {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout+time.Second)
+	defer cancel()
+	reply, err := b.conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: discoverPrefix + pool, Header: nats.Header{probeHeader: {"1"}}, Data: []byte(serverID)})
+	if err != nil {
+		return ""
+	}
+	return Probed(reply.Data)
+}
 
 // Discover has one runner of the pool discover a server, and returns when it has reported.
 // It fails with NoRunner when the pool has none, and with another error when the runner goes.
@@ -71,10 +99,14 @@ func (b *Bus) serveDiscovery(ctx context.Context, w Worker) (stop func(), err er
 		defer unsubscribe(jobs)
 		for {
 			job, err := jobs.NextMsgWithContext(ctx)
-			if err == nil {
-				running.Go(func() { b.discover(ctx, w, job) })
-			} else if !errors.Is(err, nats.ErrSlowConsumer) {
+			switch {
+			case errors.Is(err, nats.ErrSlowConsumer):
+			case err != nil:
 				return
+			case job.Header.Get(probeHeader) == "":
+				running.Go(func() { b.discover(ctx, w, job) })
+			case w.Probe != nil:
+				running.Go(func() { b.probe(ctx, w, job) })
 			}
 		}
 	})
@@ -101,5 +133,13 @@ func (b *Bus) discover(ctx context.Context, w Worker, job *nats.Msg) {
 			}
 			return
 		}
+	}
+}
+
+func (b *Bus) probe(ctx context.Context, w Worker, job *nats.Msg) {
+	limited, cancel := context.WithTimeout(ctx, ProbeTimeout)
+	defer cancel()
+	if found := w.Probe(limited, string(job.Data)); ctx.Err() == nil { // our own stop says nothing of the server
+		b.send(&nats.Msg{Subject: job.Reply, Data: []byte(found)})
 	}
 }

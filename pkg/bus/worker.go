@@ -27,6 +27,8 @@ type Worker struct {
 	Park func(ctx context.Context, ticket string, call Call, reply Reply)
 	// Discover does one discovery job.
 	Discover func(ctx context.Context, serverID string)
+	// Probe sees whether a server answers, at far less cost than Discover. It may be nil.
+	Probe func(ctx context.Context, serverID string) Probed
 	// Left hears of Bus.Leave, and must not block.
 	Left func(serverID, client string)
 }

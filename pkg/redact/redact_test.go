@@ -70,6 +70,24 @@ func TestAnOwnersErrorLosesEveryValueButNamesFiles(t *testing.T) {
 	}
 }
 
+func TestOnlyTheOwnerSeesWhatALauncherCannotFind(t *testing.T) {
+	for line, want := range map[string]string{
+		"node my-server unnamed":                   "my-server ***",
+		"/usr/bin/python3.12 -m my_server unnamed": "my_server ***",
+		"npx -y my-server unnamed":                 "my-server ***",
+		"uv run my-server unnamed":                 "my-server ***",
+		"uvx 9f8e7d6c5b4a3210 unnamed":             "*** ***",
+		"npx --token my-secret unnamed":            "*** ***",
+		"my-program my-secret unnamed":             "*** ***",
+	} {
+		words := strings.Fields(line)
+		server, said := &v1.Server{Stdio: &v1.StdioSource{Command: words[0], Args: words[1:]}}, strings.Join(words[len(words)-2:], " ")
+		if owner, subscriber := ForOwner(server).Error(said), ForSubscriber(server).Error(said); owner != want || subscriber != "*** ***" {
+			t.Errorf("%s: the owner sees %q, want %q; a subscriber sees %q", line, owner, want, subscriber)
+		}
+	}
+}
+
 func TestASubscriberLearnsNoHostPathOrKey(t *testing.T) {
 	m := ForSubscriber(api)
 	m.AddURL("http://weather:8000/")

@@ -21,6 +21,9 @@ type secrets struct {
 
 var fileOrPackage = regexp.MustCompile(`[/\\]|\.[a-z]{1,4}$`)
 
+// launcher matches the start of a command line whose next word is a script, module or package, whatever it looks like.
+var launcher = regexp.MustCompile(`(^|[/\\])(node|npx|bunx|uvx|py|python[\d.]*|uv run|pipx run)(\.exe|\.cmd)?( (-y|--yes|-u|-m))*$`)
+
 func secretsOf(server *v1.Server) secrets {
 	var s secrets
 	s.addURL(server.GetUrl())
@@ -74,13 +77,16 @@ func (s *secrets) addValue(name, value string) {
 func (s *secrets) addCommand(stdio *v1.StdioSource) {
 	s.files = append(s.files, stdio.GetCommand(), stdio.GetCwd())
 	flag := ""
-	for _, value := range stdio.GetArgs() {
+	for i, value := range stdio.GetArgs() {
 		if strings.HasPrefix(value, "-") {
 			if flag, value, _ = strings.Cut(value, "="); value == "" {
 				continue
 			}
 		}
-		if fileOrPackage.MatchString(value) && !strings.Contains(value, "://") {
+		const longestStart = 4
+		launched := i <= longestStart && value == stdio.GetArgs()[i] &&
+			launcher.MatchString(strings.Join(append([]string{stdio.GetCommand()}, stdio.GetArgs()[:i]...), " "))
+		if (launched || fileOrPackage.MatchString(value)) && !strings.Contains(value, "://") {
 			s.files, s.keys = append(s.files, value), append(s.keys, keysInValue(flag, value)...)
 		} else {
 			s.addValue(flag, value)

@@ -41,6 +41,7 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 	}
 	returned, err := src.Call(ctx, req)
 	req.Caller.Memory.Close()
+	target.noteReach(err)
 	defer target.releaseAfterCall(healthShownBy(ctx, err))
 	if err != nil {
 		reply := failedReply(ctx, err)

@@ -44,19 +44,26 @@ type server struct {
 	lastUse  time.Time // the end of the last call, or the start of the first discovery
 	called   bool
 	health   health
+	reach    reach
+	prober   *source.Client // kept for its OAuth token
 	pace     *rate.Limiter
 	reminder *time.Timer // set while a stale notice waits for pace
 }
 
 func (s *server) id() string { return s.spec.GetServer().GetId() }
 
+func (s *server) newClient() *source.Client {
+	client := source.NewClient(s.spec, s.service.transports[s.spec.GetTrusted()], s.service.tokens)
+	client.Limits = &s.service.limits
+	return client
+}
+
 // acquire returns the source, which stays open until release.
 func (s *server) acquire() (source.Source, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.source == nil {
-		client := source.NewClient(s.spec, s.service.transports[s.spec.GetTrusted()], s.service.tokens)
-		client.Limits = &s.service.limits
+		client := s.newClient()
 		opened, err := s.service.newSource(s.spec, client, s.markStale)
 		if err != nil {
 			return nil, err

@@ -102,7 +102,7 @@ func (s *Service) Run(ctx context.Context) error {
 	var err error
 	select {
 	case <-s.synced:
-		err = s.bus.Work(ctx, bus.Worker{Pool: s.pool, Handle: s.handle, Park: ticket.NewStore(s.bus, s.log).Park, Discover: s.discover, Left: s.left})
+		err = s.bus.Work(ctx, bus.Worker{Pool: s.pool, Handle: s.handle, Park: ticket.NewStore(s.bus, s.log).Park, Discover: s.discover, Probe: s.probe, Left: s.left})
 	case <-ctx.Done():
 	}
 

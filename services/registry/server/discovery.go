@@ -64,6 +64,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	running.Go(func() {
 		backoff.Policy{Min: 100 * time.Millisecond, Max: time.Second}.Loop(ctx, s.followEdits, s.postponed)
 	})
+	running.Go(func() { s.probeServers(ctx) })
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	for {

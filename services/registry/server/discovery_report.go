@@ -32,6 +32,12 @@ var (
 		EN:   "The server's tool definitions are larger than %d MiB in all.",
 		ZH:   "该服务的工具定义总计超过了 %d MiB。",
 	}
+	// callsCannotConnect is stored on a call's word, so only a call or an edit takes it back.
+	callsCannotConnect = &cause.Kind{
+		Code: "calls_cannot_connect",
+		EN:   "The last call could not connect to the API. %s This status changes with the next call that gets through.",
+		ZH:   "最近一次调用未能连接到该接口。%s 下一次调用连接成功后，此状态会自动更新。",
+	}
 	publishersFault = &cause.Kind{
 		Code: "listing_failing",
 		EN:   "This marketplace server is not working at present. Only its publisher can fix it.",
@@ -49,6 +55,42 @@ func (s *SpecService) ReportDiscovery(ctx context.Context, req *clusterv1.Report
 	return &clusterv1.ReportDiscoveryResponse{}, s.Discovery.record(ctx, req)
 }
 
+// ReportReach writes only when a server's health changes. A failure that discovery found stands.
+func (s *SpecService) ReportReach(ctx context.Context, req *clusterv1.ReportReachRequest) (*clusterv1.ReportReachResponse, error) {
+	id, reached := req.GetServerId(), req.GetFailure() == nil
+	changes := func(health int32, why []byte) bool {
+		if reached {
+			return unreached(why) != nil
+		}
+		return health == int32(v1.ServerHealth_SERVER_HEALTH_HEALTHY) || health == int32(v1.ServerHealth_SERVER_HEALTH_DISCOVERING)
+	}
+	if stored, err := s.Store.ServerHealth(ctx, id); err != nil || !changes(stored.Health, stored.Cause) {
+		return &clusterv1.ReportReachResponse{}, err
+	}
+	return &clusterv1.ReportReachResponse{}, s.Discovery.update(ctx, id, req.GetRevision(),
+		func(tx *store.Store, before db.LockDiscoveredRow, _ v1.CredentialSharing) (*v1.ServerStatus, error) {
+			if !changes(before.Health, before.Cause) {
+				return nil, nil
+			}
+			status := &v1.ServerStatus{Health: v1.ServerHealth_SERVER_HEALTH_HEALTHY}
+			if !reached {
+				status = failing(callsCannotConnect.New(cause.Wrap(req.GetFailure())).Cause)
+			} else if err := tx.HastenServers(ctx, minGap.Seconds(), []string{id}); err != nil { // brings back any warning
+				return nil, err
+			}
+			status.ToolCount = before.ToolCount
+			return status, setStatus(ctx, tx, id, status)
+		})
+}
+
+// unreached returns a stored cause if it is callsCannotConnect, and otherwise nil.
+func unreached(stored []byte) *v1.Cause {
+	if why, err := store.Decode[v1.Cause](stored); err == nil && why.GetCode() == callsCannotConnect.Code {
+		return why
+	}
+	return nil
+}
+
 // awaitOlderServers lets servers that were added together, as a config file's are, get their names
 // in that order and not by which answers first. A failure here shows again when the report is stored.
 func awaitOlderServers(ctx context.Context, st *store.Store, id string) {
@@ -64,28 +106,39 @@ func failing(why *v1.Cause) *v1.ServerStatus {
 	return &v1.ServerStatus{Health: v1.ServerHealth_SERVER_HEALTH_FAILING, Cause: why}
 }
 
-// record stores a discovery's outcome unless the server has changed or gone, and logs any news.
+// record stores a discovery's outcome.
 func (s *Scheduler) record(ctx context.Context, report *clusterv1.ReportDiscoveryRequest) error {
+	found := tools.NewList(report.GetTools())
+	return s.update(ctx, report.GetServerId(), report.GetRevision(),
+		func(tx *store.Store, before db.LockDiscoveredRow, sharing v1.CredentialSharing) (*v1.ServerStatus, error) {
+			status := forOwner(report.GetStatus(), before.ListingID != nil, sharing)
+			return status, s.write(ctx, tx, report.GetServerId(), found, before, status)
+		})
+}
+
+// update runs write on a locked server, unless that has changed or gone, and logs any news in the status that it returns.
+func (s *Scheduler) update(ctx context.Context, id string, revision int64,
+	write func(*store.Store, db.LockDiscoveredRow, v1.CredentialSharing) (*v1.ServerStatus, error),
+) error {
 	var before db.LockDiscoveredRow
 	var now *v1.ServerStatus
-	found := tools.NewList(report.GetTools())
 	err := s.store.Tx(ctx, func(tx *store.Store) (err error) {
 		now = nil
-		if before, err = tx.LockDiscovered(ctx, report.GetServerId()); err != nil {
+		if before, err = tx.LockDiscovered(ctx, id); err != nil {
 			return err
 		}
-		source, err := tx.DiscoveredSource(ctx, report.GetServerId())
-		if err != nil || source.Revision != report.GetRevision() {
+		source, err := tx.DiscoveredSource(ctx, id)
+		if err != nil || source.Revision != revision {
 			return err
 		}
-		now = forOwner(report.GetStatus(), before.ListingID != nil, v1.CredentialSharing(source.Sharing))
-		return s.write(ctx, tx, report.GetServerId(), found, before, now)
+		now, err = write(tx, before, v1.CredentialSharing(source.Sharing))
+		return err
 	})
 	if store.IsMissing(err) {
 		return nil
 	}
 	if err == nil && now != nil && !before.Draft && isNews(before, now) {
-		statelog.Server(s.log, statelog.Subject{TenantID: before.TenantID, ID: report.GetServerId(), Name: before.Name}, now)
+		statelog.Server(s.log, statelog.Subject{TenantID: before.TenantID, ID: id, Name: before.Name}, now)
 	}
 	return err
 }
@@ -138,12 +191,19 @@ func (s *Scheduler) write(ctx context.Context, tx *store.Store, id string, found
 			return err
 		}
 	}
+	if why := unreached(before.Cause); healthy && why != nil {
+		status.Health, status.Cause = v1.ServerHealth_SERVER_HEALTH_FAILING, why
+	}
+	return setStatus(ctx, tx, id, status)
+}
+
+func setStatus(ctx context.Context, tx *store.Store, id string, status *v1.ServerStatus) error {
 	why, err := store.Encode(status.GetCause())
 	if err != nil {
 		return err
 	}
 	return tx.SetServerStatus(ctx, db.SetServerStatusParams{
-		ID: id, Health: int32(status.GetHealth()), Healthy: healthy, Cause: why,
+		ID: id, Health: int32(status.GetHealth()), Healthy: status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY, Cause: why,
 		SealedStderr: tx.Box.Seal(id, []byte(status.GetStderrTail())), ProtocolVersion: store.Text(status.GetProtocolVersion()),
 	})
 }

@@ -65,7 +65,7 @@ func (s *Source) listed(ctx context.Context, caller source.Caller) (*catalog, er
 }
 
 // list drops a remote session on which listing fails, because a server may have lost a session in any way.
-// It then tries a new one, unless that one was new. A child stays, with whatever it holds in memory.
+// It then tries a new one, unless that one was new. A child stays, with whatever it holds in memory, unless it is stuck.
 func (s *Source) list(ctx context.Context, caller source.Caller) ([]*v1.Tool, *catalog, error) {
 	_, remote := s.dialer.(*Remote)
 	for earlier := s.shared.current.Load(); ; earlier = nil {
@@ -80,6 +80,12 @@ func (s *Source) list(ctx context.Context, caller source.Caller) ([]*v1.Tool, *c
 			s.catalog.Store(found)
 			return tools, found, nil
 		case ctx.Err() != nil, rateLimited.Is(err), ListTooLong.Is(err):
+		case errors.Is(err, context.DeadlineExceeded) && o.session.child.stuck():
+			o.quiet.Store(true)
+			o.session.child.stop() // first, since the next child may need what this one holds
+			if o.retire(); o == earlier {
+				continue
+			}
 		case errors.Is(err, context.DeadlineExceeded):
 			o.retireIfUnused()
 		case remote, isGone(err):

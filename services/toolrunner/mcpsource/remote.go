@@ -17,6 +17,9 @@ import (
 // remoteHandshakeTimeout allows for a hosted server that starts on demand.
 const remoteHandshakeTimeout = 30 * time.Second
 
+// probeSession tells whoever reads a server's log what the request is.
+const probeSession = "queqiao-probe"
+
 var (
 	badURL = &cause.Kind{
 		Code: "bad_server_url",
@@ -65,6 +68,22 @@ func (r *Remote) Dial(ctx context.Context, events Events) (*Session, error) {
 		err = wrongPath.New(notServed(err))
 	}
 	return nil, err
+}
+
+// Answers reports whether a server, and not just its proxy, answers a ping in any way, a refusal included.
+// The ping names a session that does not exist, because some servers open one for any request that names none.
+func Answers(ctx context.Context, client *source.Client, address string) bool {
+	target, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	header := http.Header{"Content-Type": jsonType, "Accept": eitherType, sessionHeader: {probeSession}}
+	resp, err := client.Do(newRequest(ctx, http.MethodPost, target, header, mcpconn.Encode(1, "ping", nil)))
+	if err != nil {
+		return false
+	}
+	resp.Body.Close()
+	return resp.StatusCode < http.StatusBadGateway
 }
 
 func maybeWrongTransport(err error) bool {

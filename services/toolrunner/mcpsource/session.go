@@ -31,6 +31,8 @@ type Session struct {
 	mcpconn.Greeting
 	// Close releases the connection. It is called once.
 	Close func()
+	// child is nil unless the server is a child process.
+	child *watched
 	// another opens a session beside this one, for one client. It is nil where that has no use or could do harm.
 	another func(context.Context, mcpconn.Capabilities, Events) (*Session, error)
 }

@@ -136,6 +136,9 @@ func (s *Source) request(ctx context.Context, c *client, req mcpconn.Request) (r
 			o.inUse.RUnlock()
 			return result, o.session.Stateless(), nil
 		}
+		if o.session.child.stuck() { // a discovery makes sure, and replaces it
+			s.stale()
+		}
 		lost, resend := o.session.check(ctx, req.Caller, err)
 		o.inUse.RUnlock()
 		if lost {

@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"queqiao/pkg/backoff"
@@ -30,6 +32,16 @@ var (
 		Code: "command_not_found",
 		EN:   "The command %q was not found. Install it where the toolrunner runs, or give its full path.",
 		ZH:   "找不到命令 %q，请在执行器所在的机器上安装，或填写完整路径。",
+	}
+	argumentsInCommand = &cause.Kind{
+		Code: commandNotFound.Code,
+		EN:   "The command was not found, because it holds both the program %q and its arguments. Give the arguments separately, in args.",
+		ZH:   "找不到该命令，因为其中同时包含程序 %q 和它的参数。请将参数单独填写在 args 中。",
+	}
+	interpreterNotFound = &cause.Kind{
+		Code: commandNotFound.Code,
+		EN:   "The file %q exists, but the program that runs it was not found. Check its first line (#!), which must not end as Windows lines do.",
+		ZH:   "文件 %q 存在，但找不到用于运行它的程序。请检查其第一行（#!），该行不能使用 Windows 换行符。",
 	}
 	folderNotFound = &cause.Kind{
 		Code: "folder_not_found",
@@ -94,15 +106,23 @@ func (s *Stdio) Dial(ctx context.Context, events Events) (*Session, error) {
 		return ending()
 	}, events.Notified)
 	lost := make(chan struct{})
+	watch := &watched{Requester: mux, stop: c.stop, waiting: map[uint64]struct{}{}}
 	go func() {
 		defer close(lost)
 		output := bufio.NewReaderSize(c.stdout, 32<<10)
-		_ = pump(mux, func() ([]byte, error) { return readLine(output, nil, mcpconn.MaxMessageBytes) }) // the exit status says more
+		_ = pump(mux, func() ([]byte, error) { // the exit status says more than its error
+			defer watch.hear()
+			return readLine(output, nil, mcpconn.MaxMessageBytes)
+		})
 		input.close()
 		mux.End(ending())
 		c.stdout.Close()
 	}()
-	return openLink(ctx, link{mux: mux, lost: lost, close: func() { c.stop(); <-lost }}, mcpconn.StartTimeout, events)
+	session, err := openLink(ctx, link{mux: mux, lost: lost, close: func() { c.stop(); <-lost }}, mcpconn.StartTimeout, events)
+	if err == nil {
+		session.Requester, session.child = watch, watch
+	}
+	return session, err
 }
 
 func (s *Stdio) explainStart(err error) error {
@@ -114,12 +134,30 @@ func (s *Stdio) explainStart(err error) error {
 	}
 	name := programName(s.settings)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return commandNotFound.New(name)
+		return s.explainMissing(name)
 	}
 	for errors.Unwrap(err) != nil { // the outer errors quote the whole path
 		err = errors.Unwrap(err)
 	}
 	return cannotStart.New(name, err.Error())
+}
+
+// explainMissing does not tell an owner to install a program that is there.
+func (s *Stdio) explainMissing(name string) error {
+	exists := func(program string) bool {
+		if program != filepath.Base(program) && !filepath.IsAbs(program) {
+			program, _ = filepath.Abs(filepath.Join(s.settings.GetCwd(), program)) // "" is not found either
+		}
+		_, err := exec.LookPath(findProgram(&v1.StdioSource{Command: program, Env: s.settings.GetEnv()}))
+		return err == nil
+	}
+	switch program, _, hasMore := strings.Cut(s.settings.GetCommand(), " "); {
+	case exists(s.settings.GetCommand()):
+		return interpreterNotFound.New(name)
+	case hasMore && exists(program):
+		return argumentsInCommand.New(name)
+	}
+	return commandNotFound.New(name)
 }
 
 // A child is a started server.

@@ -231,6 +231,22 @@ func TestExplainsACommandThatCannotServe(t *testing.T) {
 	}
 }
 
+func TestAProgramThatIsThereIsNotCalledMissing(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	if err := os.WriteFile(filepath.Join(folder, "run.sh"), []byte("#!/bin/sh\r\nexit 7\r\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for command, want := range map[string]string{
+		"sh server.sh": "in args", "./run.sh": "first line", folder + "/run.sh": "first line", "./gone.sh": "Install it", "no-such-command x": "Install it",
+	} {
+		f := launch(t, &v1.StdioSource{Command: command, Cwd: folder})
+		if _, err := f.try(f.context(), "t", "{}"); !commandNotFound.Is(err) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v, want %q", command, err, want)
+		}
+	}
+}
+
 func TestAChildThatDoesNotReadMakesCallsBusy(t *testing.T) {
 	t.Parallel()
 	_, blocked := io.Pipe()

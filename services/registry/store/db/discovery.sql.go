@@ -176,6 +176,47 @@ func (q *Queries) LockDiscovered(ctx context.Context, id string) (LockDiscovered
 	return i, err
 }
 
+const probedServers = `-- name: ProbedServers :many
+SELECT src.id, src.source_id, src.pool, (h.health = $1::integer)::boolean AS healthy
+FROM server_sources src JOIN server_health h ON h.id = src.id
+WHERE src.enabled AND NOT src.draft AND src.kind = ANY ($2::integer[]) AND h.health IN ($1::integer, $3::integer)
+  AND EXISTS (SELECT FROM bindings b WHERE b.server_id = src.id AND b.enabled)
+ORDER BY src.source_id, h.health <> $1::integer, src.id
+`
+
+type ProbedServersRow struct {
+	ID       string
+	SourceID string
+	Pool     string
+	Healthy  bool
+}
+
+// Each server's subscriptions follow it, and healthy ones come first.
+func (q *Queries) ProbedServers(ctx context.Context, healthy int32, kinds []int32, failing int32) ([]ProbedServersRow, error) {
+	rows, err := q.db.Query(ctx, probedServers, healthy, kinds, failing)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ProbedServersRow
+	for rows.Next() {
+		var i ProbedServersRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.SourceID,
+			&i.Pool,
+			&i.Healthy,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const queueAllServers = `-- name: QueueAllServers :execrows
 UPDATE server_jobs s SET due_at = least(s.due_at, now())
 WHERE s.id IN (SELECT src.id FROM server_sources src WHERE src.enabled AND NOT src.draft)
@@ -249,6 +290,22 @@ func (q *Queries) ServerAttempts(ctx context.Context, id string) (int32, error) 
 	var attempts int32
 	err := row.Scan(&attempts)
 	return attempts, err
+}
+
+const serverHealth = `-- name: ServerHealth :one
+SELECT health, cause FROM server_health WHERE id = $1
+`
+
+type ServerHealthRow struct {
+	Health int32
+	Cause  []byte
+}
+
+func (q *Queries) ServerHealth(ctx context.Context, id string) (ServerHealthRow, error) {
+	row := q.db.QueryRow(ctx, serverHealth, id)
+	var i ServerHealthRow
+	err := row.Scan(&i.Health, &i.Cause)
+	return i, err
 }
 
 const setServerStatus = `-- name: SetServerStatus :exec

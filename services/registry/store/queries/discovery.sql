@@ -81,3 +81,14 @@ WITH noted AS (
     WHERE h.id = @id RETURNING h.id
 )
 UPDATE server_jobs SET attempts = 0 WHERE id IN (SELECT id FROM noted) AND @healthy::boolean;
+
+-- Each server's subscriptions follow it, and healthy ones come first.
+-- name: ProbedServers :many
+SELECT src.id, src.source_id, src.pool, (h.health = @healthy::integer)::boolean AS healthy
+FROM server_sources src JOIN server_health h ON h.id = src.id
+WHERE src.enabled AND NOT src.draft AND src.kind = ANY (@kinds::integer[]) AND h.health IN (@healthy::integer, @failing::integer)
+  AND EXISTS (SELECT FROM bindings b WHERE b.server_id = src.id AND b.enabled)
+ORDER BY src.source_id, h.health <> @healthy::integer, src.id;
+
+-- name: ServerHealth :one
+SELECT health, cause FROM server_health WHERE id = $1;

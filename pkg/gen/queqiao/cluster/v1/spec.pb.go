@@ -388,11 +388,109 @@ func (*ReportDiscoveryResponse) Descriptor() ([]byte, []int) {
 	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
+type ReportReachRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	ServerId string                 `protobuf:"bytes,1,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
+	// The spec's revision.
+	Revision int64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Why the latest call could not connect. Unset if it could.
+	Failure       *v1.Cause `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportReachRequest) Reset() {
+	*x = ReportReachRequest{}
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportReachRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportReachRequest) ProtoMessage() {}
+
+func (x *ReportReachRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportReachRequest.ProtoReflect.Descriptor instead.
+func (*ReportReachRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReportReachRequest) GetServerId() string {
+	if x != nil {
+		return x.ServerId
+	}
+	return ""
+}
+
+func (x *ReportReachRequest) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ReportReachRequest) GetFailure() *v1.Cause {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+type ReportReachResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportReachResponse) Reset() {
+	*x = ReportReachResponse{}
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportReachResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportReachResponse) ProtoMessage() {}
+
+func (x *ReportReachResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportReachResponse.ProtoReflect.Descriptor instead.
+func (*ReportReachResponse) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{7}
+}
+
 var File_queqiao_cluster_v1_spec_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x1dqueqiao/cluster/v1/spec.proto\x12\x12queqiao.cluster.v1\x1a\x17queqiao/v1/access.proto\x1a\x17queqiao/v1/server.proto\x1a\x15queqiao/v1/tool.proto\"\xf7\x01\n" +
+	"\x1dqueqiao/cluster/v1/spec.proto\x12\x12queqiao.cluster.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x17queqiao/v1/server.proto\x1a\x15queqiao/v1/tool.proto\"\xf7\x01\n" +
 	"\x04Spec\x12*\n" +
 	"\x06server\x18\x01 \x01(\v2\x12.queqiao.v1.ServerR\x06server\x12\x1b\n" +
 	"\ttenant_id\x18\x02 \x01(\tR\btenantId\x12\x1a\n" +
@@ -416,12 +514,18 @@ const file_queqiao_cluster_v1_spec_proto_rawDesc = "" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x120\n" +
 	"\x06status\x18\x03 \x01(\v2\x18.queqiao.v1.ServerStatusR\x06status\x12&\n" +
 	"\x05tools\x18\x04 \x03(\v2\x10.queqiao.v1.ToolR\x05tools\"\x19\n" +
-	"\x17ReportDiscoveryResponse2\xb3\x02\n" +
+	"\x17ReportDiscoveryResponse\"z\n" +
+	"\x12ReportReachRequest\x12\x1b\n" +
+	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x03R\brevision\x12+\n" +
+	"\afailure\x18\x03 \x01(\v2\x11.queqiao.v1.CauseR\afailure\"\x15\n" +
+	"\x13ReportReachResponse2\x99\x03\n" +
 	"\vSpecService\x12c\n" +
 	"\n" +
 	"WatchSpecs\x12%.queqiao.cluster.v1.WatchSpecsRequest\x1a&.queqiao.cluster.v1.WatchSpecsResponse\"\x04\x80\xb2\x19\b0\x01\x12M\n" +
 	"\aGetSpec\x12\".queqiao.cluster.v1.GetSpecRequest\x1a\x18.queqiao.cluster.v1.Spec\"\x04\x80\xb2\x19\b\x12p\n" +
-	"\x0fReportDiscovery\x12*.queqiao.cluster.v1.ReportDiscoveryRequest\x1a+.queqiao.cluster.v1.ReportDiscoveryResponse\"\x04\x80\xb2\x19\bB.Z,queqiao/pkg/gen/queqiao/cluster/v1;clusterv1b\x06proto3"
+	"\x0fReportDiscovery\x12*.queqiao.cluster.v1.ReportDiscoveryRequest\x1a+.queqiao.cluster.v1.ReportDiscoveryResponse\"\x04\x80\xb2\x19\b\x12d\n" +
+	"\vReportReach\x12&.queqiao.cluster.v1.ReportReachRequest\x1a'.queqiao.cluster.v1.ReportReachResponse\"\x04\x80\xb2\x19\bB.Z,queqiao/pkg/gen/queqiao/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_queqiao_cluster_v1_spec_proto_rawDescOnce sync.Once
@@ -435,7 +539,7 @@ func file_queqiao_cluster_v1_spec_proto_rawDescGZIP() []byte {
 	return file_queqiao_cluster_v1_spec_proto_rawDescData
 }
 
-var file_queqiao_cluster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_queqiao_cluster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_queqiao_cluster_v1_spec_proto_goTypes = []any{
 	(*Spec)(nil),                    // 0: queqiao.cluster.v1.Spec
 	(*WatchSpecsRequest)(nil),       // 1: queqiao.cluster.v1.WatchSpecsRequest
@@ -443,26 +547,32 @@ var file_queqiao_cluster_v1_spec_proto_goTypes = []any{
 	(*GetSpecRequest)(nil),          // 3: queqiao.cluster.v1.GetSpecRequest
 	(*ReportDiscoveryRequest)(nil),  // 4: queqiao.cluster.v1.ReportDiscoveryRequest
 	(*ReportDiscoveryResponse)(nil), // 5: queqiao.cluster.v1.ReportDiscoveryResponse
-	(*v1.Server)(nil),               // 6: queqiao.v1.Server
-	(*v1.ServerStatus)(nil),         // 7: queqiao.v1.ServerStatus
-	(*v1.Tool)(nil),                 // 8: queqiao.v1.Tool
+	(*ReportReachRequest)(nil),      // 6: queqiao.cluster.v1.ReportReachRequest
+	(*ReportReachResponse)(nil),     // 7: queqiao.cluster.v1.ReportReachResponse
+	(*v1.Server)(nil),               // 8: queqiao.v1.Server
+	(*v1.ServerStatus)(nil),         // 9: queqiao.v1.ServerStatus
+	(*v1.Tool)(nil),                 // 10: queqiao.v1.Tool
+	(*v1.Cause)(nil),                // 11: queqiao.v1.Cause
 }
 var file_queqiao_cluster_v1_spec_proto_depIdxs = []int32{
-	6, // 0: queqiao.cluster.v1.Spec.server:type_name -> queqiao.v1.Server
-	0, // 1: queqiao.cluster.v1.WatchSpecsResponse.specs:type_name -> queqiao.cluster.v1.Spec
-	7, // 2: queqiao.cluster.v1.ReportDiscoveryRequest.status:type_name -> queqiao.v1.ServerStatus
-	8, // 3: queqiao.cluster.v1.ReportDiscoveryRequest.tools:type_name -> queqiao.v1.Tool
-	1, // 4: queqiao.cluster.v1.SpecService.WatchSpecs:input_type -> queqiao.cluster.v1.WatchSpecsRequest
-	3, // 5: queqiao.cluster.v1.SpecService.GetSpec:input_type -> queqiao.cluster.v1.GetSpecRequest
-	4, // 6: queqiao.cluster.v1.SpecService.ReportDiscovery:input_type -> queqiao.cluster.v1.ReportDiscoveryRequest
-	2, // 7: queqiao.cluster.v1.SpecService.WatchSpecs:output_type -> queqiao.cluster.v1.WatchSpecsResponse
-	0, // 8: queqiao.cluster.v1.SpecService.GetSpec:output_type -> queqiao.cluster.v1.Spec
-	5, // 9: queqiao.cluster.v1.SpecService.ReportDiscovery:output_type -> queqiao.cluster.v1.ReportDiscoveryResponse
-	7, // [7:10] is the sub-list for method output_type
-	4, // [4:7] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	8,  // 0: queqiao.cluster.v1.Spec.server:type_name -> queqiao.v1.Server
+	0,  // 1: queqiao.cluster.v1.WatchSpecsResponse.specs:type_name -> queqiao.cluster.v1.Spec
+	9,  // 2: queqiao.cluster.v1.ReportDiscoveryRequest.status:type_name -> queqiao.v1.ServerStatus
+	10, // 3: queqiao.cluster.v1.ReportDiscoveryRequest.tools:type_name -> queqiao.v1.Tool
+	11, // 4: queqiao.cluster.v1.ReportReachRequest.failure:type_name -> queqiao.v1.Cause
+	1,  // 5: queqiao.cluster.v1.SpecService.WatchSpecs:input_type -> queqiao.cluster.v1.WatchSpecsRequest
+	3,  // 6: queqiao.cluster.v1.SpecService.GetSpec:input_type -> queqiao.cluster.v1.GetSpecRequest
+	4,  // 7: queqiao.cluster.v1.SpecService.ReportDiscovery:input_type -> queqiao.cluster.v1.ReportDiscoveryRequest
+	6,  // 8: queqiao.cluster.v1.SpecService.ReportReach:input_type -> queqiao.cluster.v1.ReportReachRequest
+	2,  // 9: queqiao.cluster.v1.SpecService.WatchSpecs:output_type -> queqiao.cluster.v1.WatchSpecsResponse
+	0,  // 10: queqiao.cluster.v1.SpecService.GetSpec:output_type -> queqiao.cluster.v1.Spec
+	5,  // 11: queqiao.cluster.v1.SpecService.ReportDiscovery:output_type -> queqiao.cluster.v1.ReportDiscoveryResponse
+	7,  // 12: queqiao.cluster.v1.SpecService.ReportReach:output_type -> queqiao.cluster.v1.ReportReachResponse
+	9,  // [9:13] is the sub-list for method output_type
+	5,  // [5:9] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_cluster_v1_spec_proto_init() }
@@ -476,7 +586,7 @@ func file_queqiao_cluster_v1_spec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_cluster_v1_spec_proto_rawDesc), len(file_queqiao_cluster_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	SpecService_WatchSpecs_FullMethodName      = "/queqiao.cluster.v1.SpecService/WatchSpecs"
 	SpecService_GetSpec_FullMethodName         = "/queqiao.cluster.v1.SpecService/GetSpec"
 	SpecService_ReportDiscovery_FullMethodName = "/queqiao.cluster.v1.SpecService/ReportDiscovery"
+	SpecService_ReportReach_FullMethodName     = "/queqiao.cluster.v1.SpecService/ReportReach"
 )
 
 // SpecServiceClient is the client API for SpecService service.
@@ -37,6 +38,8 @@ type SpecServiceClient interface {
 	GetSpec(ctx context.Context, in *GetSpecRequest, opts ...grpc.CallOption) (*Spec, error)
 	// Stores the outcome of a discovery job, unless the server has changed since.
 	ReportDiscovery(ctx context.Context, in *ReportDiscoveryRequest, opts ...grpc.CallOption) (*ReportDiscoveryResponse, error)
+	// Says whether calls reach an HTTP API, which discovery cannot find out.
+	ReportReach(ctx context.Context, in *ReportReachRequest, opts ...grpc.CallOption) (*ReportReachResponse, error)
 }
 
 type specServiceClient struct {
@@ -86,6 +89,16 @@ func (c *specServiceClient) ReportDiscovery(ctx context.Context, in *ReportDisco
 	return out, nil
 }
 
+func (c *specServiceClient) ReportReach(ctx context.Context, in *ReportReachRequest, opts ...grpc.CallOption) (*ReportReachResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReportReachResponse)
+	err := c.cc.Invoke(ctx, SpecService_ReportReach_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // SpecServiceServer is the server API for SpecService service.
 // All implementations must embed UnimplementedSpecServiceServer
 // for forward compatibility.
@@ -99,6 +112,8 @@ type SpecServiceServer interface {
 	GetSpec(context.Context, *GetSpecRequest) (*Spec, error)
 	// Stores the outcome of a discovery job, unless the server has changed since.
 	ReportDiscovery(context.Context, *ReportDiscoveryRequest) (*ReportDiscoveryResponse, error)
+	// Says whether calls reach an HTTP API, which discovery cannot find out.
+	ReportReach(context.Context, *ReportReachRequest) (*ReportReachResponse, error)
 	mustEmbedUnimplementedSpecServiceServer()
 }
 
@@ -117,6 +132,9 @@ func (UnimplementedSpecServiceServer) GetSpec(context.Context, *GetSpecRequest) 
 }
 func (UnimplementedSpecServiceServer) ReportDiscovery(context.Context, *ReportDiscoveryRequest) (*ReportDiscoveryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReportDiscovery not implemented")
+}
+func (UnimplementedSpecServiceServer) ReportReach(context.Context, *ReportReachRequest) (*ReportReachResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReportReach not implemented")
 }
 func (UnimplementedSpecServiceServer) mustEmbedUnimplementedSpecServiceServer() {}
 func (UnimplementedSpecServiceServer) testEmbeddedByValue()                     {}
@@ -186,6 +204,24 @@ func _SpecService_ReportDiscovery_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SpecService_ReportReach_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportReachRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SpecServiceServer).ReportReach(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SpecService_ReportReach_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SpecServiceServer).ReportReach(ctx, req.(*ReportReachRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // SpecService_ServiceDesc is the grpc.ServiceDesc for SpecService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -200,6 +236,10 @@ var SpecService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReportDiscovery",
 			Handler:    _SpecService_ReportDiscovery_Handler,
+		},
+		{
+			MethodName: "ReportReach",
+			Handler:    _SpecService_ReportReach_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

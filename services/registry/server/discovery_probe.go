@@ -1,0 +1,107 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"queqiao/pkg/backoff"
+	"queqiao/pkg/bus"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/serverkind"
+	"queqiao/services/registry/store/db"
+)
+
+const (
+	// probeInterval, a probe's 4 s and a dial's 10 s show a host that has vanished within 30 s.
+	probeInterval = 15 * time.Second
+	// probesPerSecond keeps that interval for 3,000 servers. More stretch it.
+	probesPerSecond = 200
+)
+
+// A prober asks whether the remote MCP servers that are bound still answer. It decides nothing:
+// when an answer contradicts a server's stored health, the server is discovered.
+type prober struct {
+	*Scheduler
+
+	mu     sync.Mutex
+	doubts map[string]doubt // by server id, for those that the last probe contradicted
+}
+
+// A doubt counts the probes in a row that contradicted one health.
+type doubt struct {
+	healthy bool
+	probes  int
+}
+
+func (s *Scheduler) probeServers(ctx context.Context) {
+	p := &prober{Scheduler: s}
+	for next := time.Now().Add(probeInterval); backoff.Sleep(ctx, time.Until(next)); {
+		next = time.Now().Add(probeInterval)
+		if p.leads(ctx) {
+			s.postponed(p.probeAll(ctx))
+		}
+	}
+}
+
+// leads reports whether this is the oldest registry that is ready. If two think so for a round, servers get two probes.
+func (p *prober) leads(ctx context.Context) bool {
+	nodes, _ := p.bus.Nodes(ctx) // without NATS there is no runner to ask
+	oldest := slices.IndexFunc(nodes, func(node *v1.Node) bool { return node.GetRole() == "registry" && node.GetReady() })
+	return oldest >= 0 && nodes[oldest].GetId() == p.bus.ID()
+}
+
+// probeAll sends one probe for a server and all its subscriptions.
+func (p *prober) probeAll(ctx context.Context) error {
+	var kinds []int32
+	for _, kind := range serverkind.All() {
+		if kind.RemoteMCP {
+			kinds = append(kinds, int32(kind.Value))
+		}
+	}
+	rest, err := p.store.ProbedServers(ctx, int32(v1.ServerHealth_SERVER_HEALTH_HEALTHY), kinds, int32(v1.ServerHealth_SERVER_HEALTH_FAILING))
+	if err != nil {
+		return err
+	}
+	before := p.doubts
+	p.doubts = map[string]doubt{}
+	var probes sync.WaitGroup
+	defer probes.Wait()
+	for pace := rate.NewLimiter(probesPerSecond, 1); len(rest) > 0 && pace.Wait(ctx) == nil; {
+		n := 1
+		for n < len(rest) && rest[n].SourceID == rest[0].SourceID {
+			n++
+		}
+		servers := rest[:n]
+		rest = rest[n:]
+		probes.Go(func() {
+			if stale := p.contradicted(servers, p.bus.Probe(ctx, servers[0].Pool, servers[0].ID), before); len(stale) > 0 {
+				p.postponed(p.store.HastenServers(ctx, minGap.Seconds(), stale))
+			}
+		})
+	}
+	return nil
+}
+
+// contradicted returns the servers to discover. Both a probe and a discovery may be right for good, as when
+// a server answers but refuses its token, so only the first, second, fourth, eighth… contradiction counts.
+func (p *prober) contradicted(servers []db.ProbedServersRow, found bus.Probed, before map[string]doubt) (ids []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, server := range servers {
+		if server.Healthy && found != bus.ProbedDown || !server.Healthy && found != bus.ProbedUp {
+			continue
+		}
+		now := doubt{healthy: server.Healthy, probes: 1}
+		if last := before[server.ID]; last.healthy == now.healthy {
+			now.probes += last.probes
+		}
+		if p.doubts[server.ID] = now; now.probes&(now.probes-1) == 0 {
+			ids = append(ids, server.ID)
+		}
+	}
+	return ids
+}
