@@ -219,6 +219,7 @@ func TestKeysAlertsAndPassword(t *testing.T) {
 	b.see("Editor", "Outlet only")
 
 	b.click("Alerts")
+	b.see("Add a channel") // the page before it has a Name too
 	b.see("Add a channel")
 	b.fill("Name", "Program")
 	b.fill("URL", harness.ServeHTTP(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))

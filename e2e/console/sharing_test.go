@@ -71,9 +71,7 @@ func TestASecondUserSubscribesInTheMarketplace(t *testing.T) {
 	admin.click("Audit log")
 	admin.see("Unpublished a server Home", "Changed a user: server quota 100 → 1 guest@example.com")
 	guest.open("/servers/new/dial-in")
-	guest.fill("Name", "One too many")
-	guest.click("Add")
-	guest.see("as many servers as your quota allows")
+	guest.see("as many servers as its quota allows (1)")
 	guest.open("/admin/users")
 	guest.see("That did not work")
 }
