@@ -170,7 +170,7 @@ func TestRepairedArgumentsSatisfyTheOriginalSchema(t *testing.T) {
 		}
 		tool, _ := offer(original, nil)
 		for _, given := range []string{e.value, sloppy} {
-			sent, err := tool.AppendArguments(nil, []byte(given))
+			sent, err := tool.AppendArguments(nil, []byte(given), nil)
 			if err == nil {
 				err = judge.Validate(decode(t, string(sent)))
 			}

@@ -2,6 +2,7 @@ package invoke
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -14,6 +15,7 @@ import (
 	"queqiao/pkg/ticket"
 	"queqiao/pkg/toolset"
 	"queqiao/pkg/toolset/arguments"
+	"queqiao/pkg/variable"
 )
 
 // UnknownTool is the failure of a call to a name that the endpoint does not offer.
@@ -29,8 +31,8 @@ type call struct {
 	start time.Time
 
 	// What the peer sent, as far as it has been read. Pinned values, which may be secrets, are never among it.
-	name, arguments, meta []byte
-	tool                  *toolset.Tool
+	given, name, arguments, meta []byte
+	tool                         *toolset.Tool
 	// outerCode is a confirmation code that stood beside the arguments of queqiao_call, not among them.
 	outerCode []byte
 
@@ -43,7 +45,7 @@ type call struct {
 
 // readCall keeps only the members that it knows, so that no other spelling of them reaches a server.
 func readCall(route *clusterv1.Route, params []byte) call {
-	c := call{route: route, start: time.Now()}
+	c := call{route: route, start: time.Now(), given: params}
 	for key, value := range jsonwalk.Members(params) {
 		switch string(key) {
 		case "name":
@@ -75,7 +77,7 @@ func (c *call) lookUp(set *toolset.Set) (err error) {
 		return UnknownTool.New(string(c.name))
 	}
 	if c.arguments, err = arguments.Object(c.arguments); err == nil && c.tool.Catalog == nil {
-		c.arguments, err = c.tool.AppendArguments(nil, c.arguments)
+		c.arguments, err = c.tool.AppendArguments(nil, c.arguments, nil)
 	}
 	return err
 }
@@ -87,7 +89,7 @@ func (v *Invoker) prepare(ctx context.Context, c *call) (question string, err er
 	params = rawjson.AppendString(append(params, `{"name":`...), c.tool.Source.GetName())
 	params = append(params, `,"arguments":`...)
 	start := len(params)
-	if params, err = c.tool.AppendArguments(params, c.arguments); err != nil {
+	if params, err = c.tool.AppendArguments(params, c.arguments, c.value); err != nil {
 		return "", err
 	}
 	if c.tool.AsksFirst(params[start:]) {
@@ -103,6 +105,18 @@ func (v *Invoker) prepare(ctx context.Context, c *call) (question string, err er
 	}
 	c.params = append(params, '}')
 	return "", nil
+}
+
+// value fills a pin's variable: from the route, or from a text that the peer put beside the tool's name.
+func (c *call) value(name string) string {
+	member, ofCall := strings.CutPrefix(name, variable.Call)
+	if !ofCall {
+		return toolset.Value(c.route, name)
+	}
+	if member == "name" || member == "arguments" { // the model chooses those
+		return ""
+	}
+	return jsonwalk.String(c.given, member)
 }
 
 func (c *call) forBus() bus.Call {

@@ -11,6 +11,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/variable"
 )
 
 var (
@@ -96,10 +97,28 @@ func CheckShapes(shapes map[string]*v1.ToolShape) error {
 		default:
 			taken[name] = true
 		}
-		for argument, value := range shapes[tool].GetPinned() {
-			if argument == "" || !rawjson.Valid([]byte(value)) {
-				return badPin.New(argument, tool).On("shapes")
-			}
+		if problem := checkPins(shapes[tool].GetPinned(), tool); problem != nil {
+			return problem.On("shapes")
+		}
+	}
+	return nil
+}
+
+// CheckPin returns a cause if the `pin` of a server or a binding is unusable.
+func CheckPin(pin map[string]string) error {
+	if problem := checkPins(pin, "*"); problem != nil {
+		return problem.On("pin")
+	}
+	return nil
+}
+
+func checkPins(pinned map[string]string, tool string) *cause.Error {
+	for argument, value := range pinned {
+		if argument == "" || !rawjson.Valid([]byte(value)) {
+			return badPin.New(argument, tool)
+		}
+		if problem := variable.CheckPin(value); problem != nil {
+			return problem
 		}
 	}
 	return nil

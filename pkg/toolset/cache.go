@@ -47,7 +47,7 @@ func (c *Cache) Get(route *clusterv1.Route, catalogs Catalogs) *Set {
 			key := catalogKey{catalog.GetServerId(), catalog.GetRevision()}
 			return c.forms.get(key, func() *catalogForms { return newCatalogForms(catalog) })
 		})
-	})
+	}).For(route)
 }
 
 // setKey covers all that build may read. It names the settings that change no tool, rather than

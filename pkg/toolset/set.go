@@ -22,6 +22,12 @@ type Set struct {
 	slot     indexSlot
 
 	bound []bound
+
+	// What For reads and makes.
+	needs    []need
+	narrowed weakMap[string, Set]
+	whole    *Set // the set that this one was narrowed from, if any
+	lacks    []*v1.Cause
 }
 
 // A bound is a binding with its catalog, which it keeps in the cache for other sets.
@@ -35,7 +41,7 @@ type Catalogs = func(serverID string) *clusterv1.Catalog
 
 // Build returns the set of a route. Use a Cache to share sets between routes.
 func Build(route *clusterv1.Route, catalogs Catalogs) *Set {
-	return build(route, catalogs, newCatalogForms)
+	return build(route, catalogs, newCatalogForms).For(route)
 }
 
 func build(route *clusterv1.Route, catalogs Catalogs, formsOf func(*clusterv1.Catalog) *catalogForms) *Set {
@@ -55,12 +61,14 @@ func build(route *clusterv1.Route, catalogs Catalogs, formsOf func(*clusterv1.Ca
 	return s.finish()
 }
 
-// ForServer returns every tool of a server under its own name, with none asking first.
+// ForServer returns every tool of a server under its own name, with its pins and with none asking first.
 // It serves a test call that a person makes.
 func ForServer(catalog *clusterv1.Catalog) *Set {
 	s := &Set{}
 	for _, source := range catalog.GetTools() {
-		s.tools = append(s.tools, &Tool{Name: source.GetName(), Catalog: catalog, Source: source, form: plainForm(source)})
+		tool := &Tool{Name: source.GetName(), Catalog: catalog, Source: source, form: plainForm(source)}
+		tool.applyPins(nil, nil)
+		s.tools = append(s.tools, tool)
 	}
 	return s.finish()
 }
@@ -73,7 +81,7 @@ func (s *Set) bind(binding *v1.Binding, forms *catalogForms, favoritesOnly bool)
 		source := catalog.Tools[i]
 		if name := offeredName(binding, catalog.GetServerId(), source); name != "" {
 			shape := shapeOf(binding, catalog.Confirm, source)
-			tool := newTool(name, catalog, source, forms.forms[i](), shape)
+			tool := newTool(name, catalog, source, forms.forms[i](), binding.GetPin(), shape)
 			tool.listed = !favoritesOnly || shape.GetFavorite()
 			s.tools = append(s.tools, tool)
 		}
@@ -95,6 +103,7 @@ func (s *Set) finish() *Set {
 	for _, tool := range all {
 		s.byName[tool.Name] = tool
 	}
+	s.needs = listNeeds(s.tools)
 	s.list = encodeList(all, (*Tool).AppendEntry)
 	s.digest = sha256.Sum256(s.list)
 	s.fullList = sync.OnceValue(func() []byte {

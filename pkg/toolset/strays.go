@@ -15,6 +15,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset/arguments"
 	"queqiao/pkg/toolset/schema"
+	"queqiao/pkg/variable"
 )
 
 var (
@@ -27,6 +28,11 @@ var (
 		Code: "pin_names_no_parameter",
 		EN:   "The tool does not declare %q, so pinning it hides nothing from the model. Check the spelling.",
 		ZH:   "该工具没有声明参数 %q，固定它不会对模型隐藏任何参数，请检查拼写。",
+	}
+	strayWidePin = &cause.Kind{
+		Code: "pin_names_no_parameter",
+		EN:   "No tool of %q declares %q, so pinning it changes nothing. Check the spelling.",
+		ZH:   "服务 %q 的工具都没有声明参数 %q，固定它不起任何作用，请检查拼写。",
 	}
 	misfitPin = &cause.Kind{
 		Code: "pin_fits_no_schema", Status: codes.InvalidArgument,
@@ -43,14 +49,38 @@ func strayAdvice(binding *v1.Binding, forms *catalogForms) (all []*v1.Advice) {
 		for _, pin := range undeclared(binding.GetShapes()[tool.GetName()].GetPinned(), forms.forms[i]) {
 			all = append(all, advice(tool.GetName(), strayPin.New(pin)))
 		}
-		for _, misfit := range MisfitPins(tool, binding.GetShapes()[tool.GetName()].GetPinned()) {
+		pinned := map[string]string{}
+		for _, layer := range []map[string]string{forms.catalog.GetPin(), binding.GetPin(), binding.GetShapes()[tool.GetName()].GetPinned()} {
+			maps.Copy(pinned, layer)
+		}
+		for _, misfit := range MisfitPins(tool, pinned) {
 			all = append(all, advice(tool.GetName(), misfit))
+		}
+	}
+	for _, pin := range []map[string]string{forms.catalog.GetPin(), binding.GetPin()} {
+		for _, name := range unusedPins(pin, tools) {
+			all = append(all, advice("", strayWidePin.New(serverName, name)))
 		}
 	}
 	for _, name := range strays(namedIn(binding), serverName, tools) {
 		all = append(all, advice(name, strayTool.New(serverName)))
 	}
 	return all
+}
+
+// unusedPins returns the names in the `pin` of a server or a binding that no tool declares.
+func unusedPins(pin map[string]string, tools []*v1.Tool) []string {
+	if len(tools) == 0 { // it may come to have any
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(pin))
+	for i := 0; i < len(tools) && len(names) > 0; i++ {
+		input := schema.Inline(schema.Root(tools[i].GetInputSchema()))
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return len(arguments.Layered(input, arguments.Layer{Pinned: map[string]string{name: "null"}, IfDeclared: true}).All()) > 0
+		})
+	}
+	return names
 }
 
 // A choice is a binding, or a server's defaults.
@@ -115,9 +145,10 @@ func MisfitPins(tool *v1.Tool, pinned map[string]string) (all []*cause.Error) {
 	for _, property := range input.Properties() {
 		properties[property.Key] = property.Value
 	}
-	for _, pin := range arguments.NewPins(pinned, input).Values() {
-		if property := properties[pin.Key]; property != nil && refuses(property, pin.Value) {
-			all = append(all, misfitPin.New(pin.Key, tool.GetName(), string(property)).On("shapes"))
+	for _, pin := range arguments.NewPins(pinned, input).All() {
+		value, _ := pin.Value.Append(nil, func(string) string { return "any" }, variable.InJSON)
+		if property := properties[pin.Name]; property != nil && refuses(property, value, len(pin.Value.Needs()) > 0) {
+			all = append(all, misfitPin.New(pin.Name, tool.GetName(), string(property)).On("shapes"))
 		}
 	}
 	return all
@@ -133,14 +164,16 @@ var (
 )
 
 // refuses leaves to the server a null, a schema that cannot be read, and a type that JSON Schema lacks.
-// Where a full check would be costly, it looks at the type and the enum only.
-func refuses(property, value []byte) bool {
+// Where a full check would be costly, it looks at the type and the enum only. Of a value that varies, only the type is known.
+func refuses(property, value []byte, varies bool) bool {
 	var parsed jsonschema.Schema
 	var instance any
 	if json.Unmarshal(property, &parsed) != nil || !slices.Contains(jsonTypes, parsed.Type) || json.Unmarshal(value, &instance) != nil || instance == nil {
 		return false
 	}
-	if len(property)*len(value) > maxPinWork || costlyKeyword.Match(property) {
+	if varies {
+		parsed = jsonschema.Schema{Type: parsed.Type, Types: parsed.Types}
+	} else if len(property)*len(value) > maxPinWork || costlyKeyword.Match(property) {
 		parsed = jsonschema.Schema{Type: parsed.Type, Types: parsed.Types, Enum: parsed.Enum}
 	}
 	resolved, err := parsed.Resolve(nil)

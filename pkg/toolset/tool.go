@@ -14,6 +14,7 @@ import (
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/arguments"
 	"queqiao/pkg/toolset/schema"
+	"queqiao/pkg/variable"
 )
 
 // A Tool is a server's tool as one endpoint offers it.
@@ -31,6 +32,7 @@ type Tool struct {
 	listed bool
 	shaped bool // its schema differs from the server's
 	pins   arguments.Pins
+	needs  []need
 	form   *form
 }
 
@@ -69,8 +71,8 @@ func (f *form) bytes() int {
 	return len(f.inlined) + len(f.offered)
 }
 
-// newTool applies a binding's shape, which may be nil, to a tool that has been given its name.
-func newTool(name string, catalog *clusterv1.Catalog, source *v1.Tool, plain *form, shape *v1.ToolShape) *Tool {
+// newTool applies a binding's pins and shape, which may be nil, to a tool that has been given its name.
+func newTool(name string, catalog *clusterv1.Catalog, source *v1.Tool, plain *form, pin map[string]string, shape *v1.ToolShape) *Tool {
 	t := &Tool{
 		Name: name, Catalog: catalog, Source: source, form: plain,
 		Description: cmp.Or(shape.GetDescription(), source.GetDescription(), source.GetTitle()),
@@ -85,14 +87,26 @@ func newTool(name string, catalog *clusterv1.Catalog, source *v1.Tool, plain *fo
 	} else {
 		t.risky = homeAssistantRisks[homeAssistantIntent(source)]
 	}
-	if t.shaped = t.mayAsk() || len(shape.GetPinned()) > 0; t.shaped {
-		input := schema.Parse(plain.inlined)
-		// A tool that takes a code comes from another Queqiao, which asks by itself and must get its code back.
-		t.Confirm = t.Confirm && input.Properties().Get(ConfirmArgument) == nil
-		t.pins = arguments.NewPins(shape.GetPinned(), input)
-		t.form = plain.showing(t.shapeSchema(input))
-	}
+	t.applyPins(pin, shape.GetPinned())
 	return t
+}
+
+// applyPins takes a binding's pins for all its tools and for this one, and shapes the schema.
+// The most specific pin wins, but none over a publisher's.
+func (t *Tool) applyPins(ofBinding, ofTool map[string]string) {
+	ofServer, ofPublisher := t.Catalog.GetPin(), t.Catalog.GetPublisherPin()
+	if t.mayAsk() || len(ofServer)+len(ofBinding)+len(ofTool)+len(ofPublisher) > 0 {
+		input := schema.Parse(t.form.inlined)
+		t.pins = arguments.Layered(input,
+			arguments.Layer{Pinned: ofServer, IfDeclared: true}, arguments.Layer{Pinned: ofBinding, IfDeclared: true},
+			arguments.Layer{Pinned: ofTool}, arguments.Layer{Pinned: ofPublisher, IfDeclared: true})
+		if t.shaped = t.mayAsk() || len(t.pins.All()) > 0; t.shaped {
+			// A tool that takes a code comes from another Queqiao, which asks by itself and must get its code back.
+			t.Confirm = t.Confirm && input.Properties().Get(ConfirmArgument) == nil
+			t.form = t.form.showing(t.shapeSchema(input))
+		}
+	}
+	t.needs = needsOf(t.Catalog, t.pins)
 }
 
 // AsksByDefault reports whether a tool asks first when its owner has not said. MCP gives destructiveHint
@@ -120,13 +134,13 @@ func (t *Tool) shapeSchema(input schema.Object) schema.Object {
 }
 
 // AppendArguments appends the arguments to send for the JSON object that a model gave:
-// repaired, aliases undone, pins applied, the confirmation code removed. The error is a cause.
-func (t *Tool) AppendArguments(dst, object []byte) ([]byte, error) {
+// repaired, aliases undone, pins applied and filled from values, the confirmation code removed. The error is a cause.
+func (t *Tool) AppendArguments(dst, object []byte, values variable.Values) ([]byte, error) {
 	reserved := ""
 	if t.mayAsk() {
 		reserved = ConfirmArgument
 	}
-	return t.form.rules().Append(dst, object, t.pins, reserved)
+	return t.form.rules().Append(dst, object, t.pins, values, reserved)
 }
 
 // AppendEntry appends the tool as it stands in a voice agent's list.

@@ -8,7 +8,7 @@ import (
 )
 
 func toolOf(source *v1.Tool, shape *v1.ToolShape) *Tool {
-	return newTool(source.GetName(), catalogOf("s"), source, plainForm(source), shape)
+	return newTool(source.GetName(), catalogOf("s"), source, plainForm(source), nil, shape)
 }
 
 func TestAToolThatOnlyReadsDoesNotAsk(t *testing.T) {
@@ -62,7 +62,7 @@ func TestHomeAssistant(t *testing.T) {
 		source := &v1.Tool{Name: c.tool, InputSchema: input, Annotations: `{"readOnlyHint":false,"destructiveHint":true}`}
 		MarkHomeAssistant(c.server, []*v1.Tool{source})
 		tool := toolOf(source, &v1.ToolShape{Confirm: c.confirm})
-		sent, err := tool.AppendArguments(nil, []byte(c.given))
+		sent, err := tool.AppendArguments(nil, []byte(c.given), nil)
 		if asks := tool.AsksFirst(sent); err != nil || string(sent) != c.sent || asks != c.asks {
 			t.Errorf("%s of %s with %s: sent %s, %v; asks is %v", c.tool, c.server, c.given, sent, err, asks)
 		}

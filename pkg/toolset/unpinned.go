@@ -33,7 +33,7 @@ func escapedPin(binding *v1.Binding, pinned arguments.Pins, tool *v1.Tool) strin
 		return ""
 	}
 	input := schema.Inline(schema.Root(tool.GetInputSchema()))
-	own := arguments.NewPins(binding.GetShapes()[tool.GetName()].GetPinned(), input)
+	own := arguments.Layered(input, arguments.Layer{Pinned: binding.GetPin()}, arguments.Layer{Pinned: binding.GetShapes()[tool.GetName()].GetPinned()})
 	aliases := schema.NewAliases(input)
 	for _, property := range input.Properties() {
 		if (pinned.Covers(property.Key) || pinned.Covers(cmp.Or(aliases[property.Key], property.Key))) && !own.Covers(property.Key) {

@@ -72,8 +72,7 @@ func Steering(s *v1.Server) []string { return needs(s, false) }
 func needs(s *v1.Server, inCredentials bool) (names []string) {
 	rewrite(s, func(at place, text string) string {
 		if inCredentials || !at.credential {
-			parsed, _ := Parse(text) // FillServer reports it
-			names = append(names, parsed.Needs()...)
+			names = append(names, NeedsOf(text)...)
 		}
 		return text
 	})

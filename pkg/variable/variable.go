@@ -45,10 +45,12 @@ var (
 	}
 )
 
+const namePattern = `[\pL\pN_-]{1,64}`
+
 var (
 	// attempt matches what is meant as a form, with the likely slips. Any other ${…}, such as a shell's, is text.
 	attempt = regexp.MustCompile(`^\$\{[{\s]*(?i:e[dnp]{1,4}[oin]{1,4}ts?|calls?|vars?|secrets?)\s*\.[\pL\pN_.\s-]{0,100}\}?`)
-	form    = regexp.MustCompile(`^\$\{(?:endpoint\.(?:id|name|agentId|dir)|(?:endpoint\.vars|endpoint\.secrets|call)\.[\pL\pN_-]{1,64})\}$`)
+	form    = regexp.MustCompile(`^\$\{(?:endpoint\.(?:id|name|agentId|dir)|(?:endpoint\.vars|endpoint\.secrets|call)\.` + namePattern + `)\}$`)
 )
 
 // A Text is a parsed text.
@@ -62,6 +64,14 @@ type part struct{ before, name string }
 
 // Parse reads the forms in text. The error is a cause.
 func Parse(text string) (Text, error) {
+	t, problem := parse(text)
+	if problem != nil {
+		return Text{}, problem
+	}
+	return t, nil
+}
+
+func parse(text string) (Text, *cause.Error) {
 	var t Text
 	var plain strings.Builder
 	for {
@@ -102,6 +112,24 @@ func Escape(plain string) string {
 		escaped.WriteString("${")
 		plain = plain[start+len("${"):]
 	}
+}
+
+// String returns the shortest text that Parse reads as t.
+func (t Text) String() string {
+	var text strings.Builder
+	for _, p := range t.parts {
+		text.WriteString(Escape(p.before) + "${" + p.name + "}")
+	}
+	return text.String() + Escape(t.tail)
+}
+
+// NeedsOf returns the names of the values that fill some texts, sorted. One that Parse refuses needs none.
+func NeedsOf(texts ...string) (names []string) {
+	for _, text := range texts {
+		parsed, _ := parse(text)
+		names = append(names, parsed.Needs()...)
+	}
+	return sorted(names)
 }
 
 // Needs returns the names of the values that fill t, sorted.

@@ -17,7 +17,7 @@ func prepare(inputSchema, given string, pinned map[string]string) (string, error
 	if err != nil {
 		return "", err
 	}
-	out, err := Compile(schema.Unroll(root), Options{Aliases: schema.NewAliases(input)}).Append(nil, object, NewPins(pinned, input), "")
+	out, err := Compile(schema.Unroll(root), Options{Aliases: schema.NewAliases(input)}).Append(nil, object, NewPins(pinned, input), nil, "")
 	return string(out), err
 }
 
@@ -231,7 +231,7 @@ func BenchmarkArgumentsThatNeedNoRepair(b *testing.B) {
 			out := make([]byte, 0, 2*len(given))
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := rules.Append(out, given, Pins{}, ""); err != nil {
+				if _, err := rules.Append(out, given, Pins{}, nil, ""); err != nil {
 					b.Fatal(err)
 				}
 			}
