@@ -2,9 +2,11 @@ package console
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -149,4 +151,56 @@ func TestDayBarsAreTheViewersDays(t *testing.T) {
 	b.signIn(ownerEmail)
 	b.open("/calls?span=week&tool=DOOR")
 	b.waitFor(`new Date(document.querySelector(".axis time:last-child").dateTime).getHours() === 0`)
+}
+
+func TestToolsThatXiaozhiHasNotFetchedAreAWarning(t *testing.T) {
+	inBothLanguages(t, func(t *testing.T, w *world, b *browser, say func(en, zh string) string) {
+		agent := w.xiaozhi.NewAgent(simulator.Relay) // which lists only when a conversation starts
+		id, other := w.addEndpoint(&v1.Endpoint{Name: "Study", Url: agent.URL()}), emptyServer()
+		addEcho(other, "play_music", "Plays a song by its title.", noArguments)
+		w.bind(id, w.addMCP("Home", homeServer()))
+		must(agent.WaitForTool(w.ctx, "set_light")).in(t)
+		b.withoutReload("/why", func() {
+			b.see(say("Xiaozhi has fetched the tool list", "小智已获取工具列表"))
+			w.bind(id, w.addMCP("Music", other))
+			b.verdict(say("The tools have changed since Xiaozhi fetched them", "小智获取之后，工具列表又有了变化"))
+			must(agent.WaitForTool(w.ctx, "play_music")).in(t)
+			b.verdict(say("Nothing is in the way", "没有发现问题"))
+		})
+	})
+}
+
+func TestGetStartedAndTheOverviewHideNoTrouble(t *testing.T) {
+	inBothLanguages(t, func(t *testing.T, w *world, b *browser, say func(en, zh string) string) {
+		endpoints := v1.NewEndpointServiceClient(w.Operator)
+		agent, id := w.addAgent("Living room")
+		socket := must(agent.Socket(w.ctx)).in(t)
+		b.withoutReload("/servers/new/mcp?for="+id, func() {
+			agent.RefuseToken(true)
+			socket.Drop()
+			b.see(say("Xiaozhi refused the token", "小智拒绝了此令牌"))
+		})
+
+		agent.RefuseToken(false)
+		must(endpoints.ReconnectEndpoint(w.ctx, &v1.ReconnectEndpointRequest{Id: id})).in(t)
+		server := w.addMCP("Home", homeServer())
+		b.open("/bindings/new?server=" + server + "&endpoint=" + id + "&for=" + id)
+		b.click(say("Select none", "全不选"))
+		b.click(say("Bind", "绑定"))
+		b.see(say("No tool of “Home” is ticked", "“Home”的工具一个都没有勾选"))
+
+		must(endpoints.UpdateEndpoint(w.ctx, &v1.UpdateEndpointRequest{Endpoint: &v1.Endpoint{Id: id, Enabled: new(false)}})).in(t)
+		b.open("/")
+		b.see(say("No agent is connected", "没有已连接的智能体"))
+
+		host, _, _ := strings.Cut(agent.URL(), "token=")
+		claims := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"agentId":7,"exp":%d}`, time.Now().Unix()-6))
+		expired := w.addEndpoint(&v1.Endpoint{Name: "Nursery", Url: host + "token=e30." + claims + ".c2ln"})
+		for _, address := range []string{"/bindings/choose?for=" + expired, "/", "/why?endpoint=" + expired, "/endpoints/" + expired} {
+			b.open(address)
+			if shown := b.see(say("The token has expired", "令牌已过期")); strings.Contains(shown, say("expires", "到期")) {
+				t.Errorf("%s speaks of the expiry as still to come:\n%s", address, shown)
+			}
+		}
+	})
 }

@@ -26,10 +26,11 @@ type Recorder struct {
 
 // A report is an endpoint's stored state with a batch's events folded in.
 type report struct {
-	status    *v1.EndpointStatus
-	nanos     int64
-	downSince *timestamppb.Timestamp
-	changes   []*v1.EndpointStatus // those that deserve a log line
+	status     *v1.EndpointStatus
+	nanos      int64
+	listDigest []byte // nil keeps the stored one
+	downSince  *timestamppb.Timestamp
+	changes    []*v1.EndpointStatus // those that deserve a log line
 }
 
 // Record stores a batch. Events that are late, or whose endpoint is gone, are dropped.
@@ -88,6 +89,9 @@ func (rep *report) fold(events []*clusterv1.EndpointEvent) (applied bool) {
 		now.LastConnectedTime = cmp.Or(now.LastConnectedTime, was.LastConnectedTime)
 		now.LastDisconnectedTime = cmp.Or(now.LastDisconnectedTime, was.LastDisconnectedTime)
 		now.LastListTime = cmp.Or(now.LastListTime, was.LastListTime)
+		if len(event.GetListDigest()) > 0 {
+			rep.listDigest = event.GetListDigest()
+		}
 		switch now.GetState() {
 		case v1.EndpointState_ENDPOINT_STATE_CONNECTED:
 			rep.downSince = nil
@@ -127,6 +131,7 @@ func (rep *report) appendTo(p *db.PutEndpointStatesParams, id string) error {
 	p.Connections = append(p.Connections, micros(rep.status.GetLastConnectedTime()))
 	p.Disconnections = append(p.Disconnections, micros(rep.status.GetLastDisconnectedTime()))
 	p.Listings = append(p.Listings, micros(rep.status.GetLastListTime()))
+	p.ListDigests = append(p.ListDigests, rep.listDigest)
 	p.DownSinces = append(p.DownSinces, micros(rep.downSince))
 	return err
 }

@@ -128,5 +128,8 @@ func (s *Service) PreviewEndpoint(ctx context.Context, req *v1.PreviewEndpointRe
 	if err != nil {
 		return nil, err
 	}
-	return toolset.Build(routed.Route, routed.Catalog).Preview(routed.Route.GetOptions()), nil
+	set := toolset.Build(routed.Route, routed.Catalog)
+	preview, digest := set.Preview(routed.Route.GetOptions()), set.Digest()
+	preview.ChangedSinceFetch, err = s.Store.FetchedAnotherList(ctx, routed.Route.GetEndpointId(), digest[:])
+	return preview, err
 }

@@ -2,15 +2,23 @@ package endpoint
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
+
+var tokenExpired = &cause.Kind{
+	Code: "token_expired",
+	EN:   "The token has expired. Copy the endpoint URL from the Xiaozhi console again and replace it here.",
+	ZH:   "令牌已过期。请从小智控制台重新复制接入点地址，并在这里替换。",
+}
 
 // Get returns one of a tenant's endpoints as its owner sees it.
 func Get(ctx context.Context, st *store.Store, tenantID, id string) (*v1.Endpoint, error) {
@@ -57,6 +65,11 @@ func show(ctx context.Context, st *store.Store, row db.EndpointView) (*v1.Endpoi
 		status.NextRetryTime, status.ToolCount = store.Timestamp(row.NextRetryAt), row.ToolCount
 		if status.Cause, err = store.Decode[v1.Cause](row.Cause); err != nil {
 			return nil, err
+		}
+		// An expired token explains a refusal, and will cause one at the next dial. Other failures keep their cause.
+		unexplained := status.Cause == nil || status.State == v1.EndpointState_ENDPOINT_STATE_TOKEN_REFUSED
+		if unexplained && row.TokenExpiresAt != nil && row.TokenExpiresAt.Before(time.Now()) {
+			status.Cause = tokenExpired.New().Cause
 		}
 	}
 	e.Id, e.Version, e.Managed, e.Status, e.BindingCount = row.ID, row.Version, row.Managed, status, row.BindingCount

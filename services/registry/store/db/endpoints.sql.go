@@ -186,6 +186,17 @@ func (q *Queries) EndpointViews(ctx context.Context, tenantID string, ids []stri
 	return items, nil
 }
 
+const fetchedAnotherList = `-- name: FetchedAnotherList :one
+SELECT EXISTS (SELECT FROM endpoint_states WHERE endpoint_id = $1 AND list_digest <> $2)
+`
+
+func (q *Queries) FetchedAnotherList(ctx context.Context, endpointID string, listDigest []byte) (bool, error) {
+	row := q.db.QueryRow(ctx, fetchedAnotherList, endpointID, listDigest)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const lockEndpoint = `-- name: LockEndpoint :one
 SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at FROM endpoints WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE
 `
@@ -243,21 +254,21 @@ func (q *Queries) NoteGatewaysGone(ctx context.Context, cause []byte, seconds fl
 }
 
 const putEndpointStates = `-- name: PutEndpointStates :exec
-INSERT INTO endpoint_states AS s (endpoint_id, state, cause, tool_count, event_nanos,
+INSERT INTO endpoint_states AS s (endpoint_id, state, cause, tool_count, event_nanos, list_digest,
                                   next_retry_at, connected_at, disconnected_at, listed_at, down_since)
 SELECT unnest($1::uuid[]), unnest($2::integer[]), unnest($3::bytea[]),
-       unnest($4::integer[]), unnest($5::bigint[]),
-       to_timestamp(nullif(unnest($6::bigint[]), 0) / 1e6),
+       unnest($4::integer[]), unnest($5::bigint[]), unnest($6::bytea[]),
        to_timestamp(nullif(unnest($7::bigint[]), 0) / 1e6),
        to_timestamp(nullif(unnest($8::bigint[]), 0) / 1e6),
        to_timestamp(nullif(unnest($9::bigint[]), 0) / 1e6),
-       to_timestamp(nullif(unnest($10::bigint[]), 0) / 1e6)
+       to_timestamp(nullif(unnest($10::bigint[]), 0) / 1e6),
+       to_timestamp(nullif(unnest($11::bigint[]), 0) / 1e6)
 ON CONFLICT (endpoint_id) DO UPDATE
 SET state = excluded.state, cause = excluded.cause, tool_count = excluded.tool_count,
     event_nanos = excluded.event_nanos, next_retry_at = excluded.next_retry_at, down_since = excluded.down_since,
     connected_at = coalesce(excluded.connected_at, s.connected_at),
     disconnected_at = coalesce(excluded.disconnected_at, s.disconnected_at),
-    listed_at = coalesce(excluded.listed_at, s.listed_at)
+    listed_at = coalesce(excluded.listed_at, s.listed_at), list_digest = coalesce(excluded.list_digest, s.list_digest)
 WHERE s.event_nanos <= excluded.event_nanos
 `
 
@@ -267,6 +278,7 @@ type PutEndpointStatesParams struct {
 	Causes         [][]byte
 	ToolCounts     []int32
 	EventNanos     []int64
+	ListDigests    [][]byte
 	NextRetries    []int64
 	Connections    []int64
 	Disconnections []int64
@@ -282,6 +294,7 @@ func (q *Queries) PutEndpointStates(ctx context.Context, arg PutEndpointStatesPa
 		arg.Causes,
 		arg.ToolCounts,
 		arg.EventNanos,
+		arg.ListDigests,
 		arg.NextRetries,
 		arg.Connections,
 		arg.Disconnections,

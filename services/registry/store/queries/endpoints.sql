@@ -51,10 +51,10 @@ WHERE e.id = ANY (@ids::uuid[]);
 
 -- Times are in Unix microseconds, with 0 for none.
 -- name: PutEndpointStates :exec
-INSERT INTO endpoint_states AS s (endpoint_id, state, cause, tool_count, event_nanos,
+INSERT INTO endpoint_states AS s (endpoint_id, state, cause, tool_count, event_nanos, list_digest,
                                   next_retry_at, connected_at, disconnected_at, listed_at, down_since)
 SELECT unnest(@ids::uuid[]), unnest(@states::integer[]), unnest(@causes::bytea[]),
-       unnest(@tool_counts::integer[]), unnest(@event_nanos::bigint[]),
+       unnest(@tool_counts::integer[]), unnest(@event_nanos::bigint[]), unnest(@list_digests::bytea[]),
        to_timestamp(nullif(unnest(@next_retries::bigint[]), 0) / 1e6),
        to_timestamp(nullif(unnest(@connections::bigint[]), 0) / 1e6),
        to_timestamp(nullif(unnest(@disconnections::bigint[]), 0) / 1e6),
@@ -65,8 +65,11 @@ SET state = excluded.state, cause = excluded.cause, tool_count = excluded.tool_c
     event_nanos = excluded.event_nanos, next_retry_at = excluded.next_retry_at, down_since = excluded.down_since,
     connected_at = coalesce(excluded.connected_at, s.connected_at),
     disconnected_at = coalesce(excluded.disconnected_at, s.disconnected_at),
-    listed_at = coalesce(excluded.listed_at, s.listed_at)
+    listed_at = coalesce(excluded.listed_at, s.listed_at), list_digest = coalesce(excluded.list_digest, s.list_digest)
 WHERE s.event_nanos <= excluded.event_nanos;
+
+-- name: FetchedAnotherList :one
+SELECT EXISTS (SELECT FROM endpoint_states WHERE endpoint_id = $1 AND list_digest <> $2);
 
 -- name: NoteGatewaySeen :exec
 UPDATE gateway_presence SET seen_at = now(), cause = NULL;
