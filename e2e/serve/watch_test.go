@@ -38,7 +38,8 @@ func TestMetricsAreOnTheirOwnListener(t *testing.T) {
 	checkEcho(t, agent)
 	base := "http://" + address(t, instance, "metrics")
 	_, metrics := get(t, http.DefaultClient, base+"/metrics")
-	if err := contains(metrics, `queqiao_calls_total{cause="",outcome="ok",role="gateway"} 1`, `queqiao_ready{role="registry"} 1`); err != nil {
+	if err := contains(metrics, `queqiao_calls_total{cause="",outcome="ok",role="gateway"} 1`, `queqiao_ready{role="registry"} 1`,
+		`queqiao_servers{health="healthy",role="registry"} 1`); err != nil {
 		t.Error(err)
 	}
 	if status, _ := get(t, http.DefaultClient, base+"/debug/pprof/heap"); status != http.StatusOK {

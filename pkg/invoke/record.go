@@ -40,8 +40,8 @@ func (v *Invoker) record(c *call, outcome v1.Outcome, reply bus.Reply) {
 	if c.route.GetOptions().GetRecordPayloads() {
 		record.Arguments, record.Result = callrecord.Payload(c.arguments), callrecord.Payload(reply.Result)
 	}
-	v.records.Add(record)
 	v.ended.count(outcome, reply.Cause)
+	v.records.Add(record)
 }
 
 // agentTool returns the name that the agent used, unless that is the server's own.
