@@ -16,6 +16,9 @@ http:
       body: "endpoint"
     - selector: queqiao.v1.EndpointService.DeleteEndpoint
       delete: /api/v1/endpoints/{id}
+    - selector: queqiao.v1.EndpointService.ChangeEndpoints
+      post: /api/v1/endpoints:change
+      body: "*"
     - selector: queqiao.v1.EndpointService.ReconnectEndpoint
       post: /api/v1/endpoints/{id}:reconnect
     - selector: queqiao.v1.EndpointService.PreviewEndpoint
@@ -47,6 +50,29 @@ http:
     - selector: queqiao.v1.ServerService.CallTool
       post: /api/v1/tools:call
       body: "*"
+
+    - selector: queqiao.v1.GroupService.CreateGroup
+      post: /api/v1/groups
+      body: "group"
+    - selector: queqiao.v1.GroupService.GetGroup
+      get: /api/v1/groups/{id}
+    - selector: queqiao.v1.GroupService.ListGroups
+      get: /api/v1/groups
+    - selector: queqiao.v1.GroupService.UpdateGroup
+      patch: /api/v1/groups/{group.id}
+      body: "group"
+    - selector: queqiao.v1.GroupService.DeleteGroup
+      delete: /api/v1/groups/{id}
+    - selector: queqiao.v1.GroupService.ListGroupRevisions
+      get: /api/v1/groups/{id}/revisions
+    - selector: queqiao.v1.GroupService.PromoteGroup
+      post: /api/v1/groups/{id}:promote
+      body: "*"
+    - selector: queqiao.v1.GroupService.RollBackGroup
+      post: /api/v1/groups/{id}:rollback
+      body: "*"
+    - selector: queqiao.v1.GroupService.CompareGroupRevisions
+      get: /api/v1/groups/{id}/comparison
 
     - selector: queqiao.v1.BindingService.CreateBinding
       post: /api/v1/bindings

@@ -21,6 +21,7 @@ func register(mux *runtime.ServeMux, registry grpc.ClientConnInterface) error {
 		routes.RegisterDialInServiceHandlerClient(ctx, mux, v1.NewDialInServiceClient(registry)),
 		routes.RegisterEndpointServiceHandlerClient(ctx, mux, v1.NewEndpointServiceClient(registry)),
 		routes.RegisterGrantServiceHandlerClient(ctx, mux, v1.NewGrantServiceClient(registry)),
+		routes.RegisterGroupServiceHandlerClient(ctx, mux, v1.NewGroupServiceClient(registry)),
 		routes.RegisterHistoryServiceHandlerClient(ctx, mux, v1.NewHistoryServiceClient(registry)),
 		routes.RegisterMarketServiceHandlerClient(ctx, mux, v1.NewMarketServiceClient(registry)),
 		routes.RegisterNodeServiceHandlerClient(ctx, mux, v1.NewNodeServiceClient(registry)),

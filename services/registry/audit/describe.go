@@ -50,9 +50,9 @@ func target(m protoreflect.Message) (id, name string) {
 	return firstText(m, "id", "server_id", "endpoint_id", "listing_id"), firstText(m, "email", "name")
 }
 
-// wrapped returns the endpoint, server, binding, user, channel or webhook that m wraps, if any.
+// wrapped returns the endpoint, server, binding, group, user, channel or webhook that m wraps, if any.
 func wrapped(m protoreflect.Message) protoreflect.Message {
-	for _, name := range []protoreflect.Name{"endpoint", "server", "binding", "user", "channel", "webhook"} {
+	for _, name := range []protoreflect.Name{"endpoint", "server", "binding", "group", "user", "channel", "webhook"} {
 		if field := m.Descriptor().Fields().ByName(name); field != nil && field.Message() != nil && !field.IsList() {
 			return m.Get(field).Message()
 		}

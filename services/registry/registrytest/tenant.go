@@ -17,6 +17,7 @@ type Tenant struct {
 	v1.EndpointServiceClient
 	v1.ServerServiceClient
 	v1.BindingServiceClient
+	v1.GroupServiceClient
 	v1.ConfigServiceClient
 	v1.MarketServiceClient
 	v1.StateServiceClient
@@ -71,7 +72,7 @@ func (r *Registry) WithKey(t testing.TB, tenant *Tenant, key *v1.CreateKeyReques
 
 func newTenant(id string, conn *grpc.ClientConn) *Tenant {
 	return &Tenant{
-		v1.NewEndpointServiceClient(conn), v1.NewServerServiceClient(conn), v1.NewBindingServiceClient(conn),
+		v1.NewEndpointServiceClient(conn), v1.NewServerServiceClient(conn), v1.NewBindingServiceClient(conn), v1.NewGroupServiceClient(conn),
 		v1.NewConfigServiceClient(conn), v1.NewMarketServiceClient(conn), v1.NewStateServiceClient(conn), id, conn,
 	}
 }

@@ -61,7 +61,10 @@ type Binding struct {
 	// Output only. The server's tools from this `number` on were discovered after the binding was made.
 	FirstNewTool int64 `protobuf:"varint,17,opt,name=first_new_tool,json=firstNewTool,proto3" json:"first_new_tool,omitempty"`
 	// Output only, and only in the routes that Queqiao's own roles exchange.
-	Naming        *Naming `protobuf:"bytes,18,opt,name=naming,proto3" json:"naming,omitempty"`
+	Naming *Naming `protobuf:"bytes,18,opt,name=naming,proto3" json:"naming,omitempty"`
+	// Output only, and only in routes: the group that it comes from, and that group's revision.
+	GroupId       string `protobuf:"bytes,19,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
+	GroupRevision int64  `protobuf:"varint,20,opt,name=group_revision,json=groupRevision,proto3" json:"group_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +230,20 @@ func (x *Binding) GetNaming() *Naming {
 		return x.Naming
 	}
 	return nil
+}
+
+func (x *Binding) GetGroupId() string {
+	if x != nil {
+		return x.GroupId
+	}
+	return ""
+}
+
+func (x *Binding) GetGroupRevision() int64 {
+	if x != nil {
+		return x.GroupRevision
+	}
+	return 0
 }
 
 // The names that a binding's tools have been given, as far as they are not the usual ones:
@@ -890,7 +907,8 @@ var File_queqiao_v1_binding_proto protoreflect.FileDescriptor
 const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\n" +
 	"\x18queqiao/v1/binding.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\"\xc2\t\n" +
+	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\"\x94\n" +
+	"\n" +
 	"\aBinding\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x12:\n" +
 	"\vendpoint_id\x18\x02 \x01(\tB\x19\x8a\xb2\x19\x15\n" +
@@ -925,7 +943,9 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\vupdate_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
 	"updateTime\x12,\n" +
 	"\x0efirst_new_tool\x18\x11 \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\ffirstNewTool\x122\n" +
-	"\x06naming\x18\x12 \x01(\v2\x12.queqiao.v1.NamingB\x06\x8a\xb2\x19\x02\x18\x01R\x06naming\x1aP\n" +
+	"\x06naming\x18\x12 \x01(\v2\x12.queqiao.v1.NamingB\x06\x8a\xb2\x19\x02\x18\x01R\x06naming\x12!\n" +
+	"\bgroup_id\x18\x13 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\agroupId\x12-\n" +
+	"\x0egroup_revision\x18\x14 \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\rgroupRevision\x1aP\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
 	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\x1a6\n" +

@@ -79,7 +79,8 @@ func (ConfigAction) EnumDescriptor() ([]byte, []int) {
 	return file_queqiao_v1_config_proto_rawDescGZIP(), []int{0}
 }
 
-// A config file as read. Each server is bound to each endpoint.
+// A config file as read. Each server is bound to each endpoint, but for those in its `unbound_endpoints`
+// and those that have groups and no entry in its `endpoint_bindings`.
 type Config struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Endpoints []*Endpoint            `protobuf:"bytes,1,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
@@ -89,8 +90,10 @@ type Config struct {
 	// The channel named "webhook".
 	Webhook *Webhook `protobuf:"bytes,4,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	// As in ConfigReport.
-	Notices       []*ConfigEntry `protobuf:"bytes,5,rep,name=notices,proto3" json:"notices,omitempty"`
-	Channels      []*Channel     `protobuf:"bytes,6,rep,name=channels,proto3" json:"channels,omitempty"`
+	Notices  []*ConfigEntry `protobuf:"bytes,5,rep,name=notices,proto3" json:"notices,omitempty"`
+	Channels []*Channel     `protobuf:"bytes,6,rep,name=channels,proto3" json:"channels,omitempty"`
+	// Their bindings are by server name, and their stages name endpoints.
+	Groups        []*Group `protobuf:"bytes,7,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,6 +170,13 @@ func (x *Config) GetChannels() []*Channel {
 	return nil
 }
 
+func (x *Config) GetGroups() []*Group {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
 type ConfigServer struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Server *Server                `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
@@ -176,6 +186,8 @@ type ConfigServer struct {
 	DialInToken string `protobuf:"bytes,3,opt,name=dial_in_token,json=dialInToken,proto3" json:"dial_in_token,omitempty"`
 	// By endpoint name: the settings that take the place of `binding` for that endpoint.
 	EndpointBindings map[string]*Binding `protobuf:"bytes,4,rep,name=endpoint_bindings,json=endpointBindings,proto3" json:"endpoint_bindings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The names of endpoints without groups that have no binding to it.
+	UnboundEndpoints []string `protobuf:"bytes,5,rep,name=unbound_endpoints,json=unboundEndpoints,proto3" json:"unbound_endpoints,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -234,6 +246,13 @@ func (x *ConfigServer) GetDialInToken() string {
 func (x *ConfigServer) GetEndpointBindings() map[string]*Binding {
 	if x != nil {
 		return x.EndpointBindings
+	}
+	return nil
+}
+
+func (x *ConfigServer) GetUnboundEndpoints() []string {
+	if x != nil {
+		return x.UnboundEndpoints
 	}
 	return nil
 }
@@ -521,19 +540,21 @@ var File_queqiao_v1_config_proto protoreflect.FileDescriptor
 const file_queqiao_v1_config_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/config.proto\x12\n" +
-	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x17queqiao/v1/server.proto\"\xb6\x02\n" +
+	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x17queqiao/v1/server.proto\"\xe1\x02\n" +
 	"\x06Config\x122\n" +
 	"\tendpoints\x18\x01 \x03(\v2\x14.queqiao.v1.EndpointR\tendpoints\x122\n" +
 	"\aservers\x18\x02 \x03(\v2\x18.queqiao.v1.ConfigServerR\aservers\x121\n" +
 	"\askipped\x18\x03 \x03(\v2\x17.queqiao.v1.ConfigEntryR\askipped\x12-\n" +
 	"\awebhook\x18\x04 \x01(\v2\x13.queqiao.v1.WebhookR\awebhook\x121\n" +
 	"\anotices\x18\x05 \x03(\v2\x17.queqiao.v1.ConfigEntryR\anotices\x12/\n" +
-	"\bchannels\x18\x06 \x03(\v2\x13.queqiao.v1.ChannelR\bchannels\"\xc4\x02\n" +
+	"\bchannels\x18\x06 \x03(\v2\x13.queqiao.v1.ChannelR\bchannels\x12)\n" +
+	"\x06groups\x18\a \x03(\v2\x11.queqiao.v1.GroupR\x06groups\"\xf1\x02\n" +
 	"\fConfigServer\x12*\n" +
 	"\x06server\x18\x01 \x01(\v2\x12.queqiao.v1.ServerR\x06server\x12-\n" +
 	"\abinding\x18\x02 \x01(\v2\x13.queqiao.v1.BindingR\abinding\x12\"\n" +
 	"\rdial_in_token\x18\x03 \x01(\tR\vdialInToken\x12[\n" +
-	"\x11endpoint_bindings\x18\x04 \x03(\v2..queqiao.v1.ConfigServer.EndpointBindingsEntryR\x10endpointBindings\x1aX\n" +
+	"\x11endpoint_bindings\x18\x04 \x03(\v2..queqiao.v1.ConfigServer.EndpointBindingsEntryR\x10endpointBindings\x12+\n" +
+	"\x11unbound_endpoints\x18\x05 \x03(\tR\x10unboundEndpoints\x1aX\n" +
 	"\x15EndpointBindingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
 	"\x05value\x18\x02 \x01(\v2\x13.queqiao.v1.BindingR\x05value:\x028\x01\"\xa0\x01\n" +
@@ -593,9 +614,10 @@ var file_queqiao_v1_config_proto_goTypes = []any{
 	(*Endpoint)(nil),            // 8: queqiao.v1.Endpoint
 	(*Webhook)(nil),             // 9: queqiao.v1.Webhook
 	(*Channel)(nil),             // 10: queqiao.v1.Channel
-	(*Server)(nil),              // 11: queqiao.v1.Server
-	(*Binding)(nil),             // 12: queqiao.v1.Binding
-	(*Cause)(nil),               // 13: queqiao.v1.Cause
+	(*Group)(nil),               // 11: queqiao.v1.Group
+	(*Server)(nil),              // 12: queqiao.v1.Server
+	(*Binding)(nil),             // 13: queqiao.v1.Binding
+	(*Cause)(nil),               // 14: queqiao.v1.Cause
 }
 var file_queqiao_v1_config_proto_depIdxs = []int32{
 	8,  // 0: queqiao.v1.Config.endpoints:type_name -> queqiao.v1.Endpoint
@@ -604,25 +626,26 @@ var file_queqiao_v1_config_proto_depIdxs = []int32{
 	9,  // 3: queqiao.v1.Config.webhook:type_name -> queqiao.v1.Webhook
 	3,  // 4: queqiao.v1.Config.notices:type_name -> queqiao.v1.ConfigEntry
 	10, // 5: queqiao.v1.Config.channels:type_name -> queqiao.v1.Channel
-	11, // 6: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
-	12, // 7: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
-	7,  // 8: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
-	0,  // 9: queqiao.v1.ConfigEntry.action:type_name -> queqiao.v1.ConfigAction
-	13, // 10: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
-	3,  // 11: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
-	3,  // 12: queqiao.v1.ConfigReport.notices:type_name -> queqiao.v1.ConfigEntry
-	1,  // 13: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
-	1,  // 14: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
-	12, // 15: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
-	5,  // 16: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
-	6,  // 17: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
-	4,  // 18: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
-	4,  // 19: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
-	18, // [18:20] is the sub-list for method output_type
-	16, // [16:18] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	11, // 6: queqiao.v1.Config.groups:type_name -> queqiao.v1.Group
+	12, // 7: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
+	13, // 8: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
+	7,  // 9: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
+	0,  // 10: queqiao.v1.ConfigEntry.action:type_name -> queqiao.v1.ConfigAction
+	14, // 11: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
+	3,  // 12: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
+	3,  // 13: queqiao.v1.ConfigReport.notices:type_name -> queqiao.v1.ConfigEntry
+	1,  // 14: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
+	1,  // 15: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
+	13, // 16: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
+	5,  // 17: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
+	6,  // 18: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
+	4,  // 19: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
+	4,  // 20: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
+	19, // [19:21] is the sub-list for method output_type
+	17, // [17:19] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_config_proto_init() }
@@ -635,6 +658,7 @@ func file_queqiao_v1_config_proto_init() {
 	file_queqiao_v1_binding_proto_init()
 	file_queqiao_v1_cause_proto_init()
 	file_queqiao_v1_endpoint_proto_init()
+	file_queqiao_v1_group_proto_init()
 	file_queqiao_v1_server_proto_init()
 	file_queqiao_v1_config_proto_msgTypes[5].OneofWrappers = []any{
 		(*ImportConfigRequest_Text)(nil),

@@ -145,6 +145,66 @@ func (EndpointState) EnumDescriptor() ([]byte, []int) {
 	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{1}
 }
 
+type EndpointAction int32
+
+const (
+	EndpointAction_ENDPOINT_ACTION_UNSPECIFIED EndpointAction = 0
+	EndpointAction_ENDPOINT_ACTION_ENABLE      EndpointAction = 1
+	EndpointAction_ENDPOINT_ACTION_DISABLE     EndpointAction = 2
+	// Replaces each endpoint's groups with `to_groups`.
+	EndpointAction_ENDPOINT_ACTION_MOVE   EndpointAction = 3
+	EndpointAction_ENDPOINT_ACTION_DELETE EndpointAction = 4
+	// Leaves out those that are disabled or have no URL.
+	EndpointAction_ENDPOINT_ACTION_RECONNECT EndpointAction = 5
+)
+
+// Enum value maps for EndpointAction.
+var (
+	EndpointAction_name = map[int32]string{
+		0: "ENDPOINT_ACTION_UNSPECIFIED",
+		1: "ENDPOINT_ACTION_ENABLE",
+		2: "ENDPOINT_ACTION_DISABLE",
+		3: "ENDPOINT_ACTION_MOVE",
+		4: "ENDPOINT_ACTION_DELETE",
+		5: "ENDPOINT_ACTION_RECONNECT",
+	}
+	EndpointAction_value = map[string]int32{
+		"ENDPOINT_ACTION_UNSPECIFIED": 0,
+		"ENDPOINT_ACTION_ENABLE":      1,
+		"ENDPOINT_ACTION_DISABLE":     2,
+		"ENDPOINT_ACTION_MOVE":        3,
+		"ENDPOINT_ACTION_DELETE":      4,
+		"ENDPOINT_ACTION_RECONNECT":   5,
+	}
+)
+
+func (x EndpointAction) Enum() *EndpointAction {
+	p := new(EndpointAction)
+	*p = x
+	return p
+}
+
+func (x EndpointAction) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (EndpointAction) Descriptor() protoreflect.EnumDescriptor {
+	return file_queqiao_v1_endpoint_proto_enumTypes[2].Descriptor()
+}
+
+func (EndpointAction) Type() protoreflect.EnumType {
+	return &file_queqiao_v1_endpoint_proto_enumTypes[2]
+}
+
+func (x EndpointAction) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use EndpointAction.Descriptor instead.
+func (EndpointAction) EnumDescriptor() ([]byte, []int) {
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{2}
+}
+
 // One Xiaozhi WebSocket URL, and how its agent is served.
 type Endpoint struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -163,6 +223,9 @@ type Endpoint struct {
 	// What `${endpoint.secrets.NAME}` stands for, in a server's settings. Values are write-only, and have room
 	// for a private key. In an update, an empty value keeps the stored one.
 	Secrets map[string]string `protobuf:"bytes,21,rep,name=secrets,proto3" json:"secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The names of the groups whose bindings it has. Its own binding to a server replaces theirs,
+	// and of two groups that bind one server, the first wins. Every gateway holds each endpoint's list.
+	Groups []string `protobuf:"bytes,15,rep,name=groups,proto3" json:"groups,omitempty"`
 	// Raised by each update. An update that names another version is refused; 0 skips the check.
 	Version int64 `protobuf:"varint,8,opt,name=version,proto3" json:"version,omitempty"`
 	// Output only. The config file owns it, so the API cannot change it.
@@ -273,6 +336,13 @@ func (x *Endpoint) GetVars() map[string]string {
 func (x *Endpoint) GetSecrets() map[string]string {
 	if x != nil {
 		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Endpoint) GetGroups() []string {
+	if x != nil {
+		return x.Groups
 	}
 	return nil
 }
@@ -600,10 +670,12 @@ func (x *EndpointStatus) GetToolCount() int32 {
 }
 
 type CreateEndpointRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Endpoint      *Endpoint              `protobuf:"bytes,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Endpoint *Endpoint              `protobuf:"bytes,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// Keeps an endpoint that names no group out of the default group.
+	SkipDefaultGroup bool `protobuf:"varint,2,opt,name=skip_default_group,json=skipDefaultGroup,proto3" json:"skip_default_group,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *CreateEndpointRequest) Reset() {
@@ -641,6 +713,13 @@ func (x *CreateEndpointRequest) GetEndpoint() *Endpoint {
 		return x.Endpoint
 	}
 	return nil
+}
+
+func (x *CreateEndpointRequest) GetSkipDefaultGroup() bool {
+	if x != nil {
+		return x.SkipDefaultGroup
+	}
+	return false
 }
 
 type GetEndpointRequest struct {
@@ -697,7 +776,9 @@ type ListEndpointsRequest struct {
 	PageSize  int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only endpoints in one of these states.
-	States        []EndpointState `protobuf:"varint,5,rep,packed,name=states,proto3,enum=queqiao.v1.EndpointState" json:"states,omitempty"`
+	States []EndpointState `protobuf:"varint,5,rep,packed,name=states,proto3,enum=queqiao.v1.EndpointState" json:"states,omitempty"`
+	// Only endpoints in the group of this name.
+	Group         string `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -765,6 +846,13 @@ func (x *ListEndpointsRequest) GetStates() []EndpointState {
 		return x.States
 	}
 	return nil
+}
+
+func (x *ListEndpointsRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
 }
 
 type ListEndpointsResponse struct {
@@ -924,6 +1012,130 @@ func (x *DeleteEndpointRequest) GetId() string {
 	return ""
 }
 
+type ChangeEndpointsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Give either these or `group`.
+	Ids []string `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	// Every endpoint in the group of this name.
+	Group  string         `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Action EndpointAction `protobuf:"varint,3,opt,name=action,proto3,enum=queqiao.v1.EndpointAction" json:"action,omitempty"`
+	// For a move: the names of groups. With none, the endpoints leave all their groups.
+	ToGroups      []string `protobuf:"bytes,4,rep,name=to_groups,json=toGroups,proto3" json:"to_groups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeEndpointsRequest) Reset() {
+	*x = ChangeEndpointsRequest{}
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeEndpointsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeEndpointsRequest) ProtoMessage() {}
+
+func (x *ChangeEndpointsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeEndpointsRequest.ProtoReflect.Descriptor instead.
+func (*ChangeEndpointsRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ChangeEndpointsRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+func (x *ChangeEndpointsRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *ChangeEndpointsRequest) GetAction() EndpointAction {
+	if x != nil {
+		return x.Action
+	}
+	return EndpointAction_ENDPOINT_ACTION_UNSPECIFIED
+}
+
+func (x *ChangeEndpointsRequest) GetToGroups() []string {
+	if x != nil {
+		return x.ToGroups
+	}
+	return nil
+}
+
+type ChangeEndpointsResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Matched int32                  `protobuf:"varint,1,opt,name=matched,proto3" json:"matched,omitempty"`
+	// Those that were not so already.
+	Changed       int32 `protobuf:"varint,2,opt,name=changed,proto3" json:"changed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeEndpointsResponse) Reset() {
+	*x = ChangeEndpointsResponse{}
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeEndpointsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeEndpointsResponse) ProtoMessage() {}
+
+func (x *ChangeEndpointsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeEndpointsResponse.ProtoReflect.Descriptor instead.
+func (*ChangeEndpointsResponse) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ChangeEndpointsResponse) GetMatched() int32 {
+	if x != nil {
+		return x.Matched
+	}
+	return 0
+}
+
+func (x *ChangeEndpointsResponse) GetChanged() int32 {
+	if x != nil {
+		return x.Changed
+	}
+	return 0
+}
+
 type ReconnectEndpointRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -933,7 +1145,7 @@ type ReconnectEndpointRequest struct {
 
 func (x *ReconnectEndpointRequest) Reset() {
 	*x = ReconnectEndpointRequest{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[10]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1157,7 @@ func (x *ReconnectEndpointRequest) String() string {
 func (*ReconnectEndpointRequest) ProtoMessage() {}
 
 func (x *ReconnectEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[10]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1170,7 @@ func (x *ReconnectEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconnectEndpointRequest.ProtoReflect.Descriptor instead.
 func (*ReconnectEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{10}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReconnectEndpointRequest) GetId() string {
@@ -977,7 +1189,7 @@ type PreviewEndpointRequest struct {
 
 func (x *PreviewEndpointRequest) Reset() {
 	*x = PreviewEndpointRequest{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[11]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1201,7 @@ func (x *PreviewEndpointRequest) String() string {
 func (*PreviewEndpointRequest) ProtoMessage() {}
 
 func (x *PreviewEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[11]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1214,7 @@ func (x *PreviewEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewEndpointRequest.ProtoReflect.Descriptor instead.
 func (*PreviewEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{11}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PreviewEndpointRequest) GetId() string {
@@ -1029,7 +1241,7 @@ type PreviewEndpointResponse struct {
 
 func (x *PreviewEndpointResponse) Reset() {
 	*x = PreviewEndpointResponse{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[12]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1041,7 +1253,7 @@ func (x *PreviewEndpointResponse) String() string {
 func (*PreviewEndpointResponse) ProtoMessage() {}
 
 func (x *PreviewEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[12]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1054,7 +1266,7 @@ func (x *PreviewEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewEndpointResponse.ProtoReflect.Descriptor instead.
 func (*PreviewEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{12}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PreviewEndpointResponse) GetListJson() string {
@@ -1111,14 +1323,18 @@ type OfferedTool struct {
 	ServerTool string `protobuf:"bytes,5,opt,name=server_tool,json=serverTool,proto3" json:"server_tool,omitempty"`
 	Confirm    bool   `protobuf:"varint,6,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	// False when it is reached through `queqiao_find` only.
-	Listed        bool `protobuf:"varint,7,opt,name=listed,proto3" json:"listed,omitempty"`
+	Listed bool `protobuf:"varint,7,opt,name=listed,proto3" json:"listed,omitempty"`
+	// The group that it comes from, and that group's revision. Empty for the endpoint's own binding.
+	GroupId       string `protobuf:"bytes,8,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
+	GroupName     string `protobuf:"bytes,9,opt,name=group_name,json=groupName,proto3" json:"group_name,omitempty"`
+	GroupRevision int64  `protobuf:"varint,10,opt,name=group_revision,json=groupRevision,proto3" json:"group_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OfferedTool) Reset() {
 	*x = OfferedTool{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[13]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1346,7 @@ func (x *OfferedTool) String() string {
 func (*OfferedTool) ProtoMessage() {}
 
 func (x *OfferedTool) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[13]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1359,7 @@ func (x *OfferedTool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferedTool.ProtoReflect.Descriptor instead.
 func (*OfferedTool) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{13}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OfferedTool) GetName() string {
@@ -1195,12 +1411,33 @@ func (x *OfferedTool) GetListed() bool {
 	return false
 }
 
+func (x *OfferedTool) GetGroupId() string {
+	if x != nil {
+		return x.GroupId
+	}
+	return ""
+}
+
+func (x *OfferedTool) GetGroupName() string {
+	if x != nil {
+		return x.GroupName
+	}
+	return ""
+}
+
+func (x *OfferedTool) GetGroupRevision() int64 {
+	if x != nil {
+		return x.GroupRevision
+	}
+	return 0
+}
+
 var File_queqiao_v1_endpoint_proto protoreflect.FileDescriptor
 
 const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
 	"\x19queqiao/v1/endpoint.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x15queqiao/v1/tool.proto\"\xb0\t\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x15queqiao/v1/tool.proto\"\xe6\t\n" +
 	"\bEndpoint\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
@@ -1218,7 +1455,9 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\x04vars\x18\x14 \x03(\v2\x1e.queqiao.v1.Endpoint.VarsEntryB3\xbaH\x17\x9a\x01\x14\x10@*\x10r\x0e(\x80\b2\t^\\P{Cc}*$\x8a\xb2\x19\x15\n" +
 	"\tVariables\x12\x06变量0\x01R\x04vars\x12m\n" +
 	"\asecrets\x18\x15 \x03(\v2!.queqiao.v1.Endpoint.SecretsEntryB0\xbaH\x10\x9a\x01\r\x10\x10*\tr\a(\x80@\xba\x01\x01\x00\x8a\xb2\x19\x19\n" +
-	"\aSecrets\x12\f机密变量 \x01R\asecrets\x12 \n" +
+	"\aSecrets\x12\f机密变量 \x01R\asecrets\x124\n" +
+	"\x06groups\x18\x0f \x03(\tB\x1c\xbaH\x05\x92\x01\x02\x10\x10\x8a\xb2\x19\x10\n" +
+	"\x06Groups\x12\x06分组R\x06groups\x12 \n" +
 	"\aversion\x18\b \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
 	"\amanaged\x18\t \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x124\n" +
 	"\x04peer\x18\n" +
@@ -1265,18 +1504,20 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\x16last_disconnected_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x14lastDisconnectedTime\x12@\n" +
 	"\x0elast_list_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\flastListTime\x12\x1d\n" +
 	"\n" +
-	"tool_count\x18\a \x01(\x05R\ttoolCount\"I\n" +
+	"tool_count\x18\a \x01(\x05R\ttoolCount\"w\n" +
 	"\x15CreateEndpointRequest\x120\n" +
-	"\bendpoint\x18\x01 \x01(\v2\x14.queqiao.v1.EndpointR\bendpoint\"$\n" +
+	"\bendpoint\x18\x01 \x01(\v2\x14.queqiao.v1.EndpointR\bendpoint\x12,\n" +
+	"\x12skip_default_group\x18\x02 \x01(\bR\x10skipDefaultGroup\"$\n" +
 	"\x12GetEndpointRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xb8\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xce\x01\n" +
 	"\x14ListEndpointsRequest\x12\x16\n" +
 	"\x06search\x18\x01 \x01(\tR\x06search\x12\x19\n" +
 	"\border_by\x18\x02 \x01(\tR\aorderBy\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\x121\n" +
-	"\x06states\x18\x05 \x03(\x0e2\x19.queqiao.v1.EndpointStateR\x06states\"s\n" +
+	"\x06states\x18\x05 \x03(\x0e2\x19.queqiao.v1.EndpointStateR\x06states\x12\x14\n" +
+	"\x05group\x18\x06 \x01(\tR\x05group\"s\n" +
 	"\x15ListEndpointsResponse\x122\n" +
 	"\tendpoints\x18\x01 \x03(\v2\x14.queqiao.v1.EndpointR\tendpoints\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9c\x01\n" +
@@ -1286,7 +1527,15 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"updateMask\x12\x14\n" +
 	"\x05clear\x18\x03 \x03(\tR\x05clear\"'\n" +
 	"\x15DeleteEndpointRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"*\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x91\x01\n" +
+	"\x16ChangeEndpointsRequest\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x122\n" +
+	"\x06action\x18\x03 \x01(\x0e2\x1a.queqiao.v1.EndpointActionR\x06action\x12\x1b\n" +
+	"\tto_groups\x18\x04 \x03(\tR\btoGroups\"M\n" +
+	"\x17ChangeEndpointsResponse\x12\x18\n" +
+	"\amatched\x18\x01 \x01(\x05R\amatched\x12\x18\n" +
+	"\achanged\x18\x02 \x01(\x05R\achanged\"*\n" +
 	"\x18ReconnectEndpointRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"(\n" +
 	"\x16PreviewEndpointRequest\x12\x0e\n" +
@@ -1298,7 +1547,7 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\fbudget_bytes\x18\x03 \x01(\x05R\vbudgetBytes\x12-\n" +
 	"\x05tools\x18\x04 \x03(\v2\x17.queqiao.v1.OfferedToolR\x05tools\x12*\n" +
 	"\x06advice\x18\x05 \x03(\v2\x12.queqiao.v1.AdviceR\x06advice\x12.\n" +
-	"\x13changed_since_fetch\x18\x06 \x01(\bR\x11changedSinceFetch\"\xd6\x01\n" +
+	"\x13changed_since_fetch\x18\x06 \x01(\bR\x11changedSinceFetch\"\xb7\x02\n" +
 	"\vOfferedTool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12!\n" +
@@ -1307,7 +1556,12 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\vserver_tool\x18\x05 \x01(\tR\n" +
 	"serverTool\x12\x18\n" +
 	"\aconfirm\x18\x06 \x01(\bR\aconfirm\x12\x16\n" +
-	"\x06listed\x18\a \x01(\bR\x06listed*]\n" +
+	"\x06listed\x18\a \x01(\bR\x06listed\x12\x19\n" +
+	"\bgroup_id\x18\b \x01(\tR\agroupId\x12\x1d\n" +
+	"\n" +
+	"group_name\x18\t \x01(\tR\tgroupName\x12%\n" +
+	"\x0egroup_revision\x18\n" +
+	" \x01(\x03R\rgroupRevision*]\n" +
 	"\aProfile\x12\x17\n" +
 	"\x13PROFILE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPROFILE_CLOUD\x10\x01\x12\x11\n" +
@@ -1321,13 +1575,21 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\x1cENDPOINT_STATE_TOKEN_REFUSED\x10\x04\x12\x1a\n" +
 	"\x16ENDPOINT_STATE_EVICTED\x10\x05\x12\x1b\n" +
 	"\x17ENDPOINT_STATE_DISABLED\x10\x06\x12\x1e\n" +
-	"\x1aENDPOINT_STATE_OUTLET_ONLY\x10\a2\xe8\x04\n" +
+	"\x1aENDPOINT_STATE_OUTLET_ONLY\x10\a*\xbf\x01\n" +
+	"\x0eEndpointAction\x12\x1f\n" +
+	"\x1bENDPOINT_ACTION_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16ENDPOINT_ACTION_ENABLE\x10\x01\x12\x1b\n" +
+	"\x17ENDPOINT_ACTION_DISABLE\x10\x02\x12\x18\n" +
+	"\x14ENDPOINT_ACTION_MOVE\x10\x03\x12\x1a\n" +
+	"\x16ENDPOINT_ACTION_DELETE\x10\x04\x12\x1d\n" +
+	"\x19ENDPOINT_ACTION_RECONNECT\x10\x052\xca\x05\n" +
 	"\x0fEndpointService\x12O\n" +
 	"\x0eCreateEndpoint\x12!.queqiao.v1.CreateEndpointRequest\x1a\x14.queqiao.v1.Endpoint\"\x04\x80\xb2\x19\x03\x12I\n" +
 	"\vGetEndpoint\x12\x1e.queqiao.v1.GetEndpointRequest\x1a\x14.queqiao.v1.Endpoint\"\x04\x80\xb2\x19\x02\x12Z\n" +
 	"\rListEndpoints\x12 .queqiao.v1.ListEndpointsRequest\x1a!.queqiao.v1.ListEndpointsResponse\"\x04\x80\xb2\x19\x02\x12O\n" +
 	"\x0eUpdateEndpoint\x12!.queqiao.v1.UpdateEndpointRequest\x1a\x14.queqiao.v1.Endpoint\"\x04\x80\xb2\x19\x03\x12Q\n" +
-	"\x0eDeleteEndpoint\x12!.queqiao.v1.DeleteEndpointRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03\x12W\n" +
+	"\x0eDeleteEndpoint\x12!.queqiao.v1.DeleteEndpointRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03\x12`\n" +
+	"\x0fChangeEndpoints\x12\".queqiao.v1.ChangeEndpointsRequest\x1a#.queqiao.v1.ChangeEndpointsResponse\"\x04\x80\xb2\x19\x03\x12W\n" +
 	"\x11ReconnectEndpoint\x12$.queqiao.v1.ReconnectEndpointRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03\x12`\n" +
 	"\x0fPreviewEndpoint\x12\".queqiao.v1.PreviewEndpointRequest\x1a#.queqiao.v1.PreviewEndpointResponse\"\x04\x80\xb2\x19\x02B&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
@@ -1343,78 +1605,84 @@ func file_queqiao_v1_endpoint_proto_rawDescGZIP() []byte {
 	return file_queqiao_v1_endpoint_proto_rawDescData
 }
 
-var file_queqiao_v1_endpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_queqiao_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_queqiao_v1_endpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_queqiao_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_queqiao_v1_endpoint_proto_goTypes = []any{
 	(Profile)(0),                     // 0: queqiao.v1.Profile
 	(EndpointState)(0),               // 1: queqiao.v1.EndpointState
-	(*Endpoint)(nil),                 // 2: queqiao.v1.Endpoint
-	(*EndpointOptions)(nil),          // 3: queqiao.v1.EndpointOptions
-	(*EndpointPeer)(nil),             // 4: queqiao.v1.EndpointPeer
-	(*EndpointStatus)(nil),           // 5: queqiao.v1.EndpointStatus
-	(*CreateEndpointRequest)(nil),    // 6: queqiao.v1.CreateEndpointRequest
-	(*GetEndpointRequest)(nil),       // 7: queqiao.v1.GetEndpointRequest
-	(*ListEndpointsRequest)(nil),     // 8: queqiao.v1.ListEndpointsRequest
-	(*ListEndpointsResponse)(nil),    // 9: queqiao.v1.ListEndpointsResponse
-	(*UpdateEndpointRequest)(nil),    // 10: queqiao.v1.UpdateEndpointRequest
-	(*DeleteEndpointRequest)(nil),    // 11: queqiao.v1.DeleteEndpointRequest
-	(*ReconnectEndpointRequest)(nil), // 12: queqiao.v1.ReconnectEndpointRequest
-	(*PreviewEndpointRequest)(nil),   // 13: queqiao.v1.PreviewEndpointRequest
-	(*PreviewEndpointResponse)(nil),  // 14: queqiao.v1.PreviewEndpointResponse
-	(*OfferedTool)(nil),              // 15: queqiao.v1.OfferedTool
-	nil,                              // 16: queqiao.v1.Endpoint.VarsEntry
-	nil,                              // 17: queqiao.v1.Endpoint.SecretsEntry
-	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 19: google.protobuf.Duration
-	(*Cause)(nil),                    // 20: queqiao.v1.Cause
-	(*fieldmaskpb.FieldMask)(nil),    // 21: google.protobuf.FieldMask
-	(*Advice)(nil),                   // 22: queqiao.v1.Advice
-	(*emptypb.Empty)(nil),            // 23: google.protobuf.Empty
+	(EndpointAction)(0),              // 2: queqiao.v1.EndpointAction
+	(*Endpoint)(nil),                 // 3: queqiao.v1.Endpoint
+	(*EndpointOptions)(nil),          // 4: queqiao.v1.EndpointOptions
+	(*EndpointPeer)(nil),             // 5: queqiao.v1.EndpointPeer
+	(*EndpointStatus)(nil),           // 6: queqiao.v1.EndpointStatus
+	(*CreateEndpointRequest)(nil),    // 7: queqiao.v1.CreateEndpointRequest
+	(*GetEndpointRequest)(nil),       // 8: queqiao.v1.GetEndpointRequest
+	(*ListEndpointsRequest)(nil),     // 9: queqiao.v1.ListEndpointsRequest
+	(*ListEndpointsResponse)(nil),    // 10: queqiao.v1.ListEndpointsResponse
+	(*UpdateEndpointRequest)(nil),    // 11: queqiao.v1.UpdateEndpointRequest
+	(*DeleteEndpointRequest)(nil),    // 12: queqiao.v1.DeleteEndpointRequest
+	(*ChangeEndpointsRequest)(nil),   // 13: queqiao.v1.ChangeEndpointsRequest
+	(*ChangeEndpointsResponse)(nil),  // 14: queqiao.v1.ChangeEndpointsResponse
+	(*ReconnectEndpointRequest)(nil), // 15: queqiao.v1.ReconnectEndpointRequest
+	(*PreviewEndpointRequest)(nil),   // 16: queqiao.v1.PreviewEndpointRequest
+	(*PreviewEndpointResponse)(nil),  // 17: queqiao.v1.PreviewEndpointResponse
+	(*OfferedTool)(nil),              // 18: queqiao.v1.OfferedTool
+	nil,                              // 19: queqiao.v1.Endpoint.VarsEntry
+	nil,                              // 20: queqiao.v1.Endpoint.SecretsEntry
+	(*timestamppb.Timestamp)(nil),    // 21: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 22: google.protobuf.Duration
+	(*Cause)(nil),                    // 23: queqiao.v1.Cause
+	(*fieldmaskpb.FieldMask)(nil),    // 24: google.protobuf.FieldMask
+	(*Advice)(nil),                   // 25: queqiao.v1.Advice
+	(*emptypb.Empty)(nil),            // 26: google.protobuf.Empty
 }
 var file_queqiao_v1_endpoint_proto_depIdxs = []int32{
 	0,  // 0: queqiao.v1.Endpoint.profile:type_name -> queqiao.v1.Profile
-	3,  // 1: queqiao.v1.Endpoint.options:type_name -> queqiao.v1.EndpointOptions
-	16, // 2: queqiao.v1.Endpoint.vars:type_name -> queqiao.v1.Endpoint.VarsEntry
-	17, // 3: queqiao.v1.Endpoint.secrets:type_name -> queqiao.v1.Endpoint.SecretsEntry
-	4,  // 4: queqiao.v1.Endpoint.peer:type_name -> queqiao.v1.EndpointPeer
-	5,  // 5: queqiao.v1.Endpoint.status:type_name -> queqiao.v1.EndpointStatus
-	18, // 6: queqiao.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
-	18, // 7: queqiao.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
-	19, // 8: queqiao.v1.EndpointOptions.deadline:type_name -> google.protobuf.Duration
+	4,  // 1: queqiao.v1.Endpoint.options:type_name -> queqiao.v1.EndpointOptions
+	19, // 2: queqiao.v1.Endpoint.vars:type_name -> queqiao.v1.Endpoint.VarsEntry
+	20, // 3: queqiao.v1.Endpoint.secrets:type_name -> queqiao.v1.Endpoint.SecretsEntry
+	5,  // 4: queqiao.v1.Endpoint.peer:type_name -> queqiao.v1.EndpointPeer
+	6,  // 5: queqiao.v1.Endpoint.status:type_name -> queqiao.v1.EndpointStatus
+	21, // 6: queqiao.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
+	21, // 7: queqiao.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
+	22, // 8: queqiao.v1.EndpointOptions.deadline:type_name -> google.protobuf.Duration
 	0,  // 9: queqiao.v1.EndpointPeer.profile:type_name -> queqiao.v1.Profile
-	18, // 10: queqiao.v1.EndpointPeer.token_expire_time:type_name -> google.protobuf.Timestamp
+	21, // 10: queqiao.v1.EndpointPeer.token_expire_time:type_name -> google.protobuf.Timestamp
 	1,  // 11: queqiao.v1.EndpointStatus.state:type_name -> queqiao.v1.EndpointState
-	20, // 12: queqiao.v1.EndpointStatus.cause:type_name -> queqiao.v1.Cause
-	18, // 13: queqiao.v1.EndpointStatus.next_retry_time:type_name -> google.protobuf.Timestamp
-	18, // 14: queqiao.v1.EndpointStatus.last_connected_time:type_name -> google.protobuf.Timestamp
-	18, // 15: queqiao.v1.EndpointStatus.last_disconnected_time:type_name -> google.protobuf.Timestamp
-	18, // 16: queqiao.v1.EndpointStatus.last_list_time:type_name -> google.protobuf.Timestamp
-	2,  // 17: queqiao.v1.CreateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
+	23, // 12: queqiao.v1.EndpointStatus.cause:type_name -> queqiao.v1.Cause
+	21, // 13: queqiao.v1.EndpointStatus.next_retry_time:type_name -> google.protobuf.Timestamp
+	21, // 14: queqiao.v1.EndpointStatus.last_connected_time:type_name -> google.protobuf.Timestamp
+	21, // 15: queqiao.v1.EndpointStatus.last_disconnected_time:type_name -> google.protobuf.Timestamp
+	21, // 16: queqiao.v1.EndpointStatus.last_list_time:type_name -> google.protobuf.Timestamp
+	3,  // 17: queqiao.v1.CreateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
 	1,  // 18: queqiao.v1.ListEndpointsRequest.states:type_name -> queqiao.v1.EndpointState
-	2,  // 19: queqiao.v1.ListEndpointsResponse.endpoints:type_name -> queqiao.v1.Endpoint
-	2,  // 20: queqiao.v1.UpdateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
-	21, // 21: queqiao.v1.UpdateEndpointRequest.update_mask:type_name -> google.protobuf.FieldMask
-	15, // 22: queqiao.v1.PreviewEndpointResponse.tools:type_name -> queqiao.v1.OfferedTool
-	22, // 23: queqiao.v1.PreviewEndpointResponse.advice:type_name -> queqiao.v1.Advice
-	6,  // 24: queqiao.v1.EndpointService.CreateEndpoint:input_type -> queqiao.v1.CreateEndpointRequest
-	7,  // 25: queqiao.v1.EndpointService.GetEndpoint:input_type -> queqiao.v1.GetEndpointRequest
-	8,  // 26: queqiao.v1.EndpointService.ListEndpoints:input_type -> queqiao.v1.ListEndpointsRequest
-	10, // 27: queqiao.v1.EndpointService.UpdateEndpoint:input_type -> queqiao.v1.UpdateEndpointRequest
-	11, // 28: queqiao.v1.EndpointService.DeleteEndpoint:input_type -> queqiao.v1.DeleteEndpointRequest
-	12, // 29: queqiao.v1.EndpointService.ReconnectEndpoint:input_type -> queqiao.v1.ReconnectEndpointRequest
-	13, // 30: queqiao.v1.EndpointService.PreviewEndpoint:input_type -> queqiao.v1.PreviewEndpointRequest
-	2,  // 31: queqiao.v1.EndpointService.CreateEndpoint:output_type -> queqiao.v1.Endpoint
-	2,  // 32: queqiao.v1.EndpointService.GetEndpoint:output_type -> queqiao.v1.Endpoint
-	9,  // 33: queqiao.v1.EndpointService.ListEndpoints:output_type -> queqiao.v1.ListEndpointsResponse
-	2,  // 34: queqiao.v1.EndpointService.UpdateEndpoint:output_type -> queqiao.v1.Endpoint
-	23, // 35: queqiao.v1.EndpointService.DeleteEndpoint:output_type -> google.protobuf.Empty
-	23, // 36: queqiao.v1.EndpointService.ReconnectEndpoint:output_type -> google.protobuf.Empty
-	14, // 37: queqiao.v1.EndpointService.PreviewEndpoint:output_type -> queqiao.v1.PreviewEndpointResponse
-	31, // [31:38] is the sub-list for method output_type
-	24, // [24:31] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	3,  // 19: queqiao.v1.ListEndpointsResponse.endpoints:type_name -> queqiao.v1.Endpoint
+	3,  // 20: queqiao.v1.UpdateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
+	24, // 21: queqiao.v1.UpdateEndpointRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 22: queqiao.v1.ChangeEndpointsRequest.action:type_name -> queqiao.v1.EndpointAction
+	18, // 23: queqiao.v1.PreviewEndpointResponse.tools:type_name -> queqiao.v1.OfferedTool
+	25, // 24: queqiao.v1.PreviewEndpointResponse.advice:type_name -> queqiao.v1.Advice
+	7,  // 25: queqiao.v1.EndpointService.CreateEndpoint:input_type -> queqiao.v1.CreateEndpointRequest
+	8,  // 26: queqiao.v1.EndpointService.GetEndpoint:input_type -> queqiao.v1.GetEndpointRequest
+	9,  // 27: queqiao.v1.EndpointService.ListEndpoints:input_type -> queqiao.v1.ListEndpointsRequest
+	11, // 28: queqiao.v1.EndpointService.UpdateEndpoint:input_type -> queqiao.v1.UpdateEndpointRequest
+	12, // 29: queqiao.v1.EndpointService.DeleteEndpoint:input_type -> queqiao.v1.DeleteEndpointRequest
+	13, // 30: queqiao.v1.EndpointService.ChangeEndpoints:input_type -> queqiao.v1.ChangeEndpointsRequest
+	15, // 31: queqiao.v1.EndpointService.ReconnectEndpoint:input_type -> queqiao.v1.ReconnectEndpointRequest
+	16, // 32: queqiao.v1.EndpointService.PreviewEndpoint:input_type -> queqiao.v1.PreviewEndpointRequest
+	3,  // 33: queqiao.v1.EndpointService.CreateEndpoint:output_type -> queqiao.v1.Endpoint
+	3,  // 34: queqiao.v1.EndpointService.GetEndpoint:output_type -> queqiao.v1.Endpoint
+	10, // 35: queqiao.v1.EndpointService.ListEndpoints:output_type -> queqiao.v1.ListEndpointsResponse
+	3,  // 36: queqiao.v1.EndpointService.UpdateEndpoint:output_type -> queqiao.v1.Endpoint
+	26, // 37: queqiao.v1.EndpointService.DeleteEndpoint:output_type -> google.protobuf.Empty
+	14, // 38: queqiao.v1.EndpointService.ChangeEndpoints:output_type -> queqiao.v1.ChangeEndpointsResponse
+	26, // 39: queqiao.v1.EndpointService.ReconnectEndpoint:output_type -> google.protobuf.Empty
+	17, // 40: queqiao.v1.EndpointService.PreviewEndpoint:output_type -> queqiao.v1.PreviewEndpointResponse
+	33, // [33:41] is the sub-list for method output_type
+	25, // [25:33] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_endpoint_proto_init() }
@@ -1432,8 +1700,8 @@ func file_queqiao_v1_endpoint_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_endpoint_proto_rawDesc), len(file_queqiao_v1_endpoint_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   16,
+			NumEnums:      3,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

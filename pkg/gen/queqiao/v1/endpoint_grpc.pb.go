@@ -25,6 +25,7 @@ const (
 	EndpointService_ListEndpoints_FullMethodName     = "/queqiao.v1.EndpointService/ListEndpoints"
 	EndpointService_UpdateEndpoint_FullMethodName    = "/queqiao.v1.EndpointService/UpdateEndpoint"
 	EndpointService_DeleteEndpoint_FullMethodName    = "/queqiao.v1.EndpointService/DeleteEndpoint"
+	EndpointService_ChangeEndpoints_FullMethodName   = "/queqiao.v1.EndpointService/ChangeEndpoints"
 	EndpointService_ReconnectEndpoint_FullMethodName = "/queqiao.v1.EndpointService/ReconnectEndpoint"
 	EndpointService_PreviewEndpoint_FullMethodName   = "/queqiao.v1.EndpointService/PreviewEndpoint"
 )
@@ -42,6 +43,8 @@ type EndpointServiceClient interface {
 	UpdateEndpoint(ctx context.Context, in *UpdateEndpointRequest, opts ...grpc.CallOption) (*Endpoint, error)
 	// Deletes an endpoint and its bindings, and closes its socket.
 	DeleteEndpoint(ctx context.Context, in *DeleteEndpointRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	// Enables, disables, moves or deletes many endpoints, all or nothing.
+	ChangeEndpoints(ctx context.Context, in *ChangeEndpointsRequest, opts ...grpc.CallOption) (*ChangeEndpointsResponse, error)
 	// Closes the socket, if any, and dials again without waiting for the next retry.
 	ReconnectEndpoint(ctx context.Context, in *ReconnectEndpointRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	// Returns the exact tool list that the endpoint's agent sees.
@@ -106,6 +109,16 @@ func (c *endpointServiceClient) DeleteEndpoint(ctx context.Context, in *DeleteEn
 	return out, nil
 }
 
+func (c *endpointServiceClient) ChangeEndpoints(ctx context.Context, in *ChangeEndpointsRequest, opts ...grpc.CallOption) (*ChangeEndpointsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeEndpointsResponse)
+	err := c.cc.Invoke(ctx, EndpointService_ChangeEndpoints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *endpointServiceClient) ReconnectEndpoint(ctx context.Context, in *ReconnectEndpointRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(emptypb.Empty)
@@ -139,6 +152,8 @@ type EndpointServiceServer interface {
 	UpdateEndpoint(context.Context, *UpdateEndpointRequest) (*Endpoint, error)
 	// Deletes an endpoint and its bindings, and closes its socket.
 	DeleteEndpoint(context.Context, *DeleteEndpointRequest) (*emptypb.Empty, error)
+	// Enables, disables, moves or deletes many endpoints, all or nothing.
+	ChangeEndpoints(context.Context, *ChangeEndpointsRequest) (*ChangeEndpointsResponse, error)
 	// Closes the socket, if any, and dials again without waiting for the next retry.
 	ReconnectEndpoint(context.Context, *ReconnectEndpointRequest) (*emptypb.Empty, error)
 	// Returns the exact tool list that the endpoint's agent sees.
@@ -167,6 +182,9 @@ func (UnimplementedEndpointServiceServer) UpdateEndpoint(context.Context, *Updat
 }
 func (UnimplementedEndpointServiceServer) DeleteEndpoint(context.Context, *DeleteEndpointRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteEndpoint not implemented")
+}
+func (UnimplementedEndpointServiceServer) ChangeEndpoints(context.Context, *ChangeEndpointsRequest) (*ChangeEndpointsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ChangeEndpoints not implemented")
 }
 func (UnimplementedEndpointServiceServer) ReconnectEndpoint(context.Context, *ReconnectEndpointRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReconnectEndpoint not implemented")
@@ -285,6 +303,24 @@ func _EndpointService_DeleteEndpoint_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EndpointService_ChangeEndpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangeEndpointsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EndpointServiceServer).ChangeEndpoints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EndpointService_ChangeEndpoints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EndpointServiceServer).ChangeEndpoints(ctx, req.(*ChangeEndpointsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _EndpointService_ReconnectEndpoint_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ReconnectEndpointRequest)
 	if err := dec(in); err != nil {
@@ -347,6 +383,10 @@ var EndpointService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteEndpoint",
 			Handler:    _EndpointService_DeleteEndpoint_Handler,
+		},
+		{
+			MethodName: "ChangeEndpoints",
+			Handler:    _EndpointService_ChangeEndpoints_Handler,
 		},
 		{
 			MethodName: "ReconnectEndpoint",

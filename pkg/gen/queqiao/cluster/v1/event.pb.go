@@ -207,10 +207,13 @@ type CallRecord struct {
 	EndpointId      string                 `protobuf:"bytes,3,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
 	ServerId        string                 `protobuf:"bytes,4,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
 	Tool            string                 `protobuf:"bytes,5,opt,name=tool,proto3" json:"tool,omitempty"`
-	Outcome         v1.Outcome             `protobuf:"varint,6,opt,name=outcome,proto3,enum=queqiao.v1.Outcome" json:"outcome,omitempty"`
-	Cause           *v1.Cause              `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
-	QueuedMicros    int64                  `protobuf:"varint,8,opt,name=queued_micros,json=queuedMicros,proto3" json:"queued_micros,omitempty"`
-	InServerMicros  int64                  `protobuf:"varint,9,opt,name=in_server_micros,json=inServerMicros,proto3" json:"in_server_micros,omitempty"`
+	// The group that the tool came from, if any, and that group's revision.
+	GroupId        string     `protobuf:"bytes,13,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
+	GroupRevision  int64      `protobuf:"varint,14,opt,name=group_revision,json=groupRevision,proto3" json:"group_revision,omitempty"`
+	Outcome        v1.Outcome `protobuf:"varint,6,opt,name=outcome,proto3,enum=queqiao.v1.Outcome" json:"outcome,omitempty"`
+	Cause          *v1.Cause  `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
+	QueuedMicros   int64      `protobuf:"varint,8,opt,name=queued_micros,json=queuedMicros,proto3" json:"queued_micros,omitempty"`
+	InServerMicros int64      `protobuf:"varint,9,opt,name=in_server_micros,json=inServerMicros,proto3" json:"in_server_micros,omitempty"`
 	// Only where the endpoint records payloads.
 	Arguments []byte `protobuf:"bytes,10,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// Only where the endpoint records payloads.
@@ -284,6 +287,20 @@ func (x *CallRecord) GetTool() string {
 		return x.Tool
 	}
 	return ""
+}
+
+func (x *CallRecord) GetGroupId() string {
+	if x != nil {
+		return x.GroupId
+	}
+	return ""
+}
+
+func (x *CallRecord) GetGroupRevision() int64 {
+	if x != nil {
+		return x.GroupRevision
+	}
+	return 0
 }
 
 func (x *CallRecord) GetOutcome() v1.Outcome {
@@ -460,7 +477,7 @@ const file_queqiao_cluster_v1_event_proto_rawDesc = "" +
 	"\fStaleServers\x12\x1d\n" +
 	"\n" +
 	"server_ids\x18\x01 \x03(\tR\tserverIds\x12\x19\n" +
-	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"\xa3\x03\n" +
+	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"\xe5\x03\n" +
 	"\n" +
 	"CallRecord\x12*\n" +
 	"\x11start_unix_micros\x18\x01 \x01(\x03R\x0fstartUnixMicros\x12\x1b\n" +
@@ -468,7 +485,9 @@ const file_queqiao_cluster_v1_event_proto_rawDesc = "" +
 	"\vendpoint_id\x18\x03 \x01(\tR\n" +
 	"endpointId\x12\x1b\n" +
 	"\tserver_id\x18\x04 \x01(\tR\bserverId\x12\x12\n" +
-	"\x04tool\x18\x05 \x01(\tR\x04tool\x12-\n" +
+	"\x04tool\x18\x05 \x01(\tR\x04tool\x12\x19\n" +
+	"\bgroup_id\x18\r \x01(\tR\agroupId\x12%\n" +
+	"\x0egroup_revision\x18\x0e \x01(\x03R\rgroupRevision\x12-\n" +
 	"\aoutcome\x18\x06 \x01(\x0e2\x13.queqiao.v1.OutcomeR\aoutcome\x12'\n" +
 	"\x05cause\x18\a \x01(\v2\x11.queqiao.v1.CauseR\x05cause\x12#\n" +
 	"\rqueued_micros\x18\b \x01(\x03R\fqueuedMicros\x12(\n" +

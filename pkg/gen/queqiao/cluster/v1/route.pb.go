@@ -33,18 +33,20 @@ type Route struct {
 	// The profile in force; never unspecified.
 	Profile v1.Profile          `protobuf:"varint,4,opt,name=profile,proto3,enum=queqiao.v1.Profile" json:"profile,omitempty"`
 	Options *v1.EndpointOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
-	// Enabled bindings, oldest first.
-	// One whose server has no catalog offers nothing.
+	// Its own bindings, oldest first. One that is paused, or whose server has no catalog, offers nothing.
+	// Those of its groups follow, except in a route that has `group_ids`.
 	Bindings []*v1.Binding `protobuf:"bytes,6,rep,name=bindings,proto3" json:"bindings,omitempty"`
 	// The tenant may dial private addresses.
 	Trusted bool `protobuf:"varint,7,opt,name=trusted,proto3" json:"trusted,omitempty"`
 	// Changes when the user asks for a reconnect.
 	DialEpoch int64 `protobuf:"varint,8,opt,name=dial_epoch,json=dialEpoch,proto3" json:"dial_epoch,omitempty"`
 	// The tenant's quota. Zero means no limit.
-	CallsPerMinute int32           `protobuf:"varint,9,opt,name=calls_per_minute,json=callsPerMinute,proto3" json:"calls_per_minute,omitempty"`
-	Values         *EndpointValues `protobuf:"bytes,20,opt,name=values,proto3" json:"values,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	CallsPerMinute int32 `protobuf:"varint,9,opt,name=calls_per_minute,json=callsPerMinute,proto3" json:"calls_per_minute,omitempty"`
+	// Given to gateways only, which get each group once. The first wins.
+	GroupIds      []string        `protobuf:"bytes,10,rep,name=group_ids,json=groupIds,proto3" json:"group_ids,omitempty"`
+	Values        *EndpointValues `protobuf:"bytes,20,opt,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Route) Reset() {
@@ -140,6 +142,13 @@ func (x *Route) GetCallsPerMinute() int32 {
 	return 0
 }
 
+func (x *Route) GetGroupIds() []string {
+	if x != nil {
+		return x.GroupIds
+	}
+	return nil
+}
+
 func (x *Route) GetValues() *EndpointValues {
 	if x != nil {
 		return x.Values
@@ -225,6 +234,76 @@ func (x *EndpointValues) GetMemberValues() []string {
 	return nil
 }
 
+// A group as it is served.
+type RouteGroup struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	GroupId  string                 `protobuf:"bytes,1,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
+	Bindings []*v1.Binding          `protobuf:"bytes,2,rep,name=bindings,proto3" json:"bindings,omitempty"`
+	// Who gets `staged_bindings` in their place.
+	Stage          *v1.Stage     `protobuf:"bytes,3,opt,name=stage,proto3" json:"stage,omitempty"`
+	StagedBindings []*v1.Binding `protobuf:"bytes,4,rep,name=staged_bindings,json=stagedBindings,proto3" json:"staged_bindings,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *RouteGroup) Reset() {
+	*x = RouteGroup{}
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RouteGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RouteGroup) ProtoMessage() {}
+
+func (x *RouteGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RouteGroup.ProtoReflect.Descriptor instead.
+func (*RouteGroup) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RouteGroup) GetGroupId() string {
+	if x != nil {
+		return x.GroupId
+	}
+	return ""
+}
+
+func (x *RouteGroup) GetBindings() []*v1.Binding {
+	if x != nil {
+		return x.Bindings
+	}
+	return nil
+}
+
+func (x *RouteGroup) GetStage() *v1.Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return nil
+}
+
+func (x *RouteGroup) GetStagedBindings() []*v1.Binding {
+	if x != nil {
+		return x.StagedBindings
+	}
+	return nil
+}
+
 // An enabled server's tools, and where calls to them go.
 type Catalog struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -256,7 +335,7 @@ type Catalog struct {
 
 func (x *Catalog) Reset() {
 	*x = Catalog{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -268,7 +347,7 @@ func (x *Catalog) String() string {
 func (*Catalog) ProtoMessage() {}
 
 func (x *Catalog) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -281,7 +360,7 @@ func (x *Catalog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Catalog.ProtoReflect.Descriptor instead.
 func (*Catalog) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Catalog) GetServerId() string {
@@ -383,7 +462,7 @@ type WatchRoutesRequest struct {
 
 func (x *WatchRoutesRequest) Reset() {
 	*x = WatchRoutesRequest{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +474,7 @@ func (x *WatchRoutesRequest) String() string {
 func (*WatchRoutesRequest) ProtoMessage() {}
 
 func (x *WatchRoutesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,10 +487,10 @@ func (x *WatchRoutesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRoutesRequest.ProtoReflect.Descriptor instead.
 func (*WatchRoutesRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{4}
 }
 
-// Entries replace those with the same id. Catalogs come no later than the routes that name them.
+// Entries replace those with the same id. Catalogs and groups come no later than the routes that name them.
 type WatchRoutesResponse struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
 	Catalogs           []*Catalog             `protobuf:"bytes,1,rep,name=catalogs,proto3" json:"catalogs,omitempty"`
@@ -419,14 +498,16 @@ type WatchRoutesResponse struct {
 	RemovedServerIds   []string               `protobuf:"bytes,3,rep,name=removed_server_ids,json=removedServerIds,proto3" json:"removed_server_ids,omitempty"`
 	RemovedEndpointIds []string               `protobuf:"bytes,4,rep,name=removed_endpoint_ids,json=removedEndpointIds,proto3" json:"removed_endpoint_ids,omitempty"`
 	// Ends the snapshot: whatever this stream has not named no longer exists.
-	SnapshotDone  bool `protobuf:"varint,5,opt,name=snapshot_done,json=snapshotDone,proto3" json:"snapshot_done,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	SnapshotDone    bool          `protobuf:"varint,5,opt,name=snapshot_done,json=snapshotDone,proto3" json:"snapshot_done,omitempty"`
+	Groups          []*RouteGroup `protobuf:"bytes,6,rep,name=groups,proto3" json:"groups,omitempty"`
+	RemovedGroupIds []string      `protobuf:"bytes,7,rep,name=removed_group_ids,json=removedGroupIds,proto3" json:"removed_group_ids,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *WatchRoutesResponse) Reset() {
 	*x = WatchRoutesResponse{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +519,7 @@ func (x *WatchRoutesResponse) String() string {
 func (*WatchRoutesResponse) ProtoMessage() {}
 
 func (x *WatchRoutesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +532,7 @@ func (x *WatchRoutesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRoutesResponse.ProtoReflect.Descriptor instead.
 func (*WatchRoutesResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *WatchRoutesResponse) GetCatalogs() []*Catalog {
@@ -489,11 +570,25 @@ func (x *WatchRoutesResponse) GetSnapshotDone() bool {
 	return false
 }
 
+func (x *WatchRoutesResponse) GetGroups() []*RouteGroup {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *WatchRoutesResponse) GetRemovedGroupIds() []string {
+	if x != nil {
+		return x.RemovedGroupIds
+	}
+	return nil
+}
+
 var File_queqiao_cluster_v1_route_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\n" +
-	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x15queqiao/v1/tool.proto\"\x8d\x03\n" +
+	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x15queqiao/v1/tool.proto\"\xaa\x03\n" +
 	"\x05Route\x12\x1f\n" +
 	"\vendpoint_id\x18\x01 \x01(\tR\n" +
 	"endpointId\x12\x1b\n" +
@@ -505,7 +600,9 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\atrusted\x18\a \x01(\bR\atrusted\x12\x1d\n" +
 	"\n" +
 	"dial_epoch\x18\b \x01(\x03R\tdialEpoch\x12(\n" +
-	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\x12:\n" +
+	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\x12\x1b\n" +
+	"\tgroup_ids\x18\n" +
+	" \x03(\tR\bgroupIds\x12:\n" +
 	"\x06values\x18\x14 \x01(\v2\".queqiao.cluster.v1.EndpointValuesR\x06values\"\x82\x02\n" +
 	"\x0eEndpointValues\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
@@ -515,7 +612,13 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\rmember_values\x18\x05 \x03(\tR\fmemberValues\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbf\x01\n" +
+	"\n" +
+	"RouteGroup\x12\x19\n" +
+	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12/\n" +
+	"\bbindings\x18\x02 \x03(\v2\x13.queqiao.v1.BindingR\bbindings\x12'\n" +
+	"\x05stage\x18\x03 \x01(\v2\x11.queqiao.v1.StageR\x05stage\x12<\n" +
+	"\x0fstaged_bindings\x18\x04 \x03(\v2\x13.queqiao.v1.BindingR\x0estagedBindings\"\x84\x05\n" +
 	"\aCatalog\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1f\n" +
 	"\vserver_name\x18\x02 \x01(\tR\n" +
@@ -542,13 +645,15 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
 	"\b_confirm\"\x14\n" +
-	"\x12WatchRoutesRequest\"\x86\x02\n" +
+	"\x12WatchRoutesRequest\"\xea\x02\n" +
 	"\x13WatchRoutesResponse\x127\n" +
 	"\bcatalogs\x18\x01 \x03(\v2\x1b.queqiao.cluster.v1.CatalogR\bcatalogs\x121\n" +
 	"\x06routes\x18\x02 \x03(\v2\x19.queqiao.cluster.v1.RouteR\x06routes\x12,\n" +
 	"\x12removed_server_ids\x18\x03 \x03(\tR\x10removedServerIds\x120\n" +
 	"\x14removed_endpoint_ids\x18\x04 \x03(\tR\x12removedEndpointIds\x12#\n" +
-	"\rsnapshot_done\x18\x05 \x01(\bR\fsnapshotDone2v\n" +
+	"\rsnapshot_done\x18\x05 \x01(\bR\fsnapshotDone\x126\n" +
+	"\x06groups\x18\x06 \x03(\v2\x1e.queqiao.cluster.v1.RouteGroupR\x06groups\x12*\n" +
+	"\x11removed_group_ids\x18\a \x03(\tR\x0fremovedGroupIds2v\n" +
 	"\fRouteService\x12f\n" +
 	"\vWatchRoutes\x12&.queqiao.cluster.v1.WatchRoutesRequest\x1a'.queqiao.cluster.v1.WatchRoutesResponse\"\x04\x80\xb2\x19\a0\x01B.Z,queqiao/pkg/gen/queqiao/cluster/v1;clusterv1b\x06proto3"
 
@@ -564,41 +669,47 @@ func file_queqiao_cluster_v1_route_proto_rawDescGZIP() []byte {
 	return file_queqiao_cluster_v1_route_proto_rawDescData
 }
 
-var file_queqiao_cluster_v1_route_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_queqiao_cluster_v1_route_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_queqiao_cluster_v1_route_proto_goTypes = []any{
 	(*Route)(nil),               // 0: queqiao.cluster.v1.Route
 	(*EndpointValues)(nil),      // 1: queqiao.cluster.v1.EndpointValues
-	(*Catalog)(nil),             // 2: queqiao.cluster.v1.Catalog
-	(*WatchRoutesRequest)(nil),  // 3: queqiao.cluster.v1.WatchRoutesRequest
-	(*WatchRoutesResponse)(nil), // 4: queqiao.cluster.v1.WatchRoutesResponse
-	nil,                         // 5: queqiao.cluster.v1.EndpointValues.VarsEntry
-	nil,                         // 6: queqiao.cluster.v1.Catalog.PinEntry
-	nil,                         // 7: queqiao.cluster.v1.Catalog.PublisherPinEntry
-	(v1.Profile)(0),             // 8: queqiao.v1.Profile
-	(*v1.EndpointOptions)(nil),  // 9: queqiao.v1.EndpointOptions
-	(*v1.Binding)(nil),          // 10: queqiao.v1.Binding
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
-	(*v1.Tool)(nil),             // 12: queqiao.v1.Tool
+	(*RouteGroup)(nil),          // 2: queqiao.cluster.v1.RouteGroup
+	(*Catalog)(nil),             // 3: queqiao.cluster.v1.Catalog
+	(*WatchRoutesRequest)(nil),  // 4: queqiao.cluster.v1.WatchRoutesRequest
+	(*WatchRoutesResponse)(nil), // 5: queqiao.cluster.v1.WatchRoutesResponse
+	nil,                         // 6: queqiao.cluster.v1.EndpointValues.VarsEntry
+	nil,                         // 7: queqiao.cluster.v1.Catalog.PinEntry
+	nil,                         // 8: queqiao.cluster.v1.Catalog.PublisherPinEntry
+	(v1.Profile)(0),             // 9: queqiao.v1.Profile
+	(*v1.EndpointOptions)(nil),  // 10: queqiao.v1.EndpointOptions
+	(*v1.Binding)(nil),          // 11: queqiao.v1.Binding
+	(*v1.Stage)(nil),            // 12: queqiao.v1.Stage
+	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
+	(*v1.Tool)(nil),             // 14: queqiao.v1.Tool
 }
 var file_queqiao_cluster_v1_route_proto_depIdxs = []int32{
-	8,  // 0: queqiao.cluster.v1.Route.profile:type_name -> queqiao.v1.Profile
-	9,  // 1: queqiao.cluster.v1.Route.options:type_name -> queqiao.v1.EndpointOptions
-	10, // 2: queqiao.cluster.v1.Route.bindings:type_name -> queqiao.v1.Binding
+	9,  // 0: queqiao.cluster.v1.Route.profile:type_name -> queqiao.v1.Profile
+	10, // 1: queqiao.cluster.v1.Route.options:type_name -> queqiao.v1.EndpointOptions
+	11, // 2: queqiao.cluster.v1.Route.bindings:type_name -> queqiao.v1.Binding
 	1,  // 3: queqiao.cluster.v1.Route.values:type_name -> queqiao.cluster.v1.EndpointValues
-	5,  // 4: queqiao.cluster.v1.EndpointValues.vars:type_name -> queqiao.cluster.v1.EndpointValues.VarsEntry
-	11, // 5: queqiao.cluster.v1.Catalog.timeout:type_name -> google.protobuf.Duration
-	12, // 6: queqiao.cluster.v1.Catalog.tools:type_name -> queqiao.v1.Tool
-	6,  // 7: queqiao.cluster.v1.Catalog.pin:type_name -> queqiao.cluster.v1.Catalog.PinEntry
-	7,  // 8: queqiao.cluster.v1.Catalog.publisher_pin:type_name -> queqiao.cluster.v1.Catalog.PublisherPinEntry
-	2,  // 9: queqiao.cluster.v1.WatchRoutesResponse.catalogs:type_name -> queqiao.cluster.v1.Catalog
-	0,  // 10: queqiao.cluster.v1.WatchRoutesResponse.routes:type_name -> queqiao.cluster.v1.Route
-	3,  // 11: queqiao.cluster.v1.RouteService.WatchRoutes:input_type -> queqiao.cluster.v1.WatchRoutesRequest
-	4,  // 12: queqiao.cluster.v1.RouteService.WatchRoutes:output_type -> queqiao.cluster.v1.WatchRoutesResponse
-	12, // [12:13] is the sub-list for method output_type
-	11, // [11:12] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	6,  // 4: queqiao.cluster.v1.EndpointValues.vars:type_name -> queqiao.cluster.v1.EndpointValues.VarsEntry
+	11, // 5: queqiao.cluster.v1.RouteGroup.bindings:type_name -> queqiao.v1.Binding
+	12, // 6: queqiao.cluster.v1.RouteGroup.stage:type_name -> queqiao.v1.Stage
+	11, // 7: queqiao.cluster.v1.RouteGroup.staged_bindings:type_name -> queqiao.v1.Binding
+	13, // 8: queqiao.cluster.v1.Catalog.timeout:type_name -> google.protobuf.Duration
+	14, // 9: queqiao.cluster.v1.Catalog.tools:type_name -> queqiao.v1.Tool
+	7,  // 10: queqiao.cluster.v1.Catalog.pin:type_name -> queqiao.cluster.v1.Catalog.PinEntry
+	8,  // 11: queqiao.cluster.v1.Catalog.publisher_pin:type_name -> queqiao.cluster.v1.Catalog.PublisherPinEntry
+	3,  // 12: queqiao.cluster.v1.WatchRoutesResponse.catalogs:type_name -> queqiao.cluster.v1.Catalog
+	0,  // 13: queqiao.cluster.v1.WatchRoutesResponse.routes:type_name -> queqiao.cluster.v1.Route
+	2,  // 14: queqiao.cluster.v1.WatchRoutesResponse.groups:type_name -> queqiao.cluster.v1.RouteGroup
+	4,  // 15: queqiao.cluster.v1.RouteService.WatchRoutes:input_type -> queqiao.cluster.v1.WatchRoutesRequest
+	5,  // 16: queqiao.cluster.v1.RouteService.WatchRoutes:output_type -> queqiao.cluster.v1.WatchRoutesResponse
+	16, // [16:17] is the sub-list for method output_type
+	15, // [15:16] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_cluster_v1_route_proto_init() }
@@ -606,14 +717,14 @@ func file_queqiao_cluster_v1_route_proto_init() {
 	if File_queqiao_cluster_v1_route_proto != nil {
 		return
 	}
-	file_queqiao_cluster_v1_route_proto_msgTypes[2].OneofWrappers = []any{}
+	file_queqiao_cluster_v1_route_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_cluster_v1_route_proto_rawDesc), len(file_queqiao_cluster_v1_route_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
