@@ -10,15 +10,15 @@ import (
 )
 
 var authMethods = map[string]func(object) *v1.ServerAuth{
-	"bearer": func(o object) *v1.ServerAuth { return bearer(o.require("token").setting()) },
+	"bearer": func(o object) *v1.ServerAuth { return bearer(o.require("token").templateLine()) },
 	"basic": func(o object) *v1.ServerAuth {
 		return &v1.ServerAuth{Method: &v1.ServerAuth_Basic{Basic: &v1.BasicAuth{
-			Username: o.require("username").setting(), Password: o.get("password").expanded(),
+			Username: o.require("username").templateLine(), Password: o.get("password").template(),
 		}}}
 	},
 	"apikey": func(o object) *v1.ServerAuth {
 		return &v1.ServerAuth{Method: &v1.ServerAuth_ApiKey{ApiKey: &v1.ApiKeyAuth{
-			Key: o.require("key").setting(), Header: o.get("header").setting(), Prefix: o.get("prefix").setting(),
+			Key: o.require("key").templateLine(), Header: o.get("header").setting(), Prefix: o.get("prefix").setting(),
 		}}}
 	},
 	"clientcredentials": func(o object) *v1.ServerAuth {
@@ -73,7 +73,7 @@ func readOAuthSection(o object, server *v1.Server) {
 	if isOff(section.enabled()) {
 		return
 	}
-	if token := section.get("accessToken").setting(); token != "" {
+	if token := section.get("accessToken").templateLine(); token != "" {
 		server.Auth = bearer(token)
 		return
 	}

@@ -10,20 +10,11 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
-var (
-	unknownServer = problem("unknown_server", "No server is named %q.", "没有名为 %q 的服务。")
-	belongsToTool = problem("misplaced_key",
-		`%[1]q is a setting of one tool. Write it as "tools": {"name": {%[1]q: …}}.`,
-		`%[1]q 是单个工具的设置，请写成 "tools": {"工具名": {%[1]q: …}}。`)
-)
+var unknownServer = problem("unknown_server", "No server is named %q.", "没有名为 %q 的服务。")
 
 // readBinding lays o's choice and shaping of tools over b.
 func readBinding(o object, b *v1.Binding) {
-	for i, member := range o.members {
-		if o.folded[i] == "pin" { // passed over, it would guard nothing
-			member.failAtKey(belongsToTool, member.key)
-		}
-	}
+	proto.Merge(b, &v1.Binding{Pin: readPins(o.get("pin"))})
 	choices := toolChoices{}
 	tools := o.get("tools")
 	chosen := o.get("includeTools", "enabledTools")
@@ -108,7 +99,7 @@ func readPins(pins node) map[string]string {
 	pinned := map[string]string{}
 	for _, n := range pins.entries() {
 		if pinned[n.key] = n.json(); n.is('"') {
-			pinned[n.key] = string(hujson.String(n.expanded()))
+			pinned[n.key] = string(hujson.String(n.template()))
 		}
 	}
 	return pinned

@@ -10,6 +10,7 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/humanjson"
+	"queqiao/pkg/variable"
 )
 
 // The settings in which Codex names a variable, where other programs write ${NAME}.
@@ -45,16 +46,16 @@ func readCodex(o object, server *v1.Server) {
 		return
 	}
 	for _, n := range o.get(headerVariables).entries() {
-		n.addHeader(server, n.key, n.variable(headerVariables))
+		n.addHeader(server, n.key, variable.Escape(n.variable(headerVariables)))
 	}
 	for _, n := range o.all(tokenVariable, "bearer_token") {
 		if hasCredentials(server) {
 			n.failAtKey(conflict, n.key, "Authorization")
 		}
 		if fold(n.key) == fold(tokenVariable) {
-			server.Auth = bearer(strings.TrimSpace(n.variable(n.key)))
+			server.Auth = bearer(variable.Escape(strings.TrimSpace(n.variable(n.key))))
 		} else {
-			server.Auth = bearer(n.setting())
+			server.Auth = bearer(n.templateLine())
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/variable"
 )
 
 // commandLine matches the whole line that Cursor takes as "command": a bare program name, then
@@ -24,7 +25,7 @@ func readCommand(o object, command node, server *v1.Server) {
 	defer func() { o.r.entryEnv = nil }()
 	var words []string
 	for _, word := range append(command.oneOrList(), settings.get("args").list()...) {
-		words = append(words, word.expanded())
+		words = append(words, word.template())
 	}
 	if len(words) == 0 || strings.TrimSpace(words[0]) == "" {
 		o.fail(noSource)
@@ -38,7 +39,7 @@ func readCommand(o object, command node, server *v1.Server) {
 		return
 	}
 	server.Kind = v1.ServerKind_SERVER_KIND_STDIO
-	server.Stdio = &v1.StdioSource{Command: words[0], Args: words[1:], Env: env, Cwd: o.get("cwd").path()}
+	server.Stdio = &v1.StdioSource{Command: words[0], Args: words[1:], Env: env, Cwd: o.get("cwd").folder()}
 	// A child starts in its cwd, so that is where its arguments are resolved. The command is ours to find.
 	if strings.ContainsAny(words[0], `/\`) && o.r.options.Dir != "" {
 		server.Stdio.Command = o.r.resolve(words[0])
@@ -63,8 +64,11 @@ func readEnv(o object) map[string]string {
 		}
 	}
 	readPassedVariables(o, env)
+	for name, value := range env {
+		env[name] = variable.Escape(value)
+	}
 	for _, n := range o.get("env", "environment").entries() {
-		env[n.key] = n.expanded()
+		env[n.key] = n.template()
 	}
 	return env
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func readOpenAPI(o object, server *v1.Server) {
-	server.Openapi = &v1.OpenApiSource{BaseUrl: o.get("baseUrl").httpURL()}
+	server.Openapi = &v1.OpenApiSource{BaseUrl: o.get("baseUrl").serverURL()}
 	given := o.all("url", "file", "document")
 	if o.holdsObject("openapi") && len(given) == 0 {
 		readHubOpenAPI(o.section("openapi"), server)
@@ -26,7 +26,7 @@ func readOpenAPI(o object, server *v1.Server) {
 	case len(given) > 1:
 		given[1].failAtKey(conflict, n.key, given[1].key)
 	case fold(n.key) == "url":
-		server.Url = n.httpURL()
+		server.Url = n.serverURL()
 	case fold(n.key) == "file":
 		server.Openapi.Document = n.file()
 	default:
@@ -43,7 +43,7 @@ func (n node) embedded() string {
 }
 
 func readHTTPTools(o object, server *v1.Server) {
-	server.Url = o.require(urlSpellings...).httpURL()
+	server.Url = o.require(urlSpellings...).serverURL()
 	server.HttpTools = &v1.HttpToolsSource{
 		Tools: httpTools(o.require("httpTools")), UnreachableMessage: o.get("unreachableMessage").name(),
 	}
@@ -108,7 +108,7 @@ func readTemplate(o object, id node, server *v1.Server) {
 		values := map[string]string{}
 		for _, field := range template.Form().GetFields() {
 			n := o.get(field.GetKey())
-			if values[field.GetKey()] = n.setting(); placeholder.MatchString(n.setting()) {
+			if values[field.GetKey()] = n.templateLine(); placeholder.MatchString(n.setting()) {
 				n.fail(placeholderLeft, n.key)
 			}
 		}

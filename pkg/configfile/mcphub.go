@@ -48,7 +48,7 @@ func readHubTools(o object, separator string, b *v1.Binding) {
 // readHubOpenAPI reads an "openapi" section.
 func readHubOpenAPI(section object, server *v1.Server) {
 	if address := section.get("url"); address.present() {
-		server.Url = address.httpURL()
+		server.Url = address.serverURL()
 	} else if document := section.get("schema"); document.present() {
 		server.Openapi.Document = document.embedded()
 	} else {
@@ -70,17 +70,17 @@ var hubSecurity = map[string]func(object, *v1.Server){
 		if o.get("clientSecret").present() { // a token beside it is one that mcphub fetched, and expires
 			server.Auth = authMethods["clientcredentials"](o)
 		} else {
-			server.Auth = bearer(o.require("token").setting())
+			server.Auth = bearer(o.require("token").templateLine())
 		}
 	},
 	"openidconnect": func(security object, server *v1.Server) {
-		server.Auth = bearer(security.requireSection("openIdConnect").require("token").setting())
+		server.Auth = bearer(security.requireSection("openIdConnect").require("token").templateLine())
 	},
 }
 
 func readHubKey(security object, server *v1.Server) {
 	o := security.requireSection("apiKey")
-	key := &v1.ApiKeyAuth{Key: o.require("value").setting()}
+	key := &v1.ApiKeyAuth{Key: o.require("value").templateLine()}
 	switch choose(o.require("in"), map[string]string{"header": "header", "query": "query", "cookie": "cookie"}, "header, query, cookie") {
 	case "header":
 		key.Header = o.require("name").setting()

@@ -8,7 +8,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/variable"
 )
 
 var (
@@ -23,6 +25,15 @@ var (
 var placeholder = regexp.MustCompile(`(?i)<[^<>]*>|\{[\w\p{Han} -]+\}|[/=]your[_-]|=x{3,}(?:&|$)|[/=](?:请填|[你您]的)`)
 
 func (n node) httpURL() string { return n.checkHTTP(n.setting()) }
+
+// serverURL is httpURL for an address whose path and query may hold an endpoint's variables.
+func (n node) serverURL() string {
+	address := n.templateLine()
+	if err := variable.CheckServer(&v1.Server{Url: address}); err != nil {
+		n.r.failAt(n.value.StartOffset, cause.Wrap(cause.Of(err)))
+	}
+	return n.checkHTTP(address)
+}
 
 // checkHTTP returns address, which comes from n.
 func (n node) checkHTTP(address string) string {
@@ -55,7 +66,7 @@ func readHeaders(headers node, server *v1.Server) {
 			n.failAtKey(duplicateKey, n.key)
 		}
 		seen[strings.ToLower(n.key)] = true
-		n.addHeader(server, n.key, n.setting())
+		n.addHeader(server, n.key, n.templateLine())
 	}
 }
 
@@ -91,7 +102,7 @@ func addModelScopeKey(server *v1.Server, key node) {
 	if err != nil || !modelScopeHost.MatchString(address.Hostname()) || hasCredentials(server) {
 		return
 	}
-	if token := key.setting(); token != "" && !placeholder.MatchString(token) {
+	if token := key.templateLine(); token != "" && !placeholder.MatchString(token) {
 		server.Auth = bearer(token)
 	}
 }

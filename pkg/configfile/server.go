@@ -108,7 +108,7 @@ func readMCP(o object, server *v1.Server) {
 	case both && server.Kind == v1.ServerKind_SERVER_KIND_UNSPECIFIED:
 		address.failAtKey(conflict, command.key, address.key)
 	case both && isRemote(server.Kind), address.present() && !command.present():
-		setRemote(server, address.httpURL())
+		setRemote(server, address.serverURL())
 	case command.present():
 		readCommand(o, command, server)
 	default:

@@ -109,6 +109,7 @@ func (r *reader) readServers(root object, nodes []node) {
 			readServer(o, entry)
 			readClientTools(toolSettings[n.key], entry.Binding)
 			readBinding(o, entry.Binding)
+			entry.Server.Pin, entry.Binding.Pin = entry.Binding.Pin, nil // it holds for every binding, wherever that is made
 			readHubTools(o, separator, entry.Binding)
 			addModelScopeKey(entry.Server, modelScopeKey)
 			o.refuseTypos(*o.known...)

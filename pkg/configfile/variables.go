@@ -5,10 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
+	"queqiao/pkg/cause"
 	"queqiao/pkg/text"
+	"queqiao/pkg/variable"
 )
 
 var (
@@ -21,6 +24,9 @@ var (
 	unsetInput = problem("unset_variable",
 		"${%s} is read from the variable %s, which is not set. Export it, or put it in a .env file beside this one.",
 		"${%s} 取自变量 %s，但该变量未设置。请导出该变量，或把它写进同一目录下的 .env 文件。")
+	dollarBeforeForm = problem("ambiguous",
+		"In %q, a variable's value ends in $, which would turn the ${…} after it into plain text. Put something between them.",
+		"在 %q 中，有个变量的值以 $ 结尾，会使紧随其后的 ${…} 变成普通文本。请在两者之间加入其他字符。")
 	inFile     = problem("unreadable", "In %s: %s", "在 %s 中：%s")
 	pastedPath = problem("pasted_path", "Pasted text cannot name a file in %q.", "粘贴的内容不能在 %q 中引用文件。")
 )
@@ -54,7 +60,28 @@ func (r *reader) readInputs(inputs node) {
 }
 
 // expanded returns n's text with its variables filled in.
-func (n node) expanded() string {
+func (n node) expanded() string { return n.expand(false) }
+
+// template is expanded for a setting or pin that may hold ${endpoint.…} or ${call.…}, which are filled later.
+// It keeps those, and escapes whatever else would be read as one.
+func (n node) template() string {
+	written, err := variable.Parse(n.text())
+	if err != nil {
+		n.r.failAt(n.value.StartOffset, cause.Wrap(cause.Of(err)))
+		return ""
+	}
+	parsed, err := variable.Parse(n.expand(true))
+	lost := func(name string) bool { return !slices.Contains(parsed.Needs(), name) }
+	if err != nil || slices.ContainsFunc(written.Needs(), lost) {
+		n.fail(dollarBeforeForm, n.key)
+	}
+	return parsed.String()
+}
+
+// templateLine is template, trimmed as setting is.
+func (n node) templateLine() string { return strings.TrimSpace(n.template()) }
+
+func (n node) expand(asTemplate bool) string {
 	text := n.text()
 	if !strings.Contains(text, "${") {
 		return text
@@ -65,6 +92,8 @@ func (n node) expanded() string {
 		value, set := n.r.lookup(variableOf(name))
 		id, isInput := strings.CutPrefix(name, "input:")
 		switch {
+		case name == "" && asTemplate:
+			return match
 		case name == "":
 			return "${"
 		case fallback != "":
@@ -81,6 +110,9 @@ func (n node) expanded() string {
 		}
 		if !n.mayCopy(len(value)) {
 			return ""
+		}
+		if _, isTemplate := n.r.entryEnv[variableOf(name)]; asTemplate && !isTemplate {
+			return variable.Escape(value)
 		}
 		return value
 	})
@@ -121,6 +153,15 @@ func (r *reader) lookup(name string) (string, bool) {
 
 // path resolves n's text from the file's folder.
 func (n node) path() string { return n.r.resolve(n.setting()) }
+
+// folder is path for a command's working directory, which may hold an endpoint's variables.
+func (n node) folder() string {
+	path := n.templateLine()
+	if strings.HasPrefix(path, "${"+variable.Dir+"}") {
+		return path
+	}
+	return n.r.resolve(path)
+}
 
 func (r *reader) resolve(path string) string {
 	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 	"queqiao/services/gateway/lease"
 )
 
@@ -31,9 +33,10 @@ type status struct {
 	state                                      v1.EndpointState
 	cause                                      *v1.Cause
 	nextRetry, connected, disconnected, listed time.Time
-	listDigest                                 []byte // of the list that was last fetched
-	toolCount                                  int    // as last reported
-	changed                                    bool   // it is in fleet.toReport
+	listDigest                                 []byte    // of the list that was last fetched
+	toolCount                                  int       // as last reported
+	lack                                       *v1.Cause // a missing value that keeps tools from it, as last reported
+	changed                                    bool      // it is in fleet.toReport
 }
 
 func (e *endpoint) setState(state v1.EndpointState, why *v1.Cause) {
@@ -61,7 +64,10 @@ func (e *endpoint) reportLast(state v1.EndpointState, why *v1.Cause) {
 }
 
 func (e *endpoint) sendStatus() {
-	connected := e.status.connected
+	connected, why := e.status.connected, e.status.cause
+	if e.status.state == v1.EndpointState_ENDPOINT_STATE_CONNECTED {
+		why = cmp.Or(why, e.status.lack)
+	}
 	if e.status.state != v1.EndpointState_ENDPOINT_STATE_CONNECTED && connected.After(e.status.disconnected) {
 		connected = time.Time{} // a relay has not accepted that socket
 	}
@@ -71,7 +77,7 @@ func (e *endpoint) sendStatus() {
 		ListDigest: e.status.listDigest,
 		Status: &v1.EndpointStatus{
 			State:                e.status.state,
-			Cause:                e.status.cause,
+			Cause:                why,
 			NextRetryTime:        timestamp(e.status.nextRetry),
 			LastConnectedTime:    timestamp(connected),
 			LastDisconnectedTime: timestamp(e.status.disconnected),
@@ -79,6 +85,13 @@ func (e *endpoint) sendStatus() {
 			ToolCount:            int32(e.status.toolCount),
 		},
 	})
+}
+
+func firstLack(set *toolset.Set) *v1.Cause {
+	if lacks := set.Lacks(); len(lacks) > 0 {
+		return lacks[0]
+	}
+	return nil
 }
 
 func timestamp(t time.Time) *timestamppb.Timestamp {
@@ -119,9 +132,9 @@ func (f *fleet) report(ctx context.Context) {
 		}
 		for _, e := range f.takeChanged() {
 			counted := e.current.Load()
-			toolCount := e.tools(counted).Len()
+			set := e.tools(counted)
 			f.mu.Lock()
-			e.status.changed, e.status.toolCount = false, toolCount
+			e.status.changed, e.status.toolCount, e.status.lack = false, set.Len(), firstLack(set)
 			valid := f.leases.Valid()
 			if e.served && valid {
 				e.sendStatus()

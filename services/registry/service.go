@@ -97,6 +97,9 @@ func (s *Service) Run(ctx context.Context) error {
 	if err == nil {
 		err = binding.StoreOldNames(ctx, s.store)
 	}
+	if err == nil {
+		err = binding.EscapeOldTexts(ctx, s.store)
+	}
 	if ctx.Err() != nil {
 		return nil
 	}

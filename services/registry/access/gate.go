@@ -61,7 +61,8 @@ func (g *Gate) admit(ctx context.Context, fullMethod string) (Principal, error) 
 		return Principal{Network: g.callerNetwork(ctx)}, nil
 	}
 	p, err := g.apply(ctx, rule)
-	if err == nil && p.OutletID != "" && !g.forOutlet(ctx, fullMethod) {
+	p.ViaAPI = g.forOutlet(ctx, fullMethod)
+	if err == nil && p.OutletID != "" && !p.ViaAPI {
 		err = outletOnly.New()
 	}
 	return p, namingTheFlag(err, rule)

@@ -31,6 +31,8 @@ type Principal struct {
 	PublicOnly bool
 	// OutletID is set for a key that opens only that endpoint's outlet.
 	OutletID string
+	// ViaAPI is set when the api asks for an outlet on the caller's behalf, and so keeps the answer to itself.
+	ViaAPI bool
 	// Pool is set for a toolrunner whose credential is good for that pool alone.
 	Pool string
 	// CredentialID is the id of the session or API key, if the caller used one.

@@ -57,6 +57,11 @@ func keepsPins(ctx context.Context, tx *store.Store, next *v1.Binding, endpointI
 		if err != nil {
 			return err
 		}
+		for argument, value := range stored.GetPin() {
+			if next.GetPin()[argument] != value {
+				return pinsDiffer.New(argument, "*").On("replace_pins")
+			}
+		}
 		for tool, shape := range stored.GetShapes() {
 			for argument, value := range shape.GetPinned() {
 				if next.GetShapes()[tool].GetPinned()[argument] != value {

@@ -38,6 +38,7 @@ func Check(given *v1.Binding) (Settings, error) {
 		resource.Size(nil, "binding", proto.Size(chosen), maxSettingsBytes),
 		resource.Validate(chosen),
 		toolset.CheckShapes(chosen.GetShapes()),
+		toolset.CheckPin(chosen.GetPin()),
 	)
 }
 

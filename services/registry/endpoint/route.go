@@ -31,7 +31,7 @@ type Routed struct {
 // Catalog returns a bound server's catalog, or nil.
 func (r Routed) Catalog(serverID string) *clusterv1.Catalog { return r.Catalogs[serverID] }
 
-// LoadRoute returns one of a tenant's endpoints.
+// LoadRoute returns one of a tenant's endpoints. A caller with a read-only key gets no pinned values or variables.
 func LoadRoute(ctx context.Context, st *store.Store, tenantID, endpointID string) (Routed, error) {
 	rows, err := st.RouteRows(ctx, []string{endpointID})
 	if err != nil {
@@ -45,22 +45,25 @@ func LoadRoute(ctx context.Context, st *store.Store, tenantID, endpointID string
 		return Routed{}, err
 	}
 	catalogs, err := Catalogs(ctx, st, BoundServers(built))
-	return Routed{Route: built[0], Catalogs: catalogs, Enabled: rows[0].Enabled}, err
+	routed := Routed{Route: built[0], Catalogs: catalogs, Enabled: rows[0].Enabled}
+	if access.From(ctx).ReadOnly {
+		routed.hideValues()
+	}
+	return routed, err
 }
 
 // BuildRoutes returns the route of each row, in the same order, without its URL.
-// A caller with a read-only key, who can call nothing, gets no pinned values.
 func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) ([]*clusterv1.Route, error) {
 	built := make([]*clusterv1.Route, len(rows))
 	byID := make(map[string]*clusterv1.Route, len(rows))
 	for i, row := range rows {
-		settings, err := store.Decode[v1.Endpoint](row.ShownSettings)
+		settings, err := resource.Join[v1.Endpoint](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
 		if err != nil {
 			return nil, err
 		}
 		built[i] = &clusterv1.Route{
 			EndpointId: row.ID, TenantId: row.TenantID, Profile: v1.Profile(row.PeerProfile), Options: settings.GetOptions(),
-			Trusted: row.Trusted, DialEpoch: row.DialEpoch, CallsPerMinute: row.CallsPerMinute,
+			Trusted: row.Trusted, DialEpoch: row.DialEpoch, CallsPerMinute: row.CallsPerMinute, Values: routeValues(settings, row.AgentID),
 		}
 		byID[row.ID] = built[i]
 	}
@@ -68,11 +71,7 @@ func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) (
 	if err != nil {
 		return nil, fmt.Errorf("load bindings: %w", err)
 	}
-	readOnly := access.From(ctx).ReadOnly
 	for _, row := range bound {
-		if readOnly {
-			row.SealedSettings = nil
-		}
 		if len(row.ShownSettings) == 0 { // it offers nothing
 			continue
 		}
@@ -116,6 +115,13 @@ func Catalogs(ctx context.Context, st *store.Store, serverIDs []string) (map[str
 		catalog := &clusterv1.Catalog{
 			ServerId: row.ID, ServerName: row.Name, Pool: row.Pool, Timeout: server.Timeout(row.TimeoutMillis),
 			Discovered: row.ToolsRevision > 0, Tools: found[row.ID], Confirm: row.Confirm,
+		}
+		if row.ShapesCatalog {
+			if callable, err := server.ShapeCatalog(ctx, st, catalog); err != nil {
+				return nil, err
+			} else if !callable {
+				continue
+			}
 		}
 		for _, tool := range catalog.GetTools() {
 			if tool.GetContested() {

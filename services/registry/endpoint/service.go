@@ -93,6 +93,7 @@ func update(ctx context.Context, tx *store.Store, row db.Endpoint, req *v1.Updat
 	if err != nil {
 		return err
 	}
+	next.vouched = vouchedValues(ctx, stored, req)
 	audit.Annotate(ctx, audit.Note{Changes: resource.Diff(stored, next.endpoint)})
 	batch := Batch{Tx: tx, TenantID: row.TenantID}
 	if _, err := batch.Update(row.ID, stored, next); err != nil {

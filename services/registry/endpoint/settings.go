@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/variable"
 	"queqiao/pkg/xiaozhi"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
@@ -19,6 +22,7 @@ import (
 type Settings struct {
 	endpoint *v1.Endpoint
 	address  xiaozhi.Address // zero for an outlet-only endpoint
+	vouched  []string        // a member's values that an admin gives again
 }
 
 // Check returns the settings in given, and ignores its output-only fields. Errors are causes.
@@ -36,7 +40,8 @@ func Check(given *v1.Endpoint) (Settings, error) {
 	}
 	endpoint.Name, endpoint.Url = cmp.Or(endpoint.GetName(), defaultName(address)), address.URL
 	endpoint.Enabled = resource.Enabled(endpoint.Enabled)
-	return Settings{endpoint, address}, resource.Validate(endpoint)
+	cleanValues(endpoint)
+	return Settings{endpoint: endpoint, address: address}, cmp.Or(variable.CheckNames(endpoint), resource.Validate(endpoint))
 }
 
 func onURL(err error) error {
@@ -52,6 +57,14 @@ func defaultName(address xiaozhi.Address) string {
 		name = "agent-" + address.AgentID
 	}
 	return fmt.Sprintf("%.*s", resource.MaxNameRunes, name)
+}
+
+// equal reports whether storing s would leave what Stored returned as it is.
+func (s Settings) equal(stored *v1.Endpoint) bool {
+	if len(stored.GetMemberValues()) > 0 {
+		stored = resource.Clean(stored)
+	}
+	return len(s.vouched) == 0 && proto.Equal(stored, s.endpoint)
 }
 
 // Name is the given name, or one made from the URL.

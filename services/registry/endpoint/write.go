@@ -33,22 +33,29 @@ type Batch struct {
 	// Managed marks new and restored endpoints as the config file's.
 	Managed bool
 
-	puts              []db.PutEndpointsParams
+	puts              []put
 	redials, restored []string
 	// moved are the endpoints that are new or lead to another host, and renewed those with any other new URL.
 	moved, renewed []string
 }
 
+// A put replaces an endpoint's stored settings, which are nil for a new one.
+type put struct {
+	id     string
+	stored *v1.Endpoint
+	next   Settings
+}
+
 // Create adds an endpoint, and returns its id.
 func (b *Batch) Create(settings Settings) (string, error) {
 	id := store.NewID()
-	b.moved = append(b.moved, id)
-	return id, b.put(id, settings)
+	b.moved, b.puts = append(b.moved, id), append(b.puts, put{id, nil, settings})
+	return id, nil
 }
 
 // Update replaces what Stored returned for an endpoint, and reports whether that changes anything.
 func (b *Batch) Update(id string, stored *v1.Endpoint, next Settings) (bool, error) {
-	if proto.Equal(stored, next.endpoint) {
+	if next.equal(stored) {
 		return false, nil
 	}
 	if stored.GetUrl() != next.URL() || stored.GetEnabled() != next.endpoint.GetEnabled() {
@@ -60,7 +67,8 @@ func (b *Batch) Update(id string, stored *v1.Endpoint, next Settings) (bool, err
 	case stored.GetUrl() != next.URL():
 		b.renewed = append(b.renewed, id)
 	}
-	return true, b.put(id, next)
+	b.puts = append(b.puts, put{id, stored, next})
+	return true, nil
 }
 
 // Restore is Update for an endpoint in the trash, which it takes out.
@@ -78,8 +86,10 @@ func hostAndPort(address string) string {
 	return parsed.Scheme + "://" + parsed.Host
 }
 
-func (b *Batch) put(id string, settings Settings) error {
+func (b *Batch) row(ctx context.Context, p put) (db.PutEndpointsParams, error) {
+	id, settings := p.id, p.next
 	endpoint, address := proto.CloneOf(settings.endpoint), settings.address
+	endpoint.MemberValues = memberValues(p.stored, settings, access.From(ctx).PublicOnly)
 	endpoint.Url = "" // it has a column of its own, so that a route opens no other secret
 	shown, whole, err := resource.Split(endpoint)
 	row := db.PutEndpointsParams{
@@ -93,8 +103,7 @@ func (b *Batch) put(id string, settings Settings) error {
 	if !address.TokenExpiry.IsZero() {
 		row.TokenExpiresAt = &address.TokenExpiry
 	}
-	b.puts = append(b.puts, row)
-	return err
+	return row, err
 }
 
 // Send makes the writes.
@@ -105,7 +114,14 @@ func (b *Batch) Send(ctx context.Context) error {
 		}
 	}
 	if len(b.puts) > 0 {
-		if err := b.Tx.PutEndpoints(ctx, b.puts).Close(); err != nil {
+		rows := make([]db.PutEndpointsParams, len(b.puts))
+		for i, p := range b.puts {
+			var err error
+			if rows[i], err = b.row(ctx, p); err != nil {
+				return err
+			}
+		}
+		if err := b.Tx.PutEndpoints(ctx, rows).Close(); err != nil {
 			return fmt.Errorf("store endpoints: %w", err)
 		}
 	}

@@ -173,6 +173,9 @@ func checkSharing(s *v1.Server, sharing v1.CredentialSharing) error {
 	if serverkind.Of(s.GetKind()).DialsIn {
 		return dialInNotShared.New()
 	}
+	if err := checkShareable(s); err != nil {
+		return err
+	}
 	switch sharing {
 	case v1.CredentialSharing_CREDENTIAL_SHARING_SHARED:
 		return nil

@@ -19,6 +19,7 @@ import (
 	"queqiao/pkg/netguard"
 	"queqiao/pkg/serverkind"
 	"queqiao/pkg/toolset"
+	"queqiao/pkg/variable"
 	"queqiao/services/registry/resource"
 )
 
@@ -91,6 +92,7 @@ func complete(s, stored *v1.Server) (Settings, error) {
 		httprequest.Check(s, stored),
 		checkAuthority(s),
 		toolset.CheckShapes(s.GetToolDefaults().GetShapes()),
+		toolset.CheckPin(s.GetPin()),
 	)
 }
 
@@ -102,6 +104,7 @@ func completeCommon(s *v1.Server) error {
 		return badPool.New().On("pool")
 	}
 	return cmp.Or(
+		variable.CheckServer(s),
 		resource.Validate(s),
 		resource.Size(s, "server", proto.Size(s)-len(s.GetOpenapi().GetDocument()), maxSettingsBytes),
 		checkAuth(s),
@@ -187,6 +190,6 @@ func withoutColumns(s *v1.Server) *v1.Server {
 // connection returns a copy of the settings that decide what a session with the server is like.
 func connection(s *v1.Server) *v1.Server {
 	c := withoutColumns(s)
-	c.Kind, c.Pool, c.ForwardIdentity, c.ToolDefaults = s.GetKind(), s.GetPool(), s.GetForwardIdentity(), nil
+	c.Kind, c.Pool, c.ForwardIdentity, c.ToolDefaults, c.Pin = s.GetKind(), s.GetPool(), s.GetForwardIdentity(), nil, nil
 	return c
 }

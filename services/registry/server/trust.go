@@ -46,6 +46,8 @@ func checkNewTrust(ctx context.Context, tenant db.Tenant, s *v1.Server) (publicO
 		err = stdioForAdmins.New().On("stdio")
 	case s.GetPool() != bus.DefaultPool:
 		err = poolForAdmins.New().On("pool")
+	default:
+		err = checkSecretsTrust(ctx, tenant, s)
 	}
 	return access.From(ctx).PublicOnly, err
 }
@@ -53,7 +55,10 @@ func checkNewTrust(ctx context.Context, tenant db.Tenant, s *v1.Server) (publicO
 // checkEditTrust is checkNewTrust for an edit of row, whose settings are before.
 func checkEditTrust(ctx context.Context, tenant db.Tenant, row db.Server, before, after *v1.Server) (publicOnly bool, err error) {
 	if proto.Equal(route(before), route(after)) {
-		return row.PublicOnly, nil
+		if row.PublicOnly {
+			err = checkSecretsTrust(ctx, tenant, after)
+		}
+		return row.PublicOnly, err
 	}
 	if publicOnly, err = checkNewTrust(ctx, tenant, after); err != nil {
 		return false, err

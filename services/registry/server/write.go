@@ -10,6 +10,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/variable"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -105,7 +106,7 @@ func Update(ctx context.Context, tx *store.Store, row db.Server, next Settings) 
 	rewired := !proto.Equal(connection(before), connection(after))
 	if row.ListingID != nil {
 		err = vetCredentials(ctx, tx, *row.ListingID, before.GetAuth(), after.GetAuth())
-	} else if rewired {
+	} else if err = keepShareable(ctx, tx, row.ID, after); err == nil && rewired {
 		row.PublicOnly, err = vetRewiring(ctx, tx, row, before, next)
 	}
 	if err != nil {
@@ -158,6 +159,7 @@ func put(ctx context.Context, tx *store.Store, row db.PutServerParams, settings 
 		return err
 	}
 	row.EditorsOnly = proto.Size(resource.Redact(rest)) > len(row.ShownSettings)
+	row.ShapesCatalog = len(s.GetPin()) > 0 || len(variable.ServerNeeds(s)) > 0
 	row.Name, row.Description, row.Enabled, row.Confirm = s.GetName(), s.GetDescription(), s.GetEnabled(), s.Confirm
 	row.FoldedName, row.FoldedText = store.Fold(s.GetName()), store.Fold(s.GetName(), s.GetDescription())
 	row.Kind, row.Host, row.Pool, row.ForwardIdentity = int32(s.GetKind()), store.Text(host(s)), s.GetPool(), s.GetForwardIdentity()

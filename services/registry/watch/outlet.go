@@ -50,6 +50,9 @@ func (s *OutletService) WatchOutlet(req *clusterv1.WatchOutletRequest, stream gr
 		if !routed.Enabled {
 			return disabled.New()
 		}
+		if !caller.ViaAPI { // a subscriber must not read its publisher's pins
+			maps.DeleteFunc(routed.Catalogs, func(_ string, catalog *clusterv1.Catalog) bool { return len(catalog.GetPublisherPin()) > 0 })
+		}
 		err = stream.Send(&clusterv1.WatchOutletResponse{
 			Route: routed.Route, Catalogs: slices.Collect(maps.Values(routed.Catalogs)), MayCall: !caller.ReadOnly,
 		})

@@ -31,7 +31,7 @@ func (q *Queries) Listing(ctx context.Context, id string) (ListingView, error) {
 }
 
 const lockAnyServer = `-- name: LockAnyServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at FROM servers WHERE id = $1 AND NOT draft FOR NO KEY UPDATE
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at, shapes_catalog FROM servers WHERE id = $1 AND NOT draft FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockAnyServer(ctx context.Context, id string) (Server, error) {
@@ -65,6 +65,7 @@ func (q *Queries) LockAnyServer(ctx context.Context, id string) (Server, error) 
 		&i.EditorsOnly,
 		&i.RemovedFrom,
 		&i.RemovedAt,
+		&i.ShapesCatalog,
 	)
 	return i, err
 }
@@ -164,7 +165,7 @@ func (q *Queries) SetPublication(ctx context.Context, arg SetPublicationParams) 
 }
 
 const shareListedServer = `-- name: ShareListedServer :one
-SELECT s.id, s.tenant_id, s.name, s.description, s.folded_name, s.folded_text, s.enabled, s.managed, s.kind, s.host, s.pool, s.timeout_millis, s.forward_identity, s.shown_settings, s.sealed_settings, s.revision, s.listing_id, s.draft, s.draft_of, s.version, s.created_at, s.updated_at, s.confirm, s.public_only, s.editors_only, s.removed_from, s.removed_at FROM servers s WHERE s.id = $1 AND EXISTS (SELECT FROM listing_views l WHERE l.id = s.id) FOR SHARE
+SELECT s.id, s.tenant_id, s.name, s.description, s.folded_name, s.folded_text, s.enabled, s.managed, s.kind, s.host, s.pool, s.timeout_millis, s.forward_identity, s.shown_settings, s.sealed_settings, s.revision, s.listing_id, s.draft, s.draft_of, s.version, s.created_at, s.updated_at, s.confirm, s.public_only, s.editors_only, s.removed_from, s.removed_at, s.shapes_catalog FROM servers s WHERE s.id = $1 AND EXISTS (SELECT FROM listing_views l WHERE l.id = s.id) FOR SHARE
 `
 
 // The lock keeps its publisher from moving it while credentials for it are being stored.
@@ -199,6 +200,7 @@ func (q *Queries) ShareListedServer(ctx context.Context, id string) (Server, err
 		&i.EditorsOnly,
 		&i.RemovedFrom,
 		&i.RemovedAt,
+		&i.ShapesCatalog,
 	)
 	return i, err
 }

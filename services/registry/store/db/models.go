@@ -379,6 +379,7 @@ type Server struct {
 	EditorsOnly     bool
 	RemovedFrom     *string
 	RemovedAt       *time.Time
+	ShapesCatalog   bool
 }
 
 type ServerHealth struct {
@@ -521,6 +522,10 @@ type ToolChange struct {
 	ServerID string
 	ID       int64
 	Change   []byte
+}
+
+type UnescapedSetting struct {
+	ID string
 }
 
 type UnnamedTenant struct {

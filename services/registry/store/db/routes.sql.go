@@ -35,8 +35,9 @@ func (q *Queries) BoundServerIDs(ctx context.Context, ids []string) ([]string, e
 }
 
 const catalogRows = `-- name: CatalogRows :many
-SELECT src.id, src.name, src.pool, src.timeout_millis, src.tools_revision, s.confirm
-FROM server_sources src JOIN servers s ON s.id = src.id
+SELECT src.id, src.name, src.pool, src.timeout_millis, src.tools_revision, s.confirm,
+       (s.shapes_catalog OR source.shapes_catalog)::boolean AS shapes_catalog
+FROM server_sources src JOIN servers s ON s.id = src.id JOIN servers source ON source.id = src.source_id
 WHERE src.id = ANY ($1::uuid[]) AND src.enabled AND NOT src.draft
 `
 
@@ -47,6 +48,7 @@ type CatalogRowsRow struct {
 	TimeoutMillis int64
 	ToolsRevision int64
 	Confirm       *bool
+	ShapesCatalog bool
 }
 
 func (q *Queries) CatalogRows(ctx context.Context, ids []string) ([]CatalogRowsRow, error) {
@@ -65,6 +67,7 @@ func (q *Queries) CatalogRows(ctx context.Context, ids []string) ([]CatalogRowsR
 			&i.TimeoutMillis,
 			&i.ToolsRevision,
 			&i.Confirm,
+			&i.ShapesCatalog,
 		); err != nil {
 			return nil, err
 		}
@@ -145,7 +148,7 @@ func (q *Queries) RouteBindings(ctx context.Context, endpointIds []string) ([]Ro
 }
 
 const routeRows = `-- name: RouteRows :many
-SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.shown_settings, e.dial_epoch, t.calls_per_minute,
+SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.shown_settings, e.sealed_settings, e.agent_id, e.dial_epoch, t.calls_per_minute,
        (t.trusted AND NOT e.public_only)::boolean AS trusted,
        (e.enabled AND NOT t.disabled)::boolean AS enabled
 FROM endpoints e JOIN tenants t ON t.id = e.tenant_id
@@ -158,6 +161,8 @@ type RouteRowsRow struct {
 	SealedURL      []byte
 	PeerProfile    int32
 	ShownSettings  []byte
+	SealedSettings []byte
+	AgentID        string
 	DialEpoch      int64
 	CallsPerMinute int32
 	Trusted        bool
@@ -179,6 +184,8 @@ func (q *Queries) RouteRows(ctx context.Context, ids []string) ([]RouteRowsRow, 
 			&i.SealedURL,
 			&i.PeerProfile,
 			&i.ShownSettings,
+			&i.SealedSettings,
+			&i.AgentID,
 			&i.DialEpoch,
 			&i.CallsPerMinute,
 			&i.Trusted,

@@ -93,7 +93,7 @@ func (q *Queries) EnabledSources(ctx context.Context, ids []string) ([]ServerSou
 }
 
 const lockServer = `-- name: LockServer :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at, shapes_catalog FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -127,6 +127,7 @@ func (q *Queries) LockServer(ctx context.Context, tenantID string, iD string) (S
 		&i.EditorsOnly,
 		&i.RemovedFrom,
 		&i.RemovedAt,
+		&i.ShapesCatalog,
 	)
 	return i, err
 }
@@ -158,14 +159,15 @@ func (q *Queries) PoolServerIDs(ctx context.Context, pool string) ([]string, err
 const putServer = `-- name: PutServer :exec
 INSERT INTO servers AS s (id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool,
                           timeout_millis, forward_identity, shown_settings, sealed_settings, listing_id, draft, draft_of, confirm,
-                          public_only, editors_only)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
+                          public_only, editors_only, shapes_catalog)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
 ON CONFLICT (id) DO UPDATE
 SET name = excluded.name, description = excluded.description, folded_name = excluded.folded_name,
     folded_text = excluded.folded_text, enabled = excluded.enabled, kind = excluded.kind, host = excluded.host,
     pool = excluded.pool, timeout_millis = excluded.timeout_millis, forward_identity = excluded.forward_identity,
     shown_settings = excluded.shown_settings, sealed_settings = excluded.sealed_settings, confirm = excluded.confirm,
-    public_only = excluded.public_only, editors_only = excluded.editors_only, version = s.version + 1, updated_at = now()
+    public_only = excluded.public_only, editors_only = excluded.editors_only, shapes_catalog = excluded.shapes_catalog,
+    version = s.version + 1, updated_at = now()
 `
 
 type PutServerParams struct {
@@ -190,6 +192,7 @@ type PutServerParams struct {
 	Confirm         *bool
 	PublicOnly      bool
 	EditorsOnly     bool
+	ShapesCatalog   bool
 }
 
 func (q *Queries) PutServer(ctx context.Context, arg PutServerParams) error {
@@ -215,6 +218,7 @@ func (q *Queries) PutServer(ctx context.Context, arg PutServerParams) error {
 		arg.Confirm,
 		arg.PublicOnly,
 		arg.EditorsOnly,
+		arg.ShapesCatalog,
 	)
 	return err
 }
@@ -271,7 +275,7 @@ func (q *Queries) ServerPool(ctx context.Context, id string) (string, error) {
 }
 
 const serverRow = `-- name: ServerRow :one
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at, shapes_catalog FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft
 `
 
 func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Server, error) {
@@ -305,12 +309,13 @@ func (q *Queries) ServerRow(ctx context.Context, tenantID string, iD string) (Se
 		&i.EditorsOnly,
 		&i.RemovedFrom,
 		&i.RemovedAt,
+		&i.ShapesCatalog,
 	)
 	return i, err
 }
 
 const serverRows = `-- name: ServerRows :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at, shapes_catalog FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id
 `
 
 func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, error) {
@@ -350,6 +355,7 @@ func (q *Queries) ServerRows(ctx context.Context, tenantID string) ([]Server, er
 			&i.EditorsOnly,
 			&i.RemovedFrom,
 			&i.RemovedAt,
+			&i.ShapesCatalog,
 		); err != nil {
 			return nil, err
 		}

@@ -189,7 +189,7 @@ func (q *Queries) TrashedEndpoints(ctx context.Context, tenantID string) ([]Endp
 }
 
 const trashedServers = `-- name: TrashedServers :many
-SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at FROM servers WHERE removed_from = $1::uuid ORDER BY removed_at DESC, id
+SELECT id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool, timeout_millis, forward_identity, shown_settings, sealed_settings, revision, listing_id, draft, draft_of, version, created_at, updated_at, confirm, public_only, editors_only, removed_from, removed_at, shapes_catalog FROM servers WHERE removed_from = $1::uuid ORDER BY removed_at DESC, id
 `
 
 func (q *Queries) TrashedServers(ctx context.Context, tenantID string) ([]Server, error) {
@@ -229,6 +229,7 @@ func (q *Queries) TrashedServers(ctx context.Context, tenantID string) ([]Server
 			&i.EditorsOnly,
 			&i.RemovedFrom,
 			&i.RemovedAt,
+			&i.ShapesCatalog,
 		); err != nil {
 			return nil, err
 		}

@@ -2,7 +2,7 @@
 SELECT id FROM endpoints WHERE enabled ORDER BY id;
 
 -- name: RouteRows :many
-SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.shown_settings, e.dial_epoch, t.calls_per_minute,
+SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.shown_settings, e.sealed_settings, e.agent_id, e.dial_epoch, t.calls_per_minute,
        (t.trusted AND NOT e.public_only)::boolean AS trusted,
        (e.enabled AND NOT t.disabled)::boolean AS enabled
 FROM endpoints e JOIN tenants t ON t.id = e.tenant_id
@@ -14,8 +14,9 @@ WHERE endpoint_id = ANY (@endpoint_ids::uuid[]) AND enabled
 ORDER BY id;
 
 -- name: CatalogRows :many
-SELECT src.id, src.name, src.pool, src.timeout_millis, src.tools_revision, s.confirm
-FROM server_sources src JOIN servers s ON s.id = src.id
+SELECT src.id, src.name, src.pool, src.timeout_millis, src.tools_revision, s.confirm,
+       (s.shapes_catalog OR source.shapes_catalog)::boolean AS shapes_catalog
+FROM server_sources src JOIN servers s ON s.id = src.id JOIN servers source ON source.id = src.source_id
 WHERE src.id = ANY (@ids::uuid[]) AND src.enabled AND NOT src.draft;
 
 -- name: BoundServerIDs :many

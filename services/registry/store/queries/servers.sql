@@ -1,14 +1,15 @@
 -- name: PutServer :exec
 INSERT INTO servers AS s (id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool,
                           timeout_millis, forward_identity, shown_settings, sealed_settings, listing_id, draft, draft_of, confirm,
-                          public_only, editors_only)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
+                          public_only, editors_only, shapes_catalog)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
 ON CONFLICT (id) DO UPDATE
 SET name = excluded.name, description = excluded.description, folded_name = excluded.folded_name,
     folded_text = excluded.folded_text, enabled = excluded.enabled, kind = excluded.kind, host = excluded.host,
     pool = excluded.pool, timeout_millis = excluded.timeout_millis, forward_identity = excluded.forward_identity,
     shown_settings = excluded.shown_settings, sealed_settings = excluded.sealed_settings, confirm = excluded.confirm,
-    public_only = excluded.public_only, editors_only = excluded.editors_only, version = s.version + 1, updated_at = now();
+    public_only = excluded.public_only, editors_only = excluded.editors_only, shapes_catalog = excluded.shapes_catalog,
+    version = s.version + 1, updated_at = now();
 
 -- Replaces the sessions of a server and its subscriptions, and discovers them without
 -- waiting for a discovery that uses the old settings.
