@@ -66,7 +66,8 @@ func (f *filter) findTools(ctx context.Context, tx *store.Store) error {
 	}
 	f.tools = []string{} // nil would match every tool
 	for _, name := range called {
-		if f.words.In(name.Tool, name.AgentTool) {
+		// Leaving out other servers' tools spares a walk through all of this server's calls when none is left.
+		if (f.serverID == nil || *f.serverID == name.ServerID) && f.words.In(name.Tool, name.AgentTool) {
 			f.tools, f.serverTools = append(f.tools, name.Tool), append(f.serverTools, name.ServerID+name.Tool)
 		}
 	}
