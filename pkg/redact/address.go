@@ -4,21 +4,34 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"unicode"
+
+	"golang.org/x/net/idna"
 )
 
 // addresses finds the words of a text that hold one of some hosts, or start with one of some paths.
 type addresses struct {
-	// hosts are in lower case. One without a dot may be a plain word, so it counts only after "//" or before its port.
+	// hosts are in lower case. One without a dot may be a plain word, so it counts only in a link or before its port.
 	hosts, paths map[string]bool
 	longestPath  int
 	everyLink    bool
+	// beyondASCII are the hosts and paths with such characters. A word ends at one, since Chinese has no spaces.
+	beyondASCII []string
 }
+
+// userInfo is dropped before a URL is parsed, since people do not escape the passwords in theirs.
+var userInfo = regexp.MustCompile(`//[^/]*@`)
 
 func newAddresses(urls, paths []string) *addresses {
 	a := &addresses{hosts: map[string]bool{}, paths: map[string]bool{}}
 	for _, address := range urls {
-		if u, err := url.Parse(address); err == nil && u.Host != "" {
-			a.hosts[strings.ToLower(u.Hostname())] = true
+		if u, err := url.Parse(userInfo.ReplaceAllString(address, "//")); err == nil && u.Hostname() != "" {
+			host := strings.ToLower(u.Hostname())
+			a.hosts[host] = true
+			if ascii, err := idna.ToASCII(host); err == nil {
+				a.hosts[ascii] = true
+			}
+			a.addIfBeyondASCII(host)
 			a.addPath(u.Path)
 		}
 	}
@@ -28,7 +41,14 @@ func newAddresses(urls, paths []string) *addresses {
 	return a
 }
 
+func (a *addresses) addIfBeyondASCII(place string) {
+	if strings.ContainsFunc(place, func(r rune) bool { return r > unicode.MaxASCII }) && strings.ContainsAny(place, "./") {
+		a.beyondASCII = append(a.beyondASCII, place)
+	}
+}
+
 func (a *addresses) addPath(path string) {
+	a.addIfBeyondASCII(strings.TrimRight(path, "/"))
 	if path = strings.TrimRight(plainWord(path), "/"); path != "" {
 		a.paths[path], a.longestPath = true, max(a.longestPath, len(path))
 	}
@@ -36,6 +56,9 @@ func (a *addresses) addPath(path string) {
 
 // replace hides each such word whole, so that the rest of a link goes with its host.
 func (a *addresses) replace(text string) string {
+	for _, place := range a.beyondASCII {
+		text = strings.ReplaceAll(text, place, hidden)
+	}
 	var out strings.Builder
 	copied := 0
 	for start := 0; start < len(text); {
@@ -128,12 +151,32 @@ func containsHost(word, host string) bool {
 		}
 		from += i
 		before, after := word[:from], word[from+len(host):]
-		whole := (before == "" || !isHostByte(before[len(before)-1])) && (after == "" || !isHostByte(after[0]))
+		if before != "" && isLabelByte(before[len(before)-1]) || after != "" && isLabelByte(after[0]) {
+			continue
+		}
+		if strings.ContainsAny(host, ".:") { // also inside a longer name, such as its own with "www."
+			return true
+		}
+		// Two slashes alone are common in base64.
+		inLink := before == "//" || strings.HasSuffix(before, "://") || strings.HasSuffix(before, "=//") ||
+			strings.HasSuffix(before, "@") && strings.HasPrefix(after, "/")
 		hasPort := len(after) > 1 && after[0] == ':' && after[1] >= '0' && after[1] <= '9'
-		if whole && (strings.ContainsAny(host, ".:") || strings.HasSuffix(before, "//") || hasPort) {
+		if inLink && !strings.HasPrefix(after, ".") || hasPort && !strings.HasSuffix(before, ".") {
 			return true
 		}
 	}
 }
 
-func isHostByte(c byte) bool { return isAlphanumeric(rune(c)) || c == '-' || c == '.' }
+func isLabelByte(c byte) bool { return isAlphanumeric(rune(c)) || c == '-' }
+
+var punctuation = strings.NewReplacer(".", "_", "-", "_")
+
+// inName reports whether a name that was made from a link, with "_" for its punctuation, holds a host.
+func (a *addresses) inName(name string) bool {
+	for host := range a.hosts {
+		if strings.Contains(host, ".") && strings.Contains(name, punctuation.Replace(host)) {
+			return true
+		}
+	}
+	return false
+}

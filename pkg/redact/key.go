@@ -58,14 +58,24 @@ func isAlphanumeric(r rune) bool {
 }
 
 // KeysInURL returns the credentials in a URL, or in a path with a query. A {placeholder} is never one.
-func KeysInURL(address string) (keys []string) {
+func KeysInURL(address string) []string {
+	named, guessed := splitKeysInURL(address)
+	return append(named, guessed...)
+}
+
+// splitKeysInURL tells the values that their name makes keys from those that only look generated.
+func splitKeysInURL(address string) (named, guessed []string) {
 	add := func(name, encoded string, unescape func(string) (string, error)) {
 		value, err := unescape(encoded)
 		if err != nil {
 			value = encoded
 		}
-		if !strings.Contains(value, "{") && IsKey(name, value) {
-			keys = append(keys, value, encoded)
+		switch {
+		case strings.Contains(value, "{") || !IsKey(name, value):
+		case IsKeyName(name):
+			named = append(named, value, encoded)
+		default:
+			guessed = append(guessed, value, encoded)
 		}
 	}
 	path, query, _ := strings.Cut(address, "?")
@@ -89,14 +99,20 @@ func KeysInURL(address string) (keys []string) {
 		add("", name, url.QueryUnescape)
 		add(name, value, url.QueryUnescape)
 	}
-	return keys
+	return named, guessed
 }
+
+// link finds the URLs in a value, which may be JSON, a list, a connection string or a shell's command line.
+var link = regexp.MustCompile(`[A-Za-z][A-Za-z0-9+.-]*://([^\s/"]*@)?[^\s"',;]+`)
 
 // keysInValue returns the credentials in a header's, a variable's or an argument's value.
 // One is often only a part of it: "Bearer x", "sid=x; lang=zh", "postgres://user:x@host".
 func keysInValue(name, value string) (keys []string) {
 	if strings.Contains(value, "://") {
-		return KeysInURL(value)
+		for _, address := range append(link.FindAllString(value, -1), value) {
+			keys = append(keys, KeysInURL(address)...)
+		}
+		value = link.ReplaceAllString(value, " ")
 	}
 	if IsKey(name, value) {
 		keys = append(keys, value)

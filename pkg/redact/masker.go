@@ -2,10 +2,7 @@ package redact
 
 import (
 	"bytes"
-	"cmp"
-	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -33,7 +30,10 @@ type Masker struct {
 }
 
 // masks hide one set of secrets. result is nil when it would change nothing.
-type masks struct{ result, failure func(string) string }
+type masks struct {
+	result, failure func(string) string
+	places          *addresses // nil for the owner
+}
 
 // ForOwner returns the masker for the tenant that set the server up.
 func ForOwner(server *v1.Server) *Masker { return &Masker{secrets: secretsOf(server)} }
@@ -96,44 +96,22 @@ func (m *Masker) masks() *masks {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.secrets
-	keys := slices.Concat(s.urlKeys, s.keys, m.tokens[:])
+	keys := slices.Concat(s.urlKeys, s.maybeID, s.keys, m.tokens[:])
 	var made masks
 	if m.subscriber {
-		places := newAddresses(s.urls, s.paths)
-		places.everyLink = m.everyLink
-		inResults, inFailures := replacer(keys), replacer(keys, s.values, s.files)
+		places := newAddresses(slices.Concat(s.urls, s.hosts), s.paths)
+		made.places, places.everyLink = places, m.everyLink
+		inResults, inFailures := resultReplacer(keys, nil), replacer(keys, s.values, s.files)
 		made.result = func(text string) string { return inResults(places.replace(text)) }
 		made.failure = func(text string) string { return inFailures(places.replace(text)) }
 	} else {
 		made.failure = replacer(keys, s.values, s.urls)
-		if len(s.urlKeys) > 0 {
-			made.result = replacer(s.urlKeys)
+		if len(s.urlKeys)+len(s.maybeID) > 0 {
+			made.result = resultReplacer(s.urlKeys, s.maybeID)
 		}
 	}
 	m.current.Store(&made)
 	return &made
-}
-
-// replacer hides each secret as it is, and as it stands in a URL or in JSON.
-func replacer(lists ...[]string) func(string) string {
-	var spellings []string
-	for _, secret := range slices.Concat(lists...) {
-		if len(secret) >= minSecretBytes {
-			quoted := rawjson.AppendString(nil, secret)
-			inJSON := string(quoted[1 : len(quoted)-1])
-			spellings = append(spellings, secret, url.QueryEscape(secret), url.PathEscape(secret), inJSON, strings.ReplaceAll(inJSON, "/", `\/`))
-		}
-	}
-	if len(spellings) == 0 {
-		return func(text string) string { return text }
-	}
-	// A replacer prefers earlier entries, and a secret may begin with a shorter one.
-	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), strings.Compare(a, b)) })
-	var pairs []string
-	for _, spelling := range slices.Compact(spellings) {
-		pairs = append(pairs, spelling, hidden)
-	}
-	return strings.NewReplacer(pairs...).Replace
 }
 
 // Error masks the text of an error or of a log. Mask a text before cutting it, or half a secret may stay.
@@ -170,10 +148,11 @@ func (m *Masker) Tools(tools []*v1.Tool) []*v1.Tool {
 	if !m.subscriber {
 		return tools
 	}
-	mask := m.masks().result
+	masks := m.masks()
+	mask := masks.result
 	masked := make([]*v1.Tool, 0, len(tools))
 	for _, tool := range tools {
-		if mask(tool.GetName()) != tool.GetName() {
+		if mask(tool.GetName()) != tool.GetName() || tool.GetResource() && masks.places.inName(tool.GetName()) {
 			continue
 		}
 		tool = proto.CloneOf(tool)
@@ -184,6 +163,13 @@ func (m *Masker) Tools(tools []*v1.Tool) []*v1.Tool {
 		masked = append(masked, tool)
 	}
 	return masked
+}
+
+// protocolWords give a message or a schema its shape. A setting may be spelled the same, as in LOG_LEVEL=warning.
+var protocolWords = []string{
+	"content", "structuredContent", "isError", "mimeType", "resource", "resource_link", "annotations", "description",
+	"progress", "progressToken", "message", "logger", "notice", "warning", "critical", "emergency",
+	"properties", "required", "default", "string", "number", "integer", "boolean", "object",
 }
 
 // maskStrings masks each string of a JSON value as it reads, whatever its escapes. All else keeps its bytes.
@@ -201,7 +187,7 @@ func maskStrings(value []byte, mask func(string) string) []byte {
 			continue
 		}
 		text := token.String()
-		if masked := mask(text); masked != text {
+		if masked := mask(text); masked != text && !slices.Contains(protocolWords, text) {
 			start += bytes.IndexByte(value[start:], '"')
 			out, copied = rawjson.AppendString(append(out, value[copied:start]...), masked), int(decoder.InputOffset())
 		}

@@ -119,6 +119,70 @@ func TestASubscriberLearnsNoHostPathOrKey(t *testing.T) {
 	}
 }
 
+func stdio(env map[string]string, args ...string) *v1.Server {
+	return &v1.Server{Stdio: &v1.StdioSource{Command: "my-program", Args: args, Env: env}}
+}
+
+func TestASubscriberLearnsNoPlaceOrKeyHoweverItIsSet(t *testing.T) {
+	for _, c := range []struct {
+		server     *v1.Server
+		said, want string
+	}{
+		{api, "https://www.shop.example.test/a Connecting...shop.example.test shop.example.test.Retry", "*** *** ***"},
+		{&v1.Server{Url: "http://10.0.0.1", Headers: map[string]string{"Host": "nas.home.test"}}, "http://nas.home.test/next", "***"},
+		{&v1.Server{Url: "http://ann:in-the-url@a.test"}, "Basic YW5uOmluLXRoZS11cmw=", "Basic ***"},
+		{&v1.Server{Url: "http://鹊桥.test/内部/接口"}, "鹊桥.test 的 /内部/接口，内部", "*** 的 ***，内部"},
+		{&v1.Server{Url: "http://bücher.test"}, "http://xn--bcher-kva.test/a", "***"},
+		{stdio(map[string]string{"HA_HOST": "ha.home.test:8123", "LAMP": "192.168.1.7"}), "http://ha.home.test:8123/a 192.168.1.7", "*** ***"},
+		{stdio(nil, "--host", "db.lan"), "on db.lan", "on ***"},
+		{stdio(map[string]string{"MAIL_ADDRESS": "ann@mail.test"}), "bob@mail.test", "bob@mail.test"},
+		{stdio(map[string]string{"CONFIG": `{"url":"https://a.test/v1","token":"in-the-json"}`}), "a.test in-the-json", "*** ***"},
+		{stdio(map[string]string{"STORE": "Endpoint=https://a.test/;AccountKey=in-the-string"}), "a.test in-the-string", "*** ***"},
+		{stdio(map[string]string{"DB": "jdbc:mysql://a.test/d", "PEERS": "http://b.test,http://c.test"}), "a.test b.test c.test", "*** *** ***"},
+		{stdio(map[string]string{"DB": "pg://u:100%#sure@a.test/d"}), "a.test 100%#sure", "*** ***"},
+		{stdio(map[string]string{"DB": "pg://u:p@db/d"}), "pg://u:p@db/d", "***"},
+		{stdio(nil, "-c", "TOKEN=in-the-line proxy https://a.test/mcp"), "a.test in-the-line", "*** ***"},
+	} {
+		if got := result(ForSubscriber(c.server), c.said, false); got != c.want {
+			t.Errorf("%s\n got %s\nwant %s", c.said, got, c.want)
+		}
+	}
+	resources := []*v1.Tool{{Name: "resource_https_shop_example_test_menu", Resource: true}, {Name: "resource_menu", Resource: true}}
+	if got := ForSubscriber(api).Tools(resources); len(got) != 1 || got[0].GetName() != "resource_menu" {
+		t.Errorf("resources = %v", got)
+	}
+}
+
+func TestMaskingSparesWhatOnlyResemblesASecret(t *testing.T) {
+	const id = "sensor.temperature_158d0001a2b3c4"
+	home := &v1.Server{Url: "http://ha:8123", HttpTools: &v1.HttpToolsSource{Tools: []*v1.HttpTool{{Path: "/states/" + id + "?appid=123456"}}}}
+	for _, c := range []struct {
+		masker     *Masker
+		said, want string
+	}{
+		{ForOwner(home), `{"entity_id":"` + id + `","self":"/states/` + id + `"}`, `{"entity_id":"` + id + `","self":"/states/***"}`},
+		{ForSubscriber(home), `{"entity_id":"` + id + `"}`, `{"entity_id":"***"}`},
+		{ForOwner(home), `13812345678 123456 appid%3D123456 a\n123456`, `13812345678 *** appid%3D*** a\n***`},
+		{ForSubscriber(home), "/9j/4AAQ//Ha+Qx123456zw==", "/9j/4AAQ//Ha+Qx123456zw=="},
+		{ForSubscriber(home), "http://ha.test/a //ha/a", "http://ha.test/a ***"},
+	} {
+		if got := result(c.masker, c.said, false); got != c.want {
+			t.Errorf("%s\n got %s\nwant %s", c.said, got, c.want)
+		}
+	}
+}
+
+func TestASettingSpelledLikeAProtocolWordBreaksNoMessage(t *testing.T) {
+	m := ForOwner(stdio(map[string]string{"LOG_LEVEL": "warning"}, "content"))
+	const log, failure = `{"level":"warning","data":"hot"}`, `{"content":[{"type":"text","text":"no"}],"isError":true}`
+	if got := string(m.Notice([]byte(log))); got != log {
+		t.Errorf("log = %s", got)
+	}
+	if got := string(m.Result([]byte(failure))); got != failure {
+		t.Errorf("result = %s", got)
+	}
+}
+
 func TestMaskingKeepsTheRestOfTheJSON(t *testing.T) {
 	const given = `{"b": 12345678901234567890, "a": ["\u0069n-a-header", "\u4e2d"], "in-the-body": 1.0}`
 	if got, want := string(ForSubscriber(api).Result([]byte(given))), `{"b": 12345678901234567890, "a": ["***", "\u4e2d"], "***": 1.0}`; got != want {

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/base64"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,7 +14,9 @@ import (
 type secrets struct {
 	urls    []string // of the server itself
 	paths   []string // the fixed start of each hand-defined tool's path
-	urlKeys []string // the credentials in those
+	hosts   []string // named without a URL, as in a Host header or DB_HOST
+	urlKeys []string // the credentials in URLs and paths
+	maybeID []string // those in a hand-defined tool's path that only look generated, as a device's id does too
 	keys    []string // all other credentials
 	values  []string // of headers, variables and arguments, whether credentials or not
 	files   []string // a command's program, folder and file arguments
@@ -35,7 +38,8 @@ func secretsOf(server *v1.Server) secrets {
 			fixed = fixed[:strings.LastIndexByte(fixed[:placeholder], '/')+1]
 		}
 		s.paths = append(s.paths, "/"+strings.TrimPrefix(fixed, "/"))
-		s.urlKeys = append(s.urlKeys, KeysInURL(tool.GetPath())...)
+		named, guessed := splitKeysInURL(tool.GetPath())
+		s.urlKeys, s.maybeID = append(s.urlKeys, named...), append(s.maybeID, guessed...)
 		s.keys = append(s.keys, keysInBody(tool.GetBody())...)
 	}
 	for _, named := range []map[string]string{server.GetHeaders(), server.GetStdio().GetEnv()} {
@@ -51,6 +55,10 @@ func (s *secrets) addURL(address string) {
 	if address != "" {
 		s.urls, s.urlKeys = append(s.urls, address), append(s.urlKeys, KeysInURL(address)...)
 	}
+	if u, err := url.Parse(address); err == nil && u.User != nil { // which is sent as basic authentication
+		password, _ := u.User.Password()
+		s.keys = append(s.keys, basicToken(u.User.Username(), password))
+	}
 }
 
 func (s *secrets) addAuth(auth *v1.ServerAuth) {
@@ -58,19 +66,33 @@ func (s *secrets) addAuth(auth *v1.ServerAuth) {
 		auth.GetBearer().GetToken(), auth.GetApiKey().GetKey(),
 		auth.GetClientCredentials().GetClientSecret(), auth.GetAuthorizationCode().GetClientSecret())
 	if basic := auth.GetBasic(); basic != nil {
-		pair := basic.GetUsername() + ":" + basic.GetPassword()
-		s.keys = append(s.keys, basic.GetPassword(), base64.StdEncoding.EncodeToString([]byte(pair)))
+		s.keys = append(s.keys, basic.GetPassword(), basicToken(basic.GetUsername(), basic.GetPassword()))
 		if IsKey("", basic.GetUsername()) || basic.GetPassword() == "" {
 			s.keys = append(s.keys, basic.GetUsername())
 		}
 	}
 }
 
+func basicToken(username, password string) string {
+	return base64.StdEncoding.EncodeToString([]byte(username + ":" + password))
+}
+
+var (
+	hostName = regexp.MustCompile(`(?i)(host|hostname|addr|address|server|domain|endpoint|(^|[-_])ip)$`)
+	ipv4     = regexp.MustCompile(`^\d{1,3}(\.\d{1,3}){3}(:\d+)?$`)
+)
+
+// addHost takes a value that its name or its form shows to be a host. An email address is none.
+func (s *secrets) addHost(name, value string) {
+	if hostName.MatchString(name) && !strings.Contains(value, "@") && !strings.Contains(value, "://") || ipv4.MatchString(value) {
+		s.hosts = append(s.hosts, "//"+value)
+	}
+}
+
 func (s *secrets) addValue(name, value string) {
 	s.values, s.keys = append(s.values, value), append(s.keys, keysInValue(name, value)...)
-	if strings.Contains(value, "://") {
-		s.urls = append(s.urls, value)
-	}
+	s.urls = append(s.urls, link.FindAllString(value, -1)...)
+	s.addHost(name, value)
 }
 
 // addCommand leaves switches and file names readable to the owner, who must see which one is wrong.
@@ -88,6 +110,7 @@ func (s *secrets) addCommand(stdio *v1.StdioSource) {
 			launcher.MatchString(strings.Join(append([]string{stdio.GetCommand()}, stdio.GetArgs()[:i]...), " "))
 		if (launched || fileOrPackage.MatchString(value)) && !strings.Contains(value, "://") {
 			s.files, s.keys = append(s.files, value), append(s.keys, keysInValue(flag, value)...)
+			s.addHost(flag, value) // a name such as db.lan looks like a file's
 		} else {
 			s.addValue(flag, value)
 		}
