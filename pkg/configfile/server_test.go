@@ -90,7 +90,6 @@ func TestAnUnusableServerIsSkippedByNameWithoutItsSecrets(t *testing.T) {
 		`{"tools": {"t": {"confrim": true}}, ` + url + `}`:       `"confrim" is not a setting here`,
 		`{"disableTools": ["t"], ` + url + `}`:                   `"disableTools" is not a setting. Did you mean "disabledTools"?`,
 		`{"confirm": "some", ` + url + `}`:                       `"confirm" must be true or false`,
-		`{"pin": {"user": "a"}, ` + url + `}`:                    `"pin" is a setting of one tool`,
 		`{"disable": true, ` + url + `}`:                         `Did you mean "disabled"?`,
 		`{"haeders": {}, ` + url + `}`:                           `Did you mean "headers"?`,
 		`{"command": "x", "args": "SECRET"}`:                     `"args" must be a list`,

@@ -30,9 +30,7 @@ func (s *Set) Preview(options *v1.EndpointOptions) *v1.PreviewEndpointResponse {
 	if preview.ListBytes > preview.BudgetBytes {
 		preview.Advice = append(preview.Advice, advice("", overBudget.New(preview.ListBytes, preview.BudgetBytes)))
 	}
-	for _, lack := range s.lacks {
-		preview.Advice = append(preview.Advice, &v1.Advice{Cause: lack})
-	}
+	preview.Advice = append(preview.Advice, s.lacks...)
 	for _, b := range s.bound {
 		preview.Advice = slices.Concat(preview.Advice, HeldBack(b.binding, b.forms.catalog.GetTools()), strayAdvice(b.binding, b.forms))
 	}

@@ -27,7 +27,7 @@ type Set struct {
 	needs    []need
 	narrowed weakMap[string, Set]
 	whole    *Set // the set that this one was narrowed from, if any
-	lacks    []*v1.Cause
+	lacks    []*v1.Advice
 }
 
 // A bound is a binding with its catalog, which it keeps in the cache for other sets.

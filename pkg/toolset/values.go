@@ -14,12 +14,12 @@ import (
 
 // Why an endpoint is not offered some of its tools.
 var (
-	ValueMissing = &cause.Kind{
+	valueMissing = &cause.Kind{
 		Code: "value_missing",
 		EN:   "This endpoint has no value for ${%s}, so it is not offered the tools of %q that need it.",
 		ZH:   "此接入点的 ${%s} 没有值，因此不提供服务 %q 中需要该值的工具。",
 	}
-	ValueForAdmins = &cause.Kind{
+	valueForAdmins = &cause.Kind{
 		Code: "value_for_admins",
 		EN:   "A member who is no admin chose this endpoint's ${%s}, and %q puts it in an admin's command, URL or header. Its tools are not offered until an admin sets that value.",
 		ZH:   "此接入点的 ${%s} 由非管理员成员设置，而服务 %q 会把它用在管理员设置的命令、地址或请求头中。管理员设置该值之后才会提供其工具。",
@@ -114,8 +114,8 @@ func (s *Set) For(route *clusterv1.Route) *Set {
 					continue
 				}
 				offered = false
-				if subject := [2]string{n.name, tool.Catalog.GetServerName()}; !said[subject] {
-					narrow.lacks, said[subject] = append(narrow.lacks, n.lacking(subject[1])), true
+				if subject := [2]string{n.name, tool.Catalog.GetServerId()}; !said[subject] {
+					narrow.lacks, said[subject] = append(narrow.lacks, n.lacking(tool.Catalog)), true
 				}
 			}
 			if offered {
@@ -126,12 +126,23 @@ func (s *Set) For(route *clusterv1.Route) *Set {
 	})
 }
 
-func (n need) lacking(serverName string) *v1.Cause {
+func (n need) lacking(catalog *clusterv1.Catalog) *v1.Advice {
+	kind := valueMissing
 	if n.fromAdmin {
-		return ValueForAdmins.New(n.name, serverName).Cause
+		kind = valueForAdmins
 	}
-	return ValueMissing.New(n.name, serverName).Cause
+	return &v1.Advice{WithheldServerId: catalog.GetServerId(), Cause: kind.New(n.name, catalog.GetServerName()).Cause}
 }
 
-// Lacks says, for each value and server, why For left tools out. Callers must not change it.
-func (s *Set) Lacks() []*v1.Cause { return s.lacks }
+// Lack returns the first reason why For left tools out, or nil. Preview gives them all.
+func (s *Set) Lack() *v1.Cause {
+	if len(s.lacks) == 0 {
+		return nil
+	}
+	return s.lacks[0].GetCause()
+}
+
+// IsLack reports whether a cause is one that Lack returns.
+func IsLack(why *v1.Cause) bool {
+	return why.GetCode() == valueMissing.Code || why.GetCode() == valueForAdmins.Code
+}

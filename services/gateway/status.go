@@ -10,7 +10,6 @@ import (
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/toolset"
 	"queqiao/services/gateway/lease"
 )
 
@@ -87,13 +86,6 @@ func (e *endpoint) sendStatus() {
 	})
 }
 
-func firstLack(set *toolset.Set) *v1.Cause {
-	if lacks := set.Lacks(); len(lacks) > 0 {
-		return lacks[0]
-	}
-	return nil
-}
-
 func timestamp(t time.Time) *timestamppb.Timestamp {
 	if t.IsZero() {
 		return nil
@@ -134,7 +126,7 @@ func (f *fleet) report(ctx context.Context) {
 			counted := e.current.Load()
 			set := e.tools(counted)
 			f.mu.Lock()
-			e.status.changed, e.status.toolCount, e.status.lack = false, set.Len(), firstLack(set)
+			e.status.changed, e.status.toolCount, e.status.lack = false, set.Len(), set.Lack()
 			valid := f.leases.Valid()
 			if e.served && valid {
 				e.sendStatus()

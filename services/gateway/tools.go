@@ -103,7 +103,7 @@ func (e *endpoint) announceTools() {
 	if e.socket == nil || !e.served {
 		return
 	}
-	if set.Len() != e.status.toolCount || firstLack(set) != e.status.lack {
+	if set.Len() != e.status.toolCount || set.Lack() != e.status.lack {
 		e.markChanged()
 	}
 	if e.shown.digest == set.Digest() || !e.shown.listed && !e.relay {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -103,9 +104,13 @@ func namedTools(b *v1.Binding) []string { return slices.Concat(b.GetTools(), b.G
 func bindingAdd() *cobra.Command {
 	binding := &v1.Binding{Enabled: new(true)}
 	request := &v1.BindServerRequest{Binding: binding}
+	var pins pinFlags
 	cmd := command("add SERVER [ENDPOINT...]", "Bind a server to endpoints; all its tools by default", func(s *session, args []string) (err error) {
 		if request.AllEndpoints == (len(args) > 1) {
 			return whichEndpoints.New()
+		}
+		if binding.Pin, _, err = pins.read(); err != nil {
+			return err
 		}
 		binding.AllTools = binding.AllTools || !s.given("tools") && !s.given("all-tools")
 		if binding.ServerId, err = s.id(serverKind, args[0]); err != nil {
@@ -134,6 +139,7 @@ func bindingAdd() *cobra.Command {
 		return s.show(bound, err, line("Bindings: %d created, %d replaced.", bound.GetCreated(), bound.GetUpdated()))
 	})
 	declareChoice(cmd, binding)
+	pins.declare(cmd)
 	cmd.Flags().BoolVar(&request.AllEndpoints, "all-endpoints", false, "bind every endpoint that you have now")
 	cmd.Flags().BoolVar(&request.ReplacePins, "replace", false, "replace bindings that exist, with their pins and other settings")
 	return cmd
@@ -175,18 +181,25 @@ func (s *session) refuseBound(request *v1.BindServerRequest) error {
 
 func bindingUpdate() *cobra.Command {
 	update := &v1.Binding{}
-	cmd := command("update SERVER ENDPOINT", "Change which tools a binding offers, and whether they ask first", onBinding(func(s *session, binding *v1.Binding) error {
-		mask, err := s.mask()
+	var pins pinFlags
+	cmd := command("update SERVER ENDPOINT", "Change which tools a binding offers, what it pins, and whether they ask first", onBinding(func(s *session, binding *v1.Binding) error {
+		pin, paths, err := pins.read()
+		if err = cmp.Or(err, pins.checkUnpin(binding.GetPin())); err != nil {
+			return err
+		}
+		mask, err := s.mask(paths...)
 		if err != nil {
 			return err
 		}
 		if _, err := s.checkTools(binding, namedTools(update)); err != nil {
 			return err
 		}
-		update.Id = binding.GetId()
+		update.Id, update.Pin = binding.GetId(), pin
 		return s.showBinding(s.bindings().UpdateBinding(s.ctx, &v1.UpdateBindingRequest{Binding: update, UpdateMask: mask}))
 	}))
 	declareChoice(cmd, update)
+	pins.declare(cmd)
+	pins.declareUnpin(cmd)
 	return cmd
 }
 
@@ -228,13 +241,10 @@ func (s *session) showBinding(b *v1.Binding, err error) error {
 	}
 	return s.show(b, nil,
 		details("Server", b.GetServerName(), "Endpoint", b.GetEndpointName(), "Id", b.GetId(),
-			"From the config file", b.GetManaged(), "Paused", !b.GetEnabled(), "Tools", offered(b), "Asks first", asksFirst(b.Confirm)),
+			"From the config file", b.GetManaged(), "Paused", !b.GetEnabled(), "Tools", offered(b), "Asks first", asksFirst(b.Confirm),
+			"Pins", assignments(b.GetPin())),
 		section(slices.Sorted(maps.Keys(b.GetShapes())), "TOOL|NAME|ASKS FIRST|FAVORITE|PINS|DESCRIPTION", func(tool string) []any {
 			shape := b.GetShapes()[tool]
-			var pins []string
-			for _, name := range slices.Sorted(maps.Keys(shape.GetPinned())) {
-				pins = append(pins, name+"="+shape.GetPinned()[name])
-			}
-			return []any{tool, shape.GetName(), asksFirst(shape.Confirm), shape.GetFavorite(), pins, shape.GetDescription()}
+			return []any{tool, shape.GetName(), asksFirst(shape.Confirm), shape.GetFavorite(), assignments(shape.GetPinned()), shape.GetDescription()}
 		}))
 }

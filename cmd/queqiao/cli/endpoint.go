@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
@@ -40,12 +43,17 @@ func only(path string) *fieldmaskpb.FieldMask { return &fieldmaskpb.FieldMask{Pa
 
 func endpointAdd() *cobra.Command {
 	endpoint := &v1.Endpoint{}
+	var values valueFlags
 	cmd := command("add NAME", "Add an endpoint, which is dialled at once", func(s *session, args []string) error {
+		if _, err := values.read(s, endpoint); err != nil {
+			return err
+		}
 		endpoint.Name = args[0]
 		return s.showEndpoint(s.endpoints().CreateEndpoint(s.ctx, &v1.CreateEndpointRequest{Endpoint: endpoint}))
 	})
 	cmd.Example = "  queqiao endpoint add kitchen --url - < url.txt\n  queqiao endpoint add editor --outlet-only"
 	declareEndpoint(cmd, endpoint)
+	values.declare(cmd, false)
 	cmd.Flags().Bool("outlet-only", false, "serve its tools at the MCP outlet alone, with no Xiaozhi URL")
 	cmd.MarkFlagsOneRequired("url", "outlet-only")
 	cmd.MarkFlagsMutuallyExclusive("url", "outlet-only")
@@ -54,15 +62,21 @@ func endpointAdd() *cobra.Command {
 
 func endpointUpdate() *cobra.Command {
 	endpoint := &v1.Endpoint{}
+	var values valueFlags
 	cmd := command("update ENDPOINT", "Change the settings that are given", on(endpointKind, func(s *session, id string) error {
-		mask, err := s.mask()
+		endpoint.Id = id
+		paths, err := values.read(s, endpoint)
 		if err != nil {
 			return err
 		}
-		endpoint.Id = id
+		mask, err := s.mask(paths...)
+		if err != nil {
+			return err
+		}
 		return s.showEndpoint(s.endpoints().UpdateEndpoint(s.ctx, &v1.UpdateEndpointRequest{Endpoint: endpoint, UpdateMask: mask}))
 	}))
 	declareEndpoint(cmd, endpoint).text(&endpoint.Name, "name", "name", "new name")
+	values.declare(cmd, true)
 	return cmd
 }
 
@@ -107,6 +121,7 @@ func (s *session) showEndpoint(e *v1.Endpoint, err error) error {
 		"Tools", toolCount(status), "Tools fetched", status.GetLastListTime(), "Bindings", e.GetBindingCount(),
 		"Host", peer.GetHost(), "Profile", peer.GetProfile(), "Agent", peer.GetAgentId(),
 		"Token expires", peer.GetTokenExpireTime(), "Same agent as", peer.GetDuplicateEndpointId(),
+		"Variables", assignments(e.GetVars()), "Secrets", slices.Sorted(maps.Keys(e.GetSecrets())), "Set by a member", e.GetMemberValues(),
 		"Deadline", options.GetDeadline(), "Max result bytes", unlessZero(options.GetMaxResultBytes()),
 		"No tickets", options.GetDisableTickets(), "Search tools", options.GetSearchTools(),
 		"List budget bytes", unlessZero(options.GetListBudgetBytes()), "Record payloads", options.GetRecordPayloads(),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -66,6 +67,12 @@ func serverUpdate() *cobra.Command {
 		if server.Id, err = s.id(serverKind, args[0]); err != nil {
 			return err
 		}
+		if len(flags.pins.unpin) > 0 {
+			stored, err := s.servers().GetServer(s.ctx, &v1.GetServerRequest{Id: server.GetId()})
+			if err = cmp.Or(err, flags.pins.checkUnpin(stored.GetPin())); err != nil {
+				return err
+			}
+		}
 		request.Clear = replaced(s, request.UpdateMask.GetPaths())
 		return s.showDiscovered(s.servers().UpdateServer(s.ctx, request))
 	})
@@ -73,6 +80,7 @@ func serverUpdate() *cobra.Command {
 	f.text(&flags.server.Name, "name", "name", "new name")
 	f.StringSliceVar(&flags.removeHeaders, "remove-header", nil, "stop sending this header")
 	f.StringSliceVar(&flags.removeEnv, "remove-env", nil, "stop setting this variable")
+	flags.pins.declareUnpin(cmd)
 	return cmd
 }
 
@@ -119,7 +127,7 @@ func (s *session) showServer(server *v1.Server, err error) error {
 		"Bindings", server.GetBindingCount(), "Synced", status.GetLastSyncTime(), "Tools changed", status.GetLastChangeTime(),
 		"MCP revision", status.GetProtocolVersion(), "Auth", authName(server.GetAuth()),
 		"Headers", slices.Sorted(maps.Keys(server.GetHeaders())), "Variables", slices.Sorted(maps.Keys(server.GetStdio().GetEnv())),
-		"Has its own CA", server.GetCaCertificate() != "",
+		"Pins", assignments(server.GetPin()), "Has its own CA", server.GetCaCertificate() != "",
 		"Asks first", asksFirst(server.Confirm), "Forwards identity", server.GetForwardIdentity(), "Timeout", server.GetTimeout(), "Pool", server.GetPool(),
 		"Tools on", server.GetToolDefaults().GetTools(), "Tools off", server.GetToolDefaults().GetExcludedTools(),
 		"Other tools off", server.GetToolDefaults().GetOnlyNamed(),

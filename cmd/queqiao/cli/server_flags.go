@@ -17,6 +17,7 @@ import (
 type serverFlags struct {
 	server                   v1.Server
 	auth                     authFlags
+	pins                     pinFlags
 	headers, env             []string
 	removeHeaders, removeEnv []string
 	cwd, document, baseURL   string
@@ -47,6 +48,7 @@ func (flags *serverFlags) declare(cmd *cobra.Command) fields {
 	f.list(&server.ToolDefaults.Tools, "tools", "", `turn off all tools but these; "" lifts that`)
 	f.sets("tools", "tool_defaults.tools", "tool_defaults.only_named")
 	flags.auth.declare(cmd)
+	flags.pins.declare(cmd)
 	return f
 }
 
@@ -66,6 +68,9 @@ func (flags *serverFlags) read(s *session, args []string) (server *v1.Server, pa
 		return nil, nil, err
 	}
 	if server.CaCertificate, err = flags.readAuthority(s); err != nil {
+		return nil, nil, err
+	}
+	if server.Pin, paths, err = flags.pins.read(); err != nil {
 		return nil, nil, err
 	}
 	headers, err := s.pairs("--header", flags.headers, ":")

@@ -161,10 +161,12 @@ func (x *Tool) GetContested() bool {
 type Advice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty when it concerns the whole list.
-	Tool          string `protobuf:"bytes,1,opt,name=tool,proto3" json:"tool,omitempty"`
-	Cause         *Cause `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Tool  string `protobuf:"bytes,1,opt,name=tool,proto3" json:"tool,omitempty"`
+	Cause *Cause `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Set when the endpoint lacks a value, and so is not offered some of this server's tools.
+	WithheldServerId string `protobuf:"bytes,3,opt,name=withheld_server_id,json=withheldServerId,proto3" json:"withheld_server_id,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Advice) Reset() {
@@ -209,6 +211,13 @@ func (x *Advice) GetCause() *Cause {
 		return x.Cause
 	}
 	return nil
+}
+
+func (x *Advice) GetWithheldServerId() string {
+	if x != nil {
+		return x.WithheldServerId
+	}
+	return ""
 }
 
 // A change that a server made to one of its tools.
@@ -301,10 +310,11 @@ const file_queqiao_v1_tool_proto_rawDesc = "" +
 	"addedLater\x12\x16\n" +
 	"\x06number\x18\n" +
 	" \x01(\x03R\x06number\x12\x1c\n" +
-	"\tcontested\x18\v \x01(\bR\tcontested\"E\n" +
+	"\tcontested\x18\v \x01(\bR\tcontested\"s\n" +
 	"\x06Advice\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12'\n" +
-	"\x05cause\x18\x02 \x01(\v2\x11.queqiao.v1.CauseR\x05cause\"\xb8\x01\n" +
+	"\x05cause\x18\x02 \x01(\v2\x11.queqiao.v1.CauseR\x05cause\x12,\n" +
+	"\x12withheld_server_id\x18\x03 \x01(\tR\x10withheldServerId\"\xb8\x01\n" +
 	"\n" +
 	"ToolChange\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12(\n" +

@@ -26,6 +26,7 @@ type Source struct {
 	Server  *v1.Server
 	Binding *v1.Binding // nil if it is not bound
 	Offered int         // how many of its tools the agent can call
+	Lack    *v1.Cause   // a missing value that keeps some of them from the agent, or nil
 }
 
 // Load gathers an endpoint's wiring.
@@ -61,8 +62,12 @@ func Load(ctx context.Context, api *web.API, endpointID string) (*View, error) {
 	for _, tool := range w.Preview.GetTools() {
 		offered[tool.GetServerId()]++
 	}
+	lacks := map[string]*v1.Cause{}
+	for _, advice := range w.Preview.GetAdvice() {
+		lacks[advice.GetWithheldServerId()] = advice.GetCause()
+	}
 	for _, server := range servers {
-		source := Source{Server: server, Binding: bindingOf[server.GetId()], Offered: offered[server.GetId()]}
+		source := Source{Server: server, Binding: bindingOf[server.GetId()], Offered: offered[server.GetId()], Lack: lacks[server.GetId()]}
 		if source.Binding != nil {
 			w.Bound = append(w.Bound, source)
 		} else {
@@ -91,13 +96,16 @@ func (s Source) broken() bool {
 // NothingTicked reports whether the source works and has tools, but its binding offers none.
 func (s Source) NothingTicked() bool {
 	status := s.Server.GetStatus()
-	return s.Binding.GetEnabled() && s.Offered == 0 && status.GetToolCount() > 0 && status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY
+	return s.Binding.GetEnabled() && s.Offered == 0 && s.Lack == nil && status.GetToolCount() > 0 && status.GetHealth() == v1.ServerHealth_SERVER_HEALTH_HEALTHY
 }
 
 // State sums up a bound source.
 func (s Source) State(ctx context.Context) ui.State {
 	if !s.Binding.GetEnabled() {
 		return ui.State{Tone: ui.Idle, Label: tr.T(ctx, "Paused", "已暂停")}
+	}
+	if s.Lack != nil {
+		return ui.State{Tone: ui.Warn, Label: tr.T(ctx, "Needs a value", "缺少变量值")}
 	}
 	if s.NothingTicked() {
 		return ui.State{Tone: ui.Warn, Label: tr.T(ctx, "Nothing ticked", "未勾选工具")}
@@ -109,6 +117,9 @@ func (s Source) State(ctx context.Context) ui.State {
 func (s Source) Summary(ctx context.Context) string {
 	if s.broken() {
 		return ui.ServerProblem(ctx, s.Server.GetStatus())
+	}
+	if s.Lack != nil {
+		return tr.Cause(ctx, s.Lack)
 	}
 	if s.NothingTicked() {
 		return tr.T(ctx, "No tool of “%s” is ticked, so the agent gets none of them.", "“%s”的工具一个都没有勾选，智能体用不到它们。", s.Server.GetName())

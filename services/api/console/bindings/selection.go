@@ -98,7 +98,7 @@ func (p picker) countAsking(ticked map[string]bool) (count int) {
 	return count
 }
 
-// readSelection sets what binding offers, and whether it asks first, from the posted picker.
+// readSelection sets what binding offers and pins, and whether it asks first, from the posted picker.
 func readSelection(ctx context.Context, r *web.Request, binding *v1.Binding) error {
 	list, err := r.API.Servers.ListTools(ctx, &v1.ListToolsRequest{ServerId: binding.GetServerId(), OmitAdvice: true})
 	if err != nil {
@@ -112,6 +112,7 @@ func readSelection(ctx context.Context, r *web.Request, binding *v1.Binding) err
 		}
 	}
 	binding.AllTools, binding.Resources, binding.Confirm = r.Form.Bool("all_tools"), r.Form.Bool("resources"), r.Form.Confirm()
+	binding.Pin = web.Edited(&r.Form, &v1.Binding{Pin: binding.GetPin()}).GetPin()
 	choose(binding, list.GetTools(), shown, r.Form.List("tool"))
 	return r.Form.Err()
 }

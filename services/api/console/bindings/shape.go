@@ -15,7 +15,7 @@ import (
 )
 
 func hasPins(binding *v1.Binding) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(binding.GetShapes())), func(shape *v1.ToolShape) bool {
+	return len(binding.GetPin()) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(binding.GetShapes())), func(shape *v1.ToolShape) bool {
 		return len(shape.GetPinned()) > 0
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/a-h/templ"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -58,7 +59,7 @@ func verdict(checks []check) *check {
 func (d *diagnosis) connection(ctx context.Context) check {
 	switch status := d.Endpoint.GetStatus(); status.GetState() {
 	case v1.EndpointState_ENDPOINT_STATE_CONNECTED:
-		if status.GetCause() != nil {
+		if status.GetCause() != nil && !toolset.IsLack(status.GetCause()) {
 			return check{ui.Warn, tr.T(ctx, "The agent is connected, but may not stay so", "智能体已连接，但可能无法保持"), tr.Cause(ctx, status.GetCause()), ui.EndpointRemedy(d.Endpoint)}
 		}
 		return check{tone: ui.Good, title: tr.T(ctx, "The agent is connected", "智能体已连接"), extra: when(tr.T(ctx, "Since: ", "连接于："), status.GetLastConnectedTime())}
@@ -86,6 +87,8 @@ func (d *diagnosis) bindingChecks(ctx context.Context) []check {
 		switch {
 		case !source.Binding.GetEnabled():
 			finding = paused(ctx, source)
+		case source.Lack != nil && finding.tone == ui.Good:
+			finding = d.lacking(ctx, source)
 		case source.NothingTicked():
 			finding = check{tone: ui.Warn, title: tr.T(ctx, "No tool of “%s” is ticked", "“%s”的工具一个都没有勾选", source.Server.GetName()), extra: chooseTools(ctx, source)}
 		case finding.tone == ui.Good && source.Offered == 0:
@@ -119,6 +122,11 @@ func paused(ctx context.Context, source agentview.Source) check {
 	return finding
 }
 
+func (d *diagnosis) lacking(ctx context.Context, source agentview.Source) check {
+	title := tr.T(ctx, "The endpoint lacks a value that “%s” needs", "接入点缺少“%s”所需的变量值", source.Server.GetName())
+	return check{ui.Bad, title, tr.Cause(ctx, source.Lack), ui.ValuesLink(d.Endpoint)}
+}
+
 func chooseTools(ctx context.Context, source agentview.Source) templ.Component {
 	return button("/bindings/"+source.Binding.GetId(), tr.T(ctx, "Choose tools", "选择工具"))
 }
@@ -133,6 +141,8 @@ func (d *diagnosis) toolChecks(ctx context.Context, c candidate) []check {
 		})
 	case !c.Binding.GetEnabled():
 		return append(checks, paused(ctx, c.Source))
+	case c.offered == nil && c.Lack != nil:
+		return append(checks, d.lacking(ctx, c.Source))
 	case c.offered == nil && checks[0].tone == ui.Good:
 		return append(checks, check{tone: ui.Bad, title: tr.T(ctx, "“%s” is not ticked in the binding", "绑定中没有勾选“%s”", c.name), extra: chooseTools(ctx, c.Source)})
 	case c.offered == nil:
@@ -165,8 +175,8 @@ func (d *diagnosis) toolChecks(ctx context.Context, c candidate) []check {
 func (d *diagnosis) listChecks(ctx context.Context) []check {
 	var checks []check
 	for _, advice := range d.Preview.GetAdvice() {
-		if advice.GetTool() == "" {
-			checks = append(checks, check{tone: ui.Warn, title: tr.T(ctx, "The tool list is long", "工具列表偏长"), detail: tr.Cause(ctx, advice.GetCause())})
+		if advice.GetTool() == "" && advice.GetWithheldServerId() == "" {
+			checks = append(checks, check{tone: ui.Warn, title: tr.T(ctx, "The tool list needs attention", "工具列表需要留意"), detail: tr.Cause(ctx, advice.GetCause())})
 		}
 	}
 	status := d.Endpoint.GetStatus()

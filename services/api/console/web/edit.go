@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	"queqiao/pkg/cause"
+	"queqiao/pkg/rawjson"
 	"queqiao/services/api/console/ui"
 )
 
@@ -215,6 +216,9 @@ func (f *Form) readPairs(m protoreflect.Message, field protoreflect.FieldDescrip
 		key, value := protoreflect.ValueOfString(row.Text(path+".key")).MapKey(), row.Text(path+".value")
 		if pairs.Has(key) {
 			f.Reject(path+"."+key.String(), repeatedName.New())
+		}
+		if field.Name() == "pin" && value != "" && !rawjson.Valid([]byte(value)) { // text needs no quotes here
+			value = string(rawjson.AppendString(nil, value))
 		}
 		if key.String() != "" || value != "" {
 			pairs.Set(key, protoreflect.ValueOfString(value))
