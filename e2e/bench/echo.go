@@ -17,9 +17,10 @@ const maxLine = 4 << 20
 
 // An echoServer is an MCP server whose tools return their "text" argument.
 type echoServer struct {
-	tools   int
-	delay   time.Duration
-	streams sync.Map // SSE session id → chan []byte
+	tools      int
+	delay      time.Duration
+	wantsChild bool     // its tools take a second argument, and fail without it
+	streams    sync.Map // SSE session id → chan []byte
 }
 
 // toolName is unique across servers, and no name ends with another.
@@ -44,6 +45,9 @@ func (e *echoServer) answer(server string, message []byte) []byte {
 	reply := append(append(make([]byte, 0, len(message)+128), `{"jsonrpc":"2.0","id":`...), id.Raw...)
 	switch method.Str {
 	case "tools/call":
+		if e.wantsChild && !strings.Contains(params.Raw, `"child":"child-`) {
+			return append(reply, `,"error":{"code":-32602,"message":"No child"}}`...)
+		}
 		time.Sleep(e.delay)
 		reply = append(reply, `,"result":{"content":[{"type":"text","text":`...)
 		return append(append(reply, params.Get("arguments.text").Raw...), "}]}}"...)
@@ -60,9 +64,12 @@ func (e *echoServer) answer(server string, message []byte) []byte {
 const echoSchema = `{"type":"object","properties":{"text":{"type":"string","description":"The text to send back."}},"required":["text"]}`
 
 func (e *echoServer) toolList(server string) string {
-	tools := make([]string, e.tools)
+	tools, schema := make([]string, e.tools), echoSchema
+	if e.wantsChild {
+		schema = strings.Replace(schema, `"properties":{`, `"properties":{"child":{"type":"string"},`, 1)
+	}
 	for i := range tools {
-		tools[i] = fmt.Sprintf(`{"name":%q,"description":"Sends back the text that it is given, unchanged.","inputSchema":%s}`, toolName(server, i), echoSchema)
+		tools[i] = fmt.Sprintf(`{"name":%q,"description":"Sends back the text that it is given, unchanged.","inputSchema":%s}`, toolName(server, i), schema)
 	}
 	return strings.Join(tools, ",")
 }

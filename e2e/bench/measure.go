@@ -50,7 +50,7 @@ func runRound(ctx context.Context, b bridge, work workload, duration time.Durati
 		return result{}, err
 	}
 	defer os.RemoveAll(dir)
-	echo := httptest.NewServer((&echoServer{tools: work.tools, delay: work.delay}).handler())
+	echo := httptest.NewServer((&echoServer{tools: work.tools, delay: work.delay, wantsChild: work.variable == "pin"}).handler())
 	defer echo.Config.Close()
 	x := newXiaozhi(work)
 	peer, env, err := x.listen(dir)
@@ -120,27 +120,39 @@ func (x *xiaozhi) listen(dir string) (*httptest.Server, []string, error) {
 
 // A configFile is in the form that xiaozhi-client reads.
 type configFile struct {
-	Endpoints []string                `json:"mcpEndpoint"`
+	Endpoints []any                   `json:"mcpEndpoint"`
 	Servers   map[string]serverConfig `json:"mcpServers"`
 }
 
 type serverConfig struct {
-	Type    string   `json:"type"`
-	URL     string   `json:"url,omitempty"`
-	Command string   `json:"command,omitempty"`
-	Args    []string `json:"args,omitempty"`
+	Type    string            `json:"type"`
+	URL     string            `json:"url,omitempty"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Pin     map[string]string `json:"pin,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
 }
 
 func writeConfig(dir string, work workload, peerURL, echoURL string) (string, error) {
 	self, selfErr := os.Executable()
 	config := configFile{Servers: map[string]serverConfig{}}
 	for agent := range work.endpoints {
-		config.Endpoints = append(config.Endpoints, endpointURL(peerURL, agent))
+		var endpoint any = endpointURL(peerURL, agent)
+		if work.variable != "" {
+			endpoint = map[string]any{"url": endpoint, "vars": map[string]string{"child": fmt.Sprint("child-", agent)}}
+		}
+		config.Endpoints = append(config.Endpoints, endpoint)
 	}
 	for i := range work.servers {
 		server := serverConfig{Type: work.transport, URL: fmt.Sprintf("%s/%s/%d", echoURL, work.transport, i)}
 		if work.transport == "stdio" {
 			server = serverConfig{Type: "stdio", Command: self, Args: []string{echoCommand}}
+		}
+		switch child := map[string]string{"child": "${endpoint.vars.child}"}; work.variable {
+		case "pin":
+			server.Pin = child
+		case "header":
+			server.Headers = child
 		}
 		config.Servers[fmt.Sprint("server", i)] = server
 	}

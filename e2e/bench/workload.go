@@ -17,6 +17,7 @@ type workload struct {
 	tools     int // for each server
 	bytes     int // of the arguments, which the result repeats
 	chinese   bool
+	variable  string // where each endpoint's own variable goes: "pin" or "header"
 	tls       bool
 	delay     time.Duration // in the tool
 	list      bool          // fetch the tool list instead of calling
@@ -32,6 +33,8 @@ var workloads = []workload{
 	{name: "stdio-6k", transport: "stdio", bytes: 6000},
 	{name: "sse", transport: "sse"},
 	{name: "openapi", transport: "openapi"},
+	{name: "variable-pin", variable: "pin"},
+	{name: "variable-header", variable: "header"},
 	{name: "one-caller", callers: 1},
 	{name: "wss", tls: true},
 	{name: "list-500", tools: 500, list: true},
@@ -42,6 +45,7 @@ var workloads = []workload{
 	{name: "endpoints-1000", endpoints: 1000},
 	{name: "endpoints-10000", endpoints: 10000},
 	{name: "idle", endpoints: 5000, idle: true},
+	{name: "idle-variable", endpoints: 5000, idle: true, variable: "pin"},
 	{name: "idle-wss", endpoints: 5000, idle: true, tls: true, bytes: 6000},
 }
 
@@ -66,10 +70,10 @@ func findWorkload(name string) (workload, error) {
 }
 
 func (w workload) suits(b bridge) bool {
-	switch w.transport {
-	case "openapi":
+	switch {
+	case w.transport == "openapi", w.variable != "":
 		return b.name == queqiaoName
-	case "sse":
+	case w.transport == "sse":
 		return b.name != forwarderName
 	}
 	return true

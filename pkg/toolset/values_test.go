@@ -1,6 +1,8 @@
 package toolset
 
 import (
+	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -82,5 +84,39 @@ func TestAdviceOnPinsOfAWholeServer(t *testing.T) {
 	}
 	if len(got) != 2 || !strings.Contains(got[0], `"age"`) || !strings.Contains(got[1], `"chlid"`) {
 		t.Errorf("got %q", got)
+	}
+}
+
+// BenchmarkMemoryOfAVariable reports how much more a gateway keeps for an endpoint whose pin has a variable.
+func BenchmarkMemoryOfAVariable(b *testing.B) {
+	const endpoints = 10_000
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	perEndpoint := func(withVariable bool) float64 {
+		c := stories()
+		route, catalogs := bindAll(c)
+		var cache Cache
+		routes, sets, before := make([]*clusterv1.Route, endpoints), make([]*Set, endpoints), heap()
+		for i := range routes {
+			if withVariable {
+				c.Pin = map[string]string{"child_id": `"${endpoint.vars.child}"`}
+				route.Values = &clusterv1.EndpointValues{Name: fmt.Sprint("bear-", i), AgentId: fmt.Sprint(i), Vars: map[string]string{"child": fmt.Sprint("child-", i)}}
+			}
+			wire, _ := proto.Marshal(route)
+			routes[i] = &clusterv1.Route{}
+			if err := proto.Unmarshal(wire, routes[i]); err != nil {
+				b.Fatal(err)
+			}
+			sets[i] = cache.Get(routes[i], catalogs)
+		}
+		defer runtime.KeepAlive([]any{routes, sets})
+		return (heap() - before) / endpoints
+	}
+	for b.Loop() {
+		b.ReportMetric(perEndpoint(true)-perEndpoint(false), "B/endpoint")
 	}
 }

@@ -23,15 +23,13 @@ var pinsDiffer = &cause.Kind{
 // checkPins refuses a pin that next adds or changes and that its argument's schema does not allow.
 // Others get advice in the preview: a server that changes a schema must not block every edit.
 func checkPins(ctx context.Context, tx *store.Store, serverID string, was, next *v1.Binding) error {
-	changed := map[string]map[string]string{}
+	changed, forAll := map[string]map[string]string{}, changedPins(was.GetPin(), next.GetPin())
 	for tool, shape := range next.GetShapes() {
-		pins := maps.Clone(shape.GetPinned())
-		maps.DeleteFunc(pins, func(argument, value string) bool { return was.GetShapes()[tool].GetPinned()[argument] == value })
-		if len(pins) > 0 {
+		if pins := changedPins(was.GetShapes()[tool].GetPinned(), shape.GetPinned()); len(pins) > 0 {
 			changed[tool] = pins
 		}
 	}
-	if len(changed) == 0 {
+	if len(changed)+len(forAll) == 0 {
 		return nil
 	}
 	listed, err := tools.Of(ctx, tx, serverID)
@@ -42,8 +40,20 @@ func checkPins(ctx context.Context, tx *store.Store, serverID string, was, next 
 		if misfits := toolset.MisfitPins(tool, changed[tool.GetName()]); len(misfits) > 0 {
 			return misfits[0]
 		}
+		if len(next.GetShapes()[tool.GetName()].GetPinned()) > 0 { // which may be there because the binding's pin does not fit
+			continue
+		}
+		if misfits := toolset.MisfitPins(tool, forAll); len(misfits) > 0 {
+			return misfits[0].On("pin")
+		}
 	}
 	return nil
+}
+
+func changedPins(was, next map[string]string) map[string]string {
+	pins := maps.Clone(next)
+	maps.DeleteFunc(pins, func(argument, value string) bool { return was[argument] == value })
+	return pins
 }
 
 // keepsPins fails if giving next to the endpoints would change or drop a pin that one of them has.
