@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	"queqiao/e2e/harness"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -102,4 +103,34 @@ func TestASubscriberLearnsNothingThatTheServerRepeats(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestASubscriberDoesNotLearnAKeyThatIsPinnedLater(t *testing.T) {
+	t.Parallel()
+	q, ctx := harness.Serve(t, harness.Options{Args: []string{"--allow-range", "127.0.0.0/8"}}), harness.Context(t)
+	user, agent := q.AddUser(t, "subscriber@example.test"), harness.Xiaozhi(t).NewAgent(v1.Profile_PROFILE_GENERIC)
+	api := harness.ServeHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "got (%s)", r.FormValue("token"))
+	}))
+	servers := v1.NewServerServiceClient(q.Operator)
+	published := must(servers.CreateServer(ctx, &v1.CreateServerRequest{Server: &v1.Server{
+		Name: "shop", Url: api, HttpTools: &v1.HttpToolsSource{Tools: []*v1.HttpTool{{Name: "tell", Path: "/items?token={token}"}}},
+	}}))
+	harness.WaitForServer(t, q.Operator, "shop", "")
+	must(v1.NewMarketServiceClient(q.Operator).PublishServer(ctx, &v1.PublishServerRequest{
+		ServerId: published.GetId(), Sharing: v1.CredentialSharing_CREDENTIAL_SHARING_SHARED,
+	}))
+	subscription := must(v1.NewMarketServiceClient(user.Conn).Subscribe(ctx, &v1.SubscribeRequest{ListingId: published.GetId()}))
+	harness.WaitForServer(t, user.Conn, "shop", "")
+
+	must(servers.UpdateServer(ctx, &v1.UpdateServerRequest{
+		Server:     &v1.Server{Id: published.GetId(), Pin: map[string]string{"token": `"the-publishers-own"`}},
+		UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"pin"}},
+	}))
+	harness.WaitForServer(t, user.Conn, "shop", "")
+	endpoint := must(v1.NewEndpointServiceClient(user.Conn).CreateEndpoint(ctx, &v1.CreateEndpointRequest{Endpoint: &v1.Endpoint{Url: agent.URL()}}))
+	must(v1.NewBindingServiceClient(user.Conn).CreateBinding(ctx, &v1.CreateBindingRequest{
+		Binding: &v1.Binding{EndpointId: endpoint.GetId(), ServerId: subscription.GetId(), AllTools: true},
+	}))
+	harness.ExpectCall(t, agent, "tell", "{}", "got (***)")
 }

@@ -3,6 +3,7 @@ package redact
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -38,9 +39,13 @@ type masks struct {
 // ForOwner returns the masker for the tenant that set the server up.
 func ForOwner(server *v1.Server) *Masker { return &Masker{secrets: secretsOf(server)} }
 
-// ForSubscriber returns the masker for anyone else.
+// ForSubscriber returns the masker for anyone else, to whom the server's pins are settings like its headers.
 func ForSubscriber(server *v1.Server) *Masker {
-	return &Masker{subscriber: true, secrets: secretsOf(server)}
+	m := &Masker{subscriber: true, secrets: secretsOf(server)}
+	for argument, value := range server.GetPin() {
+		m.secrets.addValue(argument, jsonwalk.Plain([]byte(strings.TrimSpace(value))))
+	}
+	return m
 }
 
 // ForListing is ForSubscriber for one that does not read the server's OpenAPI document.

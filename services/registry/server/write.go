@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"maps"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -117,6 +118,11 @@ func Update(ctx context.Context, tx *store.Store, row db.Server, next Settings) 
 	}
 	if rewired || after.GetEnabled() && !before.GetEnabled() {
 		return true, tx.ReconnectServer(ctx, row.ID)
+	}
+	if !maps.Equal(before.GetPin(), after.GetPin()) { // toolrunners hide them from subscribers
+		if err := tx.ReconnectSubscriptions(ctx, row.ID); err != nil {
+			return false, err
+		}
 	}
 	if !proto.Equal(before.GetToolDefaults(), after.GetToolDefaults()) { // discovery checks the names in them
 		return true, tx.HastenServers(ctx, 0, []string{row.ID})
