@@ -26,7 +26,17 @@ func Decode(data []byte, label string) []byte {
 	if (from == nil || from == unicode.UTF8 || from == charmap.Windows1252) && utf8.Valid(data) {
 		return bytes.TrimPrefix(data, []byte("\uFEFF"))
 	}
+	if from == nil && isDamagedUTF8(data) {
+		from = unicode.UTF8
+	}
 	// The decoders replace bad input, so they never fail.
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(cmp.Or(from, simplifiedchinese.GB18030).NewDecoder()), data)
 	return bytes.ToValidUTF8(decoded, []byte("\uFFFD")) // what follows UTF-8's own mark comes through unchecked
+}
+
+// isDamagedUTF8 reports Chinese in UTF-8 with a few broken characters, as a server leaves when it cuts a text by bytes.
+// In GBK, about as many bytes are broken as happen to continue a character.
+func isDamagedUTF8(data []byte) bool {
+	whole := bytes.ToValidUTF8(data, nil)
+	return len(whole)-utf8.RuneCount(whole) >= 5*(len(data)-len(whole))
 }

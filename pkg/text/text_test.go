@@ -26,6 +26,7 @@ func TestDecode(t *testing.T) {
 		{"客厅", "text/plain; charset=ISO-8859-1", "客厅"},
 		{"caf\xe9", "text/plain; charset=ISO-8859-1", "café"},
 		{"客\xe5\x8e", "utf-8", "客\uFFFD"},
+		{"客厅温度正常，湿\xe5\xba", "", "客厅温度正常，湿\uFFFD"},
 		{"caf\xe9", "", "caf\uFFFD"},
 	} {
 		if got := text.Decode([]byte(test.data), test.label); string(got) != test.want {
