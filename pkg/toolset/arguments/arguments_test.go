@@ -238,3 +238,12 @@ func BenchmarkArgumentsThatNeedNoRepair(b *testing.B) {
 		})
 	}
 }
+
+func TestAModelCannotSupplyAWidePinThatTheToolDoesNotDeclare(t *testing.T) {
+	root := schema.Root(`{"properties":{"story":{"type":"string"}}}`)
+	pins := Layered(root, Layer{Pinned: map[string]string{"child_id": `"c17"`}, IfDeclared: true})
+	out, err := Compile(root, Options{}).Append(nil, []byte(`{"story":"bears","childId":"c18"}`), pins, nil, "")
+	if want := `{"story":"bears"}`; string(out) != want || err != nil {
+		t.Errorf("got %s, %v; want %s", out, err, want)
+	}
+}

@@ -32,7 +32,7 @@ type Pin struct {
 // A Layer is the pins of one tool, binding or server: argument names and JSON texts.
 type Layer struct {
 	Pinned map[string]string
-	// IfDeclared leaves out the arguments that the tool does not declare.
+	// IfDeclared sends no value for an argument that the tool does not declare, not even the model's.
 	IfDeclared bool
 }
 
@@ -64,6 +64,7 @@ func Layered(input schema.Object, layers ...Layer) Pins {
 			} else if alike, found := spelling[Fold(name)]; found && !declared[name] {
 				name = alike
 			}
+			p.folded[Fold(name)] = true
 			if layer.IfDeclared && !declared[name] {
 				continue
 			}
@@ -71,7 +72,6 @@ func Layered(input schema.Object, layers ...Layer) Pins {
 				place[name], p.pins = len(p.pins), append(p.pins, Pin{})
 			}
 			p.pins[place[name]] = newPin(name, layer.Pinned[given])
-			p.folded[Fold(name)] = true
 			delete(p.spared, name)
 		}
 	}
@@ -92,7 +92,7 @@ func (p Pins) All() []Pin { return p.pins }
 
 // Covers reports whether some server could read key as the name of a pinned argument.
 func (p Pins) Covers(key string) bool {
-	return len(p.pins) > 0 && !p.spared[key] && p.folded[Fold(key)]
+	return len(p.folded) > 0 && !p.spared[key] && p.folded[Fold(key)]
 }
 
 // appendMembers adds the pins to an object that is still open.

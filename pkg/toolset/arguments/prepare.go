@@ -38,7 +38,7 @@ func Object(raw []byte) ([]byte, error) {
 // is Queqiao's own and is left out. values fill the pins' variables.
 func (rs *Rules) Append(out, object []byte, pins Pins, values variable.Values, reserved string) ([]byte, error) {
 	var supplied func(name string) bool
-	if reserved != "" || len(pins.pins) > 0 {
+	if reserved != "" || len(pins.folded) > 0 {
 		supplied = func(name string) bool { return reserved != "" && name == reserved || pins.Covers(name) }
 	}
 	start := len(out)
