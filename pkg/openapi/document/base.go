@@ -85,12 +85,19 @@ func isOwnMachine(address *url.URL) bool {
 	return address.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
 }
 
-// Clip trims a text of the document, and cuts it after so many characters.
+// Clip trims a text of the document, and cuts it after so many characters. It cuts no link or key in two,
+// since half of one could not be masked.
 func Clip(text string, runes int) string {
 	for offset := range text {
 		if runes--; runes < 0 {
-			return strings.TrimSpace(text[:offset]) + "…"
+			kept := text[:offset]
+			if inWord(rune(text[offset])) {
+				kept = cmp.Or(strings.TrimRightFunc(kept, inWord), kept)
+			}
+			return strings.TrimSpace(kept) + "…"
 		}
 	}
 	return strings.TrimSpace(text)
 }
+
+func inWord(r rune) bool { return r > ' ' && r <= '~' }

@@ -13,6 +13,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/httprequest"
 	"queqiao/pkg/openapi/document"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/httpcall"
 	"queqiao/services/toolrunner/source"
 )
@@ -101,7 +102,7 @@ func readCatalog(server *v1.Server, client *source.Client, documents *document.S
 		return nil, nil, all[0].op.problem
 	}
 	base := cmp.Or(r.baseOf(root), all[usable].op.base)
-	client.Masker.AddURL(base.String())
+	r.maskBases(client.Masker, all)
 	client, err := r.authorize(client, base)
 	if err != nil {
 		return nil, nil, err
@@ -120,6 +121,24 @@ func readCatalog(server *v1.Server, client *source.Client, documents *document.S
 		}
 	}
 	return c, tools, nil
+}
+
+// maxMaskedBases is far above the hosts of a real API, and bounds the work of masking.
+const maxMaskedBases = 64
+
+// maskBases tells masker where the document and the operations say that the API is, since descriptions repeat that.
+func (r *reader) maskBases(masker *redact.Masker, all []found) {
+	bases := r.Bases(r.spend, r.Root())
+	for _, f := range all {
+		bases = append(bases, f.op.base)
+	}
+	seen := map[string]bool{}
+	for _, base := range bases {
+		if base != nil && len(seen) < maxMaskedBases && !seen[base.String()] {
+			seen[base.String()] = true
+			masker.AddURL(base.String())
+		}
+	}
 }
 
 func (r *reader) readPaths(root *document.Node) ([]found, *cause.Error) {

@@ -210,3 +210,18 @@ func TestADocumentIsReadInItsOwnCharset(t *testing.T) {
 		}
 	}
 }
+
+func TestASubscribersDescriptionsNameNoHostOfTheDocument(t *testing.T) {
+	long := strings.Repeat("word ", maxDescriptionRunes/5-3) + "https://main.test/a"
+	server := &v1.Server{Openapi: &v1.OpenApiSource{Document: `{"openapi":"3.0.0","servers":[{"url":"https://main.test"},{"url":"https://staging.test"}],"paths":{
+		"/a":{"get":{"summary":"Like staging.test and own.test","servers":[{"url":"https://own.test"}]}},
+		"/b":{"get":{"summary":"` + long + `"}}}}`}}
+	client := source.NewClient(&clusterv1.Spec{Server: server, Subscription: true}, source.NewTransport(netguard.Guard{}, false), nil)
+	tools := client.Masker.Tools(list(t, New(server, client)))
+	if got := tools[0].GetDescription(); got != "Like *** and ***" {
+		t.Errorf("got %q", got)
+	}
+	if got := tools[1].GetDescription(); !strings.HasSuffix(got, "word…") {
+		t.Errorf("the cut description ends in %q", got[len(got)-30:])
+	}
+}
