@@ -51,6 +51,8 @@ func furnish(t *testing.T, conn *grpc.ClientConn, word string) belongings {
 	}
 	binding := &v1.Binding{EndpointId: b.ids["endpoint"], ServerId: b.ids["server"], AllTools: true}
 	b.ids["binding"] = try(v1.NewBindingServiceClient(conn).CreateBinding(ctx, &v1.CreateBindingRequest{Binding: binding})).ok(t).GetId()
+	group := &v1.Group{Name: word, Bindings: map[string]*v1.Binding{b.ids["server"]: {AllTools: true}}}
+	b.ids["group"] = try(v1.NewGroupServiceClient(conn).CreateGroup(ctx, &v1.CreateGroupRequest{Group: group})).ok(t).GetId()
 	hook := &v1.Webhook{Url: harness.ServeHTTP(t, http.NotFoundHandler())}
 	try(v1.NewAlertServiceClient(conn).SetWebhook(ctx, &v1.SetWebhookRequest{Webhook: hook})).ok(t)
 	channel := &v1.Channel{Name: word, Url: hook.GetUrl()}
@@ -75,7 +77,7 @@ func idFields(message protoreflect.MessageDescriptor, prefix string) (paths []st
 	for i := range message.Fields().Len() {
 		field := message.Fields().Get(i)
 		switch name := string(field.Name()); {
-		case name == "id" || strings.HasSuffix(name, "_id") || strings.HasSuffix(name, "_ids"):
+		case name == "id" || name == "ids" || strings.HasSuffix(name, "_id") || strings.HasSuffix(name, "_ids"):
 			paths = append(paths, prefix+name)
 		case prefix == "" && field.Message() != nil && field.Cardinality() != protoreflect.Repeated:
 			paths = append(paths, idFields(field.Message(), name+".")...)
@@ -87,7 +89,7 @@ func idFields(message protoreflect.MessageDescriptor, prefix string) (paths []st
 // idFor returns the id that fits a field, judging by its name and else by its method's.
 func (b belongings) idFor(m method, path string) string {
 	for _, text := range []string{path[strings.LastIndex(path, ".")+1:], strings.ToLower(string(m.Name()))} {
-		for _, kind := range []string{"endpoint", "server", "binding", "channel", "key", "invitation", "user", "tenant"} {
+		for _, kind := range []string{"endpoint", "server", "binding", "group", "channel", "key", "invitation", "user", "tenant"} {
 			if strings.Contains(text, kind) {
 				return cmp.Or(b.ids[kind], missingID)
 			}
@@ -103,12 +105,15 @@ func (b belongings) request(m method, given map[string]string) proto.Message {
 		set(request, path, b.idFor(m, path))
 	}
 	for path, value := range map[string]string{
-		"name": "probe", "endpoint.name": "probe", "channel.name": "probe", "server.name": "probe", "server.url": b.serverURL, "tool": "echo",
+		"name": "probe", "endpoint.name": "probe", "channel.name": "probe", "group.name": "probe", "server.name": "probe", "server.url": b.serverURL, "tool": "echo",
 	} {
 		set(request, path, value)
 	}
 	if role := m.Input().Fields().ByName("role"); role != nil {
 		request.Set(role, protoreflect.ValueOfEnum(v1.Role_ROLE_VIEWER.Number()))
+	}
+	if action := m.Input().Fields().ByName("action"); action != nil && action.Enum() != nil {
+		request.Set(action, protoreflect.ValueOfEnum(v1.EndpointAction_ENDPOINT_ACTION_DISABLE.Number()))
 	}
 	for path, value := range given {
 		set(request, path, value)
@@ -121,7 +126,7 @@ func set(message protoreflect.Message, path, value string) {
 	name, rest, nested := strings.Cut(path, ".")
 	field := message.Descriptor().Fields().ByName(protoreflect.Name(name))
 	switch {
-	case field == nil:
+	case field == nil, nested && field.Message() == nil:
 	case nested:
 		set(message.Mutable(field).Message(), rest, value)
 	case field.IsList():

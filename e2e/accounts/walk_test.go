@@ -168,7 +168,7 @@ func TestEveryRPCObeysItsAccessRule(t *testing.T) {
 			w := walk{call, methods}
 			w.readAll(t, victim) // marks the key as used
 			before := w.readAll(t, victim)
-			for _, m := range []string{"GetEndpoint", "GetServer", "GetBinding", "GetChannel", "ListTools", "ListCalls", "GetCallStats", "PreviewEndpoint"} {
+			for _, m := range []string{"GetEndpoint", "GetServer", "GetBinding", "GetGroup", "ListGroupRevisions", "CompareGroupRevisions", "GetChannel", "ListTools", "ListCalls", "GetCallStats", "PreviewEndpoint"} {
 				if !strings.Contains(before[m], secretWord) {
 					t.Fatalf("the owner's %s = %s, so these requests could not show a leak", m, before[m])
 				}
@@ -221,7 +221,7 @@ func checkDeclarations(t *testing.T, methods []method) {
 	var public []string
 	for _, m := range methods {
 		name := string(m.Name())
-		reads := slices.ContainsFunc([]string{"Get", "List", "Watch", "Preview"}, func(verb string) bool { return strings.HasPrefix(name, verb) })
+		reads := slices.ContainsFunc([]string{"Get", "List", "Watch", "Preview", "Compare"}, func(verb string) bool { return strings.HasPrefix(name, verb) })
 		switch ruleOf(m) {
 		case v1.Access_ACCESS_UNSPECIFIED:
 			t.Errorf("%s declares no access rule", m.FullName())

@@ -118,34 +118,39 @@ func readClientTools(settings node, b *v1.Binding) {
 	}
 }
 
-// readOverrides reads an endpoint's "servers": a list of the only ones that it gets, or what differs
-// for it by server. It returns the bindings by server name.
-func (r *reader) readOverrides(servers node) map[string]*v1.Binding {
-	overrides := map[string]*v1.Binding{}
-	known := func(n node, name string) {
-		if _, ok := r.servers[name]; !ok {
+// readNamedBindings reads the "servers" of a group or an endpoint: a list, or an object that says what differs
+// from each server's own settings. It returns the bindings by server name, with nil for a server that is unusable.
+// others says whether the servers that are not named are given too, which takes an object and mayGiveOthers.
+func (r *reader) readNamedBindings(servers node, mayGiveOthers bool) (named map[string]*v1.Binding, others bool) {
+	named = map[string]*v1.Binding{}
+	baseOf := func(n node, name string) *v1.Binding {
+		server, known := r.servers[name]
+		if !known {
 			n.failAtKey(unknownServer, name)
 		}
+		named[name] = server.GetBinding()
+		return named[name]
 	}
 	if servers.present() && !servers.is('{') {
-		off := &v1.Binding{Enabled: new(false)}
-		for name := range r.servers {
-			overrides[name] = off
-		}
 		for _, n := range servers.oneOrList() {
-			known(n, n.name())
-			delete(overrides, n.name())
+			if base := baseOf(n, n.name()); !mayGiveOthers {
+				n.mayCopy(proto.Size(base))
+			}
 		}
-		return overrides
+		return named, false
 	}
+	others = mayGiveOthers
 	for _, n := range servers.entries() {
-		known(n, n.key)
-		base := r.servers[n.key].GetBinding()
+		if n.key == "*" && (mayGiveOthers || !n.flagOr(true)) {
+			others = mayGiveOthers && n.flagOr(true)
+			continue
+		}
+		base := baseOf(n, n.key)
 		if base == nil || !n.mayCopy(proto.Size(base)) {
 			continue
 		}
 		binding := proto.CloneOf(base)
-		overrides[n.key] = binding
+		named[n.key] = binding
 		if !n.is('{') {
 			binding.Enabled = n.flag()
 			continue
@@ -155,5 +160,5 @@ func (r *reader) readOverrides(servers node) map[string]*v1.Binding {
 		readBinding(o, binding)
 		o.refuseOthers()
 	}
-	return overrides
+	return named, others
 }

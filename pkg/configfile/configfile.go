@@ -24,7 +24,7 @@ const (
 	MaxBytes = 32 << 20
 	// maxEntries is as many endpoints as the registry loads at once.
 	maxEntries = 100_000
-	// maxBindings bounds endpoints times servers, which grows faster than the file does.
+	// maxBindings bounds endpoints without groups times servers, which grows faster than the file does.
 	maxBindings = 1_000_000
 )
 
@@ -32,8 +32,8 @@ var (
 	unreadable = problem("unreadable", "%s cannot be read: %s.", "无法读取 %s：%s。")
 	tooLarge   = problem("too_large", "The file is larger than the limit of %d MiB.", "文件超过 %d MiB 的上限。")
 	tooMany    = problem("too_many_bindings",
-		"Binding each server to each endpoint would pass the limit of %d bindings. Use the API for a set-up of this size.",
-		"把每个服务绑定到每个接入点会超过 %d 个绑定的上限，这样的规模请使用 API。")
+		"Binding each server to each endpoint would pass the limit of %d bindings. Put the endpoints in groups.",
+		"把每个服务绑定到每个接入点会超过 %d 个绑定的上限，请把接入点放进分组。")
 	tooManyEntries = problem("too_many_entries",
 		"There are more endpoints or servers than the limit of %d.", "接入点或服务的数量超过 %d 个的上限。")
 	nothingFound = problem("empty",
@@ -85,6 +85,7 @@ func (r *reader) readRoot(root object) {
 	r.readInputs(root.get("inputs"))
 	servers, hasServers := serverNodes(root)
 	endpoints := endpointNodes(root)
+	groups := groupNodes(root)
 	webhook, channels := root.get("webhook"), root.get("alertChannels")
 	// A section that went unseen would remove all that was in it.
 	if !hasServers {
@@ -93,16 +94,18 @@ func (r *reader) readRoot(root object) {
 	if len(endpoints) == 0 {
 		root.refuseTypos("mcpEndpoint", "endpoints")
 	}
+	if len(groups) == 0 && root.holdsObject("group") {
+		root.refuseTypos("groups")
+	}
 	root.refuseTypos("alertChannels")
 	switch {
-	case !hasServers && len(endpoints) == 0 && !webhook.present() && !channels.present():
+	case !hasServers && len(endpoints)+len(groups) == 0 && !webhook.present() && !channels.present():
 		r.fail(nothingFound.New())
-	case len(servers) > maxEntries || len(endpoints) > maxEntries:
+	case len(servers) > maxEntries || len(endpoints) > maxEntries || len(groups) > maxEntries:
 		r.fail(tooManyEntries.New(maxEntries))
-	case len(servers)*len(endpoints) > maxBindings:
-		r.fail(tooMany.New(maxBindings))
 	default:
 		r.readServers(root, servers)
+		r.readGroups(groups)
 		r.readEndpoints(endpoints)
 		r.readWebhook(webhook)
 		r.readChannels(channels)

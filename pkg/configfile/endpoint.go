@@ -56,6 +56,7 @@ type endpointEntry struct {
 	endpoint  *v1.Endpoint
 	address   xiaozhi.Address
 	overrides map[string]*v1.Binding
+	onlyNamed bool // it has no binding but its overrides
 	problem   *cause.Error
 }
 
@@ -68,7 +69,13 @@ func (r *reader) readEndpoints(nodes []endpointNode) {
 	named := map[string]*endpointEntry{}
 	for i, n := range nodes {
 		entry := &endpointEntry{node: n.node, endpoint: &v1.Endpoint{Name: n.name}}
-		entry.problem = r.try(entry.read)
+		if entry.problem = r.try(entry.read); len(entry.endpoint.Groups) == 0 {
+			r.bindings += len(r.servers)
+		}
+		if r.bindings > maxBindings {
+			r.fail(tooMany.New(maxBindings))
+			return
+		}
 		if name := entry.endpoint.Name; named[name] != nil {
 			named[name].problem = r.try(func() { n.failAtKey(duplicateKey, name) })
 			continue
@@ -117,6 +124,13 @@ func (r *reader) add(entry *endpointEntry) {
 			server.EndpointBindings[name] = binding
 		}
 	}
+	if entry.onlyNamed && len(entry.endpoint.Groups) == 0 {
+		for _, server := range r.config.Servers {
+			if entry.overrides[server.GetServer().GetName()] == nil {
+				server.UnboundEndpoints = append(server.UnboundEndpoints, name)
+			}
+		}
+	}
 }
 
 // defaultName outlasts a reordering of the list and, where the token names its agent, a new token.
@@ -144,7 +158,7 @@ func (r *reader) readEndpointVariable() {
 		r.skip("endpoint", endpointVariable, problem)
 		return
 	}
-	r.config.Endpoints = append(r.config.Endpoints, &v1.Endpoint{Name: defaultName(address, 0, nil), Url: address.URL})
+	r.config.Endpoints = append(r.config.Endpoints, &v1.Endpoint{Name: defaultName(address, 0, nil), Url: address.URL, Groups: r.defaultGroups()})
 }
 
 func parseAddress(key, text string, profile v1.Profile) (xiaozhi.Address, *cause.Error) {
@@ -159,6 +173,7 @@ func parseAddress(key, text string, profile v1.Profile) (xiaozhi.Address, *cause
 }
 
 func (e *endpointEntry) read() {
+	e.endpoint.Groups = e.r.defaultGroups()
 	if !e.is('{') {
 		e.readURL(e.node)
 		return
@@ -174,8 +189,8 @@ func (e *endpointEntry) read() {
 	endpoint.Profile = choose(o.get("profile"), profiles, "cloud, relay, generic")
 	endpoint.Options = &v1.EndpointOptions{DisableTickets: !o.get("tickets").flagOr(true)}
 	o.readFields(endpoint.Options, "disableTickets")
-	o.readFields(endpoint, "url", "name", "description", "enabled", "profile", "options")
-	e.overrides = e.r.readOverrides(o.get("servers"))
+	o.readFields(endpoint, "url", "name", "description", "enabled", "profile", "options", "groups")
+	e.readServers(o.get("groups"), o.get("servers"))
 	address, outletOnly := o.get("url"), o.get("outletOnly")
 	o.refuseOthers()
 	switch {
@@ -188,6 +203,27 @@ func (e *endpointEntry) read() {
 		address.failAtKey(conflict, outletOnly.key, address.key)
 	case endpoint.Name == "":
 		o.fail(missingKey, "name")
+	}
+}
+
+// readServers reads which servers an endpoint gets. With groups, even none, those are only the ones that are named.
+func (e *endpointEntry) readServers(groups, servers node) {
+	if groups.present() {
+		e.endpoint.Groups = groups.names()
+	}
+	grouped := groups.present() || len(e.endpoint.Groups) > 0
+	named, others := e.r.readNamedBindings(servers, !grouped)
+	if grouped || !servers.present() || servers.is('{') {
+		e.overrides, e.onlyNamed = named, !others
+		return
+	}
+	// A plain list pauses the other bindings, so their tools keep their names for when they return.
+	e.overrides = map[string]*v1.Binding{}
+	off := &v1.Binding{Enabled: new(false)}
+	for name := range e.r.servers {
+		if _, listed := named[name]; !listed {
+			e.overrides[name] = off
+		}
 	}
 }
 

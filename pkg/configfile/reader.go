@@ -20,7 +20,10 @@ type reader struct {
 
 	config  *v1.Config
 	servers map[string]*v1.ConfigServer // by name; nil for one that was left out
-	copied  int                         // bytes of settings repeated for several entries
+	// defaultGroup is the group of the endpoints that have no "groups", or "".
+	defaultGroup string
+	bindings     int // between servers and endpoints without groups
+	copied       int // bytes of settings repeated for several entries
 
 	problem *cause.Error
 }

@@ -35,7 +35,7 @@ func serverNodes(root object) (servers []node, found bool) {
 	if looksLikeServer(root.node) {
 		root.fail(namelessServer)
 	}
-	otherSections := []string{"mcpendpoint", "mcpendpoints", "endpoints", "webhook", "alertchannels", "llm"}
+	otherSections := []string{"mcpendpoint", "mcpendpoints", "endpoints", "groups", "webhook", "alertchannels", "llm"}
 	for _, member := range root.members {
 		if looksLikeServer(member) && !slices.Contains(otherSections, fold(member.key)) {
 			servers = append(servers, member)

@@ -34,6 +34,7 @@ func (v *Invoker) record(c *call, outcome v1.Outcome, reply bus.Reply) {
 	}
 	if c.tool != nil {
 		record.ServerId, record.Tool, record.AgentTool = c.tool.Catalog.GetServerId(), c.tool.Source.GetName(), c.agentTool()
+		record.GroupId, record.GroupRevision = c.tool.GroupID, c.tool.GroupRevision
 	} else { // a name that the peer made up, so of any length, and PostgreSQL refuses NUL
 		record.Tool = strings.ReplaceAll(fmt.Sprintf("%.64s", c.name), "\x00", "")
 	}

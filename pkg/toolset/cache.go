@@ -40,10 +40,11 @@ func newCatalogForms(catalog *clusterv1.Catalog) *catalogForms {
 	return c
 }
 
-// Get returns the set of a route. A catalog is known by its server and revision, and must not change afterwards.
-func (c *Cache) Get(route *clusterv1.Route, catalogs Catalogs) *Set {
-	return c.sets.get(setKey(route, catalogs), func() *Set {
-		return build(route, catalogs, func(catalog *clusterv1.Catalog) *catalogForms {
+// Get returns the set of a route that is in groups. A catalog is known by its server and revision, and must not change afterwards.
+func (c *Cache) Get(route *clusterv1.Route, catalogs Catalogs, groups ...*Group) *Set {
+	bindings := Bindings(route, groups...)
+	return c.sets.get(setKey(route.GetOptions(), bindings, catalogs, groups), func() *Set {
+		return build(route.GetOptions(), bindings, catalogs, func(catalog *clusterv1.Catalog) *catalogForms {
 			key := catalogKey{catalog.GetServerId(), catalog.GetRevision()}
 			return c.forms.get(key, func() *catalogForms { return newCatalogForms(catalog) })
 		})
@@ -52,20 +53,31 @@ func (c *Cache) Get(route *clusterv1.Route, catalogs Catalogs) *Set {
 
 // setKey covers all that build may read. It names the settings that change no tool, rather than
 // those that do, so a new setting can cost memory but never gives an endpoint another's tools.
-func setKey(route *clusterv1.Route, catalogs Catalogs) [sha256.Size]byte {
-	options := proto.CloneOf(route.GetOptions())
+func setKey(options *v1.EndpointOptions, bindings []*v1.Binding, catalogs Catalogs, groups []*Group) [sha256.Size]byte {
+	options = proto.CloneOf(options)
 	if options != nil {
 		options.Deadline, options.MaxResultBytes, options.ListBudgetBytes, options.RecordPayloads = nil, 0, 0, false
 	}
 	key := appendMessage(nil, options)
-	for _, b := range route.GetBindings() {
+	for _, b := range bindings {
 		catalog := catalogs(b.GetServerId())
 		if catalog == nil {
 			continue
 		}
-		key = binary.AppendVarint(appendMessage(key, essentials(b)), catalog.GetRevision())
+		digest := digestOf(b, groups)
+		key = binary.AppendVarint(append(key, digest[:]...), catalog.GetRevision())
 	}
 	return sha256.Sum256(key)
+}
+
+// digestOf costs little for a binding of one of groups.
+func digestOf(b *v1.Binding, groups []*Group) [sha256.Size]byte {
+	for _, g := range groups {
+		if digest, known := g.digests[b]; known {
+			return digest
+		}
+	}
+	return sha256.Sum256(appendMessage(nil, essentials(b)))
 }
 
 func appendMessage(key []byte, m proto.Message) []byte {

@@ -27,6 +27,9 @@ type Tool struct {
 	Source *v1.Tool
 	// Confirm is set when the tool asks first, whatever its arguments.
 	Confirm bool
+	// GroupID and GroupRevision are set for a tool that comes from a group.
+	GroupID       string
+	GroupRevision int64
 
 	risky  *riskyValues // for a tool that asks before some calls only
 	listed bool

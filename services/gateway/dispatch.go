@@ -125,7 +125,10 @@ func (e *endpoint) yieldsToTwin() bool {
 }
 
 func (e *endpoint) awaitsDiscovery() bool {
-	return time.Since(e.created) < e.fleet.timing.discovery && slices.ContainsFunc(e.route().GetBindings(), func(binding *v1.Binding) bool {
+	if time.Since(e.created) >= e.fleet.timing.discovery {
+		return false
+	}
+	return slices.ContainsFunc(toolset.Bindings(e.route(), e.fleet.groupsOf(e.route())...), func(binding *v1.Binding) bool {
 		catalog := e.fleet.catalog(binding.GetServerId())
 		return catalog != nil && (!catalog.GetDiscovered() || toolset.AwaitsNames(binding, catalog))
 	})

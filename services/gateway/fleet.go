@@ -28,6 +28,7 @@ type fleet struct {
 
 	sets     toolset.Cache
 	catalogs sync.Map // server id → *clusterv1.Catalog
+	groups   sync.Map // group id → *toolset.Group
 
 	sockets  atomic.Int32
 	links    sync.WaitGroup // dials and sockets
@@ -36,7 +37,9 @@ type fleet struct {
 	// mu guards what follows, and the endpoints' own state. Calls never take it, and it is never held across I/O.
 	mu        sync.Mutex
 	endpoints map[string]*endpoint
-	byServer  map[string]map[*endpoint]struct{}
+	byServer  index[*endpoint] // by their own bindings
+	byGroup   index[*endpoint]
+	binders   index[string]          // the ids of groups, by the servers that they bind
 	byToken   map[string][]*endpoint // includes those removed whose sockets are still closing
 	shards    [lease.Shards]shard
 	closed    bool                   // nothing more is dialled
@@ -61,7 +64,9 @@ func newFleet(cfg Config, invoker *invoke.Invoker) *fleet {
 		invoker:   invoker,
 		events:    cfg.Bus.EndpointEventOutbox(),
 		endpoints: map[string]*endpoint{},
-		byServer:  map[string]map[*endpoint]struct{}{},
+		byServer:  index[*endpoint]{},
+		byGroup:   index[*endpoint]{},
+		binders:   index[string]{},
 		byToken:   map[string][]*endpoint{},
 		toRefresh: map[string][]*endpoint{},
 		enqueued:  make(chan struct{}, 1),

@@ -1,12 +1,14 @@
 package gateway
 
 import (
+	"maps"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 	"queqiao/pkg/xiaozhi"
 	"queqiao/services/gateway/lease"
 )
@@ -17,13 +19,22 @@ func (f *fleet) catalog(serverID string) *clusterv1.Catalog {
 	return catalog
 }
 
+func (f *fleet) groupsOf(route *clusterv1.Route) (groups []*toolset.Group) {
+	for _, id := range route.GetGroupIds() {
+		if stored, ok := f.groups.Load(id); ok {
+			groups = append(groups, stored.(*toolset.Group))
+		}
+	}
+	return groups
+}
+
 // apply takes in one change from the registry, at a cost that follows the endpoints it touches.
 func (f *fleet) apply(change *clusterv1.WatchRoutesResponse) {
 	touched := map[*endpoint]struct{}{}
+	touchedGroups := map[string]struct{}{}
 	touchServer := func(id string) {
-		for e := range f.byServer[id] {
-			touched[e] = struct{}{}
-		}
+		maps.Copy(touched, f.byServer[id])
+		maps.Copy(touchedGroups, f.binders[id])
 	}
 	f.mu.Lock()
 	for _, catalog := range change.GetCatalogs() {
@@ -35,6 +46,18 @@ func (f *fleet) apply(change *clusterv1.WatchRoutesResponse) {
 	for _, id := range change.GetRemovedServerIds() {
 		f.catalogs.Delete(id)
 		touchServer(id)
+	}
+	for _, group := range change.GetGroups() {
+		if f.putGroup(group.GetGroupId(), group) {
+			touchedGroups[group.GetGroupId()] = struct{}{}
+		}
+	}
+	for _, id := range change.GetRemovedGroupIds() {
+		f.putGroup(id, nil)
+		touchedGroups[id] = struct{}{}
+	}
+	for id := range touchedGroups {
+		maps.Copy(touched, f.byGroup[id])
 	}
 	for _, id := range change.GetRemovedEndpointIds() {
 		if e := f.endpoints[id]; e != nil {
@@ -59,6 +82,29 @@ func (f *fleet) apply(change *clusterv1.WatchRoutesResponse) {
 	for e := range touched {
 		e.announceTools()
 	}
+}
+
+// putGroup stores a group, or with nil removes it, and reports whether that is a change.
+func (f *fleet) putGroup(id string, served *clusterv1.RouteGroup) bool {
+	if stored, ok := f.groups.Load(id); ok {
+		old := stored.(*toolset.Group)
+		if proto.Equal(old.RouteGroup, served) {
+			return false
+		}
+		for _, binding := range old.AllBindings() {
+			f.binders.remove(binding.GetServerId(), id)
+		}
+	}
+	if served == nil {
+		f.groups.Delete(id)
+		return true
+	}
+	group := toolset.NewGroup(served)
+	for _, binding := range group.AllBindings() {
+		f.binders.add(binding.GetServerId(), id)
+	}
+	f.groups.Store(id, group)
+	return true
 }
 
 // putRoute returns the endpoint if it stays and its route has changed.
@@ -134,17 +180,34 @@ func (f *fleet) remove(e *endpoint) {
 
 func (f *fleet) index(e *endpoint) {
 	for _, binding := range e.route().GetBindings() {
-		if f.byServer[binding.GetServerId()] == nil {
-			f.byServer[binding.GetServerId()] = map[*endpoint]struct{}{}
-		}
-		f.byServer[binding.GetServerId()][e] = struct{}{}
+		f.byServer.add(binding.GetServerId(), e)
+	}
+	for _, id := range e.route().GetGroupIds() {
+		f.byGroup.add(id, e)
 	}
 }
 
 func (f *fleet) unindex(e *endpoint) {
 	for _, binding := range e.route().GetBindings() {
-		if delete(f.byServer[binding.GetServerId()], e); len(f.byServer[binding.GetServerId()]) == 0 {
-			delete(f.byServer, binding.GetServerId())
-		}
+		f.byServer.remove(binding.GetServerId(), e)
+	}
+	for _, id := range e.route().GetGroupIds() {
+		f.byGroup.remove(id, e)
+	}
+}
+
+// An index holds a set for each id that has any member.
+type index[T comparable] map[string]map[T]struct{}
+
+func (x index[T]) add(id string, member T) {
+	if x[id] == nil {
+		x[id] = map[T]struct{}{}
+	}
+	x[id][member] = struct{}{}
+}
+
+func (x index[T]) remove(id string, member T) {
+	if delete(x[id], member); len(x[id]) == 0 {
+		delete(x, id)
 	}
 }

@@ -34,7 +34,7 @@ func (e *endpoint) route() *clusterv1.Route { return e.current.Load().route }
 
 // tools may take a while, and is never called with fleet.mu held.
 func (e *endpoint) tools(o *routeTools) *toolset.Set {
-	o.once.Do(func() { o.set = e.fleet.sets.Get(o.route, e.fleet.catalog) })
+	o.once.Do(func() { o.set = e.fleet.sets.Get(o.route, e.fleet.catalog, e.fleet.groupsOf(o.route)...) })
 	return o.set
 }
 

@@ -3,6 +3,8 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -55,13 +57,16 @@ func (s *Service) followRoutes(ctx context.Context, synced func()) error {
 	}
 }
 
-// An inventory is a set of endpoint and server ids.
-type inventory struct{ endpoints, servers map[string]struct{} }
+// An inventory is a set of endpoint, server and group ids.
+type inventory struct{ endpoints, servers, groups map[string]struct{} }
 
 func (f *fleet) inventory() *inventory {
-	known := &inventory{endpoints: map[string]struct{}{}, servers: map[string]struct{}{}}
+	known := &inventory{endpoints: map[string]struct{}{}, servers: map[string]struct{}{}, groups: map[string]struct{}{}}
 	for id := range f.catalogs.Range {
 		known.servers[id.(string)] = struct{}{}
+	}
+	for id := range f.groups.Range {
+		known.groups[id.(string)] = struct{}{}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -75,18 +80,18 @@ func (v *inventory) keep(change *clusterv1.WatchRoutesResponse) {
 	for _, route := range change.GetRoutes() {
 		delete(v.endpoints, route.GetEndpointId())
 	}
+	for _, group := range change.GetGroups() {
+		delete(v.groups, group.GetGroupId())
+	}
 	for _, catalog := range change.GetCatalogs() {
 		delete(v.servers, catalog.GetServerId())
 	}
 }
 
 func (v *inventory) removal() *clusterv1.WatchRoutesResponse {
-	change := &clusterv1.WatchRoutesResponse{}
-	for id := range v.endpoints {
-		change.RemovedEndpointIds = append(change.RemovedEndpointIds, id)
+	return &clusterv1.WatchRoutesResponse{
+		RemovedEndpointIds: slices.Collect(maps.Keys(v.endpoints)),
+		RemovedServerIds:   slices.Collect(maps.Keys(v.servers)),
+		RemovedGroupIds:    slices.Collect(maps.Keys(v.groups)),
 	}
-	for id := range v.servers {
-		change.RemovedServerIds = append(change.RemovedServerIds, id)
-	}
-	return change
 }

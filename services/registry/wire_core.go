@@ -10,12 +10,13 @@ import (
 	"queqiao/pkg/invoke"
 	"queqiao/services/registry/binding"
 	"queqiao/services/registry/endpoint"
+	"queqiao/services/registry/group"
 	"queqiao/services/registry/importer"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/watch"
 )
 
-// wireCore adds endpoints, servers and bindings: their API, and their flow to and from the other roles.
+// wireCore adds endpoints, servers, bindings and groups: their API, and their flow to and from the other roles.
 func (s *Service) wireCore() error {
 	st, b, log := s.store, s.cfg.Bus, s.cfg.Log
 	scheduler := server.NewScheduler(st, s.feed, b, binding.NameNewTools, log)
@@ -33,6 +34,7 @@ func (s *Service) wireCore() error {
 	v1.RegisterTemplateServiceServer(s.grpc, serverAPI)
 	v1.RegisterDialInServiceServer(s.grpc, serverAPI)
 	v1.RegisterBindingServiceServer(s.grpc, &binding.Service{Store: st})
+	v1.RegisterGroupServiceServer(s.grpc, &group.Service{Store: st})
 	v1.RegisterConfigServiceServer(s.grpc, configs)
 	v1.RegisterVerdureServiceServer(s.grpc, &importer.VerdureService{Store: st, Accounts: s.accounts, Issuer: s.cfg.Accounts.OIDC.Issuer})
 	v1.RegisterMarketServiceServer(s.grpc, serverAPI)

@@ -122,12 +122,8 @@ func bindingAdd() *cobra.Command {
 		if err := s.addDefaultChoice(binding); err != nil {
 			return err
 		}
-		for _, ref := range args[1:] {
-			id, err := s.id(endpointKind, ref)
-			if err != nil {
-				return err
-			}
-			request.EndpointIds = append(request.EndpointIds, id)
+		if request.EndpointIds, err = s.ids(endpointKind, args[1:]); err != nil {
+			return err
 		}
 		if !request.GetReplacePins() {
 			err = s.refuseBound(request)

@@ -25,15 +25,20 @@ func bindingShape() *cobra.Command {
 		return onBinding(func(s *session, binding *v1.Binding) error { return flags.apply(s, binding, args[2]) })(s, args)
 	})
 	cmd.Example = "  queqiao binding shape memory kitchen remember --pin user=kitchen --pin limit:=10 --confirm"
-	f := fields{cmd.Flags()}
-	f.text(&flags.name, "name", "shapes", "offer the tool under this name")
-	f.text(&flags.description, "description", "shapes", "describe the tool in these words")
-	f.repeated(&flags.pin, "pin", "shapes", "fix an argument, as NAME=TEXT or NAME:=JSON")
-	f.list(&flags.unpin, "unpin", "shapes", "let the model give these arguments again")
-	f.confirm(&flags.confirm, "shapes", "ask first", "the binding")
-	f.flag(&flags.favorite, "favorite", "shapes", "keep it listed when the endpoint offers search")
-	f.flag(&flags.reset, "reset", "shapes", "start from the tool as its server gives it")
+	flags.declare(cmd, "shapes")
 	return cmd
+}
+
+// declare is for an update whose mask has the shapes at path.
+func (flags *shapeFlags) declare(cmd *cobra.Command, path string) {
+	f := fields{cmd.Flags()}
+	f.text(&flags.name, "name", path, "offer the tool under this name")
+	f.text(&flags.description, "description", path, "describe the tool in these words")
+	f.repeated(&flags.pin, "pin", path, "fix an argument, as NAME=TEXT or NAME:=JSON")
+	f.list(&flags.unpin, "unpin", path, "let the model give these arguments again")
+	f.confirm(&flags.confirm, path, "ask first", "the binding")
+	f.flag(&flags.favorite, "favorite", path, "keep it listed when the endpoint offers search")
+	f.flag(&flags.reset, "reset", path, "start from the tool as its server gives it")
 }
 
 // apply sends the binding back with its version, so an edit made meanwhile is not overwritten.
@@ -42,6 +47,14 @@ func (flags *shapeFlags) apply(s *session, binding *v1.Binding, tool string) err
 	if err != nil {
 		return err
 	}
+	if err := flags.reshape(s, binding, tool); err != nil {
+		return err
+	}
+	return s.showBinding(s.bindings().UpdateBinding(s.ctx, &v1.UpdateBindingRequest{Binding: binding, UpdateMask: mask}))
+}
+
+// reshape lays the flags over the shape of one of a binding's tools.
+func (flags *shapeFlags) reshape(s *session, binding *v1.Binding, tool string) error {
 	pins, err := namedValues(flags.pin)
 	if err != nil {
 		return err
@@ -80,5 +93,5 @@ func (flags *shapeFlags) apply(s *session, binding *v1.Binding, tool string) err
 	if proto.Size(shape) == 0 {
 		delete(binding.Shapes, tool)
 	}
-	return s.showBinding(s.bindings().UpdateBinding(s.ctx, &v1.UpdateBindingRequest{Binding: binding, UpdateMask: mask}))
+	return nil
 }

@@ -14,7 +14,7 @@ var noSuchCommand = failure("usage", "`%s` has no command %q. Choose from: %s.",
 func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
 		statusCommand(), watchCommand(), callCommand(), importCommand(),
-		endpointCommand(), serverCommand(), bindingCommand(), templateCommand(), marketCommand(),
+		endpointCommand(), serverCommand(), bindingCommand(), groupCommand(), templateCommand(), marketCommand(),
 		historyCommand(), channelCommand(), webhookCommand(), keyCommand(), tenantCommand(), memberCommand(), userCommand(), nodeCommand(),
 	}
 	for _, cmd := range commands {

@@ -17,7 +17,7 @@ const (
 
 // kindsByParam holds the kinds by the word that stands for them in a usage line.
 var kindsByParam = map[string]kind{
-	"ENDPOINT": endpointKind, "SERVER": serverKind, "KEY": keyKind, "CHANNEL": channelKind, "USER": userKind,
+	"ENDPOINT": endpointKind, "SERVER": serverKind, "GROUP": groupKind, "KEY": keyKind, "CHANNEL": channelKind, "USER": userKind,
 	"LISTING": listingKind, "ANY-SERVER": anyServerKind, "TEMPLATE": templateKind, "TENANT": anyTenantKind, "MEMBER": memberKind,
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -11,30 +12,81 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
+var (
+	endpointsOrGroup = failure("usage", "Name some endpoints, or give --group, but not both.", "请指定接入点或使用 --group，二者只能选其一。")
+	deleteNeedsYes   = failure("usage",
+		"This would delete every endpoint in the group %q. Add --yes to do that.", "这会删除分组 %q 中的所有接入点。确定的话请加上 --yes。")
+)
+
 func endpointCommand() *cobra.Command {
-	cmd := group("endpoint", "Manage Xiaozhi endpoints",
+	return group("endpoint", "Manage Xiaozhi endpoints",
 		endpointAdd(), endpointList(), endpointUpdate(),
 		command("get ENDPOINT", "Show an endpoint and its state", on(endpointKind, func(s *session, id string) error {
 			return s.showEndpoint(s.endpoints().GetEndpoint(s.ctx, &v1.GetEndpointRequest{Id: id}))
 		})),
-		command("delete ENDPOINT", "Delete an endpoint and its bindings", on(endpointKind, func(s *session, id string) error {
+		endpointVerb("delete", "Delete endpoints and their bindings", doing(v1.EndpointAction_ENDPOINT_ACTION_DELETE), func(s *session, id string) error {
 			done, err := s.endpoints().DeleteEndpoint(s.ctx, &v1.DeleteEndpointRequest{Id: id})
 			return s.show(done, err, line("Deleted."))
-		})),
-		command("reconnect ENDPOINT", "Dial again now", on(endpointKind, func(s *session, id string) error {
+		}),
+		endpointVerb("reconnect", "Dial again now", doing(v1.EndpointAction_ENDPOINT_ACTION_RECONNECT), func(s *session, id string) error {
 			done, err := s.endpoints().ReconnectEndpoint(s.ctx, &v1.ReconnectEndpointRequest{Id: id})
 			return s.show(done, err, line("Reconnecting."))
-		})),
+		}),
+		endpointVerb("enable", "Dial endpoints again", doing(v1.EndpointAction_ENDPOINT_ACTION_ENABLE), switchEndpoint(true)),
+		endpointVerb("disable", "Close endpoints' sockets and keep them closed", doing(v1.EndpointAction_ENDPOINT_ACTION_DISABLE), switchEndpoint(false)),
+		endpointMove(),
 		command("tools ENDPOINT", "List the tools that the agent sees, with advice", on(endpointKind, previewEndpoint)),
 	)
-	cmd.AddCommand(switches("ENDPOINT", "Dial an endpoint again", "Close an endpoint's socket and keep it closed", func(enabled bool) func(*session, []string) error {
-		return on(endpointKind, func(s *session, id string) error {
-			return s.showEndpoint(s.endpoints().UpdateEndpoint(s.ctx, &v1.UpdateEndpointRequest{
-				Endpoint: &v1.Endpoint{Id: id, Enabled: &enabled}, UpdateMask: only("enabled"),
-			}))
-		})
-	})...)
+}
+
+// endpointVerb returns a command that acts on the endpoints that are named, or on a whole group.
+// one, if it is not nil, serves a single endpoint.
+func endpointVerb(verb, short string, request *v1.ChangeEndpointsRequest, one func(s *session, id string) error) *cobra.Command {
+	var yes bool
+	deletes := request.GetAction() == v1.EndpointAction_ENDPOINT_ACTION_DELETE
+	cmd := command(verb+" [ENDPOINT...]", short, func(s *session, args []string) (err error) {
+		switch {
+		case (len(args) == 0) == (request.GetGroup() == ""):
+			return endpointsOrGroup.New()
+		case deletes && len(args) == 0 && !yes:
+			return deleteNeedsYes.New(request.GetGroup())
+		}
+		if request.Ids, err = s.ids(endpointKind, args); err != nil {
+			return err
+		}
+		if len(args) == 1 && one != nil {
+			return one(s, request.Ids[0])
+		}
+		done, err := s.endpoints().ChangeEndpoints(s.ctx, request)
+		return s.show(done, err, line("Endpoints: %d matched, %d changed.", done.GetMatched(), done.GetChanged()))
+	})
+	declareGroup(cmd, &request.Group, "every endpoint in this `group`")
+	if deletes {
+		cmd.Flags().BoolVar(&yes, "yes", false, "confirm the deletion of a whole group's endpoints")
+	}
 	return cmd
+}
+
+func endpointMove() *cobra.Command {
+	request := &v1.ChangeEndpointsRequest{Action: v1.EndpointAction_ENDPOINT_ACTION_MOVE}
+	cmd := endpointVerb("move", "Replace endpoints' groups", request, nil)
+	cmd.Example = "  queqiao endpoint move bear-17 bear-18 --to toys\n  queqiao endpoint move --group trial --to \"\""
+	cmd.Flags().StringSliceVar(&request.ToGroups, "to", nil, `their new `+"`groups`"+`, or "" for none`)
+	completeFlag(cmd, "to", groupKind.complete)
+	_ = cmd.MarkFlagRequired("to") // it has just been declared
+	return cmd
+}
+
+func doing(action v1.EndpointAction) *v1.ChangeEndpointsRequest {
+	return &v1.ChangeEndpointsRequest{Action: action}
+}
+
+func switchEndpoint(enabled bool) func(*session, string) error {
+	return func(s *session, id string) error {
+		return s.showEndpoint(s.endpoints().UpdateEndpoint(s.ctx, &v1.UpdateEndpointRequest{
+			Endpoint: &v1.Endpoint{Id: id, Enabled: &enabled}, UpdateMask: only("enabled"),
+		}))
+	}
 }
 
 func (s *session) endpoints() v1.EndpointServiceClient { return v1.NewEndpointServiceClient(s.conn) }
@@ -49,7 +101,7 @@ func endpointAdd() *cobra.Command {
 			return err
 		}
 		endpoint.Name = args[0]
-		return s.showEndpoint(s.endpoints().CreateEndpoint(s.ctx, &v1.CreateEndpointRequest{Endpoint: endpoint}))
+		return s.showEndpoint(s.endpoints().CreateEndpoint(s.ctx, &v1.CreateEndpointRequest{Endpoint: endpoint, SkipDefaultGroup: s.given("group")}))
 	})
 	cmd.Example = "  queqiao endpoint add kitchen --url - < url.txt\n  queqiao endpoint add editor --outlet-only"
 	declareEndpoint(cmd, endpoint)
@@ -85,6 +137,8 @@ func declareEndpoint(cmd *cobra.Command, endpoint *v1.Endpoint) fields {
 	endpoint.Options = options
 	f.secret(&endpoint.Url, "url", "url", "the wss:// address from the Xiaozhi console")
 	f.text(&endpoint.Description, "description", "description", "a note for yourself")
+	f.list(&endpoint.Groups, "group", "groups", "its `groups`, of which the first wins, or \"\" for none")
+	completeFlag(cmd, "group", groupKind.complete)
 	enumFlag(cmd, "profile", "kind of peer, if the URL does not tell", func(profile v1.Profile) { endpoint.Profile = profile })
 	f.sets("profile", "profile")
 	f.duration(&options.Deadline, "deadline", "options.deadline", "answer the agent within this `time` (default 25s)")
@@ -103,12 +157,13 @@ func endpointList() *cobra.Command {
 		request.Search, request.OrderBy = flags.search, flags.order
 		endpoints, err := s.listEndpoints(request, flags.limit)
 		return s.show(&v1.ListEndpointsResponse{Endpoints: endpoints}, err,
-			table(endpoints, "NAME|STATE|TOOLS|HOST|AGENT|FROM FILE|CAUSE", func(e *v1.Endpoint) []any {
+			table(endpoints, "NAME|STATE|GROUPS|TOOLS|HOST|AGENT|FROM FILE|CAUSE", func(e *v1.Endpoint) []any {
 				status, peer := e.GetStatus(), e.GetPeer()
-				return []any{e.GetName(), status.GetState(), toolCount(status), peer.GetHost(), peer.GetAgentId(), e.GetManaged(), cause.Local(status.GetCause())}
+				return []any{e.GetName(), status.GetState(), e.GetGroups(), toolCount(status), peer.GetHost(), peer.GetAgentId(), e.GetManaged(), cause.Local(status.GetCause())}
 			}))
 	})
 	enumFlag(cmd, "state", "only those in these `states`", func(state v1.EndpointState) { request.States = append(request.States, state) })
+	declareGroup(cmd, &request.Group, "only those in this `group`")
 	return flags.declareSorted(cmd)
 }
 
@@ -118,7 +173,7 @@ func (s *session) showEndpoint(e *v1.Endpoint, err error) error {
 		"Name", e.GetName(), "Id", e.GetId(), "Description", e.GetDescription(), "From the config file", e.GetManaged(),
 		"State", status.GetState(), "Cause", cause.Local(status.GetCause()), "Next retry", status.GetNextRetryTime(),
 		"Connected", status.GetLastConnectedTime(), "Disconnected", status.GetLastDisconnectedTime(),
-		"Tools", toolCount(status), "Tools fetched", status.GetLastListTime(), "Bindings", e.GetBindingCount(),
+		"Tools", toolCount(status), "Tools fetched", status.GetLastListTime(), "Bindings", e.GetBindingCount(), "Groups", e.GetGroups(),
 		"Host", peer.GetHost(), "Profile", peer.GetProfile(), "Agent", peer.GetAgentId(),
 		"Token expires", peer.GetTokenExpireTime(), "Same agent as", peer.GetDuplicateEndpointId(),
 		"Variables", assignments(e.GetVars()), "Secrets", slices.Sorted(maps.Keys(e.GetSecrets())), "Set by a member", e.GetMemberValues(),
@@ -137,9 +192,10 @@ func previewEndpoint(s *session, id string) error {
 	preview, err := s.endpoints().PreviewEndpoint(s.ctx, &v1.PreviewEndpointRequest{Id: id})
 	fetched := when(preview.GetChangedSinceFetch(), " It has changed since the agent last fetched it.")
 	return s.show(preview, err,
-		table(preview.GetTools(), "TOOL|ON ITS SERVER|ASKS FIRST|BY SEARCH|DESCRIPTION", func(tool *v1.OfferedTool) []any {
+		table(preview.GetTools(), "TOOL|ON ITS SERVER|FROM GROUP|ASKS FIRST|BY SEARCH|DESCRIPTION", func(tool *v1.OfferedTool) []any {
 			original := when(tool.GetServerTool() != tool.GetName(), tool.GetServerTool())
-			return []any{tool.GetName(), original, tool.GetConfirm(), !tool.GetListed(), shorten(oneLine(tool.GetDescription()))}
+			origin := when(tool.GetGroupId() != "", fmt.Sprintf("%s, revision %d", tool.GetGroupName(), tool.GetGroupRevision()))
+			return []any{tool.GetName(), original, origin, tool.GetConfirm(), !tool.GetListed(), shorten(oneLine(tool.GetDescription()))}
 		}),
 		block(""), line("The list takes %d bytes of a budget of %d.%s", preview.GetListBytes(), preview.GetBudgetBytes(), fetched),
 		adviceSection(preview.GetAdvice()))

@@ -35,6 +35,7 @@ func (flags *callFlags) declareTarget(cmd *cobra.Command) {
 func (flags *callFlags) declare(cmd *cobra.Command) {
 	filter := &flags.filter
 	flags.declareTarget(cmd)
+	declareGroup(cmd, &filter.Group, "only those of the endpoints now in this `group`")
 	enumFlag(cmd, "outcome", "only these `outcomes`", func(outcome v1.Outcome) { filter.Outcomes = append(filter.Outcomes, outcome) })
 	cmd.Flags().Func("since", "from this `time`: 2h, or 2027-01-31", setTime(&filter.StartTime))
 	cmd.Flags().Func("until", "up to this `time`", setTime(&filter.EndTime))
@@ -79,8 +80,8 @@ func historyList() *cobra.Command {
 			page, err := v1.NewHistoryServiceClient(s.conn).ListCalls(s.ctx, &v1.ListCallsRequest{Filter: filter, PageSize: size, PageToken: token})
 			return page.GetCalls(), page.GetNextPageToken(), err
 		})
-		return s.show(&v1.ListCallsResponse{Calls: calls}, err, table(calls, "TIME|ENDPOINT|SERVER|TOOL|OUTCOME|QUEUED|IN SERVER|CAUSE", func(c *v1.Call) []any {
-			return []any{c.GetTime(), c.GetEndpointName(), c.GetServerName(), calledTool(c), c.GetOutcome(), c.GetQueued(), c.GetInServer(), cause.Local(c.GetCause())}
+		return s.show(&v1.ListCallsResponse{Calls: calls}, err, table(calls, "TIME|ENDPOINT|SERVER|TOOL|REVISION|OUTCOME|QUEUED|IN SERVER|CAUSE", func(c *v1.Call) []any {
+			return []any{c.GetTime(), c.GetEndpointName(), c.GetServerName(), calledTool(c), unlessZero(int32(c.GetGroupRevision())), c.GetOutcome(), c.GetQueued(), c.GetInServer(), cause.Local(c.GetCause())}
 		}))
 	})
 	flags.declare(cmd)

@@ -42,6 +42,9 @@ var (
 	serverKind = kind{"server", "服务", func(s *session, text string, limit int) ([]named, error) {
 		return namesOf(s.listServers(&v1.ListServersRequest{Search: text}, limit))
 	}}
+	groupKind = kind{"group", "分组", func(s *session, text string, limit int) ([]named, error) {
+		return namesOf(s.listGroups(&v1.ListGroupsRequest{Search: text}, limit))
+	}}
 	keyKind = kind{"key", "密钥", func(s *session, _ string, _ int) ([]named, error) {
 		list, err := v1.NewAccountServiceClient(s.conn).ListKeys(s.ctx, &v1.ListKeysRequest{})
 		return namesOf(list.GetKeys(), err)
@@ -99,6 +102,16 @@ func (s *session) id(of kind, ref string) (string, error) {
 		return "", sharedName.New(cause.Translate(of.noun, of.nounZH), ref, strings.Join(ids, ", "))
 	}
 	return ids[0], nil
+}
+
+func (s *session) ids(of kind, refs []string) (ids []string, err error) {
+	ids = make([]string, len(refs))
+	for i, ref := range refs {
+		if ids[i], err = s.id(of, ref); err != nil {
+			return nil, err
+		}
+	}
+	return ids, nil
 }
 
 // on returns a command's body that is given the id of its first argument.

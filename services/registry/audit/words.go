@@ -97,6 +97,9 @@ var fieldWords = map[string]words{
 	"name":                   {"name", "名称"},
 	"email":                  {"email", "邮箱"},
 	"language":               {"language", "语言"},
+	"revision":               {"revision", "版本"},
+	"action":                 {"action", "操作"},
+	"endpoints":              {"endpoints", "接入点数"},
 	"role":                   {"role", "角色"},
 	"sharing":                {"credentials", "凭据"},
 	"quota.max_endpoints":    {"endpoint quota", "接入点配额"},
@@ -106,6 +109,11 @@ var fieldWords = map[string]words{
 
 // enumWords are by field and value.
 var enumWords = map[string]words{
+	"action enable":          {"enable", "启用"},
+	"action disable":         {"disable", "停用"},
+	"action move":            {"move", "移动"},
+	"action delete":          {"delete", "删除"},
+	"action reconnect":       {"reconnect", "重连"},
 	"role owner":             {"owner", "所有者"},
 	"role editor":            {"editor", "编辑者"},
 	"role viewer":            {"viewer", "查看者"},

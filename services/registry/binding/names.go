@@ -166,7 +166,10 @@ func NameNewTools(ctx context.Context, tx *store.Store, tenantID, serverID strin
 	if err != nil {
 		return err
 	}
-	return nameAgain(ctx, tx, server, rows, false)
+	if err := nameAgain(ctx, tx, server, rows, false); err != nil {
+		return err
+	}
+	return nameAgainInGroups(ctx, tx, tenantID, server, contested)
 }
 
 // nameAgain plans the names of bindings whose settings stay, and stores those that differ.

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -10,7 +11,9 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/group"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/server/tools"
@@ -20,8 +23,10 @@ import (
 
 // A Routed is one endpoint as it is served, for the registry's own use.
 type Routed struct {
-	// Route has no URL.
+	// Route has no URL, and has its groups' bindings after its own.
 	Route *clusterv1.Route
+	// GroupIDs are the groups that it is in.
+	GroupIDs []string
 	// Catalogs are those that its bindings name, by server id.
 	Catalogs map[string]*clusterv1.Catalog
 	// Enabled is false when the endpoint or its tenant is disabled, and it must not be served.
@@ -44,8 +49,18 @@ func LoadRoute(ctx context.Context, st *store.Store, tenantID, endpointID string
 	if err != nil {
 		return Routed{}, err
 	}
+	route, groupIDs := built[0], rows[0].GroupIds
+	served, err := group.Served(ctx, st, groupIDs)
+	if err != nil {
+		return Routed{}, err
+	}
+	groups := make([]*toolset.Group, len(groupIDs))
+	for i, id := range groupIDs {
+		groups[i] = toolset.NewGroup(cmp.Or(served[id], &clusterv1.RouteGroup{})) // it may have just been deleted
+	}
+	route.Bindings, route.GroupIds = toolset.Bindings(route, groups...), nil
 	catalogs, err := Catalogs(ctx, st, BoundServers(built))
-	routed := Routed{Route: built[0], Catalogs: catalogs, Enabled: rows[0].Enabled}
+	routed := Routed{Route: route, GroupIDs: groupIDs, Catalogs: catalogs, Enabled: rows[0].Enabled}
 	if access.From(ctx).ReadOnly {
 		routed.hideValues()
 	}
@@ -63,7 +78,7 @@ func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) (
 		}
 		built[i] = &clusterv1.Route{
 			EndpointId: row.ID, TenantId: row.TenantID, Profile: v1.Profile(row.PeerProfile), Options: settings.GetOptions(),
-			Trusted: row.Trusted, DialEpoch: row.DialEpoch, CallsPerMinute: row.CallsPerMinute, Values: routeValues(settings, row.AgentID),
+			GroupIds: row.GroupIds, Trusted: row.Trusted, DialEpoch: row.DialEpoch, CallsPerMinute: row.CallsPerMinute, Values: routeValues(settings, row.AgentID),
 		}
 		byID[row.ID] = built[i]
 	}
@@ -72,7 +87,10 @@ func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) (
 		return nil, fmt.Errorf("load bindings: %w", err)
 	}
 	for _, row := range bound {
-		if len(row.ShownSettings) == 0 { // it offers nothing
+		if route := byID[row.EndpointID]; !row.Enabled || len(row.ShownSettings) == 0 {
+			if len(route.GroupIds) > 0 { // it offers nothing, but still takes the place of theirs
+				route.Bindings = append(route.Bindings, &v1.Binding{ServerId: row.ServerID, Enabled: new(false)})
+			}
 			continue
 		}
 		b, err := resource.Join[v1.Binding](st.Box, row.ID, row.ShownSettings, row.SealedSettings)

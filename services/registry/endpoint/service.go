@@ -2,7 +2,9 @@ package endpoint
 
 import (
 	"context"
+	"slices"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"queqiao/pkg/cause"
@@ -10,6 +12,7 @@ import (
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/audit"
+	"queqiao/services/registry/group"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -30,7 +33,13 @@ type Service struct {
 func (s *Service) CreateEndpoint(ctx context.Context, req *v1.CreateEndpointRequest) (created *v1.Endpoint, err error) {
 	tenantID := access.From(ctx).TenantID
 	err = s.Store.Tx(ctx, func(tx *store.Store) error {
-		id, err := Create(ctx, tx, tenantID, req.GetEndpoint())
+		given := proto.CloneOf(req.GetEndpoint())
+		if given != nil && len(given.GetGroups()) == 0 && !req.GetSkipDefaultGroup() {
+			if given.Groups, err = group.Default(ctx, tx, tenantID); err != nil {
+				return err
+			}
+		}
+		id, err := Create(ctx, tx, tenantID, given)
 		if err != nil {
 			return err
 		}
@@ -53,6 +62,12 @@ func (s *Service) ListEndpoints(ctx context.Context, req *v1.ListEndpointsReques
 	query.Where("tenant_id = ?", access.From(ctx).TenantID)
 	query.Search("folded_text", req.GetSearch())
 	query.OneOf("state", resource.Numbers(req.GetStates()))
+	if name := req.GetGroup(); name != "" {
+		if err := group.Exists(ctx, s.Store, access.From(ctx).TenantID, name); err != nil {
+			return nil, err
+		}
+		query.Where("groups @> ?", []string{name})
+	}
 	rows, next, err := query.Run(ctx, s.Store, req, req.GetOrderBy())
 	if err != nil {
 		return nil, err
@@ -64,6 +79,9 @@ func (s *Service) ListEndpoints(ctx context.Context, req *v1.ListEndpointsReques
 func (s *Service) UpdateEndpoint(ctx context.Context, req *v1.UpdateEndpointRequest) (updated *v1.Endpoint, err error) {
 	tenantID := access.From(ctx).TenantID
 	err = s.Store.Tx(ctx, func(tx *store.Store) error {
+		if _, err := tx.LockTenant(ctx, tenantID); err != nil { // before the endpoint, as a change of its groups needs
+			return err
+		}
 		row, err := tx.LockEndpoint(ctx, tenantID, req.GetEndpoint().GetId())
 		if err != nil {
 			return err
@@ -131,6 +149,15 @@ func (s *Service) PreviewEndpoint(ctx context.Context, req *v1.PreviewEndpointRe
 	}
 	set := toolset.Build(routed.Route, routed.Catalog)
 	preview, digest := set.Preview(routed.Route.GetOptions()), set.Digest()
+	groups, err := s.Store.GroupsByID(ctx, routed.GroupIDs)
+	if err != nil {
+		return nil, err
+	}
+	for _, tool := range preview.GetTools() {
+		if i := slices.IndexFunc(groups, func(g db.Group) bool { return g.ID == tool.GetGroupId() }); i >= 0 {
+			tool.GroupName = groups[i].Name
+		}
+	}
 	preview.ChangedSinceFetch, err = s.Store.FetchedAnotherList(ctx, routed.Route.GetEndpointId(), digest[:])
 	return preview, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/paste"
 	"queqiao/pkg/variable"
 	"queqiao/pkg/xiaozhi"
 	"queqiao/services/registry/resource"
@@ -39,9 +40,20 @@ func Check(given *v1.Endpoint) (Settings, error) {
 		}
 	}
 	endpoint.Name, endpoint.Url = cmp.Or(endpoint.GetName(), defaultName(address)), address.URL
-	endpoint.Enabled = resource.Enabled(endpoint.Enabled)
+	endpoint.Enabled, endpoint.Groups = resource.Enabled(endpoint.Enabled), cleanGroups(endpoint.GetGroups())
 	cleanValues(endpoint)
 	return Settings{endpoint: endpoint, address: address}, cmp.Or(variable.CheckNames(endpoint), resource.Validate(endpoint))
+}
+
+// cleanGroups drops repeats, and the spaces around a name. It returns no nil.
+func cleanGroups(given []string) []string {
+	names, seen := []string{}, map[string]bool{}
+	for _, name := range given {
+		if name = paste.Line(name); !seen[name] {
+			names, seen[name] = append(names, name), true
+		}
+	}
+	return names
 }
 
 func onURL(err error) error {
@@ -70,6 +82,16 @@ func (s Settings) equal(stored *v1.Endpoint) bool {
 // Name is the given name, or one made from the URL.
 func (s Settings) Name() string { return s.endpoint.GetName() }
 
+// Groups are the names of its groups.
+func (s Settings) Groups() []string { return s.endpoint.GetGroups() }
+
+// InGroups returns s with other groups.
+func (s Settings) InGroups(names ...string) Settings {
+	s.endpoint = proto.CloneOf(s.endpoint)
+	s.endpoint.Groups = cleanGroups(names)
+	return s
+}
+
 // URL is the repaired URL, a secret.
 func (s Settings) URL() string { return s.endpoint.GetUrl() }
 
@@ -91,6 +113,6 @@ func Stored(st *store.Store, row db.Endpoint) (*v1.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored.Url = string(url)
+	stored.Url, stored.Enabled, stored.Groups = string(url), &row.Enabled, row.Groups
 	return stored, nil
 }

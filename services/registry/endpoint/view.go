@@ -73,6 +73,7 @@ func show(ctx context.Context, st *store.Store, row db.EndpointView) (*v1.Endpoi
 		}
 	}
 	e.Id, e.Version, e.Managed, e.Status, e.BindingCount = row.ID, row.Version, row.Managed, status, row.BindingCount
+	e.Enabled, e.Groups = &row.Enabled, row.Groups
 	e.CreateTime, e.UpdateTime = timestamppb.New(row.CreatedAt), timestamppb.New(row.UpdatedAt)
 	e.Peer = &v1.EndpointPeer{
 		Host: row.Host, Profile: v1.Profile(row.PeerProfile), AgentId: row.AgentID,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"net/url"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/group"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -90,11 +92,12 @@ func (b *Batch) row(ctx context.Context, p put) (db.PutEndpointsParams, error) {
 	id, settings := p.id, p.next
 	endpoint, address := proto.CloneOf(settings.endpoint), settings.address
 	endpoint.MemberValues = memberValues(p.stored, settings, access.From(ctx).PublicOnly)
-	endpoint.Url = "" // it has a column of its own, so that a route opens no other secret
+	endpoint.Url = ""                            // it has a column of its own, so that a route opens no other secret
+	endpoint.Enabled, endpoint.Groups = nil, nil // so have these, which one statement changes for many endpoints
 	shown, whole, err := resource.Split(endpoint)
 	row := db.PutEndpointsParams{
 		ID: id, TenantID: b.TenantID, Managed: b.Managed, ShownSettings: shown, SealedSettings: b.Tx.Box.Seal(id, whole),
-		Name: endpoint.GetName(), Enabled: endpoint.GetEnabled(), FoldedName: store.Fold(endpoint.GetName()),
+		Name: endpoint.GetName(), Enabled: settings.endpoint.GetEnabled(), Groups: settings.Groups(), FoldedName: store.Fold(endpoint.GetName()),
 		FoldedText: store.Fold(endpoint.GetName(), endpoint.GetDescription(), address.AgentID),
 		SealedURL:  b.Tx.Box.Seal(id, []byte(address.URL)),
 		Host:       address.Host, AgentID: address.AgentID, PeerKey: settings.PeerKey(b.Tx),
@@ -108,6 +111,33 @@ func (b *Batch) row(ctx context.Context, p put) (db.PutEndpointsParams, error) {
 
 // Send makes the writes.
 func (b *Batch) Send(ctx context.Context) error {
+	joined, weighs := map[string]bool{}, false
+	for _, p := range b.puts {
+		if groups := p.next.Groups(); len(groups) > 0 && !slices.Equal(groups, p.stored.GetGroups()) {
+			for _, name := range groups {
+				joined[name] = true
+			}
+			// A new endpoint in one group shares that group's list, so it adds nothing to the budget.
+			weighs = weighs || p.stored != nil || len(groups) > 1
+		}
+	}
+	if len(joined) == 0 {
+		return b.send(ctx)
+	}
+	if _, err := b.Tx.LockTenant(ctx, b.TenantID); err != nil {
+		return err
+	}
+	if err := group.Exists(ctx, b.Tx, b.TenantID, slices.Sorted(maps.Keys(joined))...); err != nil {
+		return err
+	}
+	if !weighs {
+		return b.send(ctx)
+	}
+	// The savepoint that this makes is on the same connection as b.Tx.
+	return b.Tx.WithinBudget(ctx, b.TenantID, func(*store.Store) error { return b.send(ctx) })
+}
+
+func (b *Batch) send(ctx context.Context) error {
 	if len(b.restored) > 0 {
 		if err := b.Tx.RestoreEndpoints(ctx, b.Managed, b.restored); err != nil {
 			return fmt.Errorf("restore endpoints: %w", err)

@@ -11,6 +11,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset/search"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/group"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
 )
@@ -25,6 +26,7 @@ var badSpan = &cause.Kind{
 type filter struct {
 	tenantID                   string
 	endpointID, serverID, tool *string
+	group                      *string
 	outcomes                   []int32
 	words                      search.Words
 	// The tools that have words, by name and by server id and name. findTools sets them.
@@ -33,11 +35,16 @@ type filter struct {
 }
 
 // newFilter fills in a missing end with now, and a missing start with defaultSpan before the end.
-func newFilter(ctx context.Context, given *v1.CallFilter, defaultSpan time.Duration) (filter, error) {
+func (s *Service) newFilter(ctx context.Context, given *v1.CallFilter, defaultSpan time.Duration) (filter, error) {
 	f := filter{
 		tenantID:   access.From(ctx).TenantID,
 		endpointID: optional(given.GetEndpointId()), serverID: optional(given.GetServerId()), tool: optional(storedTool(given.GetTool())),
-		words: search.Split(given.GetSearch()), end: time.Now(),
+		group: optional(given.GetGroup()), words: search.Split(given.GetSearch()), end: time.Now(),
+	}
+	if f.group != nil {
+		if err := group.Exists(ctx, s.store, f.tenantID, *f.group); err != nil {
+			return f, err
+		}
 	}
 	if len(given.GetOutcomes()) > 0 {
 		f.outcomes = resource.Numbers(given.GetOutcomes())

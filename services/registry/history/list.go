@@ -59,7 +59,7 @@ func (s *Service) ListCalls(ctx context.Context, req *v1.ListCallsRequest) (*v1.
 	if err != nil {
 		return nil, err
 	}
-	f, err := newFilter(ctx, req.GetFilter(), s.retention)
+	f, err := s.newFilter(ctx, req.GetFilter(), s.retention)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (s *Service) ListCalls(ctx context.Context, req *v1.ListCallsRequest) (*v1.
 // all that reach across it, and the n that end last before it.
 func findChunks(ctx context.Context, tx *store.Store, f filter, until int64, n int32) ([]db.CallChunksRow, error) {
 	query := db.CallChunksParams{
-		TenantID: f.tenantID, EndpointID: f.endpointID, ServerID: f.serverID, Tool: f.tool, Outcomes: f.outcomes,
+		TenantID: f.tenantID, EndpointID: f.endpointID, GroupName: f.group, ServerID: f.serverID, Tool: f.tool, Outcomes: f.outcomes,
 		Tools: f.tools, ServerTools: f.serverTools,
 		LastFrom: until, LastBefore: (until/chunkMicros + 1) * chunkMicros, FirstUntil: until,
 	}

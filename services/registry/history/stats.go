@@ -52,7 +52,7 @@ func (s *Service) GetCallStats(ctx context.Context, req *v1.GetCallStatsRequest)
 	if groupBy != "tool" && groupBy != "server" && groupBy != "endpoint" {
 		return nil, resource.UnknownValue(nil, "group_by")
 	}
-	f, err := newFilter(ctx, req.GetFilter(), day)
+	f, err := s.newFilter(ctx, req.GetFilter(), day)
 	if err != nil {
 		return nil, err
 	}
@@ -98,14 +98,14 @@ func (s *Service) stepFor(f filter) time.Duration {
 
 func figuresQuery(f filter, within span, sumBy string, maxRows *int32) db.CallFiguresParams {
 	var shape int32 = byTool
-	if f.endpointID != nil || sumBy == "endpoint" {
+	if f.endpointID != nil || f.group != nil || sumBy == "endpoint" {
 		shape = byEndpoint
 		if f.serverID != nil || f.tool != nil || f.tools != nil || sumBy == "server" || sumBy == "tool" {
 			shape = byBoth
 		}
 	}
 	return db.CallFiguresParams{
-		TenantID: f.tenantID, EndpointID: f.endpointID, ServerID: f.serverID, Tool: f.tool, Outcomes: f.outcomes,
+		TenantID: f.tenantID, EndpointID: f.endpointID, GroupName: f.group, ServerID: f.serverID, Tool: f.tool, Outcomes: f.outcomes,
 		Tools: f.tools, ServerTools: f.serverTools,
 		StepSeconds: int32(within.step.Seconds()), Shape: shape, FromMicros: within.start.UnixMicro(), BeforeMicros: within.end.UnixMicro(),
 		SumBy: sumBy, MaxRows: maxRows,

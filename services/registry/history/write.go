@@ -62,6 +62,9 @@ func (s *Service) Store(ctx context.Context, batches ...*clusterv1.CallRecords) 
 		if err != nil {
 			return fmt.Errorf("find the tenants of calls: %w", err)
 		}
+		if err := addGroupCalls(ctx, tx, records); err != nil {
+			return fmt.Errorf("count the calls of groups: %w", err)
+		}
 		return s.insert(ctx, tx, chunks)
 	})
 }
@@ -117,6 +120,7 @@ func (s *Service) appendChunk(rows *db.AddCallChunksParams, c *chunk) error {
 		first, last = min(first, r.GetStartUnixMicros()), max(last, r.GetStartUnixMicros())
 		brief[i] = clusterv1.CallRecord{
 			StartUnixMicros: r.GetStartUnixMicros(), QueuedMicros: r.GetQueuedMicros(), InServerMicros: r.GetInServerMicros(), Cause: r.GetCause(),
+			GroupId: r.GetGroupId(), GroupRevision: r.GetGroupRevision(),
 			AgentTool: r.GetAgentTool(),
 		}
 		if r.GetCause().GetCode() == errorWithheld.Code {

@@ -4,22 +4,24 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/paste"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/binding"
 	"queqiao/services/registry/store"
 )
 
-// A bindResult names the endpoints whose binding to a server is new, and those where it differed from the entry's.
+// A bindResult names the endpoints whose binding to a server is new, differed from the entry's, or is removed.
 type bindResult struct {
-	added, differing []string
-	changes          []*v1.Change // of the first that differed
+	added, differing, removed []string
+	changes                   []*v1.Change // of the first that differed
 }
 
-// bind gives a server to every endpoint of the configuration. A new binding starts from the shapes in defaults.
-// One that exists is changed only with replace.
+// bind gives a server to the endpoints of the configuration that get it. A new binding starts from the shapes in defaults.
+// One that exists is changed or pruned only with replace.
 func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, given *v1.ConfigServer, defaults *v1.ToolDefaults, replace bool) (result bindResult, err error) {
 	common := cmp.Or(given.GetBinding(), &v1.Binding{AllTools: true})
 	checked := map[*v1.Binding]binding.Settings{}
@@ -45,8 +47,16 @@ func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, giv
 		}
 	}
 	writes := map[binding.Settings][]string{} // endpoint ids
+	unbound, prunedIDs := l.withoutCommonBinding(given), []string{}
 	for _, target := range l.targets {
-		own := cmp.Or(given.GetEndpointBindings()[target.GetName()], common)
+		own := given.GetEndpointBindings()[target.GetName()]
+		if own == nil && unbound[target.GetName()] {
+			if _, bound := stored[target.GetId()]; bound && replace && l.Prune {
+				result.removed, prunedIDs = append(result.removed, target.GetName()), append(prunedIDs, target.GetId())
+			}
+			continue
+		}
+		own = cmp.Or(own, common)
 		wanted, err := check(own)
 		if err != nil {
 			return result, err
@@ -71,6 +81,9 @@ func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, giv
 			writes[wanted] = append(writes[wanted], target.GetId())
 		}
 	}
+	if err := tx.UnbindEndpoints(ctx, serverID, prunedIDs); err != nil {
+		return result, err
+	}
 	for settings, endpointIDs := range writes {
 		added, err := binding.Put(ctx, tx, l.tenantID, serverID, endpointIDs, settings)
 		if err != nil {
@@ -79,6 +92,16 @@ func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, giv
 		l.rows += added
 	}
 	return result, nil
+}
+
+// withoutCommonBinding returns the names of the endpoints that get a server only by a binding of their own.
+func (l *loader) withoutCommonBinding(given *v1.ConfigServer) map[string]bool {
+	names := make(map[string]bool, len(l.grouped))
+	maps.Copy(names, l.grouped)
+	for _, name := range given.GetUnboundEndpoints() {
+		names[paste.Line(name)] = true
+	}
+	return names
 }
 
 // bindingsName is how one line of a report names a server's bindings to some endpoints.

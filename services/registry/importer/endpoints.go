@@ -94,6 +94,9 @@ func (l *loader) usableEndpoints() (entries []endpointEntry, keys []key, err err
 			err = repeatedName.New()
 		}
 		if err == nil {
+			err = l.admitToGroups(settings)
+		}
+		if err == nil {
 			named[settings.Name()] = true
 			entries, keys = append(entries, endpointEntry{settings, given}), append(keys, key{settings.Name(), settings.PeerKey(l.tx)})
 		} else if err := l.skip(endpointKind, given.GetName(), err); err != nil {
@@ -123,7 +126,7 @@ func (l *loader) addEndpoint(batch *endpoint.Batch, entry endpointEntry, trashed
 	report := l.report(endpointKind, entry.Name(), "", created)
 	l.targets = append(l.targets, report)
 	if trashed == nil {
-		report.Id, err = batch.Create(entry.Settings)
+		report.Id, err = batch.Create(l.inDefaultGroup(entry.Settings))
 		return report.Id, err
 	}
 	stored, err := endpoint.Stored(l.tx, trashed.row)

@@ -27,6 +27,7 @@ const (
 	endpointKind = "endpoint"
 	serverKind   = "server"
 	bindingKind  = "binding"
+	groupKind    = "group"
 )
 
 const (
@@ -111,6 +112,12 @@ type loader struct {
 
 	// targets are the endpoints that each server is bound to.
 	targets []*v1.ConfigEntry
+	// grouped holds the names of the endpoints that have groups, and so get only the servers that they name.
+	grouped map[string]bool
+	// groups are the usable entries, and groupNames those of all the tenant's groups.
+	groups       []groupEntry
+	groupNames   []string
+	defaultGroup string
 	// endpointsRestored is set once an endpoint has left the trash.
 	endpointsRestored bool
 	growth            store.Growth
@@ -121,7 +128,7 @@ func (l *loader) load(ctx context.Context) error {
 	if err := cmp.Or(
 		resource.Size(nil, "endpoints", endpoints, maxEndpoints),
 		resource.Size(nil, "servers", servers, maxServers),
-		resource.Size(nil, "endpoints × servers", endpoints*servers, maxBindings),
+		resource.Size(nil, "endpoints × servers", withoutGroups(l.config)*servers, maxBindings),
 	); err != nil {
 		return err
 	}
@@ -134,7 +141,7 @@ func (l *loader) load(ctx context.Context) error {
 	for _, entry := range l.config.GetSkipped() {
 		l.entries = append(l.entries, proto.CloneOf(entry))
 	}
-	for _, step := range []func(context.Context) error{l.loadEndpoints, l.keepPlansFit, l.loadServers, l.loadChannels} {
+	for _, step := range []func(context.Context) error{l.addGroups, l.loadEndpoints, l.keepPlansFit, l.loadServers, l.loadGroups, l.loadChannels} {
 		if err := step(ctx); err != nil {
 			return err
 		}

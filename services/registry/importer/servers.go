@@ -63,7 +63,7 @@ func (l *loader) loadServers(ctx context.Context) error {
 func (l *loader) usableServers() (entries []serverEntry, keys []key, err error) {
 	named := map[string]bool{}
 	for _, given := range l.config.GetServers() {
-		settings, err := server.Check(withToolDefaults(given))
+		settings, err := server.Check(l.withToolDefaults(given))
 		if err == nil && named[settings.Name()] {
 			err = repeatedName.New()
 		}
@@ -82,15 +82,18 @@ func (l *loader) usableServers() (entries []serverEntry, keys []key, err error) 
 }
 
 // withToolDefaults returns an entry's server with its binding's settings, for bindings that are made later.
-func withToolDefaults(given *v1.ConfigServer) *v1.Server {
+func (l *loader) withToolDefaults(given *v1.ConfigServer) *v1.Server {
 	server, common := proto.CloneOf(given.GetServer()), given.GetBinding()
 	if server == nil || common == nil {
 		return server
 	}
-	// An endpoint of the file may ask for "*" in place of the server's list, and then must get them all.
+	// An endpoint or a group of the file may ask for "*" in place of the server's list, and then must get them all.
 	all := common.GetAllTools()
 	for _, own := range given.GetEndpointBindings() {
 		all = all || own.GetAllTools()
+	}
+	for _, group := range l.config.GetGroups() {
+		all = all || group.GetBindings()[server.GetName()].GetAllTools()
 	}
 	server.ToolDefaults = &v1.ToolDefaults{
 		OnlyNamed: !all, Tools: common.GetTools(), ExcludedTools: common.GetExcludedTools(),
@@ -175,7 +178,7 @@ func (l *loader) loadServer(ctx context.Context, tx *store.Store, entry serverEn
 	case c == nil && l.Managed:
 		report.Id, err = server.CreateManaged(ctx, tx, entry.settings)
 	case c == nil:
-		report.Id, err = server.Create(ctx, tx, l.tenantID, withToolDefaults(entry.given))
+		report.Id, err = server.Create(ctx, tx, l.tenantID, l.withToolDefaults(entry.given))
 	case c.trashed:
 		report.Id, report.Cause = c.row.ID, restored.New().Cause
 		if err = server.Restore(ctx, tx, c.row, entry.settings, l.Managed); err == nil {
@@ -197,7 +200,7 @@ func (l *loader) loadServer(ctx context.Context, tx *store.Store, entry serverEn
 		newToken, err = server.SetDialInToken(ctx, tx, report.Id, entry.given.GetDialInToken())
 	}
 	if !isNew {
-		report.Action = changedIf(changed || newToken || len(bound.added)+len(bound.differing) > 0)
+		report.Action = changedIf(changed || newToken || len(bound.added)+len(bound.differing)+len(bound.removed) > 0)
 	}
 	return err
 }

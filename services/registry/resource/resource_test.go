@@ -41,7 +41,7 @@ func resources(t *testing.T) (all []proto.Message) {
 		}
 		all = append(all, mt.New().Interface())
 	}
-	if !found["queqiao.v1.Server"] || !found["queqiao.v1.Webhook"] {
+	if !found["queqiao.v1.Server"] || !found["queqiao.v1.Webhook"] || !found["queqiao.v1.Group"] {
 		t.Fatalf("found only %v", found)
 	}
 	return all

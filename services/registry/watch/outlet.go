@@ -10,7 +10,6 @@ import (
 
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
-	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/store"
@@ -37,7 +36,7 @@ func (s *OutletService) WatchOutlet(req *clusterv1.WatchOutletRequest, stream gr
 	if caller.OutletID != "" && caller.OutletID != req.GetEndpointId() {
 		return store.NotFound.New()
 	}
-	watch, err := s.Feed.Watch(ctx, caller.TenantID, feed.Endpoint, feed.Server)
+	watch, err := s.Feed.Watch(ctx, caller.TenantID, feed.Endpoint, feed.Server, feed.Group)
 	if err != nil {
 		return err
 	}
@@ -59,25 +58,30 @@ func (s *OutletService) WatchOutlet(req *clusterv1.WatchOutletRequest, stream gr
 		if err != nil {
 			return err
 		}
-		if err := awaitChange(ctx, watch, routed.Route); err != nil {
+		if err := awaitChange(ctx, watch, routed); err != nil {
 			return err
 		}
 	}
 }
 
-// awaitChange returns once the endpoint, or a server that it binds, has changed.
-func awaitChange(ctx context.Context, watch *feed.Watch, route *clusterv1.Route) error {
+// awaitChange returns once the endpoint, one of its groups or a server that it binds has changed.
+func awaitChange(ctx context.Context, watch *feed.Watch, routed endpoint.Routed) error {
+	followed := map[feed.Topic][]string{
+		feed.Endpoint: {routed.Route.GetEndpointId()},
+		feed.Group:    routed.GroupIDs,
+		feed.Server:   endpoint.BoundServers([]*clusterv1.Route{routed.Route}),
+	}
 	for {
 		changes, err := watch.Next(ctx)
 		if err != nil {
 			return err
 		}
-		_, changed := changes[feed.Endpoint][route.GetEndpointId()]
-		if changed || slices.ContainsFunc(route.GetBindings(), func(binding *v1.Binding) bool {
-			_, changed := changes[feed.Server][binding.GetServerId()]
-			return changed
-		}) {
-			return nil
+		for topic, ids := range followed {
+			for _, id := range ids {
+				if _, changed := changes[topic][id]; changed {
+					return nil
+				}
+			}
 		}
 	}
 }

@@ -5,6 +5,7 @@ package watch
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -12,6 +13,7 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/services/registry/endpoint"
+	"queqiao/services/registry/group"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 	"queqiao/services/registry/store/feed"
@@ -32,12 +34,12 @@ type RouteService struct {
 
 func (s *RouteService) WatchRoutes(_ *clusterv1.WatchRoutesRequest, stream grpc.ServerStreamingServer[clusterv1.WatchRoutesResponse]) error {
 	ctx := stream.Context()
-	watch, err := s.Feed.Watch(ctx, "", feed.Endpoint, feed.Server)
+	watch, err := s.Feed.Watch(ctx, "", feed.Endpoint, feed.Server, feed.Group)
 	if err != nil {
 		return err
 	}
 	defer watch.Close()
-	w := &watcher{store: s.Store, stream: stream, sent: map[string]int64{}, next: &clusterv1.WatchRoutesResponse{}}
+	w := &watcher{store: s.Store, stream: stream, sent: map[string]int64{}, groups: map[string]bool{}, next: &clusterv1.WatchRoutesResponse{}}
 
 	all, err := s.Store.EnabledEndpointIDs(ctx)
 	if err != nil {
@@ -58,6 +60,10 @@ func (s *RouteService) WatchRoutes(_ *clusterv1.WatchRoutesRequest, stream grpc.
 		if err := w.addChangedCatalogs(ctx, changes.IDs(feed.Server)); err != nil {
 			return err
 		}
+		unheld := func(id string) bool { return !w.groups[id] }
+		if err := w.addGroups(ctx, slices.DeleteFunc(changes.IDs(feed.Group), unheld)); err != nil {
+			return err
+		}
 		if err := w.addRoutes(ctx, changes.IDs(feed.Endpoint)); err != nil {
 			return err
 		}
@@ -69,6 +75,7 @@ type watcher struct {
 	store  *store.Store
 	stream grpc.ServerStreamingServer[clusterv1.WatchRoutesResponse]
 	sent   map[string]int64 // the revision of each catalog that the gateway holds
+	groups map[string]bool  // the groups that it holds
 
 	next      *clusterv1.WatchRoutesResponse
 	nextBytes int
@@ -88,6 +95,9 @@ func (w *watcher) addRoutes(ctx context.Context, endpointIDs []string) error {
 		if err := w.addCatalogs(ctx, slices.DeleteFunc(endpoint.BoundServers(built), w.holds)); err != nil {
 			return err
 		}
+		if err := w.addGroups(ctx, w.unheldGroups(built)); err != nil {
+			return err
+		}
 		// Ids are in order of age, so an endpoint is removed no later than its replacement is added.
 		w.next.RemovedEndpointIds = append(w.next.RemovedEndpointIds, feed.Absent(ids, built, (*clusterv1.Route).GetEndpointId)...)
 		for i, route := range built {
@@ -98,6 +108,44 @@ func (w *watcher) addRoutes(ctx context.Context, endpointIDs []string) error {
 			route.Url = string(url)
 			w.next.Routes = append(w.next.Routes, route)
 			if err := w.grow(proto.Size(route)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *watcher) unheldGroups(routes []*clusterv1.Route) []string {
+	ids := map[string]bool{}
+	for _, route := range routes {
+		for _, id := range route.GetGroupIds() {
+			if !w.groups[id] {
+				ids[id] = true
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(ids))
+}
+
+func (w *watcher) addGroups(ctx context.Context, groupIDs []string) error {
+	for ids := range slices.Chunk(groupIDs, catalogBatch) {
+		served, err := group.Served(ctx, w.store, ids)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			g := served[id]
+			if g == nil {
+				delete(w.groups, id)
+				w.next.RemovedGroupIds = append(w.next.RemovedGroupIds, id)
+				continue
+			}
+			bound := endpoint.BoundServers([]*clusterv1.Route{{Bindings: g.GetBindings()}, {Bindings: g.GetStagedBindings()}})
+			if err := w.addCatalogs(ctx, slices.DeleteFunc(bound, w.holds)); err != nil {
+				return err
+			}
+			w.groups[id], w.next.Groups = true, append(w.next.Groups, g)
+			if err := w.grow(proto.Size(g)); err != nil {
 				return err
 			}
 		}

@@ -260,7 +260,7 @@ func (x *ConfigServer) GetUnboundEndpoints() []string {
 // What became of one entry.
 type ConfigEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "endpoint", "server", "binding", "user", "channel" or "webhook". A notice about the file as a whole has "file".
+	// "endpoint", "server", "binding", "group", "user", "channel" or "webhook". A notice about the file as a whole has "file".
 	Kind   string       `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name   string       `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Action ConfigAction `protobuf:"varint,3,opt,name=action,proto3,enum=queqiao.v1.ConfigAction" json:"action,omitempty"`

@@ -108,7 +108,10 @@ type Call struct {
 	// Only where the endpoint records payloads.
 	ResultJson string `protobuf:"bytes,12,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
 	// The name that the agent called it by, if that is not `tool`.
-	AgentTool     string `protobuf:"bytes,13,opt,name=agent_tool,json=agentTool,proto3" json:"agent_tool,omitempty"`
+	AgentTool string `protobuf:"bytes,13,opt,name=agent_tool,json=agentTool,proto3" json:"agent_tool,omitempty"`
+	// The group that the tool came from, if any, and that group's revision.
+	GroupId       string `protobuf:"bytes,14,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
+	GroupRevision int64  `protobuf:"varint,15,opt,name=group_revision,json=groupRevision,proto3" json:"group_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +237,20 @@ func (x *Call) GetAgentTool() string {
 	return ""
 }
 
+func (x *Call) GetGroupId() string {
+	if x != nil {
+		return x.GroupId
+	}
+	return ""
+}
+
+func (x *Call) GetGroupRevision() int64 {
+	if x != nil {
+		return x.GroupRevision
+	}
+	return 0
+}
+
 // A call that has not ended.
 type RunningCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -299,7 +316,9 @@ type CallFilter struct {
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
 	EndTime   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// Only tools whose name on the server, or a name that an agent called them by, has each of these words, in any letter case.
-	Search        string `protobuf:"bytes,7,opt,name=search,proto3" json:"search,omitempty"`
+	Search string `protobuf:"bytes,7,opt,name=search,proto3" json:"search,omitempty"`
+	// Only calls of the endpoints that are now in the group of this name.
+	Group         string `protobuf:"bytes,8,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -379,6 +398,13 @@ func (x *CallFilter) GetEndTime() *timestamppb.Timestamp {
 func (x *CallFilter) GetSearch() string {
 	if x != nil {
 		return x.Search
+	}
+	return ""
+}
+
+func (x *CallFilter) GetGroup() string {
+	if x != nil {
+		return x.Group
 	}
 	return ""
 }
@@ -930,7 +956,7 @@ var File_queqiao_v1_history_proto protoreflect.FileDescriptor
 const file_queqiao_v1_history_proto_rawDesc = "" +
 	"\n" +
 	"\x18queqiao/v1/history.proto\x12\n" +
-	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\"\xf8\x03\n" +
+	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\"\xba\x04\n" +
 	"\x04Call\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1f\n" +
 	"\vendpoint_id\x18\x02 \x01(\tR\n" +
@@ -949,10 +975,12 @@ const file_queqiao_v1_history_proto_rawDesc = "" +
 	"\vresult_json\x18\f \x01(\tR\n" +
 	"resultJson\x12\x1d\n" +
 	"\n" +
-	"agent_tool\x18\r \x01(\tR\tagentTool\"M\n" +
+	"agent_tool\x18\r \x01(\tR\tagentTool\x12\x19\n" +
+	"\bgroup_id\x18\x0e \x01(\tR\agroupId\x12%\n" +
+	"\x0egroup_revision\x18\x0f \x01(\x03R\rgroupRevision\"M\n" +
 	"\vRunningCall\x12$\n" +
 	"\x04call\x18\x01 \x01(\v2\x10.queqiao.v1.CallR\x04call\x12\x18\n" +
-	"\aoverdue\x18\x02 \x01(\bR\aoverdue\"\x99\x02\n" +
+	"\aoverdue\x18\x02 \x01(\bR\aoverdue\"\xaf\x02\n" +
 	"\n" +
 	"CallFilter\x12\x1f\n" +
 	"\vendpoint_id\x18\x01 \x01(\tR\n" +
@@ -963,7 +991,8 @@ const file_queqiao_v1_history_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bend_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x16\n" +
-	"\x06search\x18\a \x01(\tR\x06search\"~\n" +
+	"\x06search\x18\a \x01(\tR\x06search\x12\x14\n" +
+	"\x05group\x18\b \x01(\tR\x05group\"~\n" +
 	"\x10ListCallsRequest\x12.\n" +
 	"\x06filter\x18\x01 \x01(\v2\x16.queqiao.v1.CallFilterR\x06filter\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +

@@ -50,6 +50,7 @@ SELECT coalesce(
     (SELECT e.name FROM endpoints e WHERE e.id = $1 AND e.tenant_id = $2),
     (SELECT s.name FROM servers s WHERE s.id = $1 AND s.tenant_id = $2),
     (SELECT b.endpoint_name || ' / ' || b.server_name FROM binding_views b WHERE b.id = $1 AND b.tenant_id = $2),
+    (SELECT g.name FROM groups g WHERE g.id = $1 AND g.tenant_id = $2),
     (SELECT c.name FROM credentials c WHERE c.id = $1 AND c.tenant_id = $2),
     '')::text
 `

@@ -19,14 +19,14 @@ var (
 
 const putEndpoints = `-- name: PutEndpoints :batchexec
 INSERT INTO endpoints AS e (id, tenant_id, name, folded_name, folded_text, enabled, managed, shown_settings, sealed_settings,
-                            sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+                            sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, groups)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
 ON CONFLICT (id) DO UPDATE
 SET name = excluded.name, folded_name = excluded.folded_name, folded_text = excluded.folded_text,
     enabled = excluded.enabled, shown_settings = excluded.shown_settings, sealed_settings = excluded.sealed_settings,
     sealed_url = excluded.sealed_url, host = excluded.host,
     peer_profile = excluded.peer_profile, agent_id = excluded.agent_id, peer_key = excluded.peer_key,
-    token_expires_at = excluded.token_expires_at, version = e.version + 1, updated_at = now()
+    token_expires_at = excluded.token_expires_at, groups = excluded.groups, version = e.version + 1, updated_at = now()
 `
 
 type PutEndpointsBatchResults struct {
@@ -51,6 +51,7 @@ type PutEndpointsParams struct {
 	AgentID        string
 	PeerKey        string
 	TokenExpiresAt *time.Time
+	Groups         []string
 }
 
 func (q *Queries) PutEndpoints(ctx context.Context, arg []PutEndpointsParams) *PutEndpointsBatchResults {
@@ -72,6 +73,7 @@ func (q *Queries) PutEndpoints(ctx context.Context, arg []PutEndpointsParams) *P
 			a.AgentID,
 			a.PeerKey,
 			a.TokenExpiresAt,
+			a.Groups,
 		}
 		batch.Queue(putEndpoints, vals...)
 	}

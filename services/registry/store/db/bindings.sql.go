@@ -258,3 +258,12 @@ func (q *Queries) ServerIsManaged(ctx context.Context, tenantID string, iD strin
 	err := row.Scan(&managed)
 	return managed, err
 }
+
+const unbindEndpoints = `-- name: UnbindEndpoints :exec
+DELETE FROM bindings WHERE server_id = $1 AND endpoint_id = ANY ($2::uuid[])
+`
+
+func (q *Queries) UnbindEndpoints(ctx context.Context, serverID string, endpointIds []string) error {
+	_, err := q.db.Exec(ctx, unbindEndpoints, serverID, endpointIds)
+	return err
+}

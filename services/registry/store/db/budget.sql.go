@@ -19,15 +19,30 @@ func (q *Queries) SetToolsWeight(ctx context.Context, toolsWeight int64, iD stri
 }
 
 const tenantWeight = `-- name: TenantWeight :one
+WITH lists AS (
+    SELECT ARRAY[g.name] AS groups FROM groups g WHERE g.tenant_id = $1
+    UNION ALL
+    SELECT DISTINCT e.groups FROM endpoints e WHERE e.tenant_id = $1 AND cardinality(e.groups) > 1
+    UNION ALL
+    SELECT e.groups FROM endpoints e
+    WHERE e.groups <> '{}' AND e.id IN (SELECT b.endpoint_id FROM bindings b WHERE b.tenant_id = $1)
+)
 SELECT (
     (SELECT coalesce(sum(coalesce(octet_length(s.sealed_settings), 0) + h.tools_weight), 0)
      FROM servers s JOIN server_health h ON h.id = s.id WHERE s.tenant_id = $1)
   + (SELECT coalesce(sum(coalesce(octet_length(b.shown_settings), 0) + coalesce(octet_length(b.sealed_settings), 0) + h.tools_weight), 0)
      FROM bindings b JOIN server_health h ON h.id = b.server_id WHERE b.tenant_id = $1)
+  + (SELECT coalesce(sum(coalesce(octet_length(b.shown_settings), 0) + coalesce(octet_length(b.sealed_settings), 0)), 0)
+     FROM groups g JOIN group_bindings b ON b.group_id = g.id WHERE g.tenant_id = $1)
+  + (SELECT coalesce(sum(h.tools_weight), 0)
+     FROM lists JOIN live_group_bindings b ON b.tenant_id = $1 AND b.group_name = ANY (lists.groups)
+     JOIN server_health h ON h.id = b.server_id)
 )::bigint
 `
 
 // A binding counts its server's tools again, since a gateway may build a list of its own for it.
+// A group's do so once, and again for each other list that they are part of: one for each combination
+// of groups, and one for each endpoint that has bindings of its own too.
 func (q *Queries) TenantWeight(ctx context.Context, tenantID string) (int64, error) {
 	row := q.db.QueryRow(ctx, tenantWeight, tenantID)
 	var column_1 int64

@@ -31,7 +31,7 @@ func (q *Queries) LockTenantServers(ctx context.Context, tenantID string) error 
 }
 
 const refreshStatistics = `-- name: RefreshStatistics :exec
-ANALYZE (SKIP_LOCKED) tenants, users, endpoints, servers, server_listings, server_health, server_jobs, bindings, removed_bindings
+ANALYZE (SKIP_LOCKED) tenants, users, endpoints, servers, server_listings, server_health, server_jobs, bindings, removed_bindings, groups, group_bindings
 `
 
 func (q *Queries) RefreshStatistics(ctx context.Context) error {

@@ -9,6 +9,47 @@ import (
 	"context"
 )
 
+// iteratorForAddGroupBindings implements pgx.CopyFromSource.
+type iteratorForAddGroupBindings struct {
+	rows                 []AddGroupBindingsParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAddGroupBindings) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAddGroupBindings) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].ID,
+		r.rows[0].GroupID,
+		r.rows[0].Revision,
+		r.rows[0].ServerID,
+		r.rows[0].Enabled,
+		r.rows[0].ShownSettings,
+		r.rows[0].SealedSettings,
+		r.rows[0].Naming,
+		r.rows[0].OtherNames,
+		r.rows[0].FirstNewTool,
+	}, nil
+}
+
+func (r iteratorForAddGroupBindings) Err() error {
+	return nil
+}
+
+func (q *Queries) AddGroupBindings(ctx context.Context, arg []AddGroupBindingsParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"group_bindings"}, []string{"id", "group_id", "revision", "server_id", "enabled", "shown_settings", "sealed_settings", "naming", "other_names", "first_new_tool"}, &iteratorForAddGroupBindings{rows: arg})
+}
+
 // iteratorForAddIncidents implements pgx.CopyFromSource.
 type iteratorForAddIncidents struct {
 	rows                 []AddIncidentsParams

@@ -55,7 +55,7 @@ func (q *Queries) EndpointIDs(ctx context.Context, tenantID string) ([]string, e
 }
 
 const endpointRow = `-- name: EndpointRow :one
-SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at FROM endpoints WHERE tenant_id = $1 AND id = $2
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at, groups FROM endpoints WHERE tenant_id = $1 AND id = $2
 `
 
 func (q *Queries) EndpointRow(ctx context.Context, tenantID string, iD string) (Endpoint, error) {
@@ -84,12 +84,13 @@ func (q *Queries) EndpointRow(ctx context.Context, tenantID string, iD string) (
 		&i.SealedSettings,
 		&i.RemovedFrom,
 		&i.RemovedAt,
+		&i.Groups,
 	)
 	return i, err
 }
 
 const endpointRows = `-- name: EndpointRows :many
-SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at FROM endpoints WHERE tenant_id = $1 ORDER BY id
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at, groups FROM endpoints WHERE tenant_id = $1 ORDER BY id
 `
 
 func (q *Queries) EndpointRows(ctx context.Context, tenantID string) ([]Endpoint, error) {
@@ -124,6 +125,7 @@ func (q *Queries) EndpointRows(ctx context.Context, tenantID string) ([]Endpoint
 			&i.SealedSettings,
 			&i.RemovedFrom,
 			&i.RemovedAt,
+			&i.Groups,
 		); err != nil {
 			return nil, err
 		}
@@ -136,7 +138,7 @@ func (q *Queries) EndpointRows(ctx context.Context, tenantID string) ([]Endpoint
 }
 
 const endpointViews = `-- name: EndpointViews :many
-SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, shown_settings, sealed_settings, host, peer_profile, agent_id, token_expires_at, version, created_at, updated_at, state, cause, tool_count, next_retry_at, connected_at, disconnected_at, listed_at, down_since, binding_count, duplicate_id FROM endpoint_views WHERE tenant_id = $1 AND id = ANY ($2::uuid[]) ORDER BY id
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, shown_settings, sealed_settings, host, peer_profile, agent_id, token_expires_at, version, created_at, updated_at, state, cause, tool_count, next_retry_at, connected_at, disconnected_at, listed_at, down_since, binding_count, duplicate_id, groups FROM endpoint_views WHERE tenant_id = $1 AND id = ANY ($2::uuid[]) ORDER BY id
 `
 
 func (q *Queries) EndpointViews(ctx context.Context, tenantID string, ids []string) ([]EndpointView, error) {
@@ -175,6 +177,7 @@ func (q *Queries) EndpointViews(ctx context.Context, tenantID string, ids []stri
 			&i.DownSince,
 			&i.BindingCount,
 			&i.DuplicateID,
+			&i.Groups,
 		); err != nil {
 			return nil, err
 		}
@@ -198,7 +201,7 @@ func (q *Queries) FetchedAnotherList(ctx context.Context, endpointID string, lis
 }
 
 const lockEndpoint = `-- name: LockEndpoint :one
-SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at FROM endpoints WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at, groups FROM endpoints WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockEndpoint(ctx context.Context, tenantID string, iD string) (Endpoint, error) {
@@ -227,6 +230,7 @@ func (q *Queries) LockEndpoint(ctx context.Context, tenantID string, iD string) 
 		&i.SealedSettings,
 		&i.RemovedFrom,
 		&i.RemovedAt,
+		&i.Groups,
 	)
 	return i, err
 }

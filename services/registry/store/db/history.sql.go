@@ -119,16 +119,17 @@ func (q *Queries) AddCallNames(ctx context.Context, arg AddCallNamesParams) erro
 }
 
 const callChunks = `-- name: CallChunks :many
-SELECT id, endpoint_id, server_id, last_micros, outcome, tool, records, (sealed_payloads IS NOT NULL)::boolean AS has_payloads
+SELECT call_chunks.id, endpoint_id, server_id, last_micros, outcome, tool, records, (sealed_payloads IS NOT NULL)::boolean AS has_payloads
 FROM call_chunks
-WHERE tenant_id = $1 AND last_micros >= $2 AND last_micros < $3 AND first_micros <= $4
+WHERE call_chunks.tenant_id = $1 AND last_micros >= $2 AND last_micros < $3 AND first_micros <= $4
   AND ($5::uuid IS NULL OR endpoint_id = $5)
-  AND ($6::uuid IS NULL OR server_id = $6)
-  AND ($7::text IS NULL OR tool = $7)
-  AND ($8::text[] IS NULL OR tool = ANY ($8::text[]) AND array_position($9::text[], server_id::text || tool) IS NOT NULL)
-  AND ($10::integer[] IS NULL OR outcome = ANY ($10::integer[]))
-ORDER BY last_micros DESC, id DESC
-LIMIT $11
+  AND ($6::text IS NULL OR EXISTS (SELECT FROM endpoints e WHERE e.id = endpoint_id AND $6::text = ANY (e.groups)))
+  AND ($7::uuid IS NULL OR server_id = $7)
+  AND ($8::text IS NULL OR tool = $8)
+  AND ($9::text[] IS NULL OR tool = ANY ($9::text[]) AND array_position($10::text[], server_id::text || tool) IS NOT NULL)
+  AND ($11::integer[] IS NULL OR outcome = ANY ($11::integer[]))
+ORDER BY last_micros DESC, call_chunks.id DESC
+LIMIT $12
 `
 
 type CallChunksParams struct {
@@ -137,6 +138,7 @@ type CallChunksParams struct {
 	LastBefore  int64
 	FirstUntil  int64
 	EndpointID  *string
+	GroupName   *string
 	ServerID    *string
 	Tool        *string
 	Tools       []string
@@ -165,6 +167,7 @@ func (q *Queries) CallChunks(ctx context.Context, arg CallChunksParams) ([]CallC
 		arg.LastBefore,
 		arg.FirstUntil,
 		arg.EndpointID,
+		arg.GroupName,
 		arg.ServerID,
 		arg.Tool,
 		arg.Tools,
@@ -212,14 +215,15 @@ FROM (
     WHERE r.tenant_id = $2 AND r.step_seconds = $3 AND r.shape = $4
       AND r.start_micros >= $5 AND r.start_micros < $6
       AND ($7::uuid IS NULL OR r.endpoint_id = $7)
-      AND ($8::uuid IS NULL OR r.server_id = $8)
-      AND ($9::text IS NULL OR r.tool = $9)
-      AND ($10::text[] IS NULL OR r.tool = ANY ($10::text[]) AND array_position($11::text[], r.server_id::text || r.tool) IS NOT NULL)
-      AND ($12::integer[] IS NULL OR r.outcome = ANY ($12::integer[]))
+      AND ($8::text IS NULL OR EXISTS (SELECT FROM endpoints e WHERE e.id = r.endpoint_id AND $8::text = ANY (e.groups)))
+      AND ($9::uuid IS NULL OR r.server_id = $9)
+      AND ($10::text IS NULL OR r.tool = $10)
+      AND ($11::text[] IS NULL OR r.tool = ANY ($11::text[]) AND array_position($12::text[], r.server_id::text || r.tool) IS NOT NULL)
+      AND ($13::integer[] IS NULL OR r.outcome = ANY ($13::integer[]))
     GROUP BY 1, 2, 3
 ) sums
 ORDER BY calls DESC, key
-LIMIT $13
+LIMIT $14
 `
 
 type CallFiguresParams struct {
@@ -230,6 +234,7 @@ type CallFiguresParams struct {
 	FromMicros   int64
 	BeforeMicros int64
 	EndpointID   *string
+	GroupName    *string
 	ServerID     *string
 	Tool         *string
 	Tools        []string
@@ -257,6 +262,7 @@ func (q *Queries) CallFigures(ctx context.Context, arg CallFiguresParams) ([]Cal
 		arg.FromMicros,
 		arg.BeforeMicros,
 		arg.EndpointID,
+		arg.GroupName,
 		arg.ServerID,
 		arg.Tool,
 		arg.Tools,

@@ -190,6 +190,7 @@ type Endpoint struct {
 	SealedSettings []byte
 	RemovedFrom    *string
 	RemovedAt      *time.Time
+	Groups         []string
 }
 
 type EndpointState struct {
@@ -233,6 +234,7 @@ type EndpointView struct {
 	DownSince      *time.Time
 	BindingCount   int32
 	DuplicateID    string
+	Groups         []string
 }
 
 type FamiliarAddress struct {
@@ -258,6 +260,55 @@ type GrantFlow struct {
 	StateDigest []byte
 	SealedFlow  []byte
 	ExpiresAt   time.Time
+}
+
+type Group struct {
+	ID             string
+	TenantID       string
+	Name           string
+	FoldedName     string
+	FoldedText     string
+	Managed        bool
+	IsDefault      bool
+	ShownSettings  []byte
+	Revision       int64
+	StagedRevision int64
+	Version        int64
+	CreatedAt      time.Time
+	UpdatedAt      time.Time
+}
+
+type GroupBinding struct {
+	ID             string
+	GroupID        string
+	Revision       int64
+	ServerID       string
+	Enabled        bool
+	ShownSettings  []byte
+	SealedSettings []byte
+	Naming         []byte
+	OtherNames     bool
+	FirstNewTool   int64
+}
+
+type GroupCall struct {
+	GroupID        string
+	Revision       int64
+	StagedRevision int64
+	Calls          int64
+	Errors         int64
+	TotalMicros    int64
+	MaxMicros      int64
+}
+
+type GroupRevision struct {
+	GroupID      string
+	Number       int64
+	Base         int64
+	WasStaged    bool
+	RestoredFrom int64
+	Actor        string
+	CreatedAt    time.Time
 }
 
 type Incident struct {
@@ -298,6 +349,21 @@ type ListingView struct {
 	ShownSettings   []byte
 	ToolCount       int32
 	ForwardIdentity bool
+}
+
+type LiveGroupBinding struct {
+	ID             string
+	GroupID        string
+	Revision       int64
+	ServerID       string
+	Enabled        bool
+	ShownSettings  []byte
+	SealedSettings []byte
+	Naming         []byte
+	OtherNames     bool
+	FirstNewTool   int64
+	TenantID       string
+	GroupName      string
 }
 
 type LiveLink struct {

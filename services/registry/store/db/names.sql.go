@@ -10,7 +10,9 @@ import (
 )
 
 const bindingsWithOtherNames = `-- name: BindingsWithOtherNames :many
-SELECT DISTINCT server_id, enabled, shown_settings, naming FROM bindings WHERE tenant_id = $1 AND other_names
+SELECT server_id, enabled, shown_settings, naming FROM bindings b WHERE b.tenant_id = $1 AND b.other_names
+UNION
+SELECT server_id, enabled, shown_settings, naming FROM live_group_bindings g WHERE g.tenant_id = $1 AND g.other_names
 `
 
 type BindingsWithOtherNamesRow struct {
@@ -178,12 +180,14 @@ SELECT EXISTS (
     JOIN server_health older_health ON older_health.id = older.id
     WHERE s.id = $1 AND h.tools_revision = 0 AND s.created_at > now() - make_interval(secs => $2)
       AND older_health.tools_revision = 0 AND older.enabled AND older.created_at > now() - make_interval(secs => $2)
-      AND EXISTS (SELECT FROM bindings a JOIN bindings b ON b.endpoint_id = a.endpoint_id
-                  WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled)
+      AND (EXISTS (SELECT FROM bindings a JOIN bindings b ON b.endpoint_id = a.endpoint_id
+                   WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled)
+           OR EXISTS (SELECT FROM live_group_bindings a JOIN live_group_bindings b ON b.group_id = a.group_id
+                      WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled))
 )
 `
 
-// Whether a server awaits its first list beside an older one that is just as new, on some endpoint.
+// Whether a server awaits its first list beside an older one that is just as new, on some endpoint or in some group.
 func (q *Queries) OlderServerIsUndiscovered(ctx context.Context, iD string, ageSeconds float64) (bool, error) {
 	row := q.db.QueryRow(ctx, olderServerIsUndiscovered, iD, ageSeconds)
 	var exists bool
@@ -212,6 +216,13 @@ WHERE b.endpoint_id = ANY ($1::uuid[])
 GROUP BY b.server_id, b.enabled, b.shown_settings, b.naming
 HAVING bool_or(b.other_names) OR b.server_id = $2 OR $3::boolean
     OR EXISTS (SELECT FROM tools t WHERE t.server_id = b.server_id AND t.plain_name = ANY ($4::text[]))
+UNION ALL
+SELECT g.server_id, g.enabled, g.shown_settings, g.naming, array_agg(e.id)::uuid[] AS endpoint_ids
+FROM endpoints e JOIN live_group_bindings g ON g.tenant_id = e.tenant_id AND g.group_name = ANY (e.groups)
+WHERE e.id = ANY ($1::uuid[]) AND g.server_id <> $2
+  AND (g.other_names OR $3::boolean
+       OR EXISTS (SELECT FROM tools t WHERE t.server_id = g.server_id AND t.plain_name = ANY ($4::text[])))
+GROUP BY g.server_id, g.enabled, g.shown_settings, g.naming
 `
 
 type RivalBindingsParams struct {
@@ -229,7 +240,7 @@ type RivalBindingsRow struct {
 	EndpointIds   []string
 }
 
-// A server's bindings to some endpoints, and the others there that may hold one of the candidates.
+// A server's bindings to some endpoints, and the others there, their own or their groups', that may hold one of the candidates.
 // Bindings that are alike come as one row.
 func (q *Queries) RivalBindings(ctx context.Context, arg RivalBindingsParams) ([]RivalBindingsRow, error) {
 	rows, err := q.db.Query(ctx, rivalBindings,

@@ -55,9 +55,9 @@ func (q *Queries) ServerTotals(ctx context.Context, tenantID string) (ServerTota
 }
 
 const troubledEndpoints = `-- name: TroubledEndpoints :many
-SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, shown_settings, sealed_settings, host, peer_profile, agent_id, token_expires_at, version, created_at, updated_at, state, cause, tool_count, next_retry_at, connected_at, disconnected_at, listed_at, down_since, binding_count, duplicate_id FROM endpoint_views
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, shown_settings, sealed_settings, host, peer_profile, agent_id, token_expires_at, version, created_at, updated_at, state, cause, tool_count, next_retry_at, connected_at, disconnected_at, listed_at, down_since, binding_count, duplicate_id, groups FROM endpoint_views
 WHERE tenant_id = $1 AND enabled
-  AND (state IN (3, 4, 5) OR state = 2 AND (tool_count = 0 OR cause IS NOT NULL) OR state = 7 AND binding_count = 0
+  AND (state IN (3, 4, 5) OR state = 2 AND (tool_count = 0 OR cause IS NOT NULL) OR state = 7 AND binding_count = 0 AND groups = '{}'
        OR token_expires_at < $2::timestamptz)
 ORDER BY state IN (3, 4, 5) DESC, id
 LIMIT $3
@@ -100,6 +100,7 @@ func (q *Queries) TroubledEndpoints(ctx context.Context, tenantID string, expiri
 			&i.DownSince,
 			&i.BindingCount,
 			&i.DuplicateID,
+			&i.Groups,
 		); err != nil {
 			return nil, err
 		}

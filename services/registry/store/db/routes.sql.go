@@ -11,7 +11,9 @@ import (
 
 const boundServerIDs = `-- name: BoundServerIDs :many
 SELECT s.id FROM servers s
-WHERE s.id = ANY ($1::uuid[]) AND (SELECT true FROM bindings b WHERE b.server_id = s.id ORDER BY b.id LIMIT 1)
+WHERE s.id = ANY ($1::uuid[])
+  AND ((SELECT true FROM bindings b WHERE b.server_id = s.id ORDER BY b.id LIMIT 1)
+       OR EXISTS (SELECT FROM live_group_bindings g WHERE g.server_id = s.id))
 `
 
 func (q *Queries) BoundServerIDs(ctx context.Context, ids []string) ([]string, error) {
@@ -104,8 +106,8 @@ func (q *Queries) EnabledEndpointIDs(ctx context.Context) ([]string, error) {
 }
 
 const routeBindings = `-- name: RouteBindings :many
-SELECT id, endpoint_id, server_id, shown_settings, sealed_settings, naming, first_new_tool FROM bindings
-WHERE endpoint_id = ANY ($1::uuid[]) AND enabled
+SELECT id, endpoint_id, server_id, enabled, shown_settings, sealed_settings, naming, first_new_tool FROM bindings
+WHERE endpoint_id = ANY ($1::uuid[])
 ORDER BY id
 `
 
@@ -113,6 +115,7 @@ type RouteBindingsRow struct {
 	ID             string
 	EndpointID     string
 	ServerID       string
+	Enabled        bool
 	ShownSettings  []byte
 	SealedSettings []byte
 	Naming         []byte
@@ -132,6 +135,7 @@ func (q *Queries) RouteBindings(ctx context.Context, endpointIds []string) ([]Ro
 			&i.ID,
 			&i.EndpointID,
 			&i.ServerID,
+			&i.Enabled,
 			&i.ShownSettings,
 			&i.SealedSettings,
 			&i.Naming,
@@ -150,7 +154,9 @@ func (q *Queries) RouteBindings(ctx context.Context, endpointIds []string) ([]Ro
 const routeRows = `-- name: RouteRows :many
 SELECT e.id, e.tenant_id, e.sealed_url, e.peer_profile, e.shown_settings, e.sealed_settings, e.agent_id, e.dial_epoch, t.calls_per_minute,
        (t.trusted AND NOT e.public_only)::boolean AS trusted,
-       (e.enabled AND NOT t.disabled)::boolean AS enabled
+       (e.enabled AND NOT t.disabled)::boolean AS enabled,
+       ARRAY(SELECT g.id FROM groups g WHERE e.groups <> '{}' AND g.tenant_id = e.tenant_id AND g.name = ANY (e.groups)
+             ORDER BY array_position(e.groups, g.name))::uuid[] AS group_ids
 FROM endpoints e JOIN tenants t ON t.id = e.tenant_id
 WHERE e.id = ANY ($1::uuid[])
 `
@@ -167,6 +173,7 @@ type RouteRowsRow struct {
 	CallsPerMinute int32
 	Trusted        bool
 	Enabled        bool
+	GroupIds       []string
 }
 
 func (q *Queries) RouteRows(ctx context.Context, ids []string) ([]RouteRowsRow, error) {
@@ -190,6 +197,7 @@ func (q *Queries) RouteRows(ctx context.Context, ids []string) ([]RouteRowsRow, 
 			&i.CallsPerMinute,
 			&i.Trusted,
 			&i.Enabled,
+			&i.GroupIds,
 		); err != nil {
 			return nil, err
 		}

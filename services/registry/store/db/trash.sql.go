@@ -142,7 +142,7 @@ func (q *Queries) TrashServers(ctx context.Context, trashID string, ids []string
 }
 
 const trashedEndpoints = `-- name: TrashedEndpoints :many
-SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at FROM endpoints WHERE removed_from = $1::uuid ORDER BY removed_at DESC, id
+SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, sealed_url, host, peer_profile, agent_id, peer_key, token_expires_at, dial_epoch, version, created_at, updated_at, public_only, shown_settings, sealed_settings, removed_from, removed_at, groups FROM endpoints WHERE removed_from = $1::uuid ORDER BY removed_at DESC, id
 `
 
 func (q *Queries) TrashedEndpoints(ctx context.Context, tenantID string) ([]Endpoint, error) {
@@ -177,6 +177,7 @@ func (q *Queries) TrashedEndpoints(ctx context.Context, tenantID string) ([]Endp
 			&i.SealedSettings,
 			&i.RemovedFrom,
 			&i.RemovedAt,
+			&i.Groups,
 		); err != nil {
 			return nil, err
 		}

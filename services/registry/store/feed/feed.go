@@ -21,7 +21,7 @@ import (
 // quietLimit is how long a silent connection goes untested, and how long the test may take.
 const quietLimit = 5 * time.Second
 
-// A Topic is a kind of change. The triggers in the first migration announce them.
+// A Topic is a kind of change. The triggers in the migrations announce them.
 type Topic string
 
 const (
@@ -33,6 +33,8 @@ const (
 	Server Topic = "server"
 	// ServerStatus means that a server's health or number of bindings may have changed.
 	ServerStatus Topic = "server_status"
+	// Group means that a group, or the names in one of its revisions, changed.
+	Group Topic = "group"
 	// DiscoveryDue means that a server should be discovered now.
 	DiscoveryDue Topic = "discovery_due"
 )

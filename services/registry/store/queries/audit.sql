@@ -12,5 +12,6 @@ SELECT coalesce(
     (SELECT e.name FROM endpoints e WHERE e.id = @id AND e.tenant_id = @tenant_id),
     (SELECT s.name FROM servers s WHERE s.id = @id AND s.tenant_id = @tenant_id),
     (SELECT b.endpoint_name || ' / ' || b.server_name FROM binding_views b WHERE b.id = @id AND b.tenant_id = @tenant_id),
+    (SELECT g.name FROM groups g WHERE g.id = @id AND g.tenant_id = @tenant_id),
     (SELECT c.name FROM credentials c WHERE c.id = @id AND c.tenant_id = @tenant_id),
     '')::text;

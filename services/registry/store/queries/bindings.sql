@@ -35,6 +35,9 @@ ORDER BY id FOR NO KEY UPDATE;
 -- name: DeleteBinding :exec
 DELETE FROM bindings WHERE id = $1;
 
+-- name: UnbindEndpoints :exec
+DELETE FROM bindings WHERE server_id = @server_id AND endpoint_id = ANY (@endpoint_ids::uuid[]);
+
 -- name: BindableEndpoints :many
 SELECT id, managed FROM endpoints WHERE tenant_id = @tenant_id AND id = ANY (@ids::uuid[]) ORDER BY id;
 

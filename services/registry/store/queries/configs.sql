@@ -8,4 +8,4 @@ SELECT pg_advisory_xact_lock(hashtext('config'), hashtext(@tenant_id::text) & 10
 SELECT FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id FOR NO KEY UPDATE;
 
 -- name: RefreshStatistics :exec
-ANALYZE (SKIP_LOCKED) tenants, users, endpoints, servers, server_listings, server_health, server_jobs, bindings, removed_bindings;
+ANALYZE (SKIP_LOCKED) tenants, users, endpoints, servers, server_listings, server_health, server_jobs, bindings, removed_bindings, groups, group_bindings;

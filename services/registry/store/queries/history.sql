@@ -52,15 +52,16 @@ SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit
 -- Here and in CallFigures, tools picks the index and server_tools tells apart two servers' tools of one name.
 -- The planner takes array_position to pass nearly every row, as it does, but would guess ANY to pass few.
 -- name: CallChunks :many
-SELECT id, endpoint_id, server_id, last_micros, outcome, tool, records, (sealed_payloads IS NOT NULL)::boolean AS has_payloads
+SELECT call_chunks.id, endpoint_id, server_id, last_micros, outcome, tool, records, (sealed_payloads IS NOT NULL)::boolean AS has_payloads
 FROM call_chunks
-WHERE tenant_id = @tenant_id AND last_micros >= @last_from AND last_micros < @last_before AND first_micros <= @first_until
+WHERE call_chunks.tenant_id = @tenant_id AND last_micros >= @last_from AND last_micros < @last_before AND first_micros <= @first_until
   AND (sqlc.narg(endpoint_id)::uuid IS NULL OR endpoint_id = sqlc.narg(endpoint_id))
+  AND (sqlc.narg(group_name)::text IS NULL OR EXISTS (SELECT FROM endpoints e WHERE e.id = endpoint_id AND sqlc.narg(group_name)::text = ANY (e.groups)))
   AND (sqlc.narg(server_id)::uuid IS NULL OR server_id = sqlc.narg(server_id))
   AND (sqlc.narg(tool)::text IS NULL OR tool = sqlc.narg(tool))
   AND (@tools::text[] IS NULL OR tool = ANY (@tools::text[]) AND array_position(@server_tools::text[], server_id::text || tool) IS NOT NULL)
   AND (@outcomes::integer[] IS NULL OR outcome = ANY (@outcomes::integer[]))
-ORDER BY last_micros DESC, id DESC
+ORDER BY last_micros DESC, call_chunks.id DESC
 LIMIT sqlc.narg(max_rows);
 
 -- name: CallPayloads :one
@@ -80,6 +81,7 @@ FROM (
     WHERE r.tenant_id = @tenant_id AND r.step_seconds = @step_seconds AND r.shape = @shape
       AND r.start_micros >= @from_micros AND r.start_micros < @before_micros
       AND (sqlc.narg(endpoint_id)::uuid IS NULL OR r.endpoint_id = sqlc.narg(endpoint_id))
+      AND (sqlc.narg(group_name)::text IS NULL OR EXISTS (SELECT FROM endpoints e WHERE e.id = r.endpoint_id AND sqlc.narg(group_name)::text = ANY (e.groups)))
       AND (sqlc.narg(server_id)::uuid IS NULL OR r.server_id = sqlc.narg(server_id))
       AND (sqlc.narg(tool)::text IS NULL OR r.tool = sqlc.narg(tool))
       AND (@tools::text[] IS NULL OR r.tool = ANY (@tools::text[]) AND array_position(@server_tools::text[], r.server_id::text || r.tool) IS NOT NULL)

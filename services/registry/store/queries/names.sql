@@ -15,9 +15,11 @@ SELECT EXISTS (
 );
 
 -- name: BindingsWithOtherNames :many
-SELECT DISTINCT server_id, enabled, shown_settings, naming FROM bindings WHERE tenant_id = $1 AND other_names;
+SELECT server_id, enabled, shown_settings, naming FROM bindings b WHERE b.tenant_id = $1 AND b.other_names
+UNION
+SELECT server_id, enabled, shown_settings, naming FROM live_group_bindings g WHERE g.tenant_id = $1 AND g.other_names;
 
--- A server's bindings to some endpoints, and the others there that may hold one of the candidates.
+-- A server's bindings to some endpoints, and the others there, their own or their groups', that may hold one of the candidates.
 -- Bindings that are alike come as one row.
 -- name: RivalBindings :many
 SELECT b.server_id, b.enabled, b.shown_settings, b.naming, array_agg(b.endpoint_id)::uuid[] AS endpoint_ids
@@ -25,7 +27,14 @@ FROM bindings b
 WHERE b.endpoint_id = ANY (@endpoint_ids::uuid[])
 GROUP BY b.server_id, b.enabled, b.shown_settings, b.naming
 HAVING bool_or(b.other_names) OR b.server_id = @server_id OR @every_server::boolean
-    OR EXISTS (SELECT FROM tools t WHERE t.server_id = b.server_id AND t.plain_name = ANY (@candidates::text[]));
+    OR EXISTS (SELECT FROM tools t WHERE t.server_id = b.server_id AND t.plain_name = ANY (@candidates::text[]))
+UNION ALL
+SELECT g.server_id, g.enabled, g.shown_settings, g.naming, array_agg(e.id)::uuid[] AS endpoint_ids
+FROM endpoints e JOIN live_group_bindings g ON g.tenant_id = e.tenant_id AND g.group_name = ANY (e.groups)
+WHERE e.id = ANY (@endpoint_ids::uuid[]) AND g.server_id <> @server_id
+  AND (g.other_names OR @every_server::boolean
+       OR EXISTS (SELECT FROM tools t WHERE t.server_id = g.server_id AND t.plain_name = ANY (@candidates::text[])))
+GROUP BY g.server_id, g.enabled, g.shown_settings, g.naming;
 
 -- name: ServerNamings :many
 SELECT id, endpoint_id, naming, other_names FROM bindings
@@ -36,7 +45,7 @@ UPDATE bindings b SET naming = given.naming, other_names = given.other_names
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@namings::bytea[]) AS naming, unnest(@other_names::boolean[]) AS other_names) given
 WHERE b.id = given.id;
 
--- Whether a server awaits its first list beside an older one that is just as new, on some endpoint.
+-- Whether a server awaits its first list beside an older one that is just as new, on some endpoint or in some group.
 -- name: OlderServerIsUndiscovered :one
 SELECT EXISTS (
     SELECT FROM servers s
@@ -45,8 +54,10 @@ SELECT EXISTS (
     JOIN server_health older_health ON older_health.id = older.id
     WHERE s.id = @id AND h.tools_revision = 0 AND s.created_at > now() - make_interval(secs => @age_seconds)
       AND older_health.tools_revision = 0 AND older.enabled AND older.created_at > now() - make_interval(secs => @age_seconds)
-      AND EXISTS (SELECT FROM bindings a JOIN bindings b ON b.endpoint_id = a.endpoint_id
-                  WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled)
+      AND (EXISTS (SELECT FROM bindings a JOIN bindings b ON b.endpoint_id = a.endpoint_id
+                   WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled)
+           OR EXISTS (SELECT FROM live_group_bindings a JOIN live_group_bindings b ON b.group_id = a.group_id
+                      WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled))
 );
 
 -- The rest serves the upgrade from 0.1.

@@ -12,7 +12,7 @@ FROM server_views WHERE tenant_id = $1 AND NOT draft;
 -- name: TroubledEndpoints :many
 SELECT * FROM endpoint_views
 WHERE tenant_id = @tenant_id AND enabled
-  AND (state IN (3, 4, 5) OR state = 2 AND (tool_count = 0 OR cause IS NOT NULL) OR state = 7 AND binding_count = 0
+  AND (state IN (3, 4, 5) OR state = 2 AND (tool_count = 0 OR cause IS NOT NULL) OR state = 7 AND binding_count = 0 AND groups = '{}'
        OR token_expires_at < @expiring_before::timestamptz)
 ORDER BY state IN (3, 4, 5) DESC, id
 LIMIT @max_rows;

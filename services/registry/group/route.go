@@ -1,0 +1,61 @@
+package group
+
+import (
+	"context"
+	"fmt"
+
+	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/resource"
+	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
+)
+
+// Served returns, by id, those groups that exist, as gateways get them: with their pinned values.
+func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clusterv1.RouteGroup, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	rows, err := st.RouteGroupRows(ctx, ids)
+	if err != nil {
+		return nil, fmt.Errorf("load groups: %w", err)
+	}
+	served := map[string]*clusterv1.RouteGroup{}
+	for _, row := range rows {
+		g := served[row.GroupID]
+		if g == nil {
+			settings, err := store.Decode[v1.Group](row.GroupSettings)
+			if err != nil {
+				return nil, err
+			}
+			g = &clusterv1.RouteGroup{GroupId: row.GroupID, Stage: settings.GetStage()}
+			served[row.GroupID] = g
+		}
+		if row.ID == nil {
+			continue
+		}
+		b, err := servedBinding(st, row)
+		if err != nil {
+			return nil, err
+		}
+		if *row.Revision == row.StagedRevision {
+			g.StagedBindings = append(g.StagedBindings, b)
+		} else {
+			g.Bindings = append(g.Bindings, b)
+		}
+	}
+	return served, nil
+}
+
+func servedBinding(st *store.Store, row db.RouteGroupRowsRow) (*v1.Binding, error) {
+	if !*row.Enabled {
+		return &v1.Binding{ServerId: *row.ServerID, Enabled: row.Enabled}, nil
+	}
+	b, err := resource.Join[v1.Binding](st.Box, *row.ID, row.ShownSettings, row.SealedSettings)
+	if err != nil {
+		return nil, err
+	}
+	b.ServerId, b.FirstNewTool, b.GroupId, b.GroupRevision = *row.ServerID, *row.FirstNewTool, row.GroupID, *row.Revision
+	b.Naming, err = store.Decode[v1.Naming](row.Naming)
+	return b, err
+}
