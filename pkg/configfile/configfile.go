@@ -106,7 +106,7 @@ func (r *reader) readRoot(root object) {
 	default:
 		r.readServers(root, servers)
 		r.readGroups(groups)
-		r.readEndpoints(endpoints)
+		r.readEndpoints(endpoints, len(servers))
 		r.readWebhook(webhook)
 		r.readChannels(channels)
 		r.noteUnread("file", "", withoutServers(root.unread(), servers))

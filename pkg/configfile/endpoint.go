@@ -60,19 +60,19 @@ type endpointEntry struct {
 	problem   *cause.Error
 }
 
-func (r *reader) readEndpoints(nodes []endpointNode) {
+func (r *reader) readEndpoints(nodes []endpointNode, servers int) {
 	if len(nodes) == 0 {
 		r.readEndpointVariable()
 		return
 	}
 	entries := make([]*endpointEntry, len(nodes))
-	named := map[string]*endpointEntry{}
+	named, bindings := map[string]*endpointEntry{}, 0
 	for i, n := range nodes {
 		entry := &endpointEntry{node: n.node, endpoint: &v1.Endpoint{Name: n.name}}
 		if entry.problem = r.try(entry.read); len(entry.endpoint.Groups) == 0 {
-			r.bindings += len(r.servers)
+			bindings += servers
 		}
-		if r.bindings > maxBindings {
+		if bindings > maxBindings {
 			r.fail(tooMany.New(maxBindings))
 			return
 		}

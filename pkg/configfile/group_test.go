@@ -25,7 +25,7 @@ func TestWhichServersAnEndpointGets(t *testing.T) {
 		{`"toys": {"defualt": true}`, ``, "toys:config_mistyped_key e=[toys]"},
 		{`"toys": {"default": true, "servers": ["c"]}`, ``, "toys:config_unknown_server e=[toys]"},
 		{`"toys": {"servers": {"b": {"tools": ["x"]}}, "stage": {"percent": 5}}`, ``, "toys=[b] e=[]"},
-		{`"toys": {"stage": {"percent": 0}}`, ``, "toys:config_empty_stage e=[]"},
+		{`"toys": {"stage": {}}`, ``, "toys:config_empty_stage e=[]"},
 		{`"toys": {"server": ["a"]}`, ``, "toys:config_unknown_key e=[]"},
 	} {
 		config, err := Read(fmt.Appendf(nil, `{"groups": {%s}, "endpoints": {"e": {"outletOnly": true, %s}},

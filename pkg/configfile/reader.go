@@ -22,7 +22,6 @@ type reader struct {
 	servers map[string]*v1.ConfigServer // by name; nil for one that was left out
 	// defaultGroup is the group of the endpoints that have no "groups", or "".
 	defaultGroup string
-	bindings     int // between servers and endpoints without groups
 	copied       int // bytes of settings repeated for several entries
 
 	problem *cause.Error

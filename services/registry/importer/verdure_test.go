@@ -194,7 +194,7 @@ func TestALargeImportRefreshesStatisticsAsItDoubles(t *testing.T) {
 	run(t, r, &v1.ImportVerdureRequest{DatabaseUrl: newVerdure(t, manyUsers(501))}) // at 500 and 1,000 entries, and at 500 bindings
 	expect(t, "refreshes", query(t, r, `
 		SELECT string_agg(relname || ' ' || analyze_count, ', ' ORDER BY relname) FROM pg_stat_user_tables WHERE analyze_count > 0`),
-		"bindings 3, endpoints 3, removed_bindings 3, server_health 3, server_jobs 3, server_listings 3, servers 3, tenants 3, users 3")
+		"bindings 3, endpoints 3, group_bindings 3, groups 3, removed_bindings 3, server_health 3, server_jobs 3, server_listings 3, servers 3, tenants 3, users 3")
 	expect(t, "most bindings are known", query(t, r, `SELECT (reltuples >= 500)::text FROM pg_class WHERE relname = 'bindings'`), "true")
 }
 
