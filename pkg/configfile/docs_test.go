@@ -10,7 +10,7 @@ import (
 
 func TestTheManualsExamplesLoad(t *testing.T) {
 	anyVariable := func(name string) (string, bool) { return "ws://h/mcp?token=" + name, true }
-	for _, page := range []string{"config.md", "http-apis.md", "migrating.md", "variables.md"} {
+	for _, page := range []string{"config.md", "groups.md", "http-apis.md", "migrating.md", "variables.md"} {
 		text, err := os.ReadFile("../../docs/" + page)
 		examples := regexp.MustCompile("(?s)```(?:json|toml)\n.*?```").FindAll(text, -1)
 		if len(examples) == 0 {

@@ -80,6 +80,14 @@ func TestEveryCommandPrintsTheCauseOfEachRefusal(t *testing.T) {
 		"import":                             {writeFile(t, `{"mcpServers":{"imported":{"url":"`+url+`"}}}`)},
 		"endpoint add NAME":                  {"--outlet-only"},
 		"endpoint update ENDPOINT":           {"--deadline 9s"},
+		"endpoint enable":                    {"ENDPOINT", "--group GROUP"},
+		"endpoint disable":                   {"ENDPOINT", "--group GROUP"},
+		"endpoint reconnect":                 {"ENDPOINT", "--group GROUP"},
+		"endpoint delete":                    {"ENDPOINT", "--group GROUP --yes"},
+		"endpoint move":                      {"ENDPOINT --to GROUP"},
+		"group add NAME":                     {"", "--server SERVER --tools echo"},
+		"group update GROUP":                 {"--remove-server SERVER"},
+		"group shape GROUP SERVER TOOL":      {"--pin a=b"},
 		"server add NAME":                    {"--url " + url},
 		"server update SERVER":               {"--header a:b", "--url " + url + "/moved"},
 		"server test":                        {"SERVER", "--url " + url},
@@ -148,6 +156,11 @@ func fillIn(app app, sh shell, usage, name, url string) string {
 	if names("ENDPOINT") {
 		sh.prints("", "endpoint add "+name+" --outlet-only")
 		sh.prints("", "binding add "+name+" "+name)
+	}
+	if names("GROUP SERVER") || names("--remove-server") {
+		sh.prints("", "group add "+name+" --server "+name)
+	} else if names("GROUP") {
+		sh.prints("", "group add "+name)
 	}
 	if names("LISTING") {
 		sh.prints("", "market publish "+name+" --credentials shared")
