@@ -21,7 +21,7 @@ func (b *bridge) connectDatabase(t *testing.T) *pgx.Conn {
 // A lock stalls every query of the chosen table, so the pool fills.
 func TestQueriesWaitForADatabaseConnection(t *testing.T) {
 	onlyIfHeavy(t) // it holds the registry up for as long as a busy machine takes
-	const requests, pool = 300, 16
+	const requests, share = 300, 4
 	b := startBridge(t, usualGrowth)
 	ctx, observer := harness.Context(t), b.connectDatabase(t)
 	lock := must(b.connectDatabase(t).Begin(ctx))
@@ -32,18 +32,18 @@ func TestQueriesWaitForADatabaseConnection(t *testing.T) {
 			outcomes <- errOf(v1.NewEndpointServiceClient(b.Operator).ListEndpoints(ctx, &v1.ListEndpointsRequest{}))
 		}()
 	}
-	expectFullPool := func() (err error) {
+	expectFullShare := func() (err error) {
 		var stalled int
-		err = observer.QueryRow(ctx, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'").Scan(&stalled)
-		if err == nil && stalled != pool {
+		err = observer.QueryRow(ctx, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%endpoint_views%' AND query NOT LIKE '-- name%'").Scan(&stalled)
+		if err == nil && stalled != share {
 			err = fmt.Errorf("%d queries are running", stalled)
 		}
 		return err
 	}
-	harness.Eventually(t, expectFullPool)
+	harness.Eventually(t, expectFullShare)
 	expectServed(t, b.agent)
 	pause(ctx, 1)
-	if err := errors.Join(expectFullPool(), lock.Rollback(ctx)); err != nil {
+	if err := errors.Join(expectFullShare(), lock.Rollback(ctx)); err != nil {
 		t.Fatal(err)
 	}
 	for range requests {
