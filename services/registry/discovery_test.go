@@ -41,6 +41,24 @@ func TestDiscoveryRecoversByItself(t *testing.T) {
 	same(t, "cause after recovery", awaitHealth(t, ann, id, healthy).GetStatus().GetCause(), nil)
 }
 
+func TestOnlyACallOrAnEditClearsWhatACallFound(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	startRunner(t, r, "read")
+	ann, ctx := r.AddTenant(t, "ann@example.com"), t.Context()
+	id := awaitHealth(t, ann, addServer(t, ann, handDefined("key")).GetId(), healthy).GetId()
+	specs := clusterv1.NewSpecServiceClient(r.Dial(t, registrytest.ToolrunnerToken))
+	causeAfter := func(failure *v1.Cause) string {
+		try(specs.ReportReach(ctx, &clusterv1.ReportReachRequest{ServerId: id, Revision: specOf(t, r, id).ok(t).GetRevision(), Failure: failure})).ok(t)
+		return try(ann.SyncServer(ctx, &v1.SyncServerRequest{Id: id})).ok(t).GetStatus().GetCause().GetCode()
+	}
+	same(t, "after a failure and a sync", causeAfter(brokenStatus.GetCause()), "calls_cannot_connect")
+	same(t, "after a success", causeAfter(nil), "")
+	causeAfter(brokenStatus.GetCause())
+	try(ann.UpdateServer(ctx, &v1.UpdateServerRequest{Server: &v1.Server{Id: id, Url: "https://lamps.test/v2"}})).ok(t)
+	awaitHealth(t, ann, id, healthy)
+}
+
 func TestSyncReportsDrift(t *testing.T) {
 	t.Parallel()
 	r := registrytest.Start(t)

@@ -3,9 +3,11 @@
 package access
 
 import (
+	"cmp"
 	"context"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/store"
 )
 
 // operatorActor names whoever holds the operator's credential.
@@ -52,7 +54,7 @@ type principalKey struct{}
 
 // With returns a context in which p is the caller.
 func With(ctx context.Context, p Principal) context.Context {
-	return context.WithValue(ctx, principalKey{}, p)
+	return context.WithValue(store.WithShare(ctx, cmp.Or(p.TenantID, p.UserID)), principalKey{}, p)
 }
 
 // From returns the caller of the RPC that ctx belongs to.

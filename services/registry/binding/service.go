@@ -221,7 +221,7 @@ func show(ctx context.Context, st *store.Store, row db.BindingView) (*v1.Binding
 	if access.From(ctx).ReadOnly {
 		row.SealedSettings = nil
 	}
-	b, err := resource.Join[v1.Binding](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
+	b, err := resource.JoinToShow[v1.Binding](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
 	if err != nil {
 		return nil, err
 	}

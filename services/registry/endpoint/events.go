@@ -68,6 +68,12 @@ func (r Recorder) Record(ctx context.Context, batch *clusterv1.EndpointEvents) e
 	return nil
 }
 
+// RecordUnreadable shows an endpoint as down that no gateway is given, because of the secret that why names.
+func (r Recorder) RecordUnreadable(ctx context.Context, id string, why error) error {
+	status := &v1.EndpointStatus{State: v1.EndpointState_ENDPOINT_STATE_RETRYING, Cause: store.Explain(why).Cause}
+	return r.Record(ctx, &clusterv1.EndpointEvents{Events: []*clusterv1.EndpointEvent{{EndpointId: id, UnixNanos: time.Now().UnixNano(), Status: status}}})
+}
+
 func storedReport(row db.ReportedStatesRow) (*report, error) {
 	if row.EventNanos == nil {
 		return &report{status: &v1.EndpointStatus{State: v1.EndpointState_ENDPOINT_STATE_CONNECTING}}, nil
@@ -82,10 +88,12 @@ func storedReport(row db.ReportedStatesRow) (*report, error) {
 func (rep *report) fold(events []*clusterv1.EndpointEvent) (applied bool) {
 	slices.SortStableFunc(events, func(a, b *clusterv1.EndpointEvent) int { return cmp.Compare(a.GetUnixNanos(), b.GetUnixNanos()) })
 	for _, event := range events {
-		if event.GetUnixNanos() < rep.nanos {
+		was, now := rep.status, event.GetStatus()
+		// A gateway takes any endpoint that it is told to drop for a disabled one.
+		dropped := was.GetCause().GetCode() == store.Unreadable.Code && now.GetState() == v1.EndpointState_ENDPOINT_STATE_DISABLED
+		if dropped || event.GetUnixNanos() < rep.nanos {
 			continue
 		}
-		was, now := rep.status, event.GetStatus()
 		now.LastConnectedTime = cmp.Or(now.LastConnectedTime, was.LastConnectedTime)
 		now.LastDisconnectedTime = cmp.Or(now.LastDisconnectedTime, was.LastDisconnectedTime)
 		now.LastListTime = cmp.Or(now.LastListTime, was.LastListTime)

@@ -48,7 +48,7 @@ func show(ctx context.Context, st *store.Store, row db.EndpointView) (*v1.Endpoi
 	if access.From(ctx).ReadOnly {
 		row.SealedSettings = nil
 	}
-	e, err := resource.Join[v1.Endpoint](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
+	e, err := resource.JoinToShow[v1.Endpoint](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"queqiao/pkg/paste"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/binding"
+	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
 )
 
@@ -42,7 +43,11 @@ func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, giv
 	}
 	stored := make(map[string]binding.Settings, len(rows))
 	for _, row := range rows {
-		if stored[row.EndpointID], err = binding.Stored(tx, row.ID, row.Enabled, row.ShownSettings, row.SealedSettings); err != nil {
+		stored[row.EndpointID], err = binding.Stored(tx, row.ID, row.Enabled, row.ShownSettings, row.SealedSettings)
+		if l.Managed && secret.IsUnreadable(err) { // it now differs from the file's, which replaces it
+			err = nil
+		}
+		if err != nil {
 			return result, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/resource"
+	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -140,6 +141,9 @@ func (l *loader) addEndpoint(batch *endpoint.Batch, entry endpointEntry, trashed
 func (l *loader) loadStoredEndpoint(batch *endpoint.Batch, entry endpointEntry, c *storedEndpoint) error {
 	row := c.row
 	stored, err := endpoint.Stored(l.tx, row)
+	if row.Managed && l.Managed && secret.IsUnreadable(err) { // the file has it all
+		stored, err = &v1.Endpoint{}, nil
+	}
 	switch {
 	case err != nil:
 		return err

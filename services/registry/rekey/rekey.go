@@ -32,7 +32,8 @@ type secret struct {
 }
 
 // Run seals with the current key whatever another key sealed, and returns how many values
-// that was. It is safe beside edits and beside other replicas' runs.
+// that was. It is safe beside edits and beside other replicas' runs. A value that cannot be
+// decrypted does not stop the others, and is the error in the end.
 func Run(ctx context.Context, st *store.Store) (int, error) {
 	rows, _ := st.Conn.Query(ctx, sealedColumns)
 	columns, err := pgx.CollectRows(rows, pgx.RowToStructByPos[column])
@@ -40,16 +41,17 @@ func Run(ctx context.Context, st *store.Store) (int, error) {
 		return 0, fmt.Errorf("find the sealed columns: %w", err)
 	}
 	total := 0
+	var unreadable error
 	for _, c := range columns {
-		n, err := reseal(ctx, st, c)
+		n, err := reseal(ctx, st, c, &unreadable)
 		if total += n; err != nil {
 			return total, fmt.Errorf("seal %s.%s again: %w", c.Table, c.Name, err)
 		}
 	}
-	return total, nil
+	return total, unreadable
 }
 
-func reseal(ctx context.Context, st *store.Store, c column) (int, error) {
+func reseal(ctx context.Context, st *store.Store, c column, unreadable *error) (int, error) {
 	table, name := pgx.Identifier{c.Table}.Sanitize(), pgx.Identifier{c.Name}.Sanitize()
 	find := fmt.Sprintf(`SELECT id::text AS key, %[2]s FROM %[1]s WHERE id > $1 AND substring(%[2]s for length($2::bytea)) <> $2 ORDER BY id LIMIT %[3]d`, table, name, pageRows)
 	replace := fmt.Sprintf(`UPDATE %[1]s SET %[2]s = $3 WHERE id = $1 AND %[2]s = $2`, table, name)
@@ -62,12 +64,16 @@ func reseal(ctx context.Context, st *store.Store, c column) (int, error) {
 			return done, err
 		}
 		// One transaction for the page spares a disk flush for each value.
+		var resealed int
 		err = st.Tx(ctx, func(tx *store.Store) error {
+			resealed = 0
 			for _, s := range secrets {
 				fresh, err := tx.Box.Reseal(s.ID, s.Sealed)
 				if err != nil {
-					return err
+					*unreadable = err
+					continue
 				}
+				resealed++
 				if _, err := tx.Conn.Exec(ctx, replace, s.ID, s.Sealed, fresh); err != nil {
 					return err
 				}
@@ -77,6 +83,6 @@ func reseal(ctx context.Context, st *store.Store, c column) (int, error) {
 		if err != nil {
 			return done, err
 		}
-		done, after = done+len(secrets), secrets[len(secrets)-1].ID
+		done, after = done+resealed, secrets[len(secrets)-1].ID
 	}
 }

@@ -30,3 +30,15 @@ func Join[T any, M interface {
 	}
 	return Open[T, M](box, id, sealed)
 }
+
+// JoinToShow is Join, but leaves out secrets that cannot be decrypted. A row must be listed for its owner to see why it fails, and delete it.
+func JoinToShow[T any, M interface {
+	*T
+	proto.Message
+}](box *secret.Box, id string, shown, sealed []byte) (M, error) {
+	settings, err := Join[T, M](box, id, shown, sealed)
+	if secret.IsUnreadable(err) {
+		return Join[T, M](box, id, shown, nil)
+	}
+	return settings, err
+}

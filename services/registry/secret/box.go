@@ -20,6 +20,24 @@ const (
 // ErrUnknownKey means that a value was sealed with a key that the box does not hold.
 var ErrUnknownKey = errors.New("sealed with another secret key")
 
+// An UnreadableError is a failure to open one row's secret. It says nothing of other rows.
+type UnreadableError struct {
+	RowID string
+	why   error
+}
+
+func (e *UnreadableError) Error() string {
+	return fmt.Sprintf("open a secret of %s: %v", e.RowID, e.why)
+}
+
+func (e *UnreadableError) Unwrap() error { return e.why }
+
+// IsUnreadable reports whether err holds an UnreadableError.
+func IsUnreadable(err error) bool {
+	_, is := errors.AsType[*UnreadableError](err)
+	return is
+}
+
 // A Box seals values with AES-256-GCM. A sealed value starts with the id of its key, and
 // opens only for the row that it was sealed for, so it cannot be moved to another tenant's.
 type Box struct {
@@ -72,12 +90,12 @@ func (b *Box) Open(rowID string, sealed []byte) ([]byte, error) {
 		if body, ok := bytes.CutPrefix(sealed, k.id); ok {
 			plain, err := k.aead.Open(nil, nil, body, []byte(rowID))
 			if err != nil {
-				return nil, fmt.Errorf("open a secret of %s: %w", rowID, err)
+				return nil, &UnreadableError{rowID, err}
 			}
 			return plain, nil
 		}
 	}
-	return nil, fmt.Errorf("open a secret of %s: %w", rowID, ErrUnknownKey)
+	return nil, &UnreadableError{rowID, ErrUnknownKey}
 }
 
 // Reseal returns the same value sealed with the current key.

@@ -122,7 +122,15 @@ func (s *Scheduler) update(ctx context.Context, id string, revision int64,
 ) error {
 	var before db.LockDiscoveredRow
 	var now *v1.ServerStatus
-	err := s.store.Tx(ctx, func(tx *store.Store) (err error) {
+	tenantID, err := s.store.ServerTenant(ctx, id)
+	if store.IsMissing(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	// Reports need the locks that their tenant's edits hold. In a line of their own, they delay no edit.
+	ctx = store.WithShare(ctx, "discoveries of "+tenantID)
+	err = s.store.Tx(ctx, func(tx *store.Store) (err error) {
 		now = nil
 		if before, err = tx.LockDiscovered(ctx, id); err != nil {
 			return err

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -12,14 +11,18 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/resource"
+	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
 
-// Stored returns the settings in a row, secrets included.
+// Stored returns the settings in a row, secrets included. Those of the config file's
+// servers are empty if they cannot be decrypted, so that loading the file stores them anew.
 func Stored(st *store.Store, row db.Server) (*v1.Server, error) {
 	s, err := resource.Open[v1.Server](st.Box, row.ID, row.SealedSettings)
-	if err != nil {
+	if row.Managed && secret.IsUnreadable(err) {
+		s = &v1.Server{}
+	} else if err != nil {
 		return nil, err
 	}
 	s.Name, s.Description, s.Enabled, s.Confirm = row.Name, row.Description, new(row.Enabled), row.Confirm
@@ -96,10 +99,11 @@ func show(ctx context.Context, st *store.Store, row db.ServerView) (*v1.Server, 
 	s = cmp.Or(s, &v1.Server{})
 	if caller := access.From(ctx); caller.TenantID == row.TenantID && !caller.ReadOnly {
 		if row.SealedForEditors != nil {
-			if s, err = resource.Open[v1.Server](st.Box, row.ID, row.SealedForEditors); err != nil {
+			if whole, err := resource.Open[v1.Server](st.Box, row.ID, row.SealedForEditors); err == nil {
+				s = resource.Redact(whole)
+			} else if !secret.IsUnreadable(err) { // which its status tells
 				return nil, err
 			}
-			s = resource.Redact(s)
 		}
 	} else {
 		row.SealedStderr = nil // a child may log its calls, with their pinned arguments
@@ -133,8 +137,8 @@ func Status(st *store.Store, row db.ServerView) (*v1.ServerStatus, error) {
 		status.Cause = Withdrawn.New().Cause
 		return status, nil
 	}
-	why, causeErr := store.Decode[v1.Cause](row.Cause)
-	stderr, stderrErr := st.Box.Open(row.ID, row.SealedStderr)
+	why, err := store.Decode[v1.Cause](row.Cause)
+	stderr, _ := st.Box.Open(row.ID, row.SealedStderr) // the next discovery replaces what cannot be read
 	status.Cause, status.StderrTail = why, string(stderr)
-	return status, errors.Join(causeErr, stderrErr)
+	return status, err
 }

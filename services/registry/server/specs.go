@@ -10,6 +10,7 @@ import (
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 	"queqiao/services/registry/store/feed"
@@ -34,11 +35,16 @@ func (s *SpecService) GetSpec(ctx context.Context, req *clusterv1.GetSpecRequest
 	if len(rows) == 0 {
 		return nil, store.NotFound.New()
 	}
-	return s.spec(rows[0])
+	return s.spec(ctx, rows[0])
 }
 
-func (s *SpecService) spec(row db.ServerSource) (*clusterv1.Spec, error) {
+// spec shows a server whose settings cannot be decrypted as failing, since no runner will report on it.
+func (s *SpecService) spec(ctx context.Context, row db.ServerSource) (*clusterv1.Spec, error) {
 	server, err := Resolve(s.Store, row)
+	if secret.IsUnreadable(err) {
+		report := &clusterv1.ReportDiscoveryRequest{ServerId: row.ID, Revision: row.Revision, Status: failing(store.Explain(err).Cause)}
+		s.Discovery.postponed(s.Discovery.record(ctx, report))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,8 +115,11 @@ func (s *SpecService) send(stream specStream, pool string, serverIDs []string) e
 				}
 				next, size = &clusterv1.WatchSpecsResponse{}, 0
 			}
-			spec, err := s.spec(row)
-			if err != nil {
+			spec, err := s.spec(stream.Context(), row)
+			if secret.IsUnreadable(err) {
+				next.RemovedServerIds = append(next.RemovedServerIds, row.ID)
+				continue
+			} else if err != nil {
 				return err
 			}
 			next.Specs = append(next.Specs, spec)

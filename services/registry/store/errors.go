@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"queqiao/pkg/cause"
+	"queqiao/services/registry/secret"
 )
 
 // PostgreSQL's error codes.
@@ -36,6 +37,13 @@ var (
 		EN: "The database cannot be reached. Try again shortly.",
 		ZH: "无法连接数据库，请稍后重试。",
 	}
+	// Unreadable names a row whose secret cannot be decrypted.
+	Unreadable = &cause.Kind{
+		Code: "secret_unreadable", Status: codes.FailedPrecondition,
+		EN: "The stored secret of the entry with the id %s cannot be decrypted: it is damaged, or was stored with another secret key. " +
+			"Delete that entry and add it again, or ask the operator for the earlier key or a backup.",
+		ZH: "ID 为 %s 的条目所保存的机密无法解密：它已损坏，或是用另一个密钥保存的。请删除该条目后重新添加，或请运营者提供原密钥或备份。",
+	}
 	nulInText = &cause.Kind{
 		Code: "nul_in_text", Status: codes.InvalidArgument,
 		EN: "Text cannot contain the NUL character.",
@@ -54,6 +62,9 @@ func IsDuplicate(err error) bool { return sqlState(err) == uniqueViolation }
 // Explain returns the cause of a database error that is no fault of the registry, else nil.
 // The gRPC server applies it, so handlers return such errors as they are.
 func Explain(err error) *cause.Error {
+	if unreadable, ok := errors.AsType[*secret.UnreadableError](err); ok {
+		return Unreadable.New(unreadable.RowID)
+	}
 	_, refused := errors.AsType[*pgconn.ConnectError](err)
 	_, broken := errors.AsType[*net.OpError](err)
 	switch state := sqlState(err); {
@@ -61,7 +72,7 @@ func Explain(err error) *cause.Error {
 		return NotFound.New()
 	case state == characterNotAllowed:
 		return nulInText.New()
-	case refused, broken, errors.Is(err, io.ErrUnexpectedEOF), strings.HasPrefix(state, serverGoingAway):
+	case refused, broken, errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, pgconn.ErrConnClosed), strings.HasPrefix(state, serverGoingAway):
 		return Unavailable.New()
 	}
 	return nil

@@ -40,7 +40,7 @@ func (s *Store) Prepare(ctx context.Context, log *slog.Logger) error {
 func (s *Store) awaitDatabase(ctx context.Context, log *slog.Logger) error {
 	retry := backoff.Policy{Min: 100 * time.Millisecond, Max: 3 * time.Second}
 	for failures := 0; ; failures++ {
-		err := s.pool.Ping(ctx)
+		err := s.pool.pool.Ping(ctx)
 		if state := sqlState(err); err == nil || state != "" && !strings.HasPrefix(state, serverGoingAway) {
 			return err
 		}
@@ -63,7 +63,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool), files, goose.WithSessionLocker(locker))
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool.pool), files, goose.WithSessionLocker(locker))
 	if err != nil {
 		return err
 	}

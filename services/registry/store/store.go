@@ -40,13 +40,14 @@ type Store struct {
 	Conn Conn
 	Box  *secret.Box
 
-	pool           *pgxpool.Pool
+	pool           *sharedPool
 	fingerprintKey []byte // set by Prepare
 }
 
 // New returns a store that is usable once Prepare has returned.
 func New(pool *pgxpool.Pool, box *secret.Box) *Store {
-	return &Store{Queries: db.New(unitPool{pool}), Conn: unitPool{pool}, Box: box, pool: pool}
+	shared := newSharedPool(pool)
+	return &Store{Queries: db.New(unitPool{shared}), Conn: unitPool{shared}, Box: box, pool: shared}
 }
 
 // Tx runs fn in a transaction, or in a savepoint when s is in one already or ctx is from Atomically.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // A unit is the transaction of one Atomically, which is nil until it has begun.
@@ -33,7 +32,7 @@ func Atomically(ctx context.Context, fn func(context.Context) error) error {
 }
 
 // A unitPool sends each statement to its context's unit, or else to the pool.
-type unitPool struct{ pool *pgxpool.Pool }
+type unitPool struct{ pool *sharedPool }
 
 func (p unitPool) joined(ctx context.Context) Conn {
 	if u, ok := ctx.Value(unitKey{}).(*unit); ok && u.tx != nil {

@@ -308,6 +308,17 @@ func (q *Queries) ServerHealth(ctx context.Context, id string) (ServerHealthRow,
 	return i, err
 }
 
+const serverTenant = `-- name: ServerTenant :one
+SELECT tenant_id FROM servers WHERE id = $1
+`
+
+func (q *Queries) ServerTenant(ctx context.Context, id string) (string, error) {
+	row := q.db.QueryRow(ctx, serverTenant, id)
+	var tenant_id string
+	err := row.Scan(&tenant_id)
+	return tenant_id, err
+}
+
 const setServerStatus = `-- name: SetServerStatus :exec
 WITH noted AS (
     UPDATE server_health h

@@ -4,6 +4,7 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -18,8 +19,12 @@ import (
 	"queqiao/services/registry/store"
 )
 
-// quietLimit is how long a silent connection goes untested, and how long the test may take.
-const quietLimit = 5 * time.Second
+const (
+	// pingAfter is how long a connection goes untested while nothing changes.
+	pingAfter = time.Second
+	// quietLimit is how long the database may take to answer a ping or a new connection.
+	quietLimit = 5 * time.Second
+)
 
 // A Topic is a kind of change. The triggers in the migrations announce them.
 type Topic string
@@ -41,6 +46,9 @@ const (
 
 // A Feed passes PostgreSQL's notices on to watches.
 type Feed struct {
+	// SetSilent is told whether the database has stopped answering. Set it before Run.
+	SetSilent func(bool)
+
 	config    *pgx.ConnConfig
 	log       *slog.Logger
 	listening atomic.Bool // written under mu
@@ -60,7 +68,10 @@ func New(config *pgx.ConnConfig, log *slog.Logger) *Feed {
 // Run listens until ctx ends. Each lost connection ends every watch, since notices may be lost with it.
 func (f *Feed) Run(ctx context.Context) error {
 	retry := backoff.Policy{Min: 100 * time.Millisecond, Max: 2 * time.Second}
-	retry.Loop(ctx, f.listen, func(err error) { f.log.Debug("cannot follow the database", "err", err) })
+	retry.Loop(ctx, f.listen, func(err error) {
+		f.log.Debug("cannot follow the database", "err", err)
+		f.SetSilent(pgconn.Timeout(err) || errors.Is(err, context.DeadlineExceeded))
+	})
 	return nil
 }
 
@@ -73,14 +84,17 @@ func (f *Feed) Ready() error {
 }
 
 func (f *Feed) listen(ctx context.Context) error {
-	conn, err := pgx.ConnectConfig(ctx, f.config)
+	opening, cancel := context.WithTimeout(ctx, quietLimit)
+	defer cancel()
+	conn, err := pgx.ConnectConfig(opening, f.config)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
-	if _, err := conn.Exec(ctx, "LISTEN queqiao_changes"); err != nil {
+	if _, err := conn.Exec(opening, "LISTEN queqiao_changes"); err != nil {
 		return err
 	}
+	f.SetSilent(false)
 	f.open()
 	defer f.shut()
 	for err == nil {
@@ -93,7 +107,7 @@ func (f *Feed) listen(ctx context.Context) error {
 }
 
 func (f *Feed) relayNext(ctx context.Context, conn *pgx.Conn) error {
-	waiting, cancel := context.WithTimeout(ctx, quietLimit)
+	waiting, cancel := context.WithTimeout(ctx, pingAfter)
 	defer cancel()
 	notice, err := conn.WaitForNotification(waiting)
 	if pgconn.Timeout(err) {

@@ -92,3 +92,6 @@ ORDER BY src.source_id, h.health <> @healthy::integer, src.id;
 
 -- name: ServerHealth :one
 SELECT health, cause FROM server_health WHERE id = $1;
+
+-- name: ServerTenant :one
+SELECT tenant_id FROM servers WHERE id = $1;
