@@ -14,6 +14,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/variable"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -72,7 +73,9 @@ func ShapeCatalog(ctx context.Context, st *store.Store, catalog *clusterv1.Catal
 		return false, err
 	}
 	s, err := Resolve(st, rows[0])
-	if err != nil {
+	if secret.IsUnreadable(err) { // which the server's status tells
+		return false, nil
+	} else if err != nil {
 		return false, fmt.Errorf("open the settings of %s: %w", rows[0].ID, err)
 	}
 	if rows[0].SourceID == rows[0].ID {

@@ -180,7 +180,8 @@ const probedServers = `-- name: ProbedServers :many
 SELECT src.id, src.source_id, src.pool, (h.health = $1::integer)::boolean AS healthy
 FROM server_sources src JOIN server_health h ON h.id = src.id
 WHERE src.enabled AND NOT src.draft AND src.kind = ANY ($2::integer[]) AND h.health IN ($1::integer, $3::integer)
-  AND EXISTS (SELECT FROM bindings b WHERE b.server_id = src.id AND b.enabled)
+  AND (EXISTS (SELECT FROM bindings b WHERE b.server_id = src.id AND b.enabled)
+       OR EXISTS (SELECT FROM live_group_bindings g WHERE g.server_id = src.id AND g.enabled))
 ORDER BY src.source_id, h.health <> $1::integer, src.id
 `
 

@@ -87,7 +87,8 @@ UPDATE server_jobs SET attempts = 0 WHERE id IN (SELECT id FROM noted) AND @heal
 SELECT src.id, src.source_id, src.pool, (h.health = @healthy::integer)::boolean AS healthy
 FROM server_sources src JOIN server_health h ON h.id = src.id
 WHERE src.enabled AND NOT src.draft AND src.kind = ANY (@kinds::integer[]) AND h.health IN (@healthy::integer, @failing::integer)
-  AND EXISTS (SELECT FROM bindings b WHERE b.server_id = src.id AND b.enabled)
+  AND (EXISTS (SELECT FROM bindings b WHERE b.server_id = src.id AND b.enabled)
+       OR EXISTS (SELECT FROM live_group_bindings g WHERE g.server_id = src.id AND g.enabled))
 ORDER BY src.source_id, h.health <> @healthy::integer, src.id;
 
 -- name: ServerHealth :one
