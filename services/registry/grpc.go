@@ -32,7 +32,6 @@ const (
 // newServer returns a gRPC server on which interceptors given in extra run inside the
 // translation of errors.
 func (s *Service) newServer(extra ...grpc.ServerOption) *grpc.Server {
-	s.feed.SetSilent = s.store.SetSilent // so that requests fail, and do not hang
 	options := []grpc.ServerOption{
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: rpc.KeepaliveInterval / 2, PermitWithoutStream: true}),
 		// Pings free the watches of peers that vanished.

@@ -77,6 +77,7 @@ func New(cfg Config) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{cfg: cfg, store: store.New(cfg.DB, box), feed: feed.New(cfg.DB.Config().ConnConfig, cfg.Log)}
+	s.feed.SetSilent = s.store.SetSilent // so that requests fail, and do not hang
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	if err := s.wireAccounts(); err != nil { // makes s.grpc
 		return nil, fmt.Errorf("set up the registry: %w", err)

@@ -40,7 +40,7 @@ func (s *Service) wireCore() error {
 	v1.RegisterMarketServiceServer(s.grpc, serverAPI)
 	v1.RegisterStateServiceServer(s.grpc, &watch.StateService{Store: st, Feed: s.feed})
 	v1.RegisterNodeServiceServer(s.grpc, &watch.NodeService{Bus: b})
-	clusterv1.RegisterRouteServiceServer(s.grpc, &watch.RouteService{Store: st, Feed: s.feed})
+	clusterv1.RegisterRouteServiceServer(s.grpc, &watch.RouteService{Store: st, Feed: s.feed, States: recorder})
 	clusterv1.RegisterOutletServiceServer(s.grpc, &watch.OutletService{Store: st, Feed: s.feed})
 	clusterv1.RegisterDoorwayServiceServer(s.grpc, &server.DialInAuth{Store: st, Feed: s.feed})
 	clusterv1.RegisterSpecServiceServer(s.grpc, &server.SpecService{Store: st, Feed: s.feed, Discovery: scheduler})

@@ -251,7 +251,7 @@ func showBindings(ctx context.Context, st *store.Store, group db.Group, revision
 		if access.From(ctx).ReadOnly {
 			stored.SealedSettings = nil
 		}
-		b, err := resource.Join[v1.Binding](st.Box, stored.ID, stored.ShownSettings, stored.SealedSettings)
+		b, err := resource.JoinToShow[v1.Binding](st.Box, stored.ID, stored.ShownSettings, stored.SealedSettings)
 		if err != nil {
 			return nil, err
 		}

@@ -14,6 +14,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/group"
+	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 	"queqiao/services/registry/store/feed"
@@ -28,8 +29,9 @@ const (
 // RouteService implements the service of that name.
 type RouteService struct {
 	clusterv1.UnimplementedRouteServiceServer
-	Store *store.Store
-	Feed  *feed.Feed
+	Store  *store.Store
+	Feed   *feed.Feed
+	States endpoint.Recorder
 }
 
 func (s *RouteService) WatchRoutes(_ *clusterv1.WatchRoutesRequest, stream grpc.ServerStreamingServer[clusterv1.WatchRoutesResponse]) error {
@@ -39,13 +41,13 @@ func (s *RouteService) WatchRoutes(_ *clusterv1.WatchRoutesRequest, stream grpc.
 		return err
 	}
 	defer watch.Close()
-	w := &watcher{store: s.Store, stream: stream, sent: map[string]int64{}, groups: map[string]bool{}, next: &clusterv1.WatchRoutesResponse{}}
+	w := &watcher{store: s.Store, states: s.States, stream: stream, sent: map[string]int64{}, groups: map[string]bool{}, next: &clusterv1.WatchRoutesResponse{}}
 
 	all, err := s.Store.EnabledEndpointIDs(ctx)
 	if err != nil {
 		return fmt.Errorf("list endpoints: %w", err)
 	}
-	if err := w.addRoutes(ctx, all); err != nil {
+	if err := w.addReadableRoutes(ctx, all); err != nil {
 		return err
 	}
 	w.next.SnapshotDone = true
@@ -64,7 +66,7 @@ func (s *RouteService) WatchRoutes(_ *clusterv1.WatchRoutesRequest, stream grpc.
 		if err := w.addGroups(ctx, slices.DeleteFunc(changes.IDs(feed.Group), unheld)); err != nil {
 			return err
 		}
-		if err := w.addRoutes(ctx, changes.IDs(feed.Endpoint)); err != nil {
+		if err := w.addReadableRoutes(ctx, changes.IDs(feed.Endpoint)); err != nil {
 			return err
 		}
 	}
@@ -73,12 +75,32 @@ func (s *RouteService) WatchRoutes(_ *clusterv1.WatchRoutesRequest, stream grpc.
 // A watcher is one gateway's stream.
 type watcher struct {
 	store  *store.Store
+	states endpoint.Recorder
 	stream grpc.ServerStreamingServer[clusterv1.WatchRoutesResponse]
 	sent   map[string]int64 // the revision of each catalog that the gateway holds
 	groups map[string]bool  // the groups that it holds
 
 	next      *clusterv1.WatchRoutesResponse
 	nextBytes int
+}
+
+// addReadableRoutes is addRoutes, but removes each endpoint that needs a secret which cannot be decrypted,
+// and tells its owner. It finds those by halves. A route that is sent twice meanwhile does no harm.
+func (w *watcher) addReadableRoutes(ctx context.Context, endpointIDs []string) error {
+	err := w.addRoutes(ctx, endpointIDs)
+	if !secret.IsUnreadable(err) {
+		return err
+	}
+	if len(endpointIDs) == 1 {
+		w.next.RemovedEndpointIds = append(w.next.RemovedEndpointIds, endpointIDs[0])
+		return w.states.RecordUnreadable(ctx, endpointIDs[0], err)
+	}
+	for half := range slices.Chunk(endpointIDs, min((len(endpointIDs)+1)/2, routeBatch)) {
+		if err := w.addReadableRoutes(ctx, half); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *watcher) addRoutes(ctx context.Context, endpointIDs []string) error {
