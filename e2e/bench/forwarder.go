@@ -49,7 +49,11 @@ func forward(ctx context.Context, configPath string) error {
 	}
 	dialer := websocket.Dialer{WriteBufferSize: 64 << 10, WriteBufferPool: &sync.Pool{}}
 	for _, endpoint := range config.Endpoints {
-		conn, response, err := dialer.DialContext(ctx, endpoint, nil)
+		url, plain := endpoint.(string)
+		if !plain {
+			return errors.New("the forwarder has no variables")
+		}
+		conn, response, err := dialer.DialContext(ctx, url, nil)
 		if err != nil {
 			return err
 		}

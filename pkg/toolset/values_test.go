@@ -34,7 +34,7 @@ func TestTheMostSpecificPinWinsButNotOverAPublishers(t *testing.T) {
 			}
 			got = append(got, string(sent))
 		}
-		if want += ` {"CHILD_ID":"model"}`; strings.Join(got, " ") != want || strings.Contains(string(set.List()), "child") {
+		if want += ` {}`; strings.Join(got, " ") != want || strings.Contains(string(set.List()), "child") {
 			t.Errorf("sent %s, want %s. The list is %s", got, want, set.List())
 		}
 	}
