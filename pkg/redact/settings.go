@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 // secrets are what a Masker hides, by where each comes from.
@@ -19,7 +18,7 @@ type secrets struct {
 	urlKeys []string // the credentials in URLs and paths
 	maybeID []string // those in a hand-defined tool's path that only look generated, as a device's id does too
 	keys    []string // all other credentials
-	values  []string // of headers, variables, arguments and pins, whether credentials or not
+	values  []string // of headers, variables and arguments, whether credentials or not
 	files   []string // a command's program, folder and file arguments
 }
 
@@ -47,10 +46,6 @@ func secretsOf(server *v1.Server) secrets {
 		for name, value := range named {
 			s.addValue(name, value)
 		}
-	}
-	for name, pinned := range server.GetPin() { // a publisher's, which an error would otherwise show to subscribers
-		value := jsonwalk.Plain([]byte(pinned))
-		s.values, s.keys = append(s.values, value), append(s.keys, keysInValue(name, value)...)
 	}
 	s.addCommand(server.GetStdio())
 	return s
