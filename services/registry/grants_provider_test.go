@@ -22,6 +22,8 @@ import (
 type provider struct {
 	url    string
 	issuer atomic.Pointer[string] // the provider that the server names
+	// withoutResource is set for a plain HTTP API, whose token requests name no MCP server.
+	withoutResource atomic.Bool
 
 	mu        sync.Mutex
 	asked     url.Values // by the last authorisation request
@@ -70,7 +72,7 @@ func (p *provider) serveToken(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case p.failWith != 0:
 		writeJSON(w, p.failWith, map[string]any{"error": p.failError})
-	case !good || r.FormValue("resource") != p.url+"/mcp":
+	case !good || r.FormValue("resource") != p.url+"/mcp" && !p.withoutResource.Load():
 		writeJSON(w, http.StatusBadRequest, map[string]any{"error": "invalid_grant"})
 	default:
 		p.issued++

@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"fmt"
 	"net/http"
 	"sync"
 	"testing"
@@ -17,6 +18,16 @@ func signedIn(t *testing.T) (r *registrytest.Registry, p *provider, serverID str
 	serverID = addServer(t, r.Operator(t), p.server(signInAuth())).GetId()
 	p.signIn(t, r.Operator(t), serverID)
 	return r, p, serverID
+}
+
+// editGrant changes the JSON that is sealed for a server.
+func editGrant(t *testing.T, r *registrytest.Registry, id string, edit func(stored map[string]any)) {
+	st, stored := storeOf(t, r), map[string]any{}
+	if err := st.Box.OpenJSON(id, try(st.Grant(t.Context(), id)).ok(t).SealedGrant, &stored); err != nil {
+		t.Fatal(err)
+	}
+	edit(stored)
+	r.Exec(t, "UPDATE grants SET sealed_grant = $1", try(st.Box.SealJSON(id, stored)).ok(t))
 }
 
 func clientAuth(secret string) *v1.ServerAuth {
@@ -77,12 +88,7 @@ func TestAnOutageKeepsAGrantAndARevocationEndsIt(t *testing.T) {
 func TestATokenIsRenewedEarlyAndServesUntilThatWorks(t *testing.T) {
 	t.Parallel()
 	r, p, id := signedIn(t)
-	st, stored := storeOf(t, r), map[string]any{}
-	if err := st.Box.OpenJSON(id, try(st.Grant(t.Context(), id)).ok(t).SealedGrant, &stored); err != nil {
-		t.Fatal(err)
-	}
-	stored["renew_time"] = time.Now().Add(-time.Second)
-	r.Exec(t, "UPDATE grants SET sealed_grant = $1", try(st.Box.SealJSON(id, stored)).ok(t))
+	editGrant(t, r, id, func(stored map[string]any) { stored["renew_time"] = time.Now().Add(-time.Second) })
 
 	p.fail(http.StatusBadGateway, "")
 	same(t, "token in an outage", accessToken(t, r, id, "").ok(t).GetAccessToken(), "access-1")
@@ -125,6 +131,34 @@ func TestAGrantDoesNotFollowItsServerToAnotherOrigin(t *testing.T) {
 	try(v1.NewGrantServiceClient(operator.Conn).FinishGrant(t.Context(), callback)).fails(t, "oauth_stale_flow")
 	pointAt(p.url + "/mcp")
 	accessToken(t, r, id, "").fails(t, "sign_in_needed")
+}
+
+func TestAGrantOutlastsEditsThatKeepItsOrigin(t *testing.T) {
+	t.Parallel()
+	for _, fromFirstRelease := range []bool{false, true} {
+		r, p, auth := registrytest.Start(t), newProvider(t), signInAuth()
+		code := auth.GetAuthorizationCode()
+		code.ClientId, code.AuthorizationUrl, code.TokenUrl = "by hand", p.url+"/page", p.url+"/tokens"
+		document := func(version, base string) *v1.OpenApiSource {
+			return &v1.OpenApiSource{Document: fmt.Sprintf(`{"openapi":"3.0.3","info":{"version":%q},"servers":[{"url":%q}],"paths":{}}`, version, base)}
+		}
+		operator := r.Operator(t)
+		id := addServer(t, operator, &v1.Server{Name: "api", Openapi: document("1", p.url), Auth: auth}).GetId()
+		p.withoutResource.Store(true)
+		p.signIn(t, operator, id)
+		if fromFirstRelease {
+			editGrant(t, r, id, func(stored map[string]any) { delete(stored, "auth"); delete(stored, "origins") })
+			same(t, "a stored token", accessToken(t, r, id, "").ok(t).GetAccessToken(), "access-1")
+		}
+		tokenAfter := func(source *v1.OpenApiSource, path string) result[*clusterv1.GetAccessTokenResponse] {
+			try(operator.UpdateServer(t.Context(), &v1.UpdateServerRequest{Server: &v1.Server{Id: id, Openapi: source, Auth: auth}, UpdateMask: paths(path, "auth")})).ok(t)
+			return accessToken(t, r, id, "")
+		}
+		same(t, "after a newer document", tokenAfter(document("2", p.url+"/v2"), "openapi.document").ok(t).GetAccessToken(), "access-1")
+		same(t, "after the base URL in use", tokenAfter(&v1.OpenApiSource{BaseUrl: p.url}, "openapi.base_url").ok(t).GetAccessToken(), "access-1")
+		same(t, "renewed", accessToken(t, r, id, "access-1").ok(t).GetAccessToken(), "access-2")
+		tokenAfter(&v1.OpenApiSource{BaseUrl: newProvider(t).url}, "openapi.base_url").fails(t, "sign_in_needed")
+	}
 }
 
 func TestSubscribersUseTheGrantThatTheListingNames(t *testing.T) {

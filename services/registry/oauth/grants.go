@@ -56,8 +56,13 @@ func NewService(st *store.Store, guard netguard.Guard, publicURL string) *Servic
 
 // A grant is what is sealed for one server.
 type grant struct {
-	// Settings is the fingerprint of the settings that it was made for. It is void under any others.
-	Settings     string `json:"settings"`
+	// Settings is the fingerprint of the settings that it was made for.
+	Settings string `json:"settings"`
+	// Under other settings it holds only if Auth, the fingerprint of their authentication, is the same,
+	// and they lead to none but Origins. A grant from release 0.1 gets these two when it is first used.
+	Auth    string   `json:"auth,omitempty"`
+	Origins []string `json:"origins,omitempty"`
+
 	Client       Client `json:"client"`
 	AccessToken  string `json:"access_token,omitempty"`
 	RefreshToken string `json:"refresh_token,omitempty"`
@@ -84,7 +89,20 @@ type target struct {
 	server *v1.Server
 	// settings fingerprints where tokens are sent and how they are got.
 	settings string
-	http     *http.Client
+	// auth fingerprints only how they are got.
+	auth string
+	http *http.Client
+}
+
+// stamp returns g as a grant that is made for t's settings.
+func (t *target) stamp(g grant) grant {
+	g.Settings, g.Auth, g.Origins = t.settings, t.auth, server.Origins(t.server)
+	return g
+}
+
+// accepts reports whether g holds under t's settings.
+func (t *target) accepts(g grant) bool {
+	return g.Settings == t.settings || g.Auth == t.auth && server.StaysWithin(t.server, g.Origins)
 }
 
 func (s *Service) loadTarget(ctx context.Context, serverID string) (*target, error) {
@@ -103,13 +121,13 @@ func (s *Service) loadTarget(ctx context.Context, serverID string) (*target, err
 	if transport != shared {
 		transport.DisableKeepAlives = true // nothing uses it after this RPC
 	}
-	return &target{ServerSource: row, server: resolved, settings: settings, http: NewHTTPClient(transport)}, err
+	return &target{ServerSource: row, server: resolved, settings: settings, auth: s.store.Fingerprint(string(auth)), http: NewHTTPClient(transport)}, err
 }
 
-// open returns the grant in row, and whether it was made for t's settings. If not, it returns an empty one.
+// open returns the grant in row, and whether it holds under t's settings. If not, it returns an empty one.
 func (s *Service) open(t *target, row db.Grant) (g grant, current bool, err error) {
-	if err := s.store.Box.OpenJSON(row.ID, row.SealedGrant, &g); err != nil || g.Settings != t.settings {
-		return grant{Settings: t.settings}, false, err
+	if err := s.store.Box.OpenJSON(row.ID, row.SealedGrant, &g); err != nil || !t.accepts(g) {
+		return grant{}, false, err
 	}
 	return g, true, nil
 }

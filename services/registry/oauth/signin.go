@@ -152,7 +152,7 @@ func (s *Service) FinishGrant(ctx context.Context, req *v1.FinishGrantRequest) (
 	if err != nil {
 		return nil, err
 	}
-	g := grant{Settings: t.settings, Client: flow.Client}
+	g := t.stamp(grant{Client: flow.Client})
 	g.take(token)
 	sealed, err := s.store.Box.SealJSON(t.ID, g)
 	if err != nil {

@@ -66,7 +66,7 @@ func (s *Service) usableGrant(ctx context.Context, req *clusterv1.GetAccessToken
 	switch {
 	case err != nil:
 		return g, err
-	case g.goodUntil(g.RenewTime, req.GetRefusedToken()):
+	case g.goodUntil(g.RenewTime, req.GetRefusedToken()) && g.Auth != "":
 		return g, nil
 	case !selfServed && !current && (row.SealedGrant == nil || t.Draft):
 		return g, cause.SignInNeeded.New()
@@ -89,7 +89,13 @@ func (s *Service) renewOnce(ctx context.Context, t *target, row db.Grant, g gran
 
 	renewing, cancel := context.WithTimeout(ctx, renewTimeout)
 	defer cancel()
-	failure := g.renew(renewing, t, ParseChallenge(req.GetChallenge()))
+	if g.Auth == "" {
+		g = t.stamp(g)
+	}
+	var failure error
+	if !g.goodUntil(g.RenewTime, req.GetRefusedToken()) {
+		failure = g.renew(renewing, t, ParseChallenge(req.GetChallenge()))
+	}
 
 	sealed, err := s.store.Box.SealJSON(row.ID, g)
 	if err != nil {

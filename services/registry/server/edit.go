@@ -116,15 +116,17 @@ func moved(before, after *v1.Server) bool {
 	if Destination(before) == Destination(after) {
 		return false
 	}
-	if !serverkind.Of(after.GetKind()).OverHTTP {
-		return true
-	}
-	was := origins(before)
-	return slices.ContainsFunc(origins(after), func(origin string) bool { return origin == "" || !slices.Contains(was, origin) })
+	return !StaysWithin(after, Origins(before))
 }
 
-// origins returns where a server's credentials are sent. An empty one stands for a place that is not known.
-func origins(s *v1.Server) (found []string) {
+// StaysWithin reports whether a server's credentials are known to go to none but the given origins.
+func StaysWithin(s *v1.Server, origins []string) bool {
+	return serverkind.Of(s.GetKind()).OverHTTP &&
+		!slices.ContainsFunc(Origins(s), func(origin string) bool { return origin == "" || !slices.Contains(origins, origin) })
+}
+
+// Origins returns where a server's credentials are sent. An empty one stands for a place that is not known.
+func Origins(s *v1.Server) (found []string) {
 	if s.GetUrl() != "" {
 		found = append(found, origin(s.GetUrl()))
 	}

@@ -81,7 +81,7 @@ func CreateDraft(ctx context.Context, st *store.Store, tenantID string, edited *
 
 // sameClient reports whether an OAuth grant for before is good for after.
 func sameClient(before, after *v1.Server) bool {
-	return Destination(before) == Destination(after) && proto.Equal(before.GetAuth(), after.GetAuth())
+	return proto.Equal(before.GetAuth(), after.GetAuth()) && !moved(before, after)
 }
 
 // admit checks that a tenant may have one more server. That holds until tx ends.
