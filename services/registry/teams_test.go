@@ -232,6 +232,24 @@ func TestAnAdminRecoversAnyoneButTheFirstAdmin(t *testing.T) {
 	redeem(t, r, kept, "", "a former admin's choice").fails(t, "link_invalid")
 }
 
+func TestRecoveryShutsOutWhoeverMadeAnAccountUnderAnothersEmail(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	ann := addUser(t, r, "ann@example.com", false)
+	impostor := ann.addColleague(t, r, "bob@example.com", ownerRole)
+	keyOf := func(p *person) *person {
+		return holding(t, r, p.newKey(t, &v1.CreateKeyRequest{Name: "key"}).GetSecret())
+	}
+	annsKey, planted, pending := keyOf(ann), keyOf(impostor), impostor.inviteMember(t, "eve@example.com", ownerRole)
+
+	for _, email := range []string{"ann@example.com", "bob@example.com"} {
+		redeem(t, r, recoveryLink(t, r, email), "", "another password").ok(t)
+	}
+	planted.me(t).fails(t, "unauthenticated")
+	redeem(t, r, pending, "", goodPassword).fails(t, "link_invalid")
+	annsKey.me(t).ok(t)
+}
+
 func TestAnOldCopyOfAUserCannotBeSaved(t *testing.T) {
 	t.Parallel()
 	r := registrytest.Start(t)

@@ -170,6 +170,12 @@ func resetPassword(ctx context.Context, tx *store.Store, link db.LiveLink, typed
 	if err != nil {
 		return user, fmt.Errorf("lock a user: %w", err)
 	}
+	// Someone else may have made the account under this email, and their keys would get all that its owner is given later.
+	if user.Unverified {
+		if err := tx.RevokeKeysAndLinksOfUser(ctx, user.ID); err != nil {
+			return user, fmt.Errorf("revoke an unverified user's keys: %w", err)
+		}
+	}
 	user.Email, user.Name, user.PasswordHash = typed.Email, cmp.Or(typed.Name, user.Name), typed.PasswordHash
 	user.Unverified = false // an admin passed the link on to this email's owner
 	return user, savePassword(ctx, tx, user)

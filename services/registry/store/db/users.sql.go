@@ -110,6 +110,16 @@ func (q *Queries) LockUserBySubject(ctx context.Context, oidcIssuer string, oidc
 	return i, err
 }
 
+const revokeKeysAndLinksOfUser = `-- name: RevokeKeysAndLinksOfUser :exec
+WITH withdrawn AS (DELETE FROM links l WHERE l.sender_id = $1::uuid)
+DELETE FROM credentials c WHERE c.user_id = $1::uuid AND NOT c.session
+`
+
+func (q *Queries) RevokeKeysAndLinksOfUser(ctx context.Context, userID string) error {
+	_, err := q.db.Exec(ctx, revokeKeysAndLinksOfUser, userID)
+	return err
+}
+
 const saveUser = `-- name: SaveUser :exec
 INSERT INTO users AS u (id, own_tenant_id, email, name, folded_text, language, admin, admin_by_claim, disabled, password_hash,
                         oidc_issuer, oidc_subject, unverified)

@@ -12,6 +12,10 @@ ON CONFLICT (id) DO UPDATE SET
 -- name: DeleteUser :exec
 DELETE FROM users WHERE id = $1;
 
+-- name: RevokeKeysAndLinksOfUser :exec
+WITH withdrawn AS (DELETE FROM links l WHERE l.sender_id = @user_id::uuid)
+DELETE FROM credentials c WHERE c.user_id = @user_id::uuid AND NOT c.session;
+
 -- name: User :one
 SELECT * FROM users WHERE id = $1;
 
