@@ -36,16 +36,16 @@ func Update[M proto.Message](stored, update M, mask *fieldmaskpb.FieldMask, clea
 // Its result has only the secrets that the update gives.
 func Merge[M proto.Message](stored, update M, mask *fieldmaskpb.FieldMask) (M, error) {
 	next := Redact(stored)
-	err := ApplyMask(next, update, mask)
+	err := applyMask(next, update, mask)
 	clean(next.ProtoReflect())
 	return next, err
 }
 
-// ApplyMask copies the masked fields of update into target, and clears those that update lacks.
+// applyMask copies the masked fields of update into target, and clears those that update lacks.
 // A path may lead into a message ("options.deadline") or a map ("headers.X-Key"), and "*"
 // stands for every field. With no paths, whatever update has set is copied.
 // Output-only fields are copied like any other, for the caller to ignore.
-func ApplyMask(target, update proto.Message, mask *fieldmaskpb.FieldMask) error {
+func applyMask(target, update proto.Message, mask *fieldmaskpb.FieldMask) error {
 	to, from := target.ProtoReflect(), proto.Clone(update).ProtoReflect()
 	paths := mask.GetPaths()
 	if len(paths) == 0 {

@@ -48,7 +48,7 @@ func parse(t testing.TB, like proto.Message, text string) proto.Message {
 func (e example) apply(t testing.TB, like proto.Message) (proto.Message, error) {
 	target := parse(t, like, e.stored)
 	paths := strings.FieldsFunc(e.paths, func(r rune) bool { return r == ',' })
-	return target, ApplyMask(target, parse(t, like, e.update), &fieldmaskpb.FieldMask{Paths: paths})
+	return target, applyMask(target, parse(t, like, e.update), &fieldmaskpb.FieldMask{Paths: paths})
 }
 
 var examples = map[proto.Message][]example{&v1.Server{}: serverExamples, &v1.Binding{}: bindingExamples}

@@ -1,7 +1,6 @@
 package tenant
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -102,8 +101,10 @@ func applyUpdate(ctx context.Context, tx *store.Store, id string, req userUpdate
 	if wanted, err = loadUser(ctx, tx, id); err != nil {
 		return before, after, nil, err
 	}
-	err = cmp.Or(resource.Editable(false, before.Version, req.GetUser().GetVersion()), resource.ApplyMask(wanted, req.GetUser(), req.GetUpdateMask()))
-	if err != nil {
+	if err := resource.Editable(false, before.Version, req.GetUser().GetVersion()); err != nil {
+		return before, after, nil, err
+	}
+	if wanted, err = resource.Update(wanted, req.GetUser(), req.GetUpdateMask(), nil); err != nil {
 		return before, after, nil, err
 	}
 	after = before

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
@@ -107,12 +106,14 @@ func updateTenant(ctx context.Context, tx *store.Store, update *v1.Tenant, paths
 	if err != nil {
 		return nil, err
 	}
-	wanted := proto.CloneOf(before)
-	err = cmp.Or(resource.Editable(false, before.GetVersion(), update.GetVersion()), resource.ApplyMask(wanted, update, &fieldmaskpb.FieldMask{Paths: paths}))
+	if err := resource.Editable(false, before.GetVersion(), update.GetVersion()); err != nil {
+		return nil, err
+	}
+	wanted, err := resource.Update(before, update, &fieldmaskpb.FieldMask{Paths: paths}, nil)
 	if err != nil {
 		return nil, err
 	}
-	name, was, quota := strings.TrimSpace(wanted.GetName()), before.GetQuota(), cmp.Or(wanted.GetQuota(), &v1.Quota{})
+	name, was, quota := wanted.GetName(), before.GetQuota(), cmp.Or(wanted.GetQuota(), &v1.Quota{})
 	if name == before.GetName() && proto.Equal(quota, was) {
 		return before, nil
 	}

@@ -46,11 +46,8 @@ func cleanEmail(text string) (string, error) {
 
 // cleanName returns a user's name as it is stored. It may be empty.
 func cleanName(text string) (string, error) {
-	name := strings.TrimSpace(text)
-	if name == "" {
-		return "", nil
-	}
-	return name, resource.Validate(&v1.User{Name: name})
+	user, err := resource.Check(&v1.User{Name: text})
+	return user.GetName(), err
 }
 
 // addUser stores a new user, with a tenant of their own.
