@@ -112,6 +112,39 @@ func TestEachWayOfWithdrawingAListingStopsCalls(t *testing.T) {
 	}
 }
 
+func TestWhatIsNotServingCanBeUnpublished(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	admin, ctx := r.Operator(t), t.Context()
+	for _, disabled := range []string{"server", "tenant"} {
+		owner := r.AddTenant(t, disabled+"@example.com")
+		id := addServer(t, owner, remote(disabled)).GetId()
+		publish(t, r, owner, id, shared)
+		if disabled == "server" {
+			try(owner.UpdateServer(ctx, &v1.UpdateServerRequest{Server: &v1.Server{Id: id, Enabled: new(false)}})).ok(t)
+		} else {
+			r.Exec(t, "UPDATE tenants SET disabled = true WHERE id = $1", owner.ID)
+		}
+		try(admin.UnpublishServer(ctx, &v1.UnpublishServerRequest{ServerId: id})).ok(t)
+		entry := try(admin.ListAllServers(ctx, &v1.ListAllServersRequest{ServerId: id})).ok(t).GetEntries()[0]
+		same(t, "with a disabled "+disabled, entry.GetServer().GetPublication(), &v1.Publication{Offered: true, Sharing: shared})
+	}
+}
+
+func TestSharingRefusesAnOldVersion(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	admin, ann, ctx := r.Operator(t), r.AddTenant(t, "ann@example.com"), t.Context()
+	added := addServer(t, ann, remote("notes"))
+	offer := &v1.OfferServerRequest{ServerId: added.GetId(), Offered: true, Sharing: shared, Version: added.GetVersion()}
+	reviewed := try(ann.OfferServer(ctx, offer)).ok(t)
+	try(ann.OfferServer(ctx, offer)).fails(t, "stale_version")
+
+	moved := try(ann.UpdateServer(ctx, &v1.UpdateServerRequest{Server: &v1.Server{Id: added.GetId(), Url: "https://unseen.test"}})).ok(t)
+	try(admin.PublishServer(ctx, &v1.PublishServerRequest{ServerId: added.GetId(), Version: reviewed.GetVersion()})).fails(t, "stale_version")
+	try(admin.PublishServer(ctx, &v1.PublishServerRequest{ServerId: added.GetId(), Version: moved.GetVersion()})).ok(t)
+}
+
 func TestSubscribersBringTheirOwnCredentials(t *testing.T) {
 	t.Parallel()
 	r := registrytest.Start(t)

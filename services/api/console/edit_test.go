@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/services/api/console/web"
 )
 
 // Nothing dials these: the site has no gateway, and its runner only reports.
@@ -252,7 +251,7 @@ func TestALateSharingFormLeavesTheOfferAsItIs(t *testing.T) {
 	}
 	late := offer(v1.CredentialSharing_CREDENTIAL_SHARING_SHARED)
 	offer(v1.CredentialSharing_CREDENTIAL_SHARING_PER_SUBSCRIBER).send().shows("Saved.")
-	late.send().shows(web.Stale.EN)
+	late.send().shows("This was changed after you loaded it.")
 	equal(t, ann.server(id).GetPublication(), &v1.Publication{Offered: true, Sharing: v1.CredentialSharing_CREDENTIAL_SHARING_PER_SUBSCRIBER})
 }
 

@@ -58,6 +58,9 @@ func (s *Service) OfferServer(ctx context.Context, req *v1.OfferServerRequest) (
 		if err != nil {
 			return err
 		}
+		if err := resource.Editable(false, row.Version, req.GetVersion()); err != nil {
+			return err
+		}
 		was, err := tx.Publication(ctx, row.ID)
 		if err != nil {
 			return err
@@ -81,6 +84,9 @@ func (s *Service) PublishServer(ctx context.Context, req *v1.PublishServerReques
 	err = s.Store.Tx(ctx, func(tx *store.Store) error {
 		row, err := tx.LockAnyServer(ctx, req.GetServerId())
 		if err != nil {
+			return err
+		}
+		if err := resource.Editable(false, row.Version, req.GetVersion()); err != nil {
 			return err
 		}
 		was, err := tx.Publication(ctx, row.ID)

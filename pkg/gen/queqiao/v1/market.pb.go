@@ -136,10 +136,12 @@ func (x *Listing) GetForwardIdentity() bool {
 }
 
 type OfferServerRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ServerId      string                 `protobuf:"bytes,1,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
-	Offered       bool                   `protobuf:"varint,2,opt,name=offered,proto3" json:"offered,omitempty"`
-	Sharing       CredentialSharing      `protobuf:"varint,3,opt,name=sharing,proto3,enum=queqiao.v1.CredentialSharing" json:"sharing,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	ServerId string                 `protobuf:"bytes,1,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
+	Offered  bool                   `protobuf:"varint,2,opt,name=offered,proto3" json:"offered,omitempty"`
+	Sharing  CredentialSharing      `protobuf:"varint,3,opt,name=sharing,proto3,enum=queqiao.v1.CredentialSharing" json:"sharing,omitempty"`
+	// The server's version. If it is given, the request is refused unless it is still current.
+	Version       int64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,11 +197,20 @@ func (x *OfferServerRequest) GetSharing() CredentialSharing {
 	return CredentialSharing_CREDENTIAL_SHARING_UNSPECIFIED
 }
 
+func (x *OfferServerRequest) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 type PublishServerRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	ServerId string                 `protobuf:"bytes,1,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
 	// For the admin's own server. Another user's is shared as its owner chose.
-	Sharing       CredentialSharing `protobuf:"varint,2,opt,name=sharing,proto3,enum=queqiao.v1.CredentialSharing" json:"sharing,omitempty"`
+	Sharing CredentialSharing `protobuf:"varint,2,opt,name=sharing,proto3,enum=queqiao.v1.CredentialSharing" json:"sharing,omitempty"`
+	// The server's version. If it is given, the request is refused unless it is still current.
+	Version       int64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +257,13 @@ func (x *PublishServerRequest) GetSharing() CredentialSharing {
 		return x.Sharing
 	}
 	return CredentialSharing_CREDENTIAL_SHARING_UNSPECIFIED
+}
+
+func (x *PublishServerRequest) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
 }
 
 type UnpublishServerRequest struct {
@@ -788,14 +806,16 @@ const file_queqiao_v1_market_proto_rawDesc = "" +
 	"tool_count\x18\x06 \x01(\x05R\ttoolCount\x12&\n" +
 	"\x05tools\x18\a \x03(\v2\x10.queqiao.v1.ToolR\x05tools\x124\n" +
 	"\x16subscription_server_id\x18\b \x01(\tR\x14subscriptionServerId\x12)\n" +
-	"\x10forward_identity\x18\t \x01(\bR\x0fforwardIdentity\"\x84\x01\n" +
+	"\x10forward_identity\x18\t \x01(\bR\x0fforwardIdentity\"\x9e\x01\n" +
 	"\x12OfferServerRequest\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x18\n" +
 	"\aoffered\x18\x02 \x01(\bR\aoffered\x127\n" +
-	"\asharing\x18\x03 \x01(\x0e2\x1d.queqiao.v1.CredentialSharingR\asharing\"l\n" +
+	"\asharing\x18\x03 \x01(\x0e2\x1d.queqiao.v1.CredentialSharingR\asharing\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x03R\aversion\"\x86\x01\n" +
 	"\x14PublishServerRequest\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x127\n" +
-	"\asharing\x18\x02 \x01(\x0e2\x1d.queqiao.v1.CredentialSharingR\asharing\"5\n" +
+	"\asharing\x18\x02 \x01(\x0e2\x1d.queqiao.v1.CredentialSharingR\asharing\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x03R\aversion\"5\n" +
 	"\x16UnpublishServerRequest\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\"i\n" +
 	"\x13ListListingsRequest\x12\x16\n" +

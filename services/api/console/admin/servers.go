@@ -28,7 +28,7 @@ func syncServers(ctx context.Context, r *web.Request) error {
 }
 
 func publish(ctx context.Context, r *web.Request) error {
-	if _, err := r.API.Market.PublishServer(ctx, &v1.PublishServerRequest{ServerId: r.ID()}); err != nil {
+	if _, err := r.API.Market.PublishServer(ctx, &v1.PublishServerRequest{ServerId: r.ID(), Version: r.Form.Version()}); err != nil {
 		return err
 	}
 	return r.Done(r.Next(serversPath), tr.T(ctx, "Published.", "已上架。"))

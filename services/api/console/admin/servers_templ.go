@@ -201,7 +201,25 @@ func serverRow(server *v1.Server, owner string) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else if publication.GetOffered() && server.GetStatus().GetHealth() != v1.ServerHealth_SERVER_HEALTH_DISABLED {
-			templ_7745c5c3_Err = ui.Action(ui.Link{Href: ui.Returning(ctx, path+"/publish"), Label: tr.T(ctx, "Publish", "上架")}, "small primary").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Var8 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
+				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
+				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
+				if !templ_7745c5c3_IsBuffer {
+					defer func() {
+						templ_7745c5c3_BufErr := templruntime.ReleaseBuffer(templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err == nil {
+							templ_7745c5c3_Err = templ_7745c5c3_BufErr
+						}
+					}()
+				}
+				ctx = templ.InitializeContext(ctx)
+				templ_7745c5c3_Err = ui.Version(server.GetVersion()).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				return nil
+			})
+			templ_7745c5c3_Err = ui.Action(ui.Link{Href: ui.Returning(ctx, path+"/publish"), Label: tr.T(ctx, "Publish", "上架")}, "small primary").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -18,17 +18,11 @@ func isShared(server *v1.Server) bool {
 // share publishes an admin's own server, and offers anyone else's for an admin to publish.
 func share(ctx context.Context, r *web.Request) error {
 	sharing := v1.CredentialSharing(v1.CredentialSharing_value[r.Form.Text("sharing")])
-	server, err := load(ctx, r)
-	if err != nil {
-		return err
-	}
-	if isShared(server) { // the form is offered only while it is not
-		return web.Stale.New()
-	}
+	var err error
 	if r.User().GetAdmin() {
-		_, err = r.API.Market.PublishServer(ctx, &v1.PublishServerRequest{ServerId: r.ID(), Sharing: sharing})
+		_, err = r.API.Market.PublishServer(ctx, &v1.PublishServerRequest{ServerId: r.ID(), Sharing: sharing, Version: r.Form.Version()})
 	} else {
-		_, err = r.API.Market.OfferServer(ctx, &v1.OfferServerRequest{ServerId: r.ID(), Offered: true, Sharing: sharing})
+		_, err = r.API.Market.OfferServer(ctx, &v1.OfferServerRequest{ServerId: r.ID(), Offered: true, Sharing: sharing, Version: r.Form.Version()})
 	}
 	if err != nil {
 		return err

@@ -6,22 +6,13 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
-	"queqiao/pkg/cause"
 	"queqiao/pkg/rawjson"
 	"queqiao/services/api/console/ui"
 )
-
-// Stale refuses a form that was made before another change, where the API takes no version to tell by.
-var Stale = &cause.Kind{
-	Code: "form_stale", Status: codes.Aborted,
-	EN: "This was changed after you opened the page. Reload it to see how it is now.",
-	ZH: "此项在你打开页面之后已被修改，请刷新页面查看最新状态。",
-}
 
 // Mask names the fields that an update changes.
 func Mask(paths ...string) *fieldmaskpb.FieldMask { return &fieldmaskpb.FieldMask{Paths: paths} }
