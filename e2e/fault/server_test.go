@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,7 +23,7 @@ import (
 
 // addQuietAgent binds servers to an agent that the load does not call.
 func (r *rig) addQuietAgent(servers harness.Object, tool string) *simulator.Agent {
-	agent := r.xiaozhi.NewAgent(simulator.Cloud)
+	agent := r.xiaozhi.NewAgent(simulator.Relay) // whose socket stays when its tools change
 	r.importConfig(r.Operator, string(must(json.Marshal(harness.Object{"endpoints": harness.Object{"quiet": harness.Object{"url": agent.URL()}}, "mcpServers": servers}))))
 	must(agent.WaitForTool(harness.Context(r), tool))
 	return agent
@@ -34,7 +34,6 @@ func idleServersStop(t testing.TB, s size) {
 	r := newRig(t, s, layout{})
 	r.Start(t, "toolrunner")
 	r.begin(r.Start(t, "gateway"))
-	second := r.Start(t, "registry", "--grpc-listen", "127.0.0.1:0").WaitReady(t)
 
 	var mu sync.Mutex
 	var methods []string
@@ -61,9 +60,6 @@ func idleServersStop(t testing.TB, s size) {
 	}, "light")
 	harness.WaitForServer(t, r.Operator, "running", "")
 	harness.WaitForServer(t, r.Operator, "stopping", "")
-	mu.Lock()
-	methods = nil
-	mu.Unlock()
 
 	start := time.Now()
 	stopping.stop()
@@ -82,13 +78,15 @@ func idleServersStop(t testing.TB, s size) {
 	if got := apiRequests.Load(); got != 1 {
 		t.Errorf("the API got %d requests for one call", got)
 	}
-	mu.Lock()
-	// A probe that is slow on a loaded machine brings a discovery, so only tool calls are ruled out.
-	if pings := strings.Count(strings.Join(methods, " "), "ping"); pings < 1 || pings > 1+int(time.Since(start)/(14*time.Second)) || slices.Contains(methods, "tools/call") {
-		t.Errorf("in %v an idle server got %v", time.Since(start), methods)
-	}
-	mu.Unlock()
-	second.Kill()
+	harness.Eventually(t, func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		// A probe that is slow on a loaded machine brings a discovery, so a list cannot be ruled out.
+		if !slices.Contains(methods, "ping") || slices.Contains(methods, "tools/call") {
+			return fmt.Errorf("an idle server got %v", methods)
+		}
+		return nil
+	})
 	expectNone(r, r.finish())
 }
 

@@ -41,17 +41,17 @@ func (s *Scheduler) probeServers(ctx context.Context) {
 	p := &prober{Scheduler: s}
 	for next := time.Now().Add(probeInterval); backoff.Sleep(ctx, time.Until(next)); {
 		next = time.Now().Add(probeInterval)
-		if p.leads(ctx) {
+		nodes, _ := s.bus.Nodes(ctx) // without NATS there is no runner to ask
+		if leads(nodes, s.bus.ID()) {
 			s.postponed(p.probeAll(ctx))
 		}
 	}
 }
 
-// leads reports whether this is the oldest registry that is ready. If two think so for a round, servers get two probes.
-func (p *prober) leads(ctx context.Context) bool {
-	nodes, _ := p.bus.Nodes(ctx) // without NATS there is no runner to ask
+// leads reports whether id is the oldest registry that is ready. If two think so for a round, servers get two probes.
+func leads(nodes []*v1.Node, id string) bool {
 	oldest := slices.IndexFunc(nodes, func(node *v1.Node) bool { return node.GetRole() == "registry" && node.GetReady() })
-	return oldest >= 0 && nodes[oldest].GetId() == p.bus.ID()
+	return oldest >= 0 && nodes[oldest].GetId() == id
 }
 
 // probeAll sends one probe for a server and all its subscriptions.

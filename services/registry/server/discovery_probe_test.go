@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"queqiao/pkg/bus"
+	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/store/db"
 )
 
@@ -33,6 +34,18 @@ func TestOnlyAContradictionBringsADiscoveryAndEverMoreRarely(t *testing.T) {
 	} {
 		if got := discoveredAt(test.healthy, test.found); !slices.Equal(got, test.want) {
 			t.Errorf("healthy=%v, probed %q: discovered in rounds %v, want %v", test.healthy, test.found, got, test.want)
+		}
+	}
+}
+
+func TestOneReadyRegistryProbes(t *testing.T) {
+	nodes := []*v1.Node{
+		{Id: "gateway", Role: "gateway", Ready: true}, {Id: "unready", Role: "registry"},
+		{Id: "older", Role: "registry", Ready: true}, {Id: "younger", Role: "registry", Ready: true},
+	}
+	for _, node := range nodes {
+		if got := leads(nodes, node.GetId()); got != (node.GetId() == "older") || leads(nil, node.GetId()) {
+			t.Errorf("%s leads: %v", node.GetId(), got)
 		}
 	}
 }
