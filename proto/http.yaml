@@ -16,6 +16,9 @@ http:
       body: "endpoint"
     - selector: queqiao.v1.EndpointService.DeleteEndpoint
       delete: /api/v1/endpoints/{id}
+    - selector: queqiao.v1.EndpointService.EnrolEndpoint
+      post: /api/v1/endpoints:enrol
+      body: "*"
     - selector: queqiao.v1.EndpointService.ChangeEndpoints
       post: /api/v1/endpoints:change
       body: "*"
@@ -147,6 +150,11 @@ http:
     - selector: queqiao.v1.ConfigService.ImportConfig
       post: /api/v1/config:import
       body: "*"
+    - selector: queqiao.v1.ConfigService.ApplyFile
+      post: /api/v1/config:applyFile
+      body: "*"
+    - selector: queqiao.v1.ConfigService.ExportConfig
+      get: /api/v1/config:export
 
     - selector: queqiao.v1.VerdureService.ImportVerdure
       post: /api/v1/verdure:import

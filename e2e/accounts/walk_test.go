@@ -32,7 +32,7 @@ var (
 	readOnlyRules = []v1.Access{v1.Access_ACCESS_ACCOUNT_READ, v1.Access_ACCESS_READ}
 	accountRules  = []v1.Access{v1.Access_ACCESS_ACCOUNT_READ, v1.Access_ACCESS_ACCOUNT_WRITE}
 	viewerRules   = slices.Concat(accountRules, []v1.Access{v1.Access_ACCESS_READ, v1.Access_ACCESS_MEMBER})
-	editorRules   = slices.Concat(viewerRules, []v1.Access{v1.Access_ACCESS_WRITE})
+	editorRules   = slices.Concat(viewerRules, []v1.Access{v1.Access_ACCESS_WRITE, v1.Access_ACCESS_ENROL})
 	ownerRules    = slices.Concat(editorRules, []v1.Access{v1.Access_ACCESS_OWNER})
 	adminRules    = []v1.Access{v1.Access_ACCESS_ADMIN_READ, v1.Access_ACCESS_ADMIN_WRITE}
 )
@@ -160,6 +160,7 @@ func TestEveryRPCObeysItsAccessRule(t *testing.T) {
 		members = append(members, member{role.String(), session, key, rules})
 	}
 	_, viewingAdmin := join(t, team, adminUser, v1.Role_ROLE_VIEWER)
+	enrolKey := try(v1.NewAccountServiceClient(adminUser.Conn).CreateKey(t.Context(), &v1.CreateKeyRequest{Name: "factory", EnrolGroupId: admin.ids["group"]})).ok(t).GetSecret()
 	methods := servedMethods(t, app)
 	checkDeclarations(t, methods)
 
@@ -179,6 +180,8 @@ func TestEveryRPCObeysItsAccessRule(t *testing.T) {
 			const denied = codes.PermissionDenied
 			w.refused(t, "a read-only key", victim.readOnlyKey, victim, denied, readOnlyRules...)
 			w.refused(t, "an admin's read-only key", admin.readOnlyKey, victim, denied, append([]v1.Access{v1.Access_ACCESS_ADMIN_READ}, readOnlyRules...)...)
+			w.refused(t, "an admin's enrolment key", enrolKey, admin, denied, v1.Access_ACCESS_ENROL)
+			w.admitted(t, "an enrolment key", enrolKey, []v1.Access{v1.Access_ACCESS_ENROL})
 			w.refused(t, "a user", user.key, victim, denied, ownerRules...)
 			w.refused(t, "an admin", admin.key, victim, denied, slices.Concat(ownerRules, adminRules)...)
 			w.refused(t, "an admin who is a viewer", viewingAdmin, victim, denied, slices.Concat(viewerRules, adminRules)...)
@@ -227,6 +230,10 @@ func checkDeclarations(t *testing.T, methods []method) {
 			t.Errorf("%s declares no access rule", m.FullName())
 		case v1.Access_ACCESS_PUBLIC:
 			public = append(public, name)
+		case v1.Access_ACCESS_ENROL:
+			if name != "EnrolEndpoint" {
+				t.Errorf("%s is open to enrolment keys", m.FullName())
+			}
 		case v1.Access_ACCESS_ACCOUNT_READ, v1.Access_ACCESS_READ, v1.Access_ACCESS_ADMIN_READ:
 			if !reads {
 				t.Errorf("%s is open to read-only keys, but its name says that it does more than read", m.FullName())

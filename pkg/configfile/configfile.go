@@ -73,7 +73,11 @@ func Read(data []byte, options Options) (*v1.Config, error) {
 	r := &reader{options: options, config: &v1.Config{}, inputs: map[string]node{}}
 	if root := r.parse(data); r.problem == nil {
 		r.readDotenv(root)
-		r.readRoot(root.object())
+		if o := root.object(); isExport(o) {
+			r.readExport(o)
+		} else {
+			r.readRoot(o)
+		}
 	}
 	if r.problem != nil {
 		return nil, r.problem

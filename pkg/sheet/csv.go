@@ -20,6 +20,7 @@ func readCSV(data []byte) (*table, error) {
 	if problem != nil {
 		return nil, problem
 	}
+	text = humanjson.Unfence(text)
 	for _, separator := range separators {
 		if top, err := parseCSV(text, separator, maxTitleRows+1); err != nil {
 			return nil, err

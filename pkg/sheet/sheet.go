@@ -239,6 +239,9 @@ func readRow(columns []column, l line) Row {
 		if parts := guarded.FindStringSubmatch(value); parts != nil {
 			value = parts[1] + parts[2]
 		}
+		if c.variable != "" {
+			row.Endpoint.Vars[c.variable] = value
+		}
 		switch {
 		case c.heading == "":
 			if value != "" {
@@ -258,8 +261,6 @@ func readRow(columns []column, l line) Row {
 			row.Endpoint.Name = value
 		case c.role == urlRole:
 			row.Endpoint.Url = value
-		default:
-			row.Endpoint.Vars[c.variable] = value
 		}
 	}
 	if row.Endpoint.Name == "" {

@@ -243,7 +243,7 @@ func TestTheConfigFilesChannels(t *testing.T) {
 	same(t, "an apply without them", apply(""), []string{"a REMOVED", "b REMOVED"})
 
 	text := &v1.ImportConfigRequest_Text{Text: `{"alertChannels": {"mine": "https://other.test", "new": "https://new.test"}}`}
-	same(t, "an import", outcome(try(operator.ImportConfig(t.Context(), &v1.ImportConfigRequest{Source: text})).ok(t)), []string{"mine UNCHANGED", "new CREATED"})
+	same(t, "an import", outcome(try(operator.ImportConfig(t.Context(), &v1.ImportConfigRequest{Source: text})).ok(t)), []string{"mine SKIPPED", "new CREATED"})
 	same(t, "host", listChannels(t, operator)[0].GetStatus().GetHost(), "mine.test")
 }
 

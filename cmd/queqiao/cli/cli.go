@@ -13,7 +13,7 @@ var noSuchCommand = failure("usage", "`%s` has no command %q. Choose from: %s.",
 // Commands returns the client commands, for the root command to add.
 func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
-		statusCommand(), watchCommand(), callCommand(), importCommand(),
+		statusCommand(), watchCommand(), callCommand(), importCommand(), applyCommand(), exportCommand(),
 		endpointCommand(), serverCommand(), bindingCommand(), groupCommand(), templateCommand(), marketCommand(),
 		historyCommand(), channelCommand(), webhookCommand(), keyCommand(), tenantCommand(), memberCommand(), userCommand(), nodeCommand(),
 	}

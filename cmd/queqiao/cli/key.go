@@ -11,8 +11,8 @@ func keyCommand() *cobra.Command {
 		keyCreate(),
 		command("list", "List your keys in this tenant; an owner sees everyone's", func(s *session, _ []string) error {
 			list, err := s.account().ListKeys(s.ctx, &v1.ListKeysRequest{})
-			return s.show(list, err, table(list.GetKeys(), "NAME|USER|STARTS WITH|READ-ONLY|OUTLET ONLY|CREATED|LAST USED", func(key *v1.Key) []any {
-				return []any{key.GetName(), key.GetUserEmail(), key.GetHint(), key.GetReadOnly(), key.GetEndpointId(), key.GetCreateTime(), key.GetLastUseTime()}
+			return s.show(list, err, table(list.GetKeys(), "NAME|USER|STARTS WITH|READ-ONLY|OUTLET ONLY|ENROLS INTO|CREATED|LAST USED", func(key *v1.Key) []any {
+				return []any{key.GetName(), key.GetUserEmail(), key.GetHint(), key.GetReadOnly(), key.GetEndpointId(), key.GetEnrolGroupId(), key.GetCreateTime(), key.GetLastUseTime()}
 			}))
 		}),
 		command("revoke KEY", "Revoke a key", on(keyKind, func(s *session, id string) error {
@@ -26,11 +26,16 @@ func (s *session) account() v1.AccountServiceClient { return v1.NewAccountServic
 
 func keyCreate() *cobra.Command {
 	request := &v1.CreateKeyRequest{}
-	var endpoint string
+	var endpoint, enrol string
 	cmd := command("create NAME", "Make a key and print it, this once", func(s *session, args []string) (err error) {
 		request.Name = args[0]
 		if s.given("endpoint") { // even if empty, which must not give a full key
 			if request.EndpointId, err = s.id(endpointKind, endpoint); err != nil {
+				return err
+			}
+		}
+		if s.given("enrol") {
+			if request.EnrolGroupId, err = s.id(groupKind, enrol); err != nil {
 				return err
 			}
 		}
@@ -41,5 +46,7 @@ func keyCreate() *cobra.Command {
 	cmd.Flags().BoolVar(&request.ReadOnly, "read-only", false, "it may look, but change and call nothing")
 	cmd.Flags().StringVarP(&endpoint, "endpoint", "e", "", "it opens this endpoint's MCP outlet, and nothing else")
 	completeFlag(cmd, "endpoint", endpointKind.complete)
+	cmd.Flags().StringVar(&enrol, "enrol", "", "it enrols devices into this group, and does nothing else")
+	completeFlag(cmd, "enrol", groupKind.complete)
 	return cmd
 }

@@ -87,7 +87,7 @@ func (v *visitor) sendEveryForm() (sent int) {
 			}
 			answer := f.send()
 			sent++
-			typed := strings.HasPrefix(f.action, "/templates/") || f.action == "/import"
+			typed := strings.HasPrefix(f.action, "/templates/") || strings.HasPrefix(f.action, "/import")
 			if answer.status != http.StatusOK && (answer.status != http.StatusBadRequest || !typed) {
 				v.t.Errorf("%q on %s = %d: %s", f.button, p.address, answer.status, textOf(answer.root))
 			}

@@ -154,7 +154,7 @@ func (g *Gate) authenticate(ctx context.Context, token string) (Principal, error
 func principalOf(row db.CredentialByDigestRow) Principal {
 	p := Principal{
 		UserID: store.OrEmpty(row.UserID), CredentialID: row.ID, Session: row.Session, KeyName: row.Name,
-		ReadOnlyKey: row.ReadOnly, OutletID: store.OrEmpty(row.OutletID),
+		ReadOnlyKey: row.ReadOnly, OutletID: store.OrEmpty(row.OutletID), EnrolGroupID: store.OrEmpty(row.EnrolGroupID),
 	}
 	tenantID := store.OrEmpty(row.TenantID)
 	if row.UserID == nil {

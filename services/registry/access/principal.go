@@ -35,6 +35,8 @@ type Principal struct {
 	OutletID string
 	// ViaAPI is set when the api asks for an outlet on the caller's behalf, and so keeps the answer to itself.
 	ViaAPI bool
+	// EnrolGroupID is set for a key that only enrols devices into that group.
+	EnrolGroupID string
 	// Pool is set for a toolrunner whose credential is good for that pool alone.
 	Pool string
 	// CredentialID is the id of the session or API key, if the caller used one.

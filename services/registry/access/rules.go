@@ -53,6 +53,11 @@ var (
 		EN: "This API key opens one endpoint's MCP outlet, and nothing else.",
 		ZH: "此 API 密钥只能用于一个接入点的 MCP 出口。",
 	}
+	enrolOnly = &cause.Kind{
+		Code: "enrol_key", Status: codes.PermissionDenied,
+		EN: "This API key enrols devices into one group, and does nothing else.",
+		ZH: "此 API 密钥只能向一个分组登记设备。",
+	}
 	unknownToRole = &cause.Kind{
 		Code: "role_credential_unknown", Status: codes.Unauthenticated,
 		EN: "The registry does not know this %[1]s. Use one that the registry was given as its %[1]s, or that serve keeps in its secrets folder.",
@@ -89,6 +94,7 @@ var requirements = map[v1.Access]requirement{
 	v1.Access_ACCESS_READ:          {role: v1.Role_ROLE_VIEWER},
 	v1.Access_ACCESS_MEMBER:        {role: v1.Role_ROLE_VIEWER, writes: true},
 	v1.Access_ACCESS_WRITE:         {role: v1.Role_ROLE_EDITOR, writes: true},
+	v1.Access_ACCESS_ENROL:         {role: v1.Role_ROLE_EDITOR, writes: true},
 	v1.Access_ACCESS_OWNER:         {role: v1.Role_ROLE_OWNER, writes: true},
 	v1.Access_ACCESS_ADMIN_READ:    {admin: true},
 	v1.Access_ACCESS_ADMIN_WRITE:   {admin: true, writes: true},
@@ -108,6 +114,8 @@ func permit(rule v1.Access, p Principal) error {
 	switch {
 	case !forUsers:
 		return wrongCredential.New()
+	case p.EnrolGroupID != "" && rule != v1.Access_ACCESS_ENROL:
+		return enrolOnly.New()
 	case needs.admin && !p.Admin:
 		return notAdmin.New()
 	case needs.writes && p.ReadOnlyKey:

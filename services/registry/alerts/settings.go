@@ -194,19 +194,42 @@ func (e edit) checkRoom(ctx context.Context) error {
 	return nil
 }
 
-// Load stores a config file's channel under its name, in a transaction that has locked the tenant, and returns its id.
-// A webhook that has no secret there keeps the stored one. Only the operator's file is managed.
-func Load(ctx context.Context, tx *store.Store, tenantID string, settings *v1.Channel, managed bool) (string, v1.ConfigAction, error) {
+// Stored returns a channel's settings, secrets included.
+func Stored(st *store.Store, row db.Channel) (*v1.Channel, error) { return open(st, row) }
+
+// editFromFile is editNamed for a file's entry. A webhook that has no secret there keeps the stored one,
+// and with keepSecrets so does any channel, and its URL.
+func editFromFile(ctx context.Context, tx *store.Store, tenantID string, settings *v1.Channel, keepSecrets bool) (edit, error) {
 	e, err := editNamed(ctx, tx, tenantID, settings)
+	if keepSecrets {
+		e.kept = e.stored
+	} else if targetOf(e.stored).IsWebhook() {
+		e.kept.Secret = e.stored.GetSecret()
+	}
+	return e, err
+}
+
+// Compare returns what Load would change.
+func Compare(ctx context.Context, tx *store.Store, tenantID string, settings *v1.Channel, keepSecrets bool) ([]*v1.Change, error) {
+	e, err := editFromFile(ctx, tx, tenantID, settings, keepSecrets)
+	if err != nil {
+		return nil, err
+	}
+	_, err = e.complete()
+	return resource.Diff(e.stored, e.next), err
+}
+
+// Load stores a file's channel under its name, in a transaction that has locked the tenant, and returns its id.
+// Only the operator's file is managed.
+func Load(ctx context.Context, tx *store.Store, tenantID string, settings *v1.Channel, managed, keepSecrets bool) (string, v1.ConfigAction, error) {
+	e, err := editFromFile(ctx, tx, tenantID, settings, keepSecrets)
 	if err != nil {
 		return "", 0, err
 	}
 	if e.row.Managed && !managed {
 		return "", 0, resource.Managed.New()
 	}
-	if e.managed = managed; targetOf(e.stored).IsWebhook() {
-		e.kept.Secret = e.stored.GetSecret()
-	}
+	e.managed = managed
 	result, err := e.save(ctx)
 	switch {
 	case e.row.Version == 0:

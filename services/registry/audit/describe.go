@@ -15,7 +15,7 @@ import (
 // mayChange reports whether a method can change what is stored, or opens a session.
 func mayChange(fullMethod string) bool {
 	switch fullMethod {
-	case v1.ServerService_TestServer_FullMethodName, v1.ServerService_CallTool_FullMethodName,
+	case v1.ServerService_TestServer_FullMethodName, v1.ServerService_CallTool_FullMethodName, v1.ConfigService_ExportConfig_FullMethodName,
 		v1.AlertService_TestChannel_FullMethodName, v1.AlertService_TestWebhook_FullMethodName, v1.GrantService_StartGrant_FullMethodName:
 		return false
 	case v1.AccountService_RedeemLink_FullMethodName, v1.AccountService_SignUp_FullMethodName,
@@ -31,10 +31,13 @@ func waitsForRunners(fullMethod string) bool {
 	return fullMethod == v1.ServerService_SyncServer_FullMethodName || fullMethod == v1.ServerService_SyncServers_FullMethodName
 }
 
-// didChange is false for a dry run, and for a config file that was applied already.
+// didChange is false for a dry run, and for a config file or an enrolment that was applied already.
 func didChange(req, resp any) bool {
 	if r, ok := req.(interface{ GetDryRun() bool }); ok && r.GetDryRun() {
 		return false
+	}
+	if enrolled, ok := resp.(*v1.EnrolEndpointResponse); ok {
+		return enrolled.GetChanged()
 	}
 	report, ok := resp.(*v1.ConfigReport)
 	return !ok || slices.ContainsFunc(report.GetEntries(), func(entry *v1.ConfigEntry) bool {

@@ -54,6 +54,8 @@ var actionWords = map[string]words{
 	"ChangeEndpoints":      {"Changed many endpoints", "批量修改接入点"},
 	"ApplyConfig":          {"Applied the config file", "应用配置文件"},
 	"ImportConfig":         {"Imported a config", "导入配置"},
+	"ApplyFile":            {"Applied a file", "应用文件"},
+	"EnrolEndpoint":        {"Enrolled a device", "登记设备"},
 	"ImportVerdure":        {"Imported from Verdure", "从 Verdure 导入"},
 	"OfferServer":          {"Changed a server’s sharing", "修改服务的共享设置"},
 	"PublishServer":        {"Published a server", "上架服务"},

@@ -56,7 +56,7 @@ func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, giv
 	for _, target := range l.targets {
 		own := given.GetEndpointBindings()[target.GetName()]
 		if own == nil && unbound[target.GetName()] {
-			if _, bound := stored[target.GetId()]; bound && replace && l.Prune {
+			if _, bound := stored[target.GetId()]; bound && replace && l.prunes(bindingsName(given.GetServer().GetName(), []string{target.GetName()})) {
 				result.removed, prunedIDs = append(result.removed, target.GetName()), append(prunedIDs, target.GetId())
 			}
 			continue
@@ -109,14 +109,32 @@ func (l *loader) withoutCommonBinding(given *v1.ConfigServer) map[string]bool {
 	return names
 }
 
+// reportBindings gives a line to each way in which a server's bindings changed.
+func (l *loader) reportBindings(server string, bound bindResult) {
+	if len(bound.added) > 0 {
+		l.report(bindingKind, bindingsName(server, bound.added), "", created)
+	}
+	if len(bound.differing) > 0 {
+		l.report(bindingKind, bindingsName(server, bound.differing), "", updated).Changes = bound.changes
+	}
+	if len(bound.removed) > 0 {
+		l.report(bindingKind, bindingsName(server, bound.removed), "", removed)
+		l.removedBindings += len(bound.removed)
+	}
+}
+
 // bindingsName is how one line of a report names a server's bindings to some endpoints.
 func bindingsName(server string, endpoints []string) string {
+	return server + " → " + shortList(endpoints)
+}
+
+func shortList(names []string) string {
 	const shown = 3
-	name := server + " → " + strings.Join(endpoints[:min(len(endpoints), shown)], ", ")
-	if len(endpoints) > shown {
-		name += fmt.Sprintf(" (+%d)", len(endpoints)-shown)
+	list := strings.Join(names[:min(len(names), shown)], ", ")
+	if len(names) > shown {
+		list += fmt.Sprintf(" (+%d)", len(names)-shown)
 	}
-	return name
+	return list
 }
 
 // restoreBindings brings back the bindings of restored endpoints, to the file's servers and to any others.

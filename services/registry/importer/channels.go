@@ -25,7 +25,7 @@ func (l *loader) loadChannels(ctx context.Context) error {
 		webhook = alerts.FromWebhook(l.config.GetWebhook())
 		channels = append([]*v1.Channel{webhook}, channels...)
 	}
-	if len(channels) == 0 && !l.Managed {
+	if len(channels) == 0 && !l.Update {
 		return nil
 	}
 	if err := resource.Size(nil, "channels", len(channels), maxChannelEntries); err != nil {
@@ -51,10 +51,12 @@ func (l *loader) loadChannels(ctx context.Context) error {
 		switch {
 		case seen[name]:
 			err = l.skip(kind, name, repeatedName.New())
-		case existing >= 0 && !l.Managed && channel != webhook: // an import only adds, but it does set the webhook
-			l.report(kind, name, stored[existing].ID, unchanged)
+		case existing >= 0:
+			// An import only adds, but it does set the webhook.
+			row := stored[existing]
+			err = l.loadStoredChannel(ctx, kind, channel, row, l.Managed || l.mayChange(row.Managed) || channel == webhook && !l.Update)
 		default:
-			err = l.loadChannel(ctx, kind, channel)
+			_, err = l.loadChannel(ctx, kind, channel)
 		}
 		if err != nil {
 			return err
@@ -64,13 +66,29 @@ func (l *loader) loadChannels(ctx context.Context) error {
 	return nil
 }
 
-func (l *loader) loadChannel(ctx context.Context, kind string, channel *v1.Channel) error {
-	id, action, err := alerts.Load(ctx, l.tx, l.tenantID, channel, l.Managed)
+// loadChannel returns the entry that it reports, or nil if it skips the channel.
+func (l *loader) loadChannel(ctx context.Context, kind string, channel *v1.Channel) (*v1.ConfigEntry, error) {
+	id, action, err := alerts.Load(ctx, l.tx, l.tenantID, channel, l.Managed, l.config.GetExported())
 	if err != nil {
-		return l.skip(kind, channel.GetName(), err)
+		return nil, l.skip(kind, channel.GetName(), err)
 	}
-	l.report(kind, channel.GetName(), id, action)
-	return nil
+	return l.report(kind, channel.GetName(), id, action), nil
+}
+
+func (l *loader) loadStoredChannel(ctx context.Context, kind string, channel *v1.Channel, row db.Channel, replace bool) error {
+	changes, err := alerts.Compare(ctx, l.tx, l.tenantID, channel, l.config.GetExported())
+	if err != nil {
+		return l.skip(kind, row.Name, err)
+	}
+	if !replace {
+		l.keep(kind, row.Name, row.ID, row.Name, row.Managed, changes)
+		return nil
+	}
+	report, err := l.loadChannel(ctx, kind, channel)
+	if report != nil && l.Apply {
+		report.Changes = changes
+	}
+	return err
 }
 
 // removeChannels deletes those that the config file no longer has. A broken entry keeps what is stored.
@@ -78,7 +96,7 @@ func (l *loader) removeChannels(ctx context.Context, stored []db.Channel, wanted
 	brokenChannels, brokenWebhook := l.skippedEntries(channelKind), l.skippedEntries(webhookKind)
 	for _, row := range stored {
 		named := slices.ContainsFunc(wanted, func(channel *v1.Channel) bool { return channel.GetName() == row.Name })
-		if !l.Managed || !row.Managed || named || brokenChannels[row.Name] != nil || brokenWebhook[row.Name] != nil {
+		if !l.mayChange(row.Managed) || named || brokenChannels[row.Name] != nil || brokenWebhook[row.Name] != nil || !l.prunes(row.Name) {
 			continue
 		}
 		if err := l.tx.DeleteChannel(ctx, row.ID); err != nil {

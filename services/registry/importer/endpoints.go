@@ -52,7 +52,8 @@ func (l *loader) loadEndpoints(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	matches := match(keys, rows)
+	matches := match(keys, rows, l.mayRename())
+	twins := l.twins(keys, matches, rows)
 	byAgent := map[string]*storedEndpoint{}
 	for _, c := range rows {
 		if !l.Update && !c.trashed && c.source != "" {
@@ -64,6 +65,8 @@ func (l *loader) loadEndpoints(ctx context.Context) error {
 	added := map[string]string{} // ids, by URL
 	for i, entry := range entries {
 		switch c, twin := matches[i], byAgent[keys[i].source]; {
+		case twins[i] != nil:
+			err = l.skip(endpointKind, entry.Name(), twins[i])
 		case c != nil && !c.trashed:
 			err = l.loadStoredEndpoint(batch, entry, c)
 		case twin != nil: // another entry has its row
@@ -119,6 +122,7 @@ func (l *loader) storedEndpoints(ctx context.Context) (all []*storedEndpoint, er
 			all = append(all, &storedEndpoint{key: key{row.Name, row.PeerKey}, row: row, trashed: trashed, reserved: broken[row.Name] != nil})
 		}
 	}
+	ownFirst(all, func(row db.Endpoint) bool { return l.mayChange(row.Managed) })
 	return all, err
 }
 
@@ -149,7 +153,10 @@ func (l *loader) loadStoredEndpoint(batch *endpoint.Batch, entry endpointEntry, 
 		return err
 	case l.mayChange(row.Managed):
 		changed, err := batch.Update(row.ID, stored, entry.Settings)
-		l.targets = append(l.targets, l.report(endpointKind, entry.Name(), row.ID, changedIf(changed)))
+		report := l.report(endpointKind, entry.Name(), row.ID, changedIf(changed))
+		if l.targets = append(l.targets, report); changed && l.Apply {
+			report.Changes = endpointChanges(stored, entry)
+		}
 		return err
 	case stored.GetUrl() != entry.URL() && c.source == entry.PeerKey(l.tx):
 		return l.skip(endpointKind, entry.Name(), agentTaken.New(row.Name))
@@ -179,7 +186,7 @@ func (l *loader) pruneEndpoints(ctx context.Context, rows []*storedEndpoint) err
 		if !c.trashed {
 			delete(unidentified, c.name)
 		}
-		if l.Prune && l.mayChange(c.row.Managed) && c.left() {
+		if l.mayChange(c.row.Managed) && c.left() && l.prunes(c.name) {
 			left = append(left, c)
 		}
 	}

@@ -34,6 +34,9 @@ type groupEntry struct {
 }
 
 func withoutGroups(config *v1.Config) (endpoints int) {
+	if config.GetExported() { // it lists each binding, so its size bounds them
+		return 0
+	}
 	for _, given := range config.GetEndpoints() {
 		if len(given.GetGroups()) == 0 {
 			endpoints++
@@ -84,7 +87,7 @@ func (l *loader) addGroups(ctx context.Context) error {
 
 // admitToGroups fails unless an endpoint's groups exist.
 func (l *loader) admitToGroups(settings endpoint.Settings) error {
-	if len(settings.Groups()) > 0 {
+	if len(settings.Groups()) > 0 || l.config.GetExported() {
 		if l.grouped == nil {
 			l.grouped = map[string]bool{}
 		}
@@ -95,7 +98,7 @@ func (l *loader) admitToGroups(settings endpoint.Settings) error {
 
 // inDefaultGroup is for a new endpoint. A file that the tenant is made to match says itself which groups each has.
 func (l *loader) inDefaultGroup(settings endpoint.Settings) endpoint.Settings {
-	if l.Update || l.defaultGroup == "" || len(settings.Groups()) > 0 {
+	if l.Update && l.sheet == nil || l.defaultGroup == "" || len(settings.Groups()) > 0 {
 		return settings
 	}
 	return settings.InGroups(l.defaultGroup)
@@ -173,6 +176,14 @@ func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, g
 			return err
 		}
 	}
+	if stage := wanted.GetStage(); stage != nil && l.config.GetExported() {
+		// An export cannot name those who have left. A stage of nobody would end, and give its revision to all.
+		_, gone, err := stageNames(ctx, tx, row, stored.Proto().GetStage())
+		if err != nil {
+			return err
+		}
+		stage.EndpointIds = append(stage.EndpointIds, gone...)
+	}
 	next, err := group.Check(wanted)
 	if err != nil {
 		return err
@@ -192,16 +203,15 @@ func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, g
 	}
 	changed, err := group.Save(ctx, tx, row, next)
 	if report := l.report(groupKind, row.Name, row.ID, createdIf(isNew)); !isNew {
-		report.Action = changedIf(changed || adopted)
+		if report.Action = changedIf(changed || adopted); err == nil && changed && l.Apply {
+			report.Changes, err = group.Diff(ctx, tx, stored, next)
+		}
 	}
 	return err
 }
 
 // pruneGroups keeps a group that still has endpoints, so that a slip in the file does not lose who they are.
 func (l *loader) pruneGroups(ctx context.Context) error {
-	if !l.Prune {
-		return nil
-	}
 	rows, err := l.tx.GroupRows(ctx, l.tenantID)
 	if err != nil {
 		return err
@@ -209,6 +219,9 @@ func (l *loader) pruneGroups(ctx context.Context) error {
 	broken := l.skippedEntries(groupKind)
 	for _, row := range rows {
 		if !l.mayChange(row.Managed) || broken[row.Name] != nil || slices.ContainsFunc(l.groups, func(entry groupEntry) bool { return entry.id == row.ID }) {
+			continue
+		}
+		if !l.prunes(row.Name) {
 			continue
 		}
 		members, err := l.tx.GroupMembers(ctx, l.tenantID, row.Name)

@@ -10,6 +10,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/sheet"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
@@ -71,15 +72,31 @@ type Options struct {
 	Prune bool
 	// DryRun reports what would happen, and stores nothing.
 	DryRun bool
+	// Apply stores nothing if an entry cannot be used, and reports how each that it updates differed.
+	Apply bool
+	// ConfirmedRemovals is how many removals Apply may make, if they are many.
+	ConfirmedRemovals int
 }
 
 // Load writes config to a tenant in one transaction, within the tenant's quota and trust.
 // An entry that cannot be used is reported as skipped, and the others load.
 func Load(ctx context.Context, st *store.Store, tenantID string, config *v1.Config, options Options) (*v1.ConfigReport, error) {
-	return transact(ctx, st, options.DryRun, func(tx *store.Store) (*v1.ConfigReport, error) {
-		l := &loader{Options: options, tx: tx, tenantID: tenantID, config: config}
-		err := l.load(ctx)
-		return &v1.ConfigReport{Entries: l.entries, Notices: config.GetNotices()}, err
+	return run(ctx, st, loader{Options: options, tenantID: tenantID, config: config})
+}
+
+// run gives each attempt at the transaction a copy of start.
+func run(ctx context.Context, st *store.Store, start loader) (*v1.ConfigReport, error) {
+	return transact(ctx, st, start.DryRun, func(tx *store.Store) (*v1.ConfigReport, error) {
+		l := start
+		l.tx = tx
+		if err := l.load(ctx); err != nil {
+			return nil, err
+		}
+		report := &v1.ConfigReport{Entries: l.entries, Notices: l.config.GetNotices()}
+		if l.Apply {
+			return report, l.finishApply(report)
+		}
+		return report, nil
 	})
 }
 
@@ -109,7 +126,12 @@ type loader struct {
 	tx       *store.Store
 	tenantID string
 	config   *v1.Config
+	// sheet takes the place of config, which is made from it.
+	sheet []sheet.Row
 
+	// kept names what Prune would remove.
+	kept            []string
+	removedBindings int
 	// targets are the endpoints that each server is bound to.
 	targets []*v1.ConfigEntry
 	// grouped holds the names of the endpoints that have groups, and so get only the servers that they name.
@@ -141,7 +163,11 @@ func (l *loader) load(ctx context.Context) error {
 	for _, entry := range l.config.GetSkipped() {
 		l.entries = append(l.entries, proto.CloneOf(entry))
 	}
-	for _, step := range []func(context.Context) error{l.addGroups, l.loadEndpoints, l.keepPlansFit, l.loadServers, l.loadGroups, l.loadChannels} {
+	steps := []func(context.Context) error{l.fillExport, l.addGroups, l.loadEndpoints, l.keepPlansFit, l.loadServers, l.loadGroups, l.loadChannels}
+	if l.sheet != nil {
+		steps = []func(context.Context) error{l.fillSheet, l.addGroups, l.loadEndpoints, l.keepPlansFit, l.restoreBindings}
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -161,6 +187,18 @@ func (l *loader) sees(ctx context.Context, managed, trashed bool) bool {
 // mayChange reports whether a row that is in use takes its entry's settings.
 func (l *loader) mayChange(managed bool) bool { return l.Update && managed == l.Managed }
 
+// prunes reports whether something that no entry stands for is removed.
+func (l *loader) prunes(name string) bool {
+	if !l.Prune {
+		l.kept = append(l.kept, name)
+	}
+	return l.Prune
+}
+
+// mayRename reports whether a row in use may take the name of an entry that has its source.
+// That removes its old name, and in a sheet it is more likely a URL in the wrong row.
+func (l *loader) mayRename() bool { return !l.Update || l.Prune && l.sheet == nil }
+
 // keep reports an entry whose stored row stays as it is, although it may differ from the entry.
 func (l *loader) keep(kind, name, id, storedName string, managed bool, changes []*v1.Change) *v1.ConfigEntry {
 	entry := l.report(kind, name, id, unchanged)
@@ -172,7 +210,10 @@ func (l *loader) keep(kind, name, id, storedName string, managed bool, changes [
 		}
 		labels := cause.Wrap(&v1.Cause{Message: strings.Join(en, ", "), MessageZh: strings.Join(zh, "、")})
 		entry.Action, entry.Cause = skipped, differs.New(storedName, labels).Cause
-	} else if managed {
+		if l.Apply {
+			entry.Cause = notTheFiles.New(storedName, labels).Cause
+		}
+	} else if managed && !l.Apply {
 		entry.Cause = staysManaged.New().Cause
 	}
 	return entry

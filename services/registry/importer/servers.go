@@ -36,7 +36,7 @@ func (l *loader) loadServers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	matches := match(keys, rows)
+	matches := match(keys, rows, l.mayRename())
 	if err := l.pruneServers(ctx, rows); err != nil {
 		return err
 	}
@@ -56,13 +56,16 @@ func (l *loader) loadServers(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return l.bindNamedServers(ctx, rows)
 }
 
 // usableServers returns the entries that pass their checks, and reports the others.
 func (l *loader) usableServers() (entries []serverEntry, keys []key, err error) {
 	named := map[string]bool{}
 	for _, given := range l.config.GetServers() {
+		if given.GetNamedOnly() {
+			continue
+		}
 		settings, err := server.Check(l.withToolDefaults(given))
 		if err == nil && named[settings.Name()] {
 			err = repeatedName.New()
@@ -142,6 +145,7 @@ func (l *loader) storedServers(ctx context.Context) (all []*storedServer, err er
 		}
 		all = append(all, &storedServer{key: serverKey(stored, token.Digest), row: row, trashed: trashed, reserved: broken[row.Name] != nil})
 	}
+	ownFirst(all, l.mayChangeServer)
 	return all, nil
 }
 
@@ -153,7 +157,7 @@ func (l *loader) mayChangeServer(row db.Server) bool {
 func (l *loader) pruneServers(ctx context.Context, rows []*storedServer) error {
 	var ids []string
 	for _, c := range rows {
-		if l.Prune && l.mayChangeServer(c.row) && c.left() {
+		if l.mayChangeServer(c.row) && c.left() && l.prunes(c.name) {
 			l.report(serverKind, c.name, c.row.ID, removed)
 			ids = append(ids, c.row.ID)
 		}
@@ -186,6 +190,13 @@ func (l *loader) loadServer(ctx context.Context, tx *store.Store, entry serverEn
 		}
 	default:
 		report.Id = c.row.ID
+		if l.Apply {
+			stored, err := server.Stored(tx, c.row)
+			if err != nil {
+				return err
+			}
+			report.Changes = resource.Diff(stored, entry.settings.Proto())
+		}
 		changed, err = server.Update(ctx, tx, c.row, entry.settings)
 	}
 	if err != nil {
@@ -196,10 +207,15 @@ func (l *loader) loadServer(ctx context.Context, tx *store.Store, entry serverEn
 		return err
 	}
 	newToken := false
-	if entry.settings.DialsIn() {
+	if entry.settings.DialsIn() && !l.config.GetExported() {
 		newToken, err = server.SetDialInToken(ctx, tx, report.Id, entry.given.GetDialInToken())
 	}
-	if !isNew {
+	switch {
+	case isNew:
+	case l.Apply:
+		report.Action = changedIf(changed || newToken)
+		l.reportBindings(entry.name, bound)
+	default:
 		report.Action = changedIf(changed || newToken || len(bound.added)+len(bound.differing)+len(bound.removed) > 0)
 	}
 	return err

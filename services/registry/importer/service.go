@@ -1,4 +1,5 @@
-// Package importer loads whole configurations: the operator's file, an imported file, or Verdure's database.
+// Package importer loads whole configurations: the operator's file, an imported or applied file,
+// a spreadsheet, or Verdure's database. It also exports a tenant's.
 package importer
 
 import (
@@ -8,6 +9,7 @@ import (
 
 	"queqiao/pkg/configfile"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/sheet"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/resource"
 	"queqiao/services/registry/store"
@@ -46,6 +48,40 @@ func (s *Service) ImportConfig(ctx context.Context, req *v1.ImportConfigRequest)
 		}
 	}
 	return Load(ctx, s.Store, access.From(ctx).TenantID, config, Options{DryRun: req.GetDryRun()})
+}
+
+func (s *Service) ApplyFile(ctx context.Context, req *v1.ApplyFileRequest) (_ *v1.ConfigReport, err error) {
+	l := loader{tenantID: access.From(ctx).TenantID, config: req.GetConfig(), Options: Options{
+		Update: true, Apply: true, Prune: req.GetPrune(), DryRun: req.GetDryRun(), ConfirmedRemovals: int(req.GetConfirmedRemovals()),
+	}}
+	if _, isSheet := req.GetSource().(*v1.ApplyFileRequest_Sheet); isSheet {
+		l.sheet, err = s.readSheet(req.GetSheet())
+	} else if l.config == nil {
+		l.config, err = s.read(req.GetText())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return run(ctx, s.Store, l)
+}
+
+func (s *Service) ExportConfig(ctx context.Context, _ *v1.ExportConfigRequest) (*v1.ExportConfigResponse, error) {
+	var config *v1.Config
+	err := s.Store.Tx(ctx, func(tx *store.Store) (err error) {
+		config, err = export(ctx, tx, access.From(ctx).TenantID)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	text, err := configfile.Export(config)
+	return &v1.ExportConfigResponse{Text: string(text)}, err
+}
+
+func (s *Service) readSheet(data []byte) ([]sheet.Row, error) {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	return sheet.Read(data)
 }
 
 // read gives no options, so that the text can refer to no variable or file of the registry's.

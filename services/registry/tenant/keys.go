@@ -31,6 +31,12 @@ var operatorKeyElsewhere = &cause.Kind{
 	ZH:   "此租户的密钥必须属于某位成员，并由其本人创建。",
 }
 
+var mixedKey = &cause.Kind{
+	Code: "mixed_key", Status: codes.InvalidArgument,
+	EN: "A key that enrols devices cannot also be read-only, or open an outlet.",
+	ZH: "用于登记设备的密钥不能同时是只读密钥，也不能用于 MCP 出口。",
+}
+
 var tooManyKeys = &cause.Kind{
 	Code: "too_many_keys", Status: codes.ResourceExhausted,
 	EN: "You have %d API keys, which is the limit. Revoke one first.",
@@ -47,15 +53,24 @@ func (s *Service) CreateKey(ctx context.Context, req *v1.CreateKeyRequest) (*v1.
 	if caller.UserID == "" && caller.TenantID != store.OperatorTenant {
 		return nil, operatorKeyElsewhere.New()
 	}
+	if req.GetEnrolGroupId() != "" && (req.GetReadOnly() || req.GetEndpointId() != "") {
+		return nil, mixedKey.New().On("enrol_group_id")
+	}
 	secret, digest := access.NewToken(keyPrefix)
 	key := db.AddCredentialParams{
 		ID: store.NewID(), TenantID: &caller.TenantID, UserID: store.OrNull(caller.UserID), Digest: digest,
 		ReadOnly: req.GetReadOnly(), OutletID: store.OrNull(req.GetEndpointId()), Name: name, Hint: secret[:hintBytes],
+		EnrolGroupID: store.OrNull(req.GetEnrolGroupId()),
 	}
 	var row db.Credential
 	err := s.store.Tx(ctx, func(tx *store.Store) error {
 		if _, err := lockMembers(ctx, tx); err != nil {
 			return err
+		}
+		if key.EnrolGroupID != nil {
+			if _, err := tx.GroupRow(ctx, caller.TenantID, *key.EnrolGroupID); err != nil {
+				return err
+			}
 		}
 		keys, err := tx.APIKeys(ctx, caller.TenantID, false, key.UserID)
 		if err != nil {
@@ -110,5 +125,6 @@ func keyProto(row db.Credential) *v1.Key {
 	return &v1.Key{
 		Id: row.ID, Name: row.Name, ReadOnly: row.ReadOnly, Hint: row.Hint, EndpointId: store.OrEmpty(row.OutletID),
 		UserId: store.OrEmpty(row.UserID), CreateTime: timestamppb.New(row.CreatedAt), LastUseTime: store.Timestamp(row.UsedAt),
+		EnrolGroupId: store.OrEmpty(row.EnrolGroupID),
 	}
 }

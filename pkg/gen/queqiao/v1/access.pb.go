@@ -53,6 +53,8 @@ const (
 	Access_ACCESS_ACCOUNT_READ Access = 12
 	// Any user, even one who is in no tenant, with a session or a full key.
 	Access_ACCESS_ACCOUNT_WRITE Access = 13
+	// As ACCESS_WRITE, and also with an enrolment key, which no other rule admits.
+	Access_ACCESS_ENROL Access = 14
 )
 
 // Enum value maps for Access.
@@ -72,6 +74,7 @@ var (
 		11: "ACCESS_MEMBER",
 		12: "ACCESS_ACCOUNT_READ",
 		13: "ACCESS_ACCOUNT_WRITE",
+		14: "ACCESS_ENROL",
 	}
 	Access_value = map[string]int32{
 		"ACCESS_UNSPECIFIED":   0,
@@ -88,6 +91,7 @@ var (
 		"ACCESS_MEMBER":        11,
 		"ACCESS_ACCOUNT_READ":  12,
 		"ACCESS_ACCOUNT_WRITE": 13,
+		"ACCESS_ENROL":         14,
 	}
 )
 
@@ -140,7 +144,7 @@ var File_queqiao_v1_access_proto protoreflect.FileDescriptor
 const file_queqiao_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/access.proto\x12\n" +
-	"queqiao.v1\x1a google/protobuf/descriptor.proto*\xad\x02\n" +
+	"queqiao.v1\x1a google/protobuf/descriptor.proto*\xbf\x02\n" +
 	"\x06Access\x12\x16\n" +
 	"\x12ACCESS_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rACCESS_PUBLIC\x10\x01\x12\x0f\n" +
@@ -157,7 +161,8 @@ const file_queqiao_v1_access_proto_rawDesc = "" +
 	"\x12\x11\n" +
 	"\rACCESS_MEMBER\x10\v\x12\x17\n" +
 	"\x13ACCESS_ACCOUNT_READ\x10\f\x12\x18\n" +
-	"\x14ACCESS_ACCOUNT_WRITE\x10\r:L\n" +
+	"\x14ACCESS_ACCOUNT_WRITE\x10\r\x12\x10\n" +
+	"\fACCESS_ENROL\x10\x0e:L\n" +
 	"\x06access\x12\x1e.google.protobuf.MethodOptions\x18\xa0\x96\x03 \x01(\x0e2\x12.queqiao.v1.AccessR\x06accessB&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
 var (

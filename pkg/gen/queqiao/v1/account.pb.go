@@ -161,8 +161,10 @@ type Key struct {
 	// Set when the key opens nothing but this endpoint's MCP outlet.
 	EndpointId string `protobuf:"bytes,8,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
 	// Both are empty for a key that was made with the operator's credential.
-	UserId        string `protobuf:"bytes,9,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
-	UserEmail     string `protobuf:"bytes,10,opt,name=user_email,json=userEmail,proto3" json:"user_email,omitempty"`
+	UserId    string `protobuf:"bytes,9,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	UserEmail string `protobuf:"bytes,10,opt,name=user_email,json=userEmail,proto3" json:"user_email,omitempty"`
+	// Set when the key does nothing but enrol devices into this group.
+	EnrolGroupId  string `protobuf:"bytes,11,opt,name=enrol_group_id,json=enrolGroupId,proto3" json:"enrol_group_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +265,13 @@ func (x *Key) GetUserId() string {
 func (x *Key) GetUserEmail() string {
 	if x != nil {
 		return x.UserEmail
+	}
+	return ""
+}
+
+func (x *Key) GetEnrolGroupId() string {
+	if x != nil {
+		return x.EnrolGroupId
 	}
 	return ""
 }
@@ -973,7 +982,9 @@ type CreateKeyRequest struct {
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	ReadOnly bool                   `protobuf:"varint,2,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	// Makes a key that opens nothing but this endpoint's MCP outlet, and goes with the endpoint.
-	EndpointId    string `protobuf:"bytes,3,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
+	EndpointId string `protobuf:"bytes,3,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
+	// Makes a key that does nothing but enrol devices into this group, and goes with the group.
+	EnrolGroupId  string `protobuf:"bytes,4,opt,name=enrol_group_id,json=enrolGroupId,proto3" json:"enrol_group_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1025,6 +1036,13 @@ func (x *CreateKeyRequest) GetReadOnly() bool {
 func (x *CreateKeyRequest) GetEndpointId() string {
 	if x != nil {
 		return x.EndpointId
+	}
+	return ""
+}
+
+func (x *CreateKeyRequest) GetEnrolGroupId() string {
+	if x != nil {
+		return x.EnrolGroupId
 	}
 	return ""
 }
@@ -1168,7 +1186,7 @@ const file_queqiao_v1_account_proto_rawDesc = "" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12;\n" +
 	"\vexpire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x12$\n" +
-	"\x04user\x18\x03 \x01(\v2\x10.queqiao.v1.UserR\x04user\"\xc8\x02\n" +
+	"\x04user\x18\x03 \x01(\v2\x10.queqiao.v1.UserR\x04user\"\xee\x02\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
@@ -1183,7 +1201,8 @@ const file_queqiao_v1_account_proto_rawDesc = "" +
 	"\auser_id\x18\t \x01(\tR\x06userId\x12\x1d\n" +
 	"\n" +
 	"user_email\x18\n" +
-	" \x01(\tR\tuserEmail\"\x19\n" +
+	" \x01(\tR\tuserEmail\x12$\n" +
+	"\x0eenrol_group_id\x18\v \x01(\tR\fenrolGroupId\"\x19\n" +
 	"\x17GetSignInOptionsRequest\"&\n" +
 	"\x0eGetLinkRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\"\x98\x01\n" +
@@ -1224,12 +1243,13 @@ const file_queqiao_v1_account_proto_rawDesc = "" +
 	"updateMask\"]\n" +
 	"\x15ChangePasswordRequest\x12!\n" +
 	"\fold_password\x18\x01 \x01(\tR\voldPassword\x12!\n" +
-	"\fnew_password\x18\x02 \x01(\tR\vnewPassword\"d\n" +
+	"\fnew_password\x18\x02 \x01(\tR\vnewPassword\"\x8a\x01\n" +
 	"\x10CreateKeyRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\tread_only\x18\x02 \x01(\bR\breadOnly\x12\x1f\n" +
 	"\vendpoint_id\x18\x03 \x01(\tR\n" +
-	"endpointId\"\x11\n" +
+	"endpointId\x12$\n" +
+	"\x0eenrol_group_id\x18\x04 \x01(\tR\fenrolGroupId\"\x11\n" +
 	"\x0fListKeysRequest\"7\n" +
 	"\x10ListKeysResponse\x12#\n" +
 	"\x04keys\x18\x01 \x03(\v2\x0f.queqiao.v1.KeyR\x04keys\"\"\n" +

@@ -93,7 +93,10 @@ type Config struct {
 	Notices  []*ConfigEntry `protobuf:"bytes,5,rep,name=notices,proto3" json:"notices,omitempty"`
 	Channels []*Channel     `protobuf:"bytes,6,rep,name=channels,proto3" json:"channels,omitempty"`
 	// Their bindings are by server name, and their stages name endpoints.
-	Groups        []*Group `protobuf:"bytes,7,rep,name=groups,proto3" json:"groups,omitempty"`
+	Groups []*Group `protobuf:"bytes,7,rep,name=groups,proto3" json:"groups,omitempty"`
+	// It was read from an export. It then has no binding but those in `endpoint_bindings`, and a secret that
+	// it leaves out keeps its stored value. So does one that is "${stored}", which must have such a value.
+	Exported      bool `protobuf:"varint,10,opt,name=exported,proto3" json:"exported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -177,6 +180,13 @@ func (x *Config) GetGroups() []*Group {
 	return nil
 }
 
+func (x *Config) GetExported() bool {
+	if x != nil {
+		return x.Exported
+	}
+	return false
+}
+
 type ConfigServer struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Server *Server                `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
@@ -188,8 +198,10 @@ type ConfigServer struct {
 	EndpointBindings map[string]*Binding `protobuf:"bytes,4,rep,name=endpoint_bindings,json=endpointBindings,proto3" json:"endpoint_bindings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The names of endpoints without groups that have no binding to it.
 	UnboundEndpoints []string `protobuf:"bytes,5,rep,name=unbound_endpoints,json=unboundEndpoints,proto3" json:"unbound_endpoints,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// In an export: `server` is only the name of a subscription or of a managed server, which bindings refer to.
+	NamedOnly     bool `protobuf:"varint,10,opt,name=named_only,json=namedOnly,proto3" json:"named_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConfigServer) Reset() {
@@ -257,6 +269,13 @@ func (x *ConfigServer) GetUnboundEndpoints() []string {
 	return nil
 }
 
+func (x *ConfigServer) GetNamedOnly() bool {
+	if x != nil {
+		return x.NamedOnly
+	}
+	return false
+}
+
 // What became of one entry.
 type ConfigEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -267,7 +286,11 @@ type ConfigEntry struct {
 	// Why it was skipped, or a remark on it.
 	Cause *Cause `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
 	// Empty in a dry run.
-	Id            string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
+	Id string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
+	// From ApplyFile: how an updated entry differs from what was stored.
+	Changes []*Change `protobuf:"bytes,10,rep,name=changes,proto3" json:"changes,omitempty"`
+	// Its row in a spreadsheet.
+	Row           int32 `protobuf:"varint,11,opt,name=row,proto3" json:"row,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -337,13 +360,29 @@ func (x *ConfigEntry) GetId() string {
 	return ""
 }
 
+func (x *ConfigEntry) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *ConfigEntry) GetRow() int32 {
+	if x != nil {
+		return x.Row
+	}
+	return 0
+}
+
 type ConfigReport struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Entries []*ConfigEntry         `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	// Settings that have no effect, in entries that are used all the same. They have no action.
-	Notices       []*ConfigEntry `protobuf:"bytes,2,rep,name=notices,proto3" json:"notices,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Notices []*ConfigEntry `protobuf:"bytes,2,rep,name=notices,proto3" json:"notices,omitempty"`
+	// From ApplyFile: what `confirmed_removals` must be, or 0 if so few need no confirming.
+	RemovalsToConfirm int32 `protobuf:"varint,10,opt,name=removals_to_confirm,json=removalsToConfirm,proto3" json:"removals_to_confirm,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *ConfigReport) Reset() {
@@ -388,6 +427,13 @@ func (x *ConfigReport) GetNotices() []*ConfigEntry {
 		return x.Notices
 	}
 	return nil
+}
+
+func (x *ConfigReport) GetRemovalsToConfirm() int32 {
+	if x != nil {
+		return x.RemovalsToConfirm
+	}
+	return 0
 }
 
 type ApplyConfigRequest struct {
@@ -535,12 +581,220 @@ func (*ImportConfigRequest_Text) isImportConfigRequest_Source() {}
 
 func (*ImportConfigRequest_Config) isImportConfigRequest_Source() {}
 
+type ApplyFileRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Source:
+	//
+	//	*ApplyFileRequest_Text
+	//	*ApplyFileRequest_Config
+	//	*ApplyFileRequest_Sheet
+	Source isApplyFileRequest_Source `protobuf_oneof:"source"`
+	DryRun bool                      `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Removes what the file does not name. A spreadsheet removes endpoints only.
+	Prune bool `protobuf:"varint,5,opt,name=prune,proto3" json:"prune,omitempty"`
+	// How many removals are meant. Over 10, or over half of what there was, are refused unless this covers them.
+	ConfirmedRemovals int32 `protobuf:"varint,6,opt,name=confirmed_removals,json=confirmedRemovals,proto3" json:"confirmed_removals,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *ApplyFileRequest) Reset() {
+	*x = ApplyFileRequest{}
+	mi := &file_queqiao_v1_config_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyFileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyFileRequest) ProtoMessage() {}
+
+func (x *ApplyFileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_config_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyFileRequest.ProtoReflect.Descriptor instead.
+func (*ApplyFileRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_config_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ApplyFileRequest) GetSource() isApplyFileRequest_Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *ApplyFileRequest) GetText() string {
+	if x != nil {
+		if x, ok := x.Source.(*ApplyFileRequest_Text); ok {
+			return x.Text
+		}
+	}
+	return ""
+}
+
+func (x *ApplyFileRequest) GetConfig() *Config {
+	if x != nil {
+		if x, ok := x.Source.(*ApplyFileRequest_Config); ok {
+			return x.Config
+		}
+	}
+	return nil
+}
+
+func (x *ApplyFileRequest) GetSheet() []byte {
+	if x != nil {
+		if x, ok := x.Source.(*ApplyFileRequest_Sheet); ok {
+			return x.Sheet
+		}
+	}
+	return nil
+}
+
+func (x *ApplyFileRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *ApplyFileRequest) GetPrune() bool {
+	if x != nil {
+		return x.Prune
+	}
+	return false
+}
+
+func (x *ApplyFileRequest) GetConfirmedRemovals() int32 {
+	if x != nil {
+		return x.ConfirmedRemovals
+	}
+	return 0
+}
+
+type isApplyFileRequest_Source interface {
+	isApplyFileRequest_Source()
+}
+
+type ApplyFileRequest_Text struct {
+	// A config file or an export. No variable is set for it.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3,oneof"`
+}
+
+type ApplyFileRequest_Config struct {
+	// A file that the client read, with its own variables.
+	Config *Config `protobuf:"bytes,2,opt,name=config,proto3,oneof"`
+}
+
+type ApplyFileRequest_Sheet struct {
+	// A CSV or xlsx file of endpoints.
+	Sheet []byte `protobuf:"bytes,3,opt,name=sheet,proto3,oneof"`
+}
+
+func (*ApplyFileRequest_Text) isApplyFileRequest_Source() {}
+
+func (*ApplyFileRequest_Config) isApplyFileRequest_Source() {}
+
+func (*ApplyFileRequest_Sheet) isApplyFileRequest_Source() {}
+
+type ExportConfigRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportConfigRequest) Reset() {
+	*x = ExportConfigRequest{}
+	mi := &file_queqiao_v1_config_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportConfigRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportConfigRequest) ProtoMessage() {}
+
+func (x *ExportConfigRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_config_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportConfigRequest.ProtoReflect.Descriptor instead.
+func (*ExportConfigRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_config_proto_rawDescGZIP(), []int{7}
+}
+
+type ExportConfigResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// JSON. Equal settings give equal texts.
+	Text          string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportConfigResponse) Reset() {
+	*x = ExportConfigResponse{}
+	mi := &file_queqiao_v1_config_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportConfigResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportConfigResponse) ProtoMessage() {}
+
+func (x *ExportConfigResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_config_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportConfigResponse.ProtoReflect.Descriptor instead.
+func (*ExportConfigResponse) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_config_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ExportConfigResponse) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 var File_queqiao_v1_config_proto protoreflect.FileDescriptor
 
 const file_queqiao_v1_config_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/config.proto\x12\n" +
-	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x17queqiao/v1/server.proto\"\xe1\x02\n" +
+	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x17queqiao/v1/server.proto\x1a\x15queqiao/v1/user.proto\"\xfd\x02\n" +
 	"\x06Config\x122\n" +
 	"\tendpoints\x18\x01 \x03(\v2\x14.queqiao.v1.EndpointR\tendpoints\x122\n" +
 	"\aservers\x18\x02 \x03(\v2\x18.queqiao.v1.ConfigServerR\aservers\x121\n" +
@@ -548,25 +802,35 @@ const file_queqiao_v1_config_proto_rawDesc = "" +
 	"\awebhook\x18\x04 \x01(\v2\x13.queqiao.v1.WebhookR\awebhook\x121\n" +
 	"\anotices\x18\x05 \x03(\v2\x17.queqiao.v1.ConfigEntryR\anotices\x12/\n" +
 	"\bchannels\x18\x06 \x03(\v2\x13.queqiao.v1.ChannelR\bchannels\x12)\n" +
-	"\x06groups\x18\a \x03(\v2\x11.queqiao.v1.GroupR\x06groups\"\xf1\x02\n" +
+	"\x06groups\x18\a \x03(\v2\x11.queqiao.v1.GroupR\x06groups\x12\x1a\n" +
+	"\bexported\x18\n" +
+	" \x01(\bR\bexported\"\x90\x03\n" +
 	"\fConfigServer\x12*\n" +
 	"\x06server\x18\x01 \x01(\v2\x12.queqiao.v1.ServerR\x06server\x12-\n" +
 	"\abinding\x18\x02 \x01(\v2\x13.queqiao.v1.BindingR\abinding\x12\"\n" +
 	"\rdial_in_token\x18\x03 \x01(\tR\vdialInToken\x12[\n" +
 	"\x11endpoint_bindings\x18\x04 \x03(\v2..queqiao.v1.ConfigServer.EndpointBindingsEntryR\x10endpointBindings\x12+\n" +
-	"\x11unbound_endpoints\x18\x05 \x03(\tR\x10unboundEndpoints\x1aX\n" +
+	"\x11unbound_endpoints\x18\x05 \x03(\tR\x10unboundEndpoints\x12\x1d\n" +
+	"\n" +
+	"named_only\x18\n" +
+	" \x01(\bR\tnamedOnly\x1aX\n" +
 	"\x15EndpointBindingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.queqiao.v1.BindingR\x05value:\x028\x01\"\xa0\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.queqiao.v1.BindingR\x05value:\x028\x01\"\xe0\x01\n" +
 	"\vConfigEntry\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x120\n" +
 	"\x06action\x18\x03 \x01(\x0e2\x18.queqiao.v1.ConfigActionR\x06action\x12'\n" +
 	"\x05cause\x18\x04 \x01(\v2\x11.queqiao.v1.CauseR\x05cause\x12\x0e\n" +
-	"\x02id\x18\x05 \x01(\tR\x02id\"t\n" +
+	"\x02id\x18\x05 \x01(\tR\x02id\x12,\n" +
+	"\achanges\x18\n" +
+	" \x03(\v2\x12.queqiao.v1.ChangeR\achanges\x12\x10\n" +
+	"\x03row\x18\v \x01(\x05R\x03row\"\xa4\x01\n" +
 	"\fConfigReport\x121\n" +
 	"\aentries\x18\x01 \x03(\v2\x17.queqiao.v1.ConfigEntryR\aentries\x121\n" +
-	"\anotices\x18\x02 \x03(\v2\x17.queqiao.v1.ConfigEntryR\anotices\"`\n" +
+	"\anotices\x18\x02 \x03(\v2\x17.queqiao.v1.ConfigEntryR\anotices\x12.\n" +
+	"\x13removals_to_confirm\x18\n" +
+	" \x01(\x05R\x11removalsToConfirm\"`\n" +
 	"\x12ApplyConfigRequest\x12*\n" +
 	"\x06config\x18\x01 \x01(\v2\x12.queqiao.v1.ConfigR\x06config\x12\x1e\n" +
 	"\n" +
@@ -576,17 +840,30 @@ const file_queqiao_v1_config_proto_rawDesc = "" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12,\n" +
 	"\x06config\x18\x02 \x01(\v2\x12.queqiao.v1.ConfigH\x00R\x06config\x12\x17\n" +
 	"\adry_run\x18\x03 \x01(\bR\x06dryRunB\b\n" +
-	"\x06source*\xb6\x01\n" +
+	"\x06source\"\xd6\x01\n" +
+	"\x10ApplyFileRequest\x12\x14\n" +
+	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12,\n" +
+	"\x06config\x18\x02 \x01(\v2\x12.queqiao.v1.ConfigH\x00R\x06config\x12\x16\n" +
+	"\x05sheet\x18\x03 \x01(\fH\x00R\x05sheet\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12\x14\n" +
+	"\x05prune\x18\x05 \x01(\bR\x05prune\x12-\n" +
+	"\x12confirmed_removals\x18\x06 \x01(\x05R\x11confirmedRemovalsB\b\n" +
+	"\x06source\"\x15\n" +
+	"\x13ExportConfigRequest\"*\n" +
+	"\x14ExportConfigResponse\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text*\xb6\x01\n" +
 	"\fConfigAction\x12\x1d\n" +
 	"\x19CONFIG_ACTION_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15CONFIG_ACTION_CREATED\x10\x01\x12\x19\n" +
 	"\x15CONFIG_ACTION_UPDATED\x10\x02\x12\x1b\n" +
 	"\x17CONFIG_ACTION_UNCHANGED\x10\x03\x12\x19\n" +
 	"\x15CONFIG_ACTION_REMOVED\x10\x04\x12\x19\n" +
-	"\x15CONFIG_ACTION_SKIPPED\x10\x052\xaf\x01\n" +
+	"\x15CONFIG_ACTION_SKIPPED\x10\x052\xd3\x02\n" +
 	"\rConfigService\x12M\n" +
 	"\vApplyConfig\x12\x1e.queqiao.v1.ApplyConfigRequest\x1a\x18.queqiao.v1.ConfigReport\"\x04\x80\xb2\x19\x06\x12O\n" +
-	"\fImportConfig\x12\x1f.queqiao.v1.ImportConfigRequest\x1a\x18.queqiao.v1.ConfigReport\"\x04\x80\xb2\x19\x03B&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
+	"\fImportConfig\x12\x1f.queqiao.v1.ImportConfigRequest\x1a\x18.queqiao.v1.ConfigReport\"\x04\x80\xb2\x19\x03\x12I\n" +
+	"\tApplyFile\x12\x1c.queqiao.v1.ApplyFileRequest\x1a\x18.queqiao.v1.ConfigReport\"\x04\x80\xb2\x19\x03\x12W\n" +
+	"\fExportConfig\x12\x1f.queqiao.v1.ExportConfigRequest\x1a .queqiao.v1.ExportConfigResponse\"\x04\x80\xb2\x19\x03B&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
 var (
 	file_queqiao_v1_config_proto_rawDescOnce sync.Once
@@ -601,51 +878,61 @@ func file_queqiao_v1_config_proto_rawDescGZIP() []byte {
 }
 
 var file_queqiao_v1_config_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_queqiao_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_queqiao_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_queqiao_v1_config_proto_goTypes = []any{
-	(ConfigAction)(0),           // 0: queqiao.v1.ConfigAction
-	(*Config)(nil),              // 1: queqiao.v1.Config
-	(*ConfigServer)(nil),        // 2: queqiao.v1.ConfigServer
-	(*ConfigEntry)(nil),         // 3: queqiao.v1.ConfigEntry
-	(*ConfigReport)(nil),        // 4: queqiao.v1.ConfigReport
-	(*ApplyConfigRequest)(nil),  // 5: queqiao.v1.ApplyConfigRequest
-	(*ImportConfigRequest)(nil), // 6: queqiao.v1.ImportConfigRequest
-	nil,                         // 7: queqiao.v1.ConfigServer.EndpointBindingsEntry
-	(*Endpoint)(nil),            // 8: queqiao.v1.Endpoint
-	(*Webhook)(nil),             // 9: queqiao.v1.Webhook
-	(*Channel)(nil),             // 10: queqiao.v1.Channel
-	(*Group)(nil),               // 11: queqiao.v1.Group
-	(*Server)(nil),              // 12: queqiao.v1.Server
-	(*Binding)(nil),             // 13: queqiao.v1.Binding
-	(*Cause)(nil),               // 14: queqiao.v1.Cause
+	(ConfigAction)(0),            // 0: queqiao.v1.ConfigAction
+	(*Config)(nil),               // 1: queqiao.v1.Config
+	(*ConfigServer)(nil),         // 2: queqiao.v1.ConfigServer
+	(*ConfigEntry)(nil),          // 3: queqiao.v1.ConfigEntry
+	(*ConfigReport)(nil),         // 4: queqiao.v1.ConfigReport
+	(*ApplyConfigRequest)(nil),   // 5: queqiao.v1.ApplyConfigRequest
+	(*ImportConfigRequest)(nil),  // 6: queqiao.v1.ImportConfigRequest
+	(*ApplyFileRequest)(nil),     // 7: queqiao.v1.ApplyFileRequest
+	(*ExportConfigRequest)(nil),  // 8: queqiao.v1.ExportConfigRequest
+	(*ExportConfigResponse)(nil), // 9: queqiao.v1.ExportConfigResponse
+	nil,                          // 10: queqiao.v1.ConfigServer.EndpointBindingsEntry
+	(*Endpoint)(nil),             // 11: queqiao.v1.Endpoint
+	(*Webhook)(nil),              // 12: queqiao.v1.Webhook
+	(*Channel)(nil),              // 13: queqiao.v1.Channel
+	(*Group)(nil),                // 14: queqiao.v1.Group
+	(*Server)(nil),               // 15: queqiao.v1.Server
+	(*Binding)(nil),              // 16: queqiao.v1.Binding
+	(*Cause)(nil),                // 17: queqiao.v1.Cause
+	(*Change)(nil),               // 18: queqiao.v1.Change
 }
 var file_queqiao_v1_config_proto_depIdxs = []int32{
-	8,  // 0: queqiao.v1.Config.endpoints:type_name -> queqiao.v1.Endpoint
+	11, // 0: queqiao.v1.Config.endpoints:type_name -> queqiao.v1.Endpoint
 	2,  // 1: queqiao.v1.Config.servers:type_name -> queqiao.v1.ConfigServer
 	3,  // 2: queqiao.v1.Config.skipped:type_name -> queqiao.v1.ConfigEntry
-	9,  // 3: queqiao.v1.Config.webhook:type_name -> queqiao.v1.Webhook
+	12, // 3: queqiao.v1.Config.webhook:type_name -> queqiao.v1.Webhook
 	3,  // 4: queqiao.v1.Config.notices:type_name -> queqiao.v1.ConfigEntry
-	10, // 5: queqiao.v1.Config.channels:type_name -> queqiao.v1.Channel
-	11, // 6: queqiao.v1.Config.groups:type_name -> queqiao.v1.Group
-	12, // 7: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
-	13, // 8: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
-	7,  // 9: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
+	13, // 5: queqiao.v1.Config.channels:type_name -> queqiao.v1.Channel
+	14, // 6: queqiao.v1.Config.groups:type_name -> queqiao.v1.Group
+	15, // 7: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
+	16, // 8: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
+	10, // 9: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
 	0,  // 10: queqiao.v1.ConfigEntry.action:type_name -> queqiao.v1.ConfigAction
-	14, // 11: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
-	3,  // 12: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
-	3,  // 13: queqiao.v1.ConfigReport.notices:type_name -> queqiao.v1.ConfigEntry
-	1,  // 14: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
-	1,  // 15: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
-	13, // 16: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
-	5,  // 17: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
-	6,  // 18: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
-	4,  // 19: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
-	4,  // 20: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
-	19, // [19:21] is the sub-list for method output_type
-	17, // [17:19] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	17, // 11: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
+	18, // 12: queqiao.v1.ConfigEntry.changes:type_name -> queqiao.v1.Change
+	3,  // 13: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
+	3,  // 14: queqiao.v1.ConfigReport.notices:type_name -> queqiao.v1.ConfigEntry
+	1,  // 15: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
+	1,  // 16: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
+	1,  // 17: queqiao.v1.ApplyFileRequest.config:type_name -> queqiao.v1.Config
+	16, // 18: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
+	5,  // 19: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
+	6,  // 20: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
+	7,  // 21: queqiao.v1.ConfigService.ApplyFile:input_type -> queqiao.v1.ApplyFileRequest
+	8,  // 22: queqiao.v1.ConfigService.ExportConfig:input_type -> queqiao.v1.ExportConfigRequest
+	4,  // 23: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
+	4,  // 24: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
+	4,  // 25: queqiao.v1.ConfigService.ApplyFile:output_type -> queqiao.v1.ConfigReport
+	9,  // 26: queqiao.v1.ConfigService.ExportConfig:output_type -> queqiao.v1.ExportConfigResponse
+	23, // [23:27] is the sub-list for method output_type
+	19, // [19:23] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_config_proto_init() }
@@ -660,9 +947,15 @@ func file_queqiao_v1_config_proto_init() {
 	file_queqiao_v1_endpoint_proto_init()
 	file_queqiao_v1_group_proto_init()
 	file_queqiao_v1_server_proto_init()
+	file_queqiao_v1_user_proto_init()
 	file_queqiao_v1_config_proto_msgTypes[5].OneofWrappers = []any{
 		(*ImportConfigRequest_Text)(nil),
 		(*ImportConfigRequest_Config)(nil),
+	}
+	file_queqiao_v1_config_proto_msgTypes[6].OneofWrappers = []any{
+		(*ApplyFileRequest_Text)(nil),
+		(*ApplyFileRequest_Config)(nil),
+		(*ApplyFileRequest_Sheet)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -670,7 +963,7 @@ func file_queqiao_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_config_proto_rawDesc), len(file_queqiao_v1_config_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

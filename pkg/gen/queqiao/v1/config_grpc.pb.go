@@ -21,6 +21,8 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	ConfigService_ApplyConfig_FullMethodName  = "/queqiao.v1.ConfigService/ApplyConfig"
 	ConfigService_ImportConfig_FullMethodName = "/queqiao.v1.ConfigService/ImportConfig"
+	ConfigService_ApplyFile_FullMethodName    = "/queqiao.v1.ConfigService/ApplyFile"
+	ConfigService_ExportConfig_FullMethodName = "/queqiao.v1.ConfigService/ExportConfig"
 )
 
 // ConfigServiceClient is the client API for ConfigService service.
@@ -34,6 +36,11 @@ type ConfigServiceClient interface {
 	ApplyConfig(ctx context.Context, in *ApplyConfigRequest, opts ...grpc.CallOption) (*ConfigReport, error)
 	// Adds a config file's entries to the caller's tenant, as ordinary, editable ones.
 	ImportConfig(ctx context.Context, in *ImportConfigRequest, opts ...grpc.CallOption) (*ConfigReport, error)
+	// Makes the caller's tenant match a config file, an export or a spreadsheet. It is all or nothing:
+	// if any entry cannot be used, the error names the first ten.
+	ApplyFile(ctx context.Context, in *ApplyFileRequest, opts ...grpc.CallOption) (*ConfigReport, error)
+	// Returns the tenant's settings as a file that has no secrets. Applying it changes nothing.
+	ExportConfig(ctx context.Context, in *ExportConfigRequest, opts ...grpc.CallOption) (*ExportConfigResponse, error)
 }
 
 type configServiceClient struct {
@@ -64,6 +71,26 @@ func (c *configServiceClient) ImportConfig(ctx context.Context, in *ImportConfig
 	return out, nil
 }
 
+func (c *configServiceClient) ApplyFile(ctx context.Context, in *ApplyFileRequest, opts ...grpc.CallOption) (*ConfigReport, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConfigReport)
+	err := c.cc.Invoke(ctx, ConfigService_ApplyFile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *configServiceClient) ExportConfig(ctx context.Context, in *ExportConfigRequest, opts ...grpc.CallOption) (*ExportConfigResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExportConfigResponse)
+	err := c.cc.Invoke(ctx, ConfigService_ExportConfig_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ConfigServiceServer is the server API for ConfigService service.
 // All implementations must embed UnimplementedConfigServiceServer
 // for forward compatibility.
@@ -75,6 +102,11 @@ type ConfigServiceServer interface {
 	ApplyConfig(context.Context, *ApplyConfigRequest) (*ConfigReport, error)
 	// Adds a config file's entries to the caller's tenant, as ordinary, editable ones.
 	ImportConfig(context.Context, *ImportConfigRequest) (*ConfigReport, error)
+	// Makes the caller's tenant match a config file, an export or a spreadsheet. It is all or nothing:
+	// if any entry cannot be used, the error names the first ten.
+	ApplyFile(context.Context, *ApplyFileRequest) (*ConfigReport, error)
+	// Returns the tenant's settings as a file that has no secrets. Applying it changes nothing.
+	ExportConfig(context.Context, *ExportConfigRequest) (*ExportConfigResponse, error)
 	mustEmbedUnimplementedConfigServiceServer()
 }
 
@@ -90,6 +122,12 @@ func (UnimplementedConfigServiceServer) ApplyConfig(context.Context, *ApplyConfi
 }
 func (UnimplementedConfigServiceServer) ImportConfig(context.Context, *ImportConfigRequest) (*ConfigReport, error) {
 	return nil, status.Error(codes.Unimplemented, "method ImportConfig not implemented")
+}
+func (UnimplementedConfigServiceServer) ApplyFile(context.Context, *ApplyFileRequest) (*ConfigReport, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApplyFile not implemented")
+}
+func (UnimplementedConfigServiceServer) ExportConfig(context.Context, *ExportConfigRequest) (*ExportConfigResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExportConfig not implemented")
 }
 func (UnimplementedConfigServiceServer) mustEmbedUnimplementedConfigServiceServer() {}
 func (UnimplementedConfigServiceServer) testEmbeddedByValue()                       {}
@@ -148,6 +186,42 @@ func _ConfigService_ImportConfig_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ConfigService_ApplyFile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApplyFileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).ApplyFile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_ApplyFile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).ApplyFile(ctx, req.(*ApplyFileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConfigService_ExportConfig_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExportConfigRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConfigServiceServer).ExportConfig(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConfigService_ExportConfig_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConfigServiceServer).ExportConfig(ctx, req.(*ExportConfigRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ConfigService_ServiceDesc is the grpc.ServiceDesc for ConfigService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -162,6 +236,14 @@ var ConfigService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ImportConfig",
 			Handler:    _ConfigService_ImportConfig_Handler,
+		},
+		{
+			MethodName: "ApplyFile",
+			Handler:    _ConfigService_ApplyFile_Handler,
+		},
+		{
+			MethodName: "ExportConfig",
+			Handler:    _ConfigService_ExportConfig_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -722,6 +722,167 @@ func (x *CreateEndpointRequest) GetSkipDefaultGroup() bool {
 	return false
 }
 
+// What is left empty stays as it is.
+type EnrolEndpointRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's id for the device, unique in the group. One line of at most 200 characters.
+	Device string `protobuf:"bytes,1,opt,name=device,proto3" json:"device,omitempty"`
+	// The group's name. An enrolment key needs none, and may name only its own.
+	Group string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	// Required the first time.
+	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	// Defaults to `device`. No other endpoint may have it.
+	Name string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	// Each one given is set or, if it is empty, removed. The others stay.
+	Vars map[string]string `protobuf:"bytes,5,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As `vars`.
+	Secrets       map[string]string `protobuf:"bytes,6,rep,name=secrets,proto3" json:"secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Enabled       *bool             `protobuf:"varint,7,opt,name=enabled,proto3,oneof" json:"enabled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnrolEndpointRequest) Reset() {
+	*x = EnrolEndpointRequest{}
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnrolEndpointRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnrolEndpointRequest) ProtoMessage() {}
+
+func (x *EnrolEndpointRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnrolEndpointRequest.ProtoReflect.Descriptor instead.
+func (*EnrolEndpointRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *EnrolEndpointRequest) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *EnrolEndpointRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *EnrolEndpointRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *EnrolEndpointRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *EnrolEndpointRequest) GetVars() map[string]string {
+	if x != nil {
+		return x.Vars
+	}
+	return nil
+}
+
+func (x *EnrolEndpointRequest) GetSecrets() map[string]string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *EnrolEndpointRequest) GetEnabled() bool {
+	if x != nil && x.Enabled != nil {
+		return *x.Enabled
+	}
+	return false
+}
+
+// It tells nothing that was stored, since an enrolment key may not read.
+type EnrolEndpointResponse struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	EndpointId string                 `protobuf:"bytes,1,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
+	Created    bool                   `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
+	// False if the endpoint was so already.
+	Changed       bool `protobuf:"varint,3,opt,name=changed,proto3" json:"changed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnrolEndpointResponse) Reset() {
+	*x = EnrolEndpointResponse{}
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnrolEndpointResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnrolEndpointResponse) ProtoMessage() {}
+
+func (x *EnrolEndpointResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnrolEndpointResponse.ProtoReflect.Descriptor instead.
+func (*EnrolEndpointResponse) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *EnrolEndpointResponse) GetEndpointId() string {
+	if x != nil {
+		return x.EndpointId
+	}
+	return ""
+}
+
+func (x *EnrolEndpointResponse) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
+}
+
+func (x *EnrolEndpointResponse) GetChanged() bool {
+	if x != nil {
+		return x.Changed
+	}
+	return false
+}
+
 type GetEndpointRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -731,7 +892,7 @@ type GetEndpointRequest struct {
 
 func (x *GetEndpointRequest) Reset() {
 	*x = GetEndpointRequest{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[5]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +904,7 @@ func (x *GetEndpointRequest) String() string {
 func (*GetEndpointRequest) ProtoMessage() {}
 
 func (x *GetEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[5]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +917,7 @@ func (x *GetEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointRequest.ProtoReflect.Descriptor instead.
 func (*GetEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{5}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetEndpointRequest) GetId() string {
@@ -785,7 +946,7 @@ type ListEndpointsRequest struct {
 
 func (x *ListEndpointsRequest) Reset() {
 	*x = ListEndpointsRequest{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[6]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +958,7 @@ func (x *ListEndpointsRequest) String() string {
 func (*ListEndpointsRequest) ProtoMessage() {}
 
 func (x *ListEndpointsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[6]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +971,7 @@ func (x *ListEndpointsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEndpointsRequest.ProtoReflect.Descriptor instead.
 func (*ListEndpointsRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{6}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListEndpointsRequest) GetSearch() string {
@@ -865,7 +1026,7 @@ type ListEndpointsResponse struct {
 
 func (x *ListEndpointsResponse) Reset() {
 	*x = ListEndpointsResponse{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[7]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +1038,7 @@ func (x *ListEndpointsResponse) String() string {
 func (*ListEndpointsResponse) ProtoMessage() {}
 
 func (x *ListEndpointsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[7]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +1051,7 @@ func (x *ListEndpointsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEndpointsResponse.ProtoReflect.Descriptor instead.
 func (*ListEndpointsResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{7}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListEndpointsResponse) GetEndpoints() []*Endpoint {
@@ -919,7 +1080,7 @@ type UpdateEndpointRequest struct {
 
 func (x *UpdateEndpointRequest) Reset() {
 	*x = UpdateEndpointRequest{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[8]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1092,7 @@ func (x *UpdateEndpointRequest) String() string {
 func (*UpdateEndpointRequest) ProtoMessage() {}
 
 func (x *UpdateEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[8]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1105,7 @@ func (x *UpdateEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateEndpointRequest.ProtoReflect.Descriptor instead.
 func (*UpdateEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{8}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UpdateEndpointRequest) GetEndpoint() *Endpoint {
@@ -977,7 +1138,7 @@ type DeleteEndpointRequest struct {
 
 func (x *DeleteEndpointRequest) Reset() {
 	*x = DeleteEndpointRequest{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[9]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1150,7 @@ func (x *DeleteEndpointRequest) String() string {
 func (*DeleteEndpointRequest) ProtoMessage() {}
 
 func (x *DeleteEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[9]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1163,7 @@ func (x *DeleteEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEndpointRequest.ProtoReflect.Descriptor instead.
 func (*DeleteEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{9}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeleteEndpointRequest) GetId() string {
@@ -1027,7 +1188,7 @@ type ChangeEndpointsRequest struct {
 
 func (x *ChangeEndpointsRequest) Reset() {
 	*x = ChangeEndpointsRequest{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[10]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1200,7 @@ func (x *ChangeEndpointsRequest) String() string {
 func (*ChangeEndpointsRequest) ProtoMessage() {}
 
 func (x *ChangeEndpointsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[10]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1213,7 @@ func (x *ChangeEndpointsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeEndpointsRequest.ProtoReflect.Descriptor instead.
 func (*ChangeEndpointsRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{10}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ChangeEndpointsRequest) GetIds() []string {
@@ -1094,7 +1255,7 @@ type ChangeEndpointsResponse struct {
 
 func (x *ChangeEndpointsResponse) Reset() {
 	*x = ChangeEndpointsResponse{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[11]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1267,7 @@ func (x *ChangeEndpointsResponse) String() string {
 func (*ChangeEndpointsResponse) ProtoMessage() {}
 
 func (x *ChangeEndpointsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[11]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1280,7 @@ func (x *ChangeEndpointsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeEndpointsResponse.ProtoReflect.Descriptor instead.
 func (*ChangeEndpointsResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{11}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ChangeEndpointsResponse) GetMatched() int32 {
@@ -1145,7 +1306,7 @@ type ReconnectEndpointRequest struct {
 
 func (x *ReconnectEndpointRequest) Reset() {
 	*x = ReconnectEndpointRequest{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[12]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1318,7 @@ func (x *ReconnectEndpointRequest) String() string {
 func (*ReconnectEndpointRequest) ProtoMessage() {}
 
 func (x *ReconnectEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[12]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1331,7 @@ func (x *ReconnectEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconnectEndpointRequest.ProtoReflect.Descriptor instead.
 func (*ReconnectEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{12}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReconnectEndpointRequest) GetId() string {
@@ -1189,7 +1350,7 @@ type PreviewEndpointRequest struct {
 
 func (x *PreviewEndpointRequest) Reset() {
 	*x = PreviewEndpointRequest{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[13]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1362,7 @@ func (x *PreviewEndpointRequest) String() string {
 func (*PreviewEndpointRequest) ProtoMessage() {}
 
 func (x *PreviewEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[13]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1375,7 @@ func (x *PreviewEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewEndpointRequest.ProtoReflect.Descriptor instead.
 func (*PreviewEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{13}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PreviewEndpointRequest) GetId() string {
@@ -1241,7 +1402,7 @@ type PreviewEndpointResponse struct {
 
 func (x *PreviewEndpointResponse) Reset() {
 	*x = PreviewEndpointResponse{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[14]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1414,7 @@ func (x *PreviewEndpointResponse) String() string {
 func (*PreviewEndpointResponse) ProtoMessage() {}
 
 func (x *PreviewEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[14]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1427,7 @@ func (x *PreviewEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewEndpointResponse.ProtoReflect.Descriptor instead.
 func (*PreviewEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{14}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PreviewEndpointResponse) GetListJson() string {
@@ -1334,7 +1495,7 @@ type OfferedTool struct {
 
 func (x *OfferedTool) Reset() {
 	*x = OfferedTool{}
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[15]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1507,7 @@ func (x *OfferedTool) String() string {
 func (*OfferedTool) ProtoMessage() {}
 
 func (x *OfferedTool) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_endpoint_proto_msgTypes[15]
+	mi := &file_queqiao_v1_endpoint_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1520,7 @@ func (x *OfferedTool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferedTool.ProtoReflect.Descriptor instead.
 func (*OfferedTool) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{15}
+	return file_queqiao_v1_endpoint_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *OfferedTool) GetName() string {
@@ -1507,7 +1668,28 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"tool_count\x18\a \x01(\x05R\ttoolCount\"w\n" +
 	"\x15CreateEndpointRequest\x120\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x14.queqiao.v1.EndpointR\bendpoint\x12,\n" +
-	"\x12skip_default_group\x18\x02 \x01(\bR\x10skipDefaultGroup\"$\n" +
+	"\x12skip_default_group\x18\x02 \x01(\bR\x10skipDefaultGroup\"\x93\x03\n" +
+	"\x14EnrolEndpointRequest\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\tR\x06device\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12>\n" +
+	"\x04vars\x18\x05 \x03(\v2*.queqiao.v1.EnrolEndpointRequest.VarsEntryR\x04vars\x12G\n" +
+	"\asecrets\x18\x06 \x03(\v2-.queqiao.v1.EnrolEndpointRequest.SecretsEntryR\asecrets\x12\x1d\n" +
+	"\aenabled\x18\a \x01(\bH\x00R\aenabled\x88\x01\x01\x1a7\n" +
+	"\tVarsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fSecretsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
+	"\n" +
+	"\b_enabled\"l\n" +
+	"\x15EnrolEndpointResponse\x12\x1f\n" +
+	"\vendpoint_id\x18\x01 \x01(\tR\n" +
+	"endpointId\x12\x18\n" +
+	"\acreated\x18\x02 \x01(\bR\acreated\x12\x18\n" +
+	"\achanged\x18\x03 \x01(\bR\achanged\"$\n" +
 	"\x12GetEndpointRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\xce\x01\n" +
 	"\x14ListEndpointsRequest\x12\x16\n" +
@@ -1582,13 +1764,14 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\x17ENDPOINT_ACTION_DISABLE\x10\x02\x12\x18\n" +
 	"\x14ENDPOINT_ACTION_MOVE\x10\x03\x12\x1a\n" +
 	"\x16ENDPOINT_ACTION_DELETE\x10\x04\x12\x1d\n" +
-	"\x19ENDPOINT_ACTION_RECONNECT\x10\x052\xca\x05\n" +
+	"\x19ENDPOINT_ACTION_RECONNECT\x10\x052\xa6\x06\n" +
 	"\x0fEndpointService\x12O\n" +
 	"\x0eCreateEndpoint\x12!.queqiao.v1.CreateEndpointRequest\x1a\x14.queqiao.v1.Endpoint\"\x04\x80\xb2\x19\x03\x12I\n" +
 	"\vGetEndpoint\x12\x1e.queqiao.v1.GetEndpointRequest\x1a\x14.queqiao.v1.Endpoint\"\x04\x80\xb2\x19\x02\x12Z\n" +
 	"\rListEndpoints\x12 .queqiao.v1.ListEndpointsRequest\x1a!.queqiao.v1.ListEndpointsResponse\"\x04\x80\xb2\x19\x02\x12O\n" +
 	"\x0eUpdateEndpoint\x12!.queqiao.v1.UpdateEndpointRequest\x1a\x14.queqiao.v1.Endpoint\"\x04\x80\xb2\x19\x03\x12Q\n" +
-	"\x0eDeleteEndpoint\x12!.queqiao.v1.DeleteEndpointRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03\x12`\n" +
+	"\x0eDeleteEndpoint\x12!.queqiao.v1.DeleteEndpointRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03\x12Z\n" +
+	"\rEnrolEndpoint\x12 .queqiao.v1.EnrolEndpointRequest\x1a!.queqiao.v1.EnrolEndpointResponse\"\x04\x80\xb2\x19\x0e\x12`\n" +
 	"\x0fChangeEndpoints\x12\".queqiao.v1.ChangeEndpointsRequest\x1a#.queqiao.v1.ChangeEndpointsResponse\"\x04\x80\xb2\x19\x03\x12W\n" +
 	"\x11ReconnectEndpoint\x12$.queqiao.v1.ReconnectEndpointRequest\x1a\x16.google.protobuf.Empty\"\x04\x80\xb2\x19\x03\x12`\n" +
 	"\x0fPreviewEndpoint\x12\".queqiao.v1.PreviewEndpointRequest\x1a#.queqiao.v1.PreviewEndpointResponse\"\x04\x80\xb2\x19\x02B&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
@@ -1606,7 +1789,7 @@ func file_queqiao_v1_endpoint_proto_rawDescGZIP() []byte {
 }
 
 var file_queqiao_v1_endpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_queqiao_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_queqiao_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_queqiao_v1_endpoint_proto_goTypes = []any{
 	(Profile)(0),                     // 0: queqiao.v1.Profile
 	(EndpointState)(0),               // 1: queqiao.v1.EndpointState
@@ -1616,73 +1799,81 @@ var file_queqiao_v1_endpoint_proto_goTypes = []any{
 	(*EndpointPeer)(nil),             // 5: queqiao.v1.EndpointPeer
 	(*EndpointStatus)(nil),           // 6: queqiao.v1.EndpointStatus
 	(*CreateEndpointRequest)(nil),    // 7: queqiao.v1.CreateEndpointRequest
-	(*GetEndpointRequest)(nil),       // 8: queqiao.v1.GetEndpointRequest
-	(*ListEndpointsRequest)(nil),     // 9: queqiao.v1.ListEndpointsRequest
-	(*ListEndpointsResponse)(nil),    // 10: queqiao.v1.ListEndpointsResponse
-	(*UpdateEndpointRequest)(nil),    // 11: queqiao.v1.UpdateEndpointRequest
-	(*DeleteEndpointRequest)(nil),    // 12: queqiao.v1.DeleteEndpointRequest
-	(*ChangeEndpointsRequest)(nil),   // 13: queqiao.v1.ChangeEndpointsRequest
-	(*ChangeEndpointsResponse)(nil),  // 14: queqiao.v1.ChangeEndpointsResponse
-	(*ReconnectEndpointRequest)(nil), // 15: queqiao.v1.ReconnectEndpointRequest
-	(*PreviewEndpointRequest)(nil),   // 16: queqiao.v1.PreviewEndpointRequest
-	(*PreviewEndpointResponse)(nil),  // 17: queqiao.v1.PreviewEndpointResponse
-	(*OfferedTool)(nil),              // 18: queqiao.v1.OfferedTool
-	nil,                              // 19: queqiao.v1.Endpoint.VarsEntry
-	nil,                              // 20: queqiao.v1.Endpoint.SecretsEntry
-	(*timestamppb.Timestamp)(nil),    // 21: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 22: google.protobuf.Duration
-	(*Cause)(nil),                    // 23: queqiao.v1.Cause
-	(*fieldmaskpb.FieldMask)(nil),    // 24: google.protobuf.FieldMask
-	(*Advice)(nil),                   // 25: queqiao.v1.Advice
-	(*emptypb.Empty)(nil),            // 26: google.protobuf.Empty
+	(*EnrolEndpointRequest)(nil),     // 8: queqiao.v1.EnrolEndpointRequest
+	(*EnrolEndpointResponse)(nil),    // 9: queqiao.v1.EnrolEndpointResponse
+	(*GetEndpointRequest)(nil),       // 10: queqiao.v1.GetEndpointRequest
+	(*ListEndpointsRequest)(nil),     // 11: queqiao.v1.ListEndpointsRequest
+	(*ListEndpointsResponse)(nil),    // 12: queqiao.v1.ListEndpointsResponse
+	(*UpdateEndpointRequest)(nil),    // 13: queqiao.v1.UpdateEndpointRequest
+	(*DeleteEndpointRequest)(nil),    // 14: queqiao.v1.DeleteEndpointRequest
+	(*ChangeEndpointsRequest)(nil),   // 15: queqiao.v1.ChangeEndpointsRequest
+	(*ChangeEndpointsResponse)(nil),  // 16: queqiao.v1.ChangeEndpointsResponse
+	(*ReconnectEndpointRequest)(nil), // 17: queqiao.v1.ReconnectEndpointRequest
+	(*PreviewEndpointRequest)(nil),   // 18: queqiao.v1.PreviewEndpointRequest
+	(*PreviewEndpointResponse)(nil),  // 19: queqiao.v1.PreviewEndpointResponse
+	(*OfferedTool)(nil),              // 20: queqiao.v1.OfferedTool
+	nil,                              // 21: queqiao.v1.Endpoint.VarsEntry
+	nil,                              // 22: queqiao.v1.Endpoint.SecretsEntry
+	nil,                              // 23: queqiao.v1.EnrolEndpointRequest.VarsEntry
+	nil,                              // 24: queqiao.v1.EnrolEndpointRequest.SecretsEntry
+	(*timestamppb.Timestamp)(nil),    // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 26: google.protobuf.Duration
+	(*Cause)(nil),                    // 27: queqiao.v1.Cause
+	(*fieldmaskpb.FieldMask)(nil),    // 28: google.protobuf.FieldMask
+	(*Advice)(nil),                   // 29: queqiao.v1.Advice
+	(*emptypb.Empty)(nil),            // 30: google.protobuf.Empty
 }
 var file_queqiao_v1_endpoint_proto_depIdxs = []int32{
 	0,  // 0: queqiao.v1.Endpoint.profile:type_name -> queqiao.v1.Profile
 	4,  // 1: queqiao.v1.Endpoint.options:type_name -> queqiao.v1.EndpointOptions
-	19, // 2: queqiao.v1.Endpoint.vars:type_name -> queqiao.v1.Endpoint.VarsEntry
-	20, // 3: queqiao.v1.Endpoint.secrets:type_name -> queqiao.v1.Endpoint.SecretsEntry
+	21, // 2: queqiao.v1.Endpoint.vars:type_name -> queqiao.v1.Endpoint.VarsEntry
+	22, // 3: queqiao.v1.Endpoint.secrets:type_name -> queqiao.v1.Endpoint.SecretsEntry
 	5,  // 4: queqiao.v1.Endpoint.peer:type_name -> queqiao.v1.EndpointPeer
 	6,  // 5: queqiao.v1.Endpoint.status:type_name -> queqiao.v1.EndpointStatus
-	21, // 6: queqiao.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
-	21, // 7: queqiao.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
-	22, // 8: queqiao.v1.EndpointOptions.deadline:type_name -> google.protobuf.Duration
+	25, // 6: queqiao.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
+	25, // 7: queqiao.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
+	26, // 8: queqiao.v1.EndpointOptions.deadline:type_name -> google.protobuf.Duration
 	0,  // 9: queqiao.v1.EndpointPeer.profile:type_name -> queqiao.v1.Profile
-	21, // 10: queqiao.v1.EndpointPeer.token_expire_time:type_name -> google.protobuf.Timestamp
+	25, // 10: queqiao.v1.EndpointPeer.token_expire_time:type_name -> google.protobuf.Timestamp
 	1,  // 11: queqiao.v1.EndpointStatus.state:type_name -> queqiao.v1.EndpointState
-	23, // 12: queqiao.v1.EndpointStatus.cause:type_name -> queqiao.v1.Cause
-	21, // 13: queqiao.v1.EndpointStatus.next_retry_time:type_name -> google.protobuf.Timestamp
-	21, // 14: queqiao.v1.EndpointStatus.last_connected_time:type_name -> google.protobuf.Timestamp
-	21, // 15: queqiao.v1.EndpointStatus.last_disconnected_time:type_name -> google.protobuf.Timestamp
-	21, // 16: queqiao.v1.EndpointStatus.last_list_time:type_name -> google.protobuf.Timestamp
+	27, // 12: queqiao.v1.EndpointStatus.cause:type_name -> queqiao.v1.Cause
+	25, // 13: queqiao.v1.EndpointStatus.next_retry_time:type_name -> google.protobuf.Timestamp
+	25, // 14: queqiao.v1.EndpointStatus.last_connected_time:type_name -> google.protobuf.Timestamp
+	25, // 15: queqiao.v1.EndpointStatus.last_disconnected_time:type_name -> google.protobuf.Timestamp
+	25, // 16: queqiao.v1.EndpointStatus.last_list_time:type_name -> google.protobuf.Timestamp
 	3,  // 17: queqiao.v1.CreateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
-	1,  // 18: queqiao.v1.ListEndpointsRequest.states:type_name -> queqiao.v1.EndpointState
-	3,  // 19: queqiao.v1.ListEndpointsResponse.endpoints:type_name -> queqiao.v1.Endpoint
-	3,  // 20: queqiao.v1.UpdateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
-	24, // 21: queqiao.v1.UpdateEndpointRequest.update_mask:type_name -> google.protobuf.FieldMask
-	2,  // 22: queqiao.v1.ChangeEndpointsRequest.action:type_name -> queqiao.v1.EndpointAction
-	18, // 23: queqiao.v1.PreviewEndpointResponse.tools:type_name -> queqiao.v1.OfferedTool
-	25, // 24: queqiao.v1.PreviewEndpointResponse.advice:type_name -> queqiao.v1.Advice
-	7,  // 25: queqiao.v1.EndpointService.CreateEndpoint:input_type -> queqiao.v1.CreateEndpointRequest
-	8,  // 26: queqiao.v1.EndpointService.GetEndpoint:input_type -> queqiao.v1.GetEndpointRequest
-	9,  // 27: queqiao.v1.EndpointService.ListEndpoints:input_type -> queqiao.v1.ListEndpointsRequest
-	11, // 28: queqiao.v1.EndpointService.UpdateEndpoint:input_type -> queqiao.v1.UpdateEndpointRequest
-	12, // 29: queqiao.v1.EndpointService.DeleteEndpoint:input_type -> queqiao.v1.DeleteEndpointRequest
-	13, // 30: queqiao.v1.EndpointService.ChangeEndpoints:input_type -> queqiao.v1.ChangeEndpointsRequest
-	15, // 31: queqiao.v1.EndpointService.ReconnectEndpoint:input_type -> queqiao.v1.ReconnectEndpointRequest
-	16, // 32: queqiao.v1.EndpointService.PreviewEndpoint:input_type -> queqiao.v1.PreviewEndpointRequest
-	3,  // 33: queqiao.v1.EndpointService.CreateEndpoint:output_type -> queqiao.v1.Endpoint
-	3,  // 34: queqiao.v1.EndpointService.GetEndpoint:output_type -> queqiao.v1.Endpoint
-	10, // 35: queqiao.v1.EndpointService.ListEndpoints:output_type -> queqiao.v1.ListEndpointsResponse
-	3,  // 36: queqiao.v1.EndpointService.UpdateEndpoint:output_type -> queqiao.v1.Endpoint
-	26, // 37: queqiao.v1.EndpointService.DeleteEndpoint:output_type -> google.protobuf.Empty
-	14, // 38: queqiao.v1.EndpointService.ChangeEndpoints:output_type -> queqiao.v1.ChangeEndpointsResponse
-	26, // 39: queqiao.v1.EndpointService.ReconnectEndpoint:output_type -> google.protobuf.Empty
-	17, // 40: queqiao.v1.EndpointService.PreviewEndpoint:output_type -> queqiao.v1.PreviewEndpointResponse
-	33, // [33:41] is the sub-list for method output_type
-	25, // [25:33] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	23, // 18: queqiao.v1.EnrolEndpointRequest.vars:type_name -> queqiao.v1.EnrolEndpointRequest.VarsEntry
+	24, // 19: queqiao.v1.EnrolEndpointRequest.secrets:type_name -> queqiao.v1.EnrolEndpointRequest.SecretsEntry
+	1,  // 20: queqiao.v1.ListEndpointsRequest.states:type_name -> queqiao.v1.EndpointState
+	3,  // 21: queqiao.v1.ListEndpointsResponse.endpoints:type_name -> queqiao.v1.Endpoint
+	3,  // 22: queqiao.v1.UpdateEndpointRequest.endpoint:type_name -> queqiao.v1.Endpoint
+	28, // 23: queqiao.v1.UpdateEndpointRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 24: queqiao.v1.ChangeEndpointsRequest.action:type_name -> queqiao.v1.EndpointAction
+	20, // 25: queqiao.v1.PreviewEndpointResponse.tools:type_name -> queqiao.v1.OfferedTool
+	29, // 26: queqiao.v1.PreviewEndpointResponse.advice:type_name -> queqiao.v1.Advice
+	7,  // 27: queqiao.v1.EndpointService.CreateEndpoint:input_type -> queqiao.v1.CreateEndpointRequest
+	10, // 28: queqiao.v1.EndpointService.GetEndpoint:input_type -> queqiao.v1.GetEndpointRequest
+	11, // 29: queqiao.v1.EndpointService.ListEndpoints:input_type -> queqiao.v1.ListEndpointsRequest
+	13, // 30: queqiao.v1.EndpointService.UpdateEndpoint:input_type -> queqiao.v1.UpdateEndpointRequest
+	14, // 31: queqiao.v1.EndpointService.DeleteEndpoint:input_type -> queqiao.v1.DeleteEndpointRequest
+	8,  // 32: queqiao.v1.EndpointService.EnrolEndpoint:input_type -> queqiao.v1.EnrolEndpointRequest
+	15, // 33: queqiao.v1.EndpointService.ChangeEndpoints:input_type -> queqiao.v1.ChangeEndpointsRequest
+	17, // 34: queqiao.v1.EndpointService.ReconnectEndpoint:input_type -> queqiao.v1.ReconnectEndpointRequest
+	18, // 35: queqiao.v1.EndpointService.PreviewEndpoint:input_type -> queqiao.v1.PreviewEndpointRequest
+	3,  // 36: queqiao.v1.EndpointService.CreateEndpoint:output_type -> queqiao.v1.Endpoint
+	3,  // 37: queqiao.v1.EndpointService.GetEndpoint:output_type -> queqiao.v1.Endpoint
+	12, // 38: queqiao.v1.EndpointService.ListEndpoints:output_type -> queqiao.v1.ListEndpointsResponse
+	3,  // 39: queqiao.v1.EndpointService.UpdateEndpoint:output_type -> queqiao.v1.Endpoint
+	30, // 40: queqiao.v1.EndpointService.DeleteEndpoint:output_type -> google.protobuf.Empty
+	9,  // 41: queqiao.v1.EndpointService.EnrolEndpoint:output_type -> queqiao.v1.EnrolEndpointResponse
+	16, // 42: queqiao.v1.EndpointService.ChangeEndpoints:output_type -> queqiao.v1.ChangeEndpointsResponse
+	30, // 43: queqiao.v1.EndpointService.ReconnectEndpoint:output_type -> google.protobuf.Empty
+	19, // 44: queqiao.v1.EndpointService.PreviewEndpoint:output_type -> queqiao.v1.PreviewEndpointResponse
+	36, // [36:45] is the sub-list for method output_type
+	27, // [27:36] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_endpoint_proto_init() }
@@ -1695,13 +1886,14 @@ func file_queqiao_v1_endpoint_proto_init() {
 	file_queqiao_v1_field_proto_init()
 	file_queqiao_v1_tool_proto_init()
 	file_queqiao_v1_endpoint_proto_msgTypes[0].OneofWrappers = []any{}
+	file_queqiao_v1_endpoint_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_endpoint_proto_rawDesc), len(file_queqiao_v1_endpoint_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   18,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	EndpointService_ListEndpoints_FullMethodName     = "/queqiao.v1.EndpointService/ListEndpoints"
 	EndpointService_UpdateEndpoint_FullMethodName    = "/queqiao.v1.EndpointService/UpdateEndpoint"
 	EndpointService_DeleteEndpoint_FullMethodName    = "/queqiao.v1.EndpointService/DeleteEndpoint"
+	EndpointService_EnrolEndpoint_FullMethodName     = "/queqiao.v1.EndpointService/EnrolEndpoint"
 	EndpointService_ChangeEndpoints_FullMethodName   = "/queqiao.v1.EndpointService/ChangeEndpoints"
 	EndpointService_ReconnectEndpoint_FullMethodName = "/queqiao.v1.EndpointService/ReconnectEndpoint"
 	EndpointService_PreviewEndpoint_FullMethodName   = "/queqiao.v1.EndpointService/PreviewEndpoint"
@@ -43,6 +44,9 @@ type EndpointServiceClient interface {
 	UpdateEndpoint(ctx context.Context, in *UpdateEndpointRequest, opts ...grpc.CallOption) (*Endpoint, error)
 	// Deletes an endpoint and its bindings, and closes its socket.
 	DeleteEndpoint(ctx context.Context, in *DeleteEndpointRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	// Adds a device to a group under the caller's own id for it, or updates the endpoint that has that id.
+	// The same request again changes nothing.
+	EnrolEndpoint(ctx context.Context, in *EnrolEndpointRequest, opts ...grpc.CallOption) (*EnrolEndpointResponse, error)
 	// Enables, disables, moves or deletes many endpoints, all or nothing.
 	ChangeEndpoints(ctx context.Context, in *ChangeEndpointsRequest, opts ...grpc.CallOption) (*ChangeEndpointsResponse, error)
 	// Closes the socket, if any, and dials again without waiting for the next retry.
@@ -109,6 +113,16 @@ func (c *endpointServiceClient) DeleteEndpoint(ctx context.Context, in *DeleteEn
 	return out, nil
 }
 
+func (c *endpointServiceClient) EnrolEndpoint(ctx context.Context, in *EnrolEndpointRequest, opts ...grpc.CallOption) (*EnrolEndpointResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EnrolEndpointResponse)
+	err := c.cc.Invoke(ctx, EndpointService_EnrolEndpoint_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *endpointServiceClient) ChangeEndpoints(ctx context.Context, in *ChangeEndpointsRequest, opts ...grpc.CallOption) (*ChangeEndpointsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ChangeEndpointsResponse)
@@ -152,6 +166,9 @@ type EndpointServiceServer interface {
 	UpdateEndpoint(context.Context, *UpdateEndpointRequest) (*Endpoint, error)
 	// Deletes an endpoint and its bindings, and closes its socket.
 	DeleteEndpoint(context.Context, *DeleteEndpointRequest) (*emptypb.Empty, error)
+	// Adds a device to a group under the caller's own id for it, or updates the endpoint that has that id.
+	// The same request again changes nothing.
+	EnrolEndpoint(context.Context, *EnrolEndpointRequest) (*EnrolEndpointResponse, error)
 	// Enables, disables, moves or deletes many endpoints, all or nothing.
 	ChangeEndpoints(context.Context, *ChangeEndpointsRequest) (*ChangeEndpointsResponse, error)
 	// Closes the socket, if any, and dials again without waiting for the next retry.
@@ -182,6 +199,9 @@ func (UnimplementedEndpointServiceServer) UpdateEndpoint(context.Context, *Updat
 }
 func (UnimplementedEndpointServiceServer) DeleteEndpoint(context.Context, *DeleteEndpointRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteEndpoint not implemented")
+}
+func (UnimplementedEndpointServiceServer) EnrolEndpoint(context.Context, *EnrolEndpointRequest) (*EnrolEndpointResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EnrolEndpoint not implemented")
 }
 func (UnimplementedEndpointServiceServer) ChangeEndpoints(context.Context, *ChangeEndpointsRequest) (*ChangeEndpointsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ChangeEndpoints not implemented")
@@ -303,6 +323,24 @@ func _EndpointService_DeleteEndpoint_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EndpointService_EnrolEndpoint_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EnrolEndpointRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EndpointServiceServer).EnrolEndpoint(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EndpointService_EnrolEndpoint_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EndpointServiceServer).EnrolEndpoint(ctx, req.(*EnrolEndpointRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _EndpointService_ChangeEndpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ChangeEndpointsRequest)
 	if err := dec(in); err != nil {
@@ -383,6 +421,10 @@ var EndpointService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteEndpoint",
 			Handler:    _EndpointService_DeleteEndpoint_Handler,
+		},
+		{
+			MethodName: "EnrolEndpoint",
+			Handler:    _EndpointService_EnrolEndpoint_Handler,
 		},
 		{
 			MethodName: "ChangeEndpoints",

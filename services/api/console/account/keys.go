@@ -16,11 +16,21 @@ func showKeys(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Page(ctx, personalFrame(ctx), keysPage(list.GetKeys()))
+	groups, err := r.API.Groups.ListGroups(ctx, &v1.ListGroupsRequest{OrderBy: "name", PageSize: 1000}) // a tenant has no more
+	if err != nil {
+		return err
+	}
+	purposes := []ui.Option{{Label: tr.T(ctx, "No such limit", "不作此限制")}}
+	for _, group := range groups.GetGroups() {
+		purposes = append(purposes, ui.Option{Value: group.GetId(), Label: group.GetName()})
+	}
+	return r.Page(ctx, personalFrame(ctx), keysPage(list.GetKeys(), purposes))
 }
 
 func createKey(ctx context.Context, r *web.Request) error {
-	key, err := r.API.Accounts.CreateKey(ctx, &v1.CreateKeyRequest{Name: r.Form.Text("name"), ReadOnly: r.Form.Bool("read_only")})
+	key, err := r.API.Accounts.CreateKey(ctx, &v1.CreateKeyRequest{
+		Name: r.Form.Text("name"), ReadOnly: r.Form.Bool("read_only"), EnrolGroupId: r.Form.Text("enrol_group_id"),
+	})
 	if err != nil {
 		return err
 	}

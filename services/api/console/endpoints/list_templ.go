@@ -47,6 +47,10 @@ func listPage(list *v1.ListEndpointsResponse) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
+			templ_7745c5c3_Err = ui.EditLink(ui.Link{Href: "/import/sheet", Label: tr.T(ctx, "Upload a spreadsheet", "上传表格")}, "").Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 			templ_7745c5c3_Err = ui.EditLink(add, "primary").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -258,7 +262,7 @@ func newForms() templ.Component {
 			var templ_7745c5c3_Var10 string
 			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "On xiaozhi.me: in the console, open your agent’s role settings (配置角色), then its MCP settings (MCP 设置), and press Get MCP Endpoint (获取 MCP 接入点).", "xiaozhi.me：在控制台打开智能体的“配置角色”，展开“MCP 设置”，点击“获取 MCP 接入点”。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 55, Col: 317}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 56, Col: 317}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 			if templ_7745c5c3_Err != nil {
@@ -271,7 +275,7 @@ func newForms() templ.Component {
 			var templ_7745c5c3_Var11 string
 			templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "On xiaozhi-esp32-server: open the agent’s role settings (配置角色), and press Edit Functions (编辑功能) beside intent recognition. The URL is at the bottom.", "xiaozhi-esp32-server：在智控台打开智能体的“配置角色”，点击“意图识别”右侧的“编辑功能”，地址在弹窗底部。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 56, Col: 344}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 57, Col: 344}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 			if templ_7745c5c3_Err != nil {
@@ -284,7 +288,7 @@ func newForms() templ.Component {
 			var templ_7745c5c3_Var12 string
 			templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "If that server runs without its console, it logs the URL when it starts, after “mcp接入点是”.", "如果是没有智控台的单模块部署，地址在启动日志里“mcp接入点是”的后面。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 57, Col: 229}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/endpoints/list.templ`, Line: 58, Col: 229}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 			if templ_7745c5c3_Err != nil {

@@ -29,6 +29,9 @@ func Mount(router *web.Router) {
 	router.Private("POST /servers/test", test)
 	router.Private("GET /import", showImport)
 	router.Private("POST /import", importConfig)
+	router.Private("GET /import/sheet", showSheet)
+	router.Private("POST /import/sheet", applySheet)
+	router.Private("GET /export", downloadExport)
 
 	router.Private("GET /servers/{id}", showTools)
 	router.Private("GET /servers/{id}/endpoints", showEndpoints)

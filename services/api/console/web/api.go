@@ -15,6 +15,7 @@ type API struct {
 	DialIn    v1.DialInServiceClient
 	Endpoints v1.EndpointServiceClient
 	Grants    v1.GrantServiceClient
+	Groups    v1.GroupServiceClient
 	History   v1.HistoryServiceClient
 	Market    v1.MarketServiceClient
 	Nodes     v1.NodeServiceClient
@@ -35,6 +36,7 @@ func NewAPI(conn grpc.ClientConnInterface) *API {
 		DialIn:    v1.NewDialInServiceClient(conn),
 		Endpoints: v1.NewEndpointServiceClient(conn),
 		Grants:    v1.NewGrantServiceClient(conn),
+		Groups:    v1.NewGroupServiceClient(conn),
 		History:   v1.NewHistoryServiceClient(conn),
 		Market:    v1.NewMarketServiceClient(conn),
 		Nodes:     v1.NewNodeServiceClient(conn),

@@ -168,21 +168,29 @@ func (f *Form) Seconds(name string) *durationpb.Duration {
 	return durationpb.New(time.Duration(math.Round(seconds * float64(time.Second))))
 }
 
+// Bytes returns an uploaded file, and nil if there is none.
+func (f *Form) Bytes(name string) []byte {
+	if len(f.files[name]) == 0 {
+		return nil
+	}
+	file, err := f.files[name][0].Open()
+	var content []byte
+	if err == nil {
+		defer file.Close()
+		content, err = io.ReadAll(file)
+	}
+	if err != nil {
+		f.Reject(name, formUnreadable.New())
+	}
+	return content
+}
+
 // File returns the text of an uploaded file, and "" if there is none.
 func (f *Form) File(name string) string {
 	if len(f.files[name]) == 0 {
 		return ""
 	}
-	file, err := f.files[name][0].Open()
-	if err != nil {
-		f.Reject(name, formUnreadable.New())
-		return ""
-	}
-	defer file.Close()
-	content, err := io.ReadAll(file)
-	switch text, problem := humanjson.Decode(content); {
-	case err != nil:
-		f.Reject(name, formUnreadable.New())
+	switch text, problem := humanjson.Decode(f.Bytes(name)); {
 	case problem != nil:
 		f.Reject(name, problem)
 	case len(text) == 0: // which the registry would take for "unchanged"

@@ -20,6 +20,15 @@ func (q *Queries) LockConfig(ctx context.Context, tenantID string) error {
 	return err
 }
 
+const lockTenantEndpoints = `-- name: LockTenantEndpoints :exec
+SELECT FROM endpoints WHERE tenant_id = $1 ORDER BY id FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockTenantEndpoints(ctx context.Context, tenantID string) error {
+	_, err := q.db.Exec(ctx, lockTenantEndpoints, tenantID)
+	return err
+}
+
 const lockTenantServers = `-- name: LockTenantServers :exec
 SELECT FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id FOR NO KEY UPDATE
 `

@@ -11,7 +11,7 @@ import (
 )
 
 const aPIKeys = `-- name: APIKeys :many
-SELECT c.id, c.tenant_id, c.digest, c.session, c.read_only, c.name, c.hint, c.created_at, c.used_at, c.expires_at, c.outlet_id, c.user_id, coalesce(u.email, '')::text AS user_email
+SELECT c.id, c.tenant_id, c.digest, c.session, c.read_only, c.name, c.hint, c.created_at, c.used_at, c.expires_at, c.outlet_id, c.user_id, c.enrol_group_id, coalesce(u.email, '')::text AS user_email
 FROM credentials c LEFT JOIN users u ON u.id = c.user_id
 WHERE c.tenant_id = $1::uuid AND NOT c.session AND ($2::boolean OR c.user_id IS NOT DISTINCT FROM $3::uuid)
 ORDER BY c.id
@@ -44,6 +44,7 @@ func (q *Queries) APIKeys(ctx context.Context, tenantID string, everyones bool, 
 			&i.Credential.ExpiresAt,
 			&i.Credential.OutletID,
 			&i.Credential.UserID,
+			&i.Credential.EnrolGroupID,
 			&i.UserEmail,
 		); err != nil {
 			return nil, err
@@ -57,22 +58,23 @@ func (q *Queries) APIKeys(ctx context.Context, tenantID string, everyones bool, 
 }
 
 const addCredential = `-- name: AddCredential :one
-INSERT INTO credentials (id, tenant_id, user_id, digest, session, read_only, name, hint, expires_at, outlet_id)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-RETURNING id, tenant_id, digest, session, read_only, name, hint, created_at, used_at, expires_at, outlet_id, user_id
+INSERT INTO credentials (id, tenant_id, user_id, digest, session, read_only, name, hint, expires_at, outlet_id, enrol_group_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+RETURNING id, tenant_id, digest, session, read_only, name, hint, created_at, used_at, expires_at, outlet_id, user_id, enrol_group_id
 `
 
 type AddCredentialParams struct {
-	ID        string
-	TenantID  *string
-	UserID    *string
-	Digest    []byte
-	Session   bool
-	ReadOnly  bool
-	Name      string
-	Hint      string
-	ExpiresAt *time.Time
-	OutletID  *string
+	ID           string
+	TenantID     *string
+	UserID       *string
+	Digest       []byte
+	Session      bool
+	ReadOnly     bool
+	Name         string
+	Hint         string
+	ExpiresAt    *time.Time
+	OutletID     *string
+	EnrolGroupID *string
 }
 
 func (q *Queries) AddCredential(ctx context.Context, arg AddCredentialParams) (Credential, error) {
@@ -87,6 +89,7 @@ func (q *Queries) AddCredential(ctx context.Context, arg AddCredentialParams) (C
 		arg.Hint,
 		arg.ExpiresAt,
 		arg.OutletID,
+		arg.EnrolGroupID,
 	)
 	var i Credential
 	err := row.Scan(
@@ -102,6 +105,7 @@ func (q *Queries) AddCredential(ctx context.Context, arg AddCredentialParams) (C
 		&i.ExpiresAt,
 		&i.OutletID,
 		&i.UserID,
+		&i.EnrolGroupID,
 	)
 	return i, err
 }
@@ -172,7 +176,7 @@ func (q *Queries) CountAttempt(ctx context.Context, key string, seconds float64)
 }
 
 const credentialByDigest = `-- name: CredentialByDigest :one
-SELECT c.id, c.name, c.session, c.read_only, c.outlet_id, c.used_at, c.user_id, u.email, u.admin, u.own_tenant_id,
+SELECT c.id, c.name, c.session, c.read_only, c.outlet_id, c.enrol_group_id, c.used_at, c.user_id, u.email, u.admin, u.own_tenant_id,
        t.id AS tenant_id, m.role
 FROM credentials c
 LEFT JOIN users u ON u.id = c.user_id
@@ -183,18 +187,19 @@ WHERE c.digest = $2 AND u.disabled IS NOT TRUE AND (c.expires_at IS NULL OR c.ex
 `
 
 type CredentialByDigestRow struct {
-	ID          string
-	Name        string
-	Session     bool
-	ReadOnly    bool
-	OutletID    *string
-	UsedAt      *time.Time
-	UserID      *string
-	Email       *string
-	Admin       *bool
-	OwnTenantID *string
-	TenantID    *string
-	Role        *int32
+	ID           string
+	Name         string
+	Session      bool
+	ReadOnly     bool
+	OutletID     *string
+	EnrolGroupID *string
+	UsedAt       *time.Time
+	UserID       *string
+	Email        *string
+	Admin        *bool
+	OwnTenantID  *string
+	TenantID     *string
+	Role         *int32
 }
 
 // Only a session can choose its tenant. The role is NULL if its user is no member there, or it has no user.
@@ -207,6 +212,7 @@ func (q *Queries) CredentialByDigest(ctx context.Context, chosenTenantID *string
 		&i.Session,
 		&i.ReadOnly,
 		&i.OutletID,
+		&i.EnrolGroupID,
 		&i.UsedAt,
 		&i.UserID,
 		&i.Email,

@@ -147,18 +147,19 @@ type Channel struct {
 }
 
 type Credential struct {
-	ID        string
-	TenantID  *string
-	Digest    []byte
-	Session   bool
-	ReadOnly  bool
-	Name      string
-	Hint      string
-	CreatedAt time.Time
-	UsedAt    *time.Time
-	ExpiresAt *time.Time
-	OutletID  *string
-	UserID    *string
+	ID           string
+	TenantID     *string
+	Digest       []byte
+	Session      bool
+	ReadOnly     bool
+	Name         string
+	Hint         string
+	CreatedAt    time.Time
+	UsedAt       *time.Time
+	ExpiresAt    *time.Time
+	OutletID     *string
+	UserID       *string
+	EnrolGroupID *string
 }
 
 type DialInToken struct {
@@ -235,6 +236,12 @@ type EndpointView struct {
 	BindingCount   int32
 	DuplicateID    string
 	Groups         []string
+}
+
+type Enrolment struct {
+	GroupID    string
+	Device     string
+	EndpointID string
 }
 
 type FamiliarAddress struct {

@@ -7,5 +7,8 @@ SELECT pg_advisory_xact_lock(hashtext('config'), hashtext(@tenant_id::text) & 10
 -- name: LockTenantServers :exec
 SELECT FROM servers WHERE tenant_id = $1 AND NOT draft ORDER BY id FOR NO KEY UPDATE;
 
+-- name: LockTenantEndpoints :exec
+SELECT FROM endpoints WHERE tenant_id = $1 ORDER BY id FOR NO KEY UPDATE;
+
 -- name: RefreshStatistics :exec
 ANALYZE (SKIP_LOCKED) tenants, users, endpoints, servers, server_listings, server_health, server_jobs, bindings, removed_bindings, groups, group_bindings;

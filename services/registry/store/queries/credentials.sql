@@ -1,6 +1,6 @@
 -- Only a session can choose its tenant. The role is NULL if its user is no member there, or it has no user.
 -- name: CredentialByDigest :one
-SELECT c.id, c.name, c.session, c.read_only, c.outlet_id, c.used_at, c.user_id, u.email, u.admin, u.own_tenant_id,
+SELECT c.id, c.name, c.session, c.read_only, c.outlet_id, c.enrol_group_id, c.used_at, c.user_id, u.email, u.admin, u.own_tenant_id,
        t.id AS tenant_id, m.role
 FROM credentials c
 LEFT JOIN users u ON u.id = c.user_id
@@ -13,8 +13,8 @@ WHERE c.digest = @digest AND u.disabled IS NOT TRUE AND (c.expires_at IS NULL OR
 UPDATE credentials SET used_at = now() WHERE id = $1;
 
 -- name: AddCredential :one
-INSERT INTO credentials (id, tenant_id, user_id, digest, session, read_only, name, hint, expires_at, outlet_id)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+INSERT INTO credentials (id, tenant_id, user_id, digest, session, read_only, name, hint, expires_at, outlet_id, enrol_group_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 RETURNING *;
 
 -- name: APIKeys :many

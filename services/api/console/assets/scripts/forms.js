@@ -127,8 +127,8 @@ export function sendFormsInPlace() {
   addEventListener("pageshow", ({ persisted }) => {
     if (persisted) location.reload();
   });
-  // A preview holds the button that confirms it, so it must not outlive the text that it is of.
+  // A preview holds the button that confirms it, so it must not outlive the text or file that it is of.
   document.addEventListener("input", ({ target }) => {
-    if (target instanceof HTMLTextAreaElement) target.form?.querySelector("#answer:has(button[name])")?.remove();
+    if (target instanceof HTMLTextAreaElement || (target instanceof HTMLInputElement && target.type === "file")) target.form?.querySelector("#answer:has(button[name])")?.remove();
   });
 }
