@@ -569,7 +569,9 @@ type StdioSource struct {
 	// Values are write-only. In an update, an empty value keeps the stored one.
 	Env map[string]string `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Write-only.
-	Cwd           string `protobuf:"bytes,4,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	Cwd string `protobuf:"bytes,4,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	// Copies of the command are safe, so each toolrunner of the pool may run one. Otherwise only one does.
+	AllowCopies   bool `protobuf:"varint,5,opt,name=allow_copies,json=allowCopies,proto3" json:"allow_copies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -630,6 +632,13 @@ func (x *StdioSource) GetCwd() string {
 		return x.Cwd
 	}
 	return ""
+}
+
+func (x *StdioSource) GetAllowCopies() bool {
+	if x != nil {
+		return x.AllowCopies
+	}
+	return false
 }
 
 type ServerStatus struct {
@@ -1881,7 +1890,7 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\x06Shapes\x12\f工具调整R\x06shapes\x1aP\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\"\x88\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\"\xf7\x03\n" +
 	"\vStdioSource\x12<\n" +
 	"\acommand\x18\x01 \x01(\tB\"\xbaH\x06r\x04\xba\x01\x01\x00\x8a\xb2\x19\x15\n" +
 	"\aProgram\x12\x06程序 \x018\x06R\acommand\x12=\n" +
@@ -1890,7 +1899,9 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\x03env\x18\x03 \x03(\v2 .queqiao.v1.StdioSource.EnvEntryBJ\xbaH\x1c\x9a\x01\x19\"\x0fr\r2\v^[^=\\x00]+$*\x06r\x04\xba\x01\x01\x00\x8a\xb2\x19'\n" +
 	"\x15Environment variables\x12\f环境变量 \x01R\x03env\x12D\n" +
 	"\x03cwd\x18\x04 \x01(\tB2\xbaH\x06r\x04\xba\x01\x01\x00\x8a\xb2\x19%\n" +
-	"\x11Working directory\x12\f工作目录 \x01(\x01R\x03cwd\x1a6\n" +
+	"\x11Working directory\x12\f工作目录 \x01(\x01R\x03cwd\x12m\n" +
+	"\fallow_copies\x18\x05 \x01(\bBJ\x8a\xb2\x19F\n" +
+	"\x1eLet each toolrunner run a copy\x12$允许每个执行器各运行一份R\vallowCopies\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdc\x02\n" +

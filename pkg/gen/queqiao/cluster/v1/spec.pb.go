@@ -40,7 +40,9 @@ type Spec struct {
 	// Being tested before it is saved: keep no session.
 	Draft bool `protobuf:"varint,7,opt,name=draft,proto3" json:"draft,omitempty"`
 	// A subscription to a marketplace listing: whoever runs the server is not whoever calls it.
-	Subscription  bool `protobuf:"varint,8,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	Subscription bool `protobuf:"varint,8,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	// From GetSpec only: a few of the bound endpoints that have all the values that the settings use, for discovery.
+	Samples       []*SessionValues `protobuf:"bytes,9,rep,name=samples,proto3" json:"samples,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -131,6 +133,147 @@ func (x *Spec) GetSubscription() bool {
 	return false
 }
 
+func (x *Spec) GetSamples() []*SessionValues {
+	if x != nil {
+		return x.Samples
+	}
+	return nil
+}
+
+// Those of an endpoint's values that a server's settings use.
+type SessionValues struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	EndpointId string                 `protobuf:"bytes,1,opt,name=endpoint_id,json=endpointId,proto3" json:"endpoint_id,omitempty"`
+	// By name, such as "endpoint.vars.child". Empty once the endpoint is no longer bound, or has none of them.
+	Values        map[string]string `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SessionValues) Reset() {
+	*x = SessionValues{}
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SessionValues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SessionValues) ProtoMessage() {}
+
+func (x *SessionValues) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SessionValues.ProtoReflect.Descriptor instead.
+func (*SessionValues) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SessionValues) GetEndpointId() string {
+	if x != nil {
+		return x.EndpointId
+	}
+	return ""
+}
+
+func (x *SessionValues) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// The values of the enabled endpoints that are bound to a server. It has none if it uses only
+// `${endpoint.id}` and `${endpoint.dir}`, which a toolrunner knows itself.
+type ServerValues struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	ServerId string                 `protobuf:"bytes,1,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
+	// The spec's revision.
+	Revision  int64            `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Endpoints []*SessionValues `protobuf:"bytes,3,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	// The messages from one that is first to one that is last name all endpoints. Any other names those that changed.
+	First         bool `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
+	Last          bool `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ServerValues) Reset() {
+	*x = ServerValues{}
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServerValues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServerValues) ProtoMessage() {}
+
+func (x *ServerValues) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServerValues.ProtoReflect.Descriptor instead.
+func (*ServerValues) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ServerValues) GetServerId() string {
+	if x != nil {
+		return x.ServerId
+	}
+	return ""
+}
+
+func (x *ServerValues) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ServerValues) GetEndpoints() []*SessionValues {
+	if x != nil {
+		return x.Endpoints
+	}
+	return nil
+}
+
+func (x *ServerValues) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+func (x *ServerValues) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
 type WatchSpecsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Pool          string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
@@ -140,7 +283,7 @@ type WatchSpecsRequest struct {
 
 func (x *WatchSpecsRequest) Reset() {
 	*x = WatchSpecsRequest{}
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[1]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -152,7 +295,7 @@ func (x *WatchSpecsRequest) String() string {
 func (*WatchSpecsRequest) ProtoMessage() {}
 
 func (x *WatchSpecsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[1]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -165,7 +308,7 @@ func (x *WatchSpecsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSpecsRequest.ProtoReflect.Descriptor instead.
 func (*WatchSpecsRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{1}
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *WatchSpecsRequest) GetPool() string {
@@ -181,14 +324,16 @@ type WatchSpecsResponse struct {
 	Specs            []*Spec                `protobuf:"bytes,1,rep,name=specs,proto3" json:"specs,omitempty"`
 	RemovedServerIds []string               `protobuf:"bytes,2,rep,name=removed_server_ids,json=removedServerIds,proto3" json:"removed_server_ids,omitempty"`
 	// Ends the snapshot: whatever this stream has not named no longer exists.
-	SnapshotDone  bool `protobuf:"varint,3,opt,name=snapshot_done,json=snapshotDone,proto3" json:"snapshot_done,omitempty"`
+	SnapshotDone bool `protobuf:"varint,3,opt,name=snapshot_done,json=snapshotDone,proto3" json:"snapshot_done,omitempty"`
+	// They follow their server's spec.
+	Values        *ServerValues `protobuf:"bytes,4,opt,name=values,proto3" json:"values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchSpecsResponse) Reset() {
 	*x = WatchSpecsResponse{}
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -200,7 +345,7 @@ func (x *WatchSpecsResponse) String() string {
 func (*WatchSpecsResponse) ProtoMessage() {}
 
 func (x *WatchSpecsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -213,7 +358,7 @@ func (x *WatchSpecsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSpecsResponse.ProtoReflect.Descriptor instead.
 func (*WatchSpecsResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *WatchSpecsResponse) GetSpecs() []*Spec {
@@ -237,6 +382,13 @@ func (x *WatchSpecsResponse) GetSnapshotDone() bool {
 	return false
 }
 
+func (x *WatchSpecsResponse) GetValues() *ServerValues {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 type GetSpecRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ServerId      string                 `protobuf:"bytes,1,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
@@ -246,7 +398,7 @@ type GetSpecRequest struct {
 
 func (x *GetSpecRequest) Reset() {
 	*x = GetSpecRequest{}
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +410,7 @@ func (x *GetSpecRequest) String() string {
 func (*GetSpecRequest) ProtoMessage() {}
 
 func (x *GetSpecRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +423,7 @@ func (x *GetSpecRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSpecRequest.ProtoReflect.Descriptor instead.
 func (*GetSpecRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetSpecRequest) GetServerId() string {
@@ -296,7 +448,7 @@ type ReportDiscoveryRequest struct {
 
 func (x *ReportDiscoveryRequest) Reset() {
 	*x = ReportDiscoveryRequest{}
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[4]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -308,7 +460,7 @@ func (x *ReportDiscoveryRequest) String() string {
 func (*ReportDiscoveryRequest) ProtoMessage() {}
 
 func (x *ReportDiscoveryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[4]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -321,7 +473,7 @@ func (x *ReportDiscoveryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportDiscoveryRequest.ProtoReflect.Descriptor instead.
 func (*ReportDiscoveryRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReportDiscoveryRequest) GetServerId() string {
@@ -360,7 +512,7 @@ type ReportDiscoveryResponse struct {
 
 func (x *ReportDiscoveryResponse) Reset() {
 	*x = ReportDiscoveryResponse{}
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[5]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +524,7 @@ func (x *ReportDiscoveryResponse) String() string {
 func (*ReportDiscoveryResponse) ProtoMessage() {}
 
 func (x *ReportDiscoveryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[5]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +537,7 @@ func (x *ReportDiscoveryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportDiscoveryResponse.ProtoReflect.Descriptor instead.
 func (*ReportDiscoveryResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{5}
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{7}
 }
 
 type ReportReachRequest struct {
@@ -401,7 +553,7 @@ type ReportReachRequest struct {
 
 func (x *ReportReachRequest) Reset() {
 	*x = ReportReachRequest{}
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[6]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +565,7 @@ func (x *ReportReachRequest) String() string {
 func (*ReportReachRequest) ProtoMessage() {}
 
 func (x *ReportReachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[6]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +578,7 @@ func (x *ReportReachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportReachRequest.ProtoReflect.Descriptor instead.
 func (*ReportReachRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{6}
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ReportReachRequest) GetServerId() string {
@@ -458,7 +610,7 @@ type ReportReachResponse struct {
 
 func (x *ReportReachResponse) Reset() {
 	*x = ReportReachResponse{}
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[7]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -470,7 +622,7 @@ func (x *ReportReachResponse) String() string {
 func (*ReportReachResponse) ProtoMessage() {}
 
 func (x *ReportReachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[7]
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -483,14 +635,111 @@ func (x *ReportReachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportReachResponse.ProtoReflect.Descriptor instead.
 func (*ReportReachResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{7}
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{9}
+}
+
+type ClaimFoldersRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	ServerId string                 `protobuf:"bytes,1,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
+	// Random, and the same when the request is repeated.
+	Claim         string `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimFoldersRequest) Reset() {
+	*x = ClaimFoldersRequest{}
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimFoldersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimFoldersRequest) ProtoMessage() {}
+
+func (x *ClaimFoldersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimFoldersRequest.ProtoReflect.Descriptor instead.
+func (*ClaimFoldersRequest) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ClaimFoldersRequest) GetServerId() string {
+	if x != nil {
+		return x.ServerId
+	}
+	return ""
+}
+
+func (x *ClaimFoldersRequest) GetClaim() string {
+	if x != nil {
+		return x.Claim
+	}
+	return ""
+}
+
+type ClaimFoldersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Granted       bool                   `protobuf:"varint,1,opt,name=granted,proto3" json:"granted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimFoldersResponse) Reset() {
+	*x = ClaimFoldersResponse{}
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimFoldersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimFoldersResponse) ProtoMessage() {}
+
+func (x *ClaimFoldersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_spec_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimFoldersResponse.ProtoReflect.Descriptor instead.
+func (*ClaimFoldersResponse) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_spec_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ClaimFoldersResponse) GetGranted() bool {
+	if x != nil {
+		return x.Granted
+	}
+	return false
 }
 
 var File_queqiao_cluster_v1_spec_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x1dqueqiao/cluster/v1/spec.proto\x12\x12queqiao.cluster.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x17queqiao/v1/server.proto\x1a\x15queqiao/v1/tool.proto\"\xf7\x01\n" +
+	"\x1dqueqiao/cluster/v1/spec.proto\x12\x12queqiao.cluster.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x17queqiao/v1/server.proto\x1a\x15queqiao/v1/tool.proto\"\xb4\x02\n" +
 	"\x04Spec\x12*\n" +
 	"\x06server\x18\x01 \x01(\v2\x12.queqiao.v1.ServerR\x06server\x12\x1b\n" +
 	"\ttenant_id\x18\x02 \x01(\tR\btenantId\x12\x1a\n" +
@@ -500,13 +749,28 @@ const file_queqiao_cluster_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"user_email\x18\x06 \x01(\tR\tuserEmail\x12\x14\n" +
 	"\x05draft\x18\a \x01(\bR\x05draft\x12\"\n" +
-	"\fsubscription\x18\b \x01(\bR\fsubscription\"'\n" +
+	"\fsubscription\x18\b \x01(\bR\fsubscription\x12;\n" +
+	"\asamples\x18\t \x03(\v2!.queqiao.cluster.v1.SessionValuesR\asamples\"\xb2\x01\n" +
+	"\rSessionValues\x12\x1f\n" +
+	"\vendpoint_id\x18\x01 \x01(\tR\n" +
+	"endpointId\x12E\n" +
+	"\x06values\x18\x02 \x03(\v2-.queqiao.cluster.v1.SessionValues.ValuesEntryR\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb2\x01\n" +
+	"\fServerValues\x12\x1b\n" +
+	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x03R\brevision\x12?\n" +
+	"\tendpoints\x18\x03 \x03(\v2!.queqiao.cluster.v1.SessionValuesR\tendpoints\x12\x14\n" +
+	"\x05first\x18\x04 \x01(\bR\x05first\x12\x12\n" +
+	"\x04last\x18\x05 \x01(\bR\x04last\"'\n" +
 	"\x11WatchSpecsRequest\x12\x12\n" +
-	"\x04pool\x18\x01 \x01(\tR\x04pool\"\x97\x01\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\"\xd1\x01\n" +
 	"\x12WatchSpecsResponse\x12.\n" +
 	"\x05specs\x18\x01 \x03(\v2\x18.queqiao.cluster.v1.SpecR\x05specs\x12,\n" +
 	"\x12removed_server_ids\x18\x02 \x03(\tR\x10removedServerIds\x12#\n" +
-	"\rsnapshot_done\x18\x03 \x01(\bR\fsnapshotDone\"-\n" +
+	"\rsnapshot_done\x18\x03 \x01(\bR\fsnapshotDone\x128\n" +
+	"\x06values\x18\x04 \x01(\v2 .queqiao.cluster.v1.ServerValuesR\x06values\"-\n" +
 	"\x0eGetSpecRequest\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\"\xab\x01\n" +
 	"\x16ReportDiscoveryRequest\x12\x1b\n" +
@@ -519,13 +783,19 @@ const file_queqiao_cluster_v1_spec_proto_rawDesc = "" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x12+\n" +
 	"\afailure\x18\x03 \x01(\v2\x11.queqiao.v1.CauseR\afailure\"\x15\n" +
-	"\x13ReportReachResponse2\x99\x03\n" +
+	"\x13ReportReachResponse\"H\n" +
+	"\x13ClaimFoldersRequest\x12\x1b\n" +
+	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x14\n" +
+	"\x05claim\x18\x02 \x01(\tR\x05claim\"0\n" +
+	"\x14ClaimFoldersResponse\x12\x18\n" +
+	"\agranted\x18\x01 \x01(\bR\agranted2\x82\x04\n" +
 	"\vSpecService\x12c\n" +
 	"\n" +
 	"WatchSpecs\x12%.queqiao.cluster.v1.WatchSpecsRequest\x1a&.queqiao.cluster.v1.WatchSpecsResponse\"\x04\x80\xb2\x19\b0\x01\x12M\n" +
 	"\aGetSpec\x12\".queqiao.cluster.v1.GetSpecRequest\x1a\x18.queqiao.cluster.v1.Spec\"\x04\x80\xb2\x19\b\x12p\n" +
 	"\x0fReportDiscovery\x12*.queqiao.cluster.v1.ReportDiscoveryRequest\x1a+.queqiao.cluster.v1.ReportDiscoveryResponse\"\x04\x80\xb2\x19\b\x12d\n" +
-	"\vReportReach\x12&.queqiao.cluster.v1.ReportReachRequest\x1a'.queqiao.cluster.v1.ReportReachResponse\"\x04\x80\xb2\x19\bB.Z,queqiao/pkg/gen/queqiao/cluster/v1;clusterv1b\x06proto3"
+	"\vReportReach\x12&.queqiao.cluster.v1.ReportReachRequest\x1a'.queqiao.cluster.v1.ReportReachResponse\"\x04\x80\xb2\x19\b\x12g\n" +
+	"\fClaimFolders\x12'.queqiao.cluster.v1.ClaimFoldersRequest\x1a(.queqiao.cluster.v1.ClaimFoldersResponse\"\x04\x80\xb2\x19\bB.Z,queqiao/pkg/gen/queqiao/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_queqiao_cluster_v1_spec_proto_rawDescOnce sync.Once
@@ -539,40 +809,51 @@ func file_queqiao_cluster_v1_spec_proto_rawDescGZIP() []byte {
 	return file_queqiao_cluster_v1_spec_proto_rawDescData
 }
 
-var file_queqiao_cluster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_queqiao_cluster_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_queqiao_cluster_v1_spec_proto_goTypes = []any{
 	(*Spec)(nil),                    // 0: queqiao.cluster.v1.Spec
-	(*WatchSpecsRequest)(nil),       // 1: queqiao.cluster.v1.WatchSpecsRequest
-	(*WatchSpecsResponse)(nil),      // 2: queqiao.cluster.v1.WatchSpecsResponse
-	(*GetSpecRequest)(nil),          // 3: queqiao.cluster.v1.GetSpecRequest
-	(*ReportDiscoveryRequest)(nil),  // 4: queqiao.cluster.v1.ReportDiscoveryRequest
-	(*ReportDiscoveryResponse)(nil), // 5: queqiao.cluster.v1.ReportDiscoveryResponse
-	(*ReportReachRequest)(nil),      // 6: queqiao.cluster.v1.ReportReachRequest
-	(*ReportReachResponse)(nil),     // 7: queqiao.cluster.v1.ReportReachResponse
-	(*v1.Server)(nil),               // 8: queqiao.v1.Server
-	(*v1.ServerStatus)(nil),         // 9: queqiao.v1.ServerStatus
-	(*v1.Tool)(nil),                 // 10: queqiao.v1.Tool
-	(*v1.Cause)(nil),                // 11: queqiao.v1.Cause
+	(*SessionValues)(nil),           // 1: queqiao.cluster.v1.SessionValues
+	(*ServerValues)(nil),            // 2: queqiao.cluster.v1.ServerValues
+	(*WatchSpecsRequest)(nil),       // 3: queqiao.cluster.v1.WatchSpecsRequest
+	(*WatchSpecsResponse)(nil),      // 4: queqiao.cluster.v1.WatchSpecsResponse
+	(*GetSpecRequest)(nil),          // 5: queqiao.cluster.v1.GetSpecRequest
+	(*ReportDiscoveryRequest)(nil),  // 6: queqiao.cluster.v1.ReportDiscoveryRequest
+	(*ReportDiscoveryResponse)(nil), // 7: queqiao.cluster.v1.ReportDiscoveryResponse
+	(*ReportReachRequest)(nil),      // 8: queqiao.cluster.v1.ReportReachRequest
+	(*ReportReachResponse)(nil),     // 9: queqiao.cluster.v1.ReportReachResponse
+	(*ClaimFoldersRequest)(nil),     // 10: queqiao.cluster.v1.ClaimFoldersRequest
+	(*ClaimFoldersResponse)(nil),    // 11: queqiao.cluster.v1.ClaimFoldersResponse
+	nil,                             // 12: queqiao.cluster.v1.SessionValues.ValuesEntry
+	(*v1.Server)(nil),               // 13: queqiao.v1.Server
+	(*v1.ServerStatus)(nil),         // 14: queqiao.v1.ServerStatus
+	(*v1.Tool)(nil),                 // 15: queqiao.v1.Tool
+	(*v1.Cause)(nil),                // 16: queqiao.v1.Cause
 }
 var file_queqiao_cluster_v1_spec_proto_depIdxs = []int32{
-	8,  // 0: queqiao.cluster.v1.Spec.server:type_name -> queqiao.v1.Server
-	0,  // 1: queqiao.cluster.v1.WatchSpecsResponse.specs:type_name -> queqiao.cluster.v1.Spec
-	9,  // 2: queqiao.cluster.v1.ReportDiscoveryRequest.status:type_name -> queqiao.v1.ServerStatus
-	10, // 3: queqiao.cluster.v1.ReportDiscoveryRequest.tools:type_name -> queqiao.v1.Tool
-	11, // 4: queqiao.cluster.v1.ReportReachRequest.failure:type_name -> queqiao.v1.Cause
-	1,  // 5: queqiao.cluster.v1.SpecService.WatchSpecs:input_type -> queqiao.cluster.v1.WatchSpecsRequest
-	3,  // 6: queqiao.cluster.v1.SpecService.GetSpec:input_type -> queqiao.cluster.v1.GetSpecRequest
-	4,  // 7: queqiao.cluster.v1.SpecService.ReportDiscovery:input_type -> queqiao.cluster.v1.ReportDiscoveryRequest
-	6,  // 8: queqiao.cluster.v1.SpecService.ReportReach:input_type -> queqiao.cluster.v1.ReportReachRequest
-	2,  // 9: queqiao.cluster.v1.SpecService.WatchSpecs:output_type -> queqiao.cluster.v1.WatchSpecsResponse
-	0,  // 10: queqiao.cluster.v1.SpecService.GetSpec:output_type -> queqiao.cluster.v1.Spec
-	5,  // 11: queqiao.cluster.v1.SpecService.ReportDiscovery:output_type -> queqiao.cluster.v1.ReportDiscoveryResponse
-	7,  // 12: queqiao.cluster.v1.SpecService.ReportReach:output_type -> queqiao.cluster.v1.ReportReachResponse
-	9,  // [9:13] is the sub-list for method output_type
-	5,  // [5:9] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	13, // 0: queqiao.cluster.v1.Spec.server:type_name -> queqiao.v1.Server
+	1,  // 1: queqiao.cluster.v1.Spec.samples:type_name -> queqiao.cluster.v1.SessionValues
+	12, // 2: queqiao.cluster.v1.SessionValues.values:type_name -> queqiao.cluster.v1.SessionValues.ValuesEntry
+	1,  // 3: queqiao.cluster.v1.ServerValues.endpoints:type_name -> queqiao.cluster.v1.SessionValues
+	0,  // 4: queqiao.cluster.v1.WatchSpecsResponse.specs:type_name -> queqiao.cluster.v1.Spec
+	2,  // 5: queqiao.cluster.v1.WatchSpecsResponse.values:type_name -> queqiao.cluster.v1.ServerValues
+	14, // 6: queqiao.cluster.v1.ReportDiscoveryRequest.status:type_name -> queqiao.v1.ServerStatus
+	15, // 7: queqiao.cluster.v1.ReportDiscoveryRequest.tools:type_name -> queqiao.v1.Tool
+	16, // 8: queqiao.cluster.v1.ReportReachRequest.failure:type_name -> queqiao.v1.Cause
+	3,  // 9: queqiao.cluster.v1.SpecService.WatchSpecs:input_type -> queqiao.cluster.v1.WatchSpecsRequest
+	5,  // 10: queqiao.cluster.v1.SpecService.GetSpec:input_type -> queqiao.cluster.v1.GetSpecRequest
+	6,  // 11: queqiao.cluster.v1.SpecService.ReportDiscovery:input_type -> queqiao.cluster.v1.ReportDiscoveryRequest
+	8,  // 12: queqiao.cluster.v1.SpecService.ReportReach:input_type -> queqiao.cluster.v1.ReportReachRequest
+	10, // 13: queqiao.cluster.v1.SpecService.ClaimFolders:input_type -> queqiao.cluster.v1.ClaimFoldersRequest
+	4,  // 14: queqiao.cluster.v1.SpecService.WatchSpecs:output_type -> queqiao.cluster.v1.WatchSpecsResponse
+	0,  // 15: queqiao.cluster.v1.SpecService.GetSpec:output_type -> queqiao.cluster.v1.Spec
+	7,  // 16: queqiao.cluster.v1.SpecService.ReportDiscovery:output_type -> queqiao.cluster.v1.ReportDiscoveryResponse
+	9,  // 17: queqiao.cluster.v1.SpecService.ReportReach:output_type -> queqiao.cluster.v1.ReportReachResponse
+	11, // 18: queqiao.cluster.v1.SpecService.ClaimFolders:output_type -> queqiao.cluster.v1.ClaimFoldersResponse
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_cluster_v1_spec_proto_init() }
@@ -586,7 +867,7 @@ func file_queqiao_cluster_v1_spec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_cluster_v1_spec_proto_rawDesc), len(file_queqiao_cluster_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	SpecService_GetSpec_FullMethodName         = "/queqiao.cluster.v1.SpecService/GetSpec"
 	SpecService_ReportDiscovery_FullMethodName = "/queqiao.cluster.v1.SpecService/ReportDiscovery"
 	SpecService_ReportReach_FullMethodName     = "/queqiao.cluster.v1.SpecService/ReportReach"
+	SpecService_ClaimFolders_FullMethodName    = "/queqiao.cluster.v1.SpecService/ClaimFolders"
 )
 
 // SpecServiceClient is the client API for SpecService service.
@@ -40,6 +41,8 @@ type SpecServiceClient interface {
 	ReportDiscovery(ctx context.Context, in *ReportDiscoveryRequest, opts ...grpc.CallOption) (*ReportDiscoveryResponse, error)
 	// Says whether calls reach an HTTP API, which discovery cannot find out.
 	ReportReach(ctx context.Context, in *ReportReachRequest, opts ...grpc.CallOption) (*ReportReachResponse, error)
+	// Asks to make a server's folders. Only the first to ask may, so that none comes up empty in a second place.
+	ClaimFolders(ctx context.Context, in *ClaimFoldersRequest, opts ...grpc.CallOption) (*ClaimFoldersResponse, error)
 }
 
 type specServiceClient struct {
@@ -99,6 +102,16 @@ func (c *specServiceClient) ReportReach(ctx context.Context, in *ReportReachRequ
 	return out, nil
 }
 
+func (c *specServiceClient) ClaimFolders(ctx context.Context, in *ClaimFoldersRequest, opts ...grpc.CallOption) (*ClaimFoldersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ClaimFoldersResponse)
+	err := c.cc.Invoke(ctx, SpecService_ClaimFolders_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // SpecServiceServer is the server API for SpecService service.
 // All implementations must embed UnimplementedSpecServiceServer
 // for forward compatibility.
@@ -114,6 +127,8 @@ type SpecServiceServer interface {
 	ReportDiscovery(context.Context, *ReportDiscoveryRequest) (*ReportDiscoveryResponse, error)
 	// Says whether calls reach an HTTP API, which discovery cannot find out.
 	ReportReach(context.Context, *ReportReachRequest) (*ReportReachResponse, error)
+	// Asks to make a server's folders. Only the first to ask may, so that none comes up empty in a second place.
+	ClaimFolders(context.Context, *ClaimFoldersRequest) (*ClaimFoldersResponse, error)
 	mustEmbedUnimplementedSpecServiceServer()
 }
 
@@ -135,6 +150,9 @@ func (UnimplementedSpecServiceServer) ReportDiscovery(context.Context, *ReportDi
 }
 func (UnimplementedSpecServiceServer) ReportReach(context.Context, *ReportReachRequest) (*ReportReachResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReportReach not implemented")
+}
+func (UnimplementedSpecServiceServer) ClaimFolders(context.Context, *ClaimFoldersRequest) (*ClaimFoldersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ClaimFolders not implemented")
 }
 func (UnimplementedSpecServiceServer) mustEmbedUnimplementedSpecServiceServer() {}
 func (UnimplementedSpecServiceServer) testEmbeddedByValue()                     {}
@@ -222,6 +240,24 @@ func _SpecService_ReportReach_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SpecService_ClaimFolders_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ClaimFoldersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SpecServiceServer).ClaimFolders(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SpecService_ClaimFolders_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SpecServiceServer).ClaimFolders(ctx, req.(*ClaimFoldersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // SpecService_ServiceDesc is the grpc.ServiceDesc for SpecService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -240,6 +276,10 @@ var SpecService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReportReach",
 			Handler:    _SpecService_ReportReach_Handler,
+		},
+		{
+			MethodName: "ClaimFolders",
+			Handler:    _SpecService_ClaimFolders_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
