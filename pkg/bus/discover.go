@@ -87,49 +87,59 @@ func (b *Bus) ask(subject string, data []byte) (*nats.Subscription, error) {
 	return replies, nil
 }
 
-// serveDiscovery takes jobs until ctx ends. stop ends them and waits for them.
-func (b *Bus) serveDiscovery(ctx context.Context, w Worker) (stop func(), err error) {
-	jobs, err := b.conn.QueueSubscribeSync(discoverPrefix+w.Pool, "runners")
+// serveDiscovery takes jobs, from the registry and from other runners, until ctx ends. stop ends them and waits for them.
+func (r *runner) serveDiscovery(ctx context.Context) (stop func(), err error) {
+	shared, err := r.bus.conn.QueueSubscribeSync(discoverPrefix+r.Pool, "runners")
 	if err != nil {
 		return nil, fmt.Errorf("subscribe to discovery jobs: %w", err)
 	}
+	forwarded, err := r.bus.conn.SubscribeSync(peerSubject(r.id, kindDiscover))
+	if err != nil {
+		unsubscribe(shared)
+		return nil, fmt.Errorf("subscribe to forwarded discovery jobs: %w", err)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() {
-		defer unsubscribe(jobs)
-		for {
-			job, err := jobs.NextMsgWithContext(ctx)
-			switch {
-			case errors.Is(err, nats.ErrSlowConsumer):
-			case err != nil:
-				return
-			case job.Header.Get(probeHeader) == "":
-				running.Go(func() { b.discover(ctx, w, job) })
-			case w.Probe != nil:
-				running.Go(func() { b.probe(ctx, w, job) })
+	for _, jobs := range []*nats.Subscription{shared, forwarded} {
+		running.Go(func() {
+			defer unsubscribe(jobs)
+			for {
+				job, err := jobs.NextMsgWithContext(ctx)
+				switch {
+				case errors.Is(err, nats.ErrSlowConsumer):
+				case err != nil:
+					return
+				case job.Header.Get(probeHeader) == "":
+					running.Go(func() { r.discover(ctx, job) })
+				case r.Probe != nil:
+					running.Go(func() { r.bus.probe(ctx, r.Worker, job) })
+				}
 			}
-		}
-	})
+		})
+	}
 	return func() { cancel(); running.Wait() }, nil
 }
 
-func (b *Bus) discover(ctx context.Context, w Worker, job *nats.Msg) {
+func (r *runner) discover(ctx context.Context, job *nats.Msg) {
 	limited, cancel := context.WithTimeout(ctx, DiscoveryTimeout)
 	defer cancel()
-	done := make(chan struct{})
+	ended := make(chan bool, 1)
 	go func() {
-		defer close(done)
-		w.Discover(limited, string(job.Data))
+		here := r.placeDiscovery(limited, job)
+		if here {
+			r.Discover(limited, string(job.Data))
+		}
+		ended <- here
 	}()
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ticker.C:
-			b.send(&nats.Msg{Subject: job.Reply, Data: []byte(jobWorking)})
-		case <-done:
-			if ctx.Err() == nil { // a job cut short by a stop is not done
-				b.send(&nats.Msg{Subject: job.Reply, Data: []byte(jobDone)})
+			r.bus.send(&nats.Msg{Subject: job.Reply, Data: []byte(jobWorking)})
+		case here := <-ended:
+			if here && ctx.Err() == nil { // a job cut short by a stop is not done
+				r.bus.send(&nats.Msg{Subject: job.Reply, Data: []byte(jobDone)})
 			}
 			return
 		}

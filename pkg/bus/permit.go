@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
@@ -47,13 +46,8 @@ type claim struct {
 	asked, next []*job
 }
 
-// take accepts calls from the queue and asks for their permits.
-func (r *runner) take(msg jetstream.Msg) {
-	jobs, err := decodeCalls(msg.Subject(), msg.Headers(), msg.Data())
-	if err != nil {
-		r.bus.log.Warn("call dropped", "subject", msg.Subject(), "err", err)
-		return
-	}
+// take accepts one caller's calls and asks for their permits.
+func (r *runner) take(jobs []*job) {
 	caller, fresh := jobs[0].key.caller, jobs[:0]
 	var request signal
 	r.mu.Lock()

@@ -16,6 +16,10 @@ import (
 //	qq.runner.<pool>.<id>.answer         caller → runner: the client's answer
 //	qq.runner.<pool>.<id>.<signal>       caller → runner: grant, cancel, park, check
 //	qq.runner.<pool>.all.left            api → a pool's runners: a client has ended its session
+//	qq.peer.<pool>.all                   runner → its pool's runners: a heartbeat, or who has a session?
+//	qq.peer.<pool>.<id>.bid              runner → runner: the answer
+//	qq.peer.<pool>.<id>.call             runner → runner: calls whose session it has
+//	qq.peer.<pool>.<id>.discover         runner → runner: such a discovery job
 //	qq.alive.<pool>                      runner → all callers
 //	qq.discover.<pool>                   registry → one runner
 //	qq.event.<topic>                     any role → registry
@@ -33,6 +37,7 @@ const (
 	callPrefix     = "qq.call."
 	replyPrefix    = "qq.reply."
 	runnerPrefix   = "qq.runner."
+	peerPrefix     = "qq.peer."
 	alivePrefix    = "qq.alive."
 	discoverPrefix = "qq.discover."
 	eventPrefix    = "qq.event."
@@ -40,7 +45,7 @@ const (
 	runningSubject = "qq.running"
 )
 
-// The last tokens of reply and runner subjects.
+// The last tokens of reply, runner and peer subjects.
 const (
 	kindResult = "result"
 	kindPermit = "permit"
@@ -55,6 +60,10 @@ const (
 	kindCheck  = "check"
 	kindAside  = "aside"
 	kindAnswer = "answer"
+
+	kindBid      = "bid"
+	kindCall     = "call"
+	kindDiscover = "discover"
 )
 
 // DefaultPool serves the servers that name no other.
@@ -88,6 +97,10 @@ func callSubject(call Call) (subject string, ok bool) {
 func replySubject(caller, kind string) string { return replyPrefix + caller + "." + kind }
 
 func runnerSubject(runner, kind string) string { return runnerPrefix + runner + "." + kind }
+
+func peerSubject(runner, kind string) string { return peerPrefix + runner + "." + kind }
+
+func allPeersSubject(pool string) string { return peerPrefix + pool + ".all" }
 
 func partsSubject(runner string, call callKey) string {
 	return runnerSubject(runner, "part."+call.caller+"."+strconv.FormatUint(call.id, 10))

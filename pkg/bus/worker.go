@@ -31,13 +31,16 @@ type Worker struct {
 	Probe func(ctx context.Context, serverID string) Probed
 	// Left hears of Bus.Leave, and must not block.
 	Left func(serverID, client string)
+	// Sessions is nil if any runner of the pool can do any work. All of a pool's runners set it, or none.
+	Sessions Sessions
 }
 
 // A runner is one running Worker.
 type runner struct {
 	Worker
-	bus *Bus
-	id  string
+	bus    *Bus
+	id     string
+	placer *placer
 	// calls is the parent of every call's context.
 	calls      context.Context
 	goroutines *gopool.Pool
@@ -69,7 +72,7 @@ func (b *Bus) Work(ctx context.Context, w Worker) error {
 		Worker: w, bus: b, id: newRunnerID(w.Pool), calls: calls, goroutines: gopool.NewPool(), capacity: newCapacity(memoryLimit()),
 		jobs: map[callKey]*job{}, claims: map[string]*claim{}, dropped: map[uint64]time.Time{},
 	}
-	r.batches.send = r.finish
+	r.batches.send, r.placer = r.finish, newPlacer(b, r.id, w)
 	signals, err := b.conn.Subscribe(runnerSubject(r.id, "*"), r.receive)
 	if err != nil {
 		return fmt.Errorf("subscribe to signals: %w", err)
@@ -80,7 +83,17 @@ func (b *Bus) Work(ctx context.Context, w Worker) error {
 		return fmt.Errorf("subscribe to clients that leave: %w", err)
 	}
 	defer unsubscribe(leavers)
-	stopDiscovery, err := b.serveDiscovery(ctx, w)
+	leave, err := r.placer.join(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	forwarded, err := b.conn.Subscribe(peerSubject(r.id, kindCall), r.receiveForwarded)
+	if err != nil {
+		return fmt.Errorf("subscribe to forwarded calls: %w", err)
+	}
+	defer unsubscribe(forwarded)
+	stopDiscovery, err := r.serveDiscovery(ctx)
 	if err != nil {
 		return err
 	}
@@ -88,11 +101,12 @@ func (b *Bus) Work(ctx context.Context, w Worker) error {
 
 	var beating sync.WaitGroup
 	beating.Go(func() { r.beat(calls) })
-	b.consume(ctx, callQueue(w.Pool), r.take)
+	b.consume(ctx, callQueue(w.Pool), r.receiveQueued)
 
 	r.mu.Lock()
 	r.draining = true
 	r.mu.Unlock()
+	r.placer.beat(true)
 	timeUp := time.AfterFunc(DrainTimeout, abandon)
 	defer timeUp.Stop()
 	r.busy.Wait()
@@ -126,6 +140,7 @@ func (r *runner) beat(ctx context.Context) {
 		r.mu.Unlock()
 		if r.bus.conn.IsConnected() {
 			r.bus.signal(alivePrefix+r.Pool, heartbeat)
+			r.placer.beat(heartbeat.Draining)
 		}
 		select {
 		case <-ctx.Done():
