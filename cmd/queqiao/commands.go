@@ -85,7 +85,7 @@ func nodeCommand(use, short string, run func(context.Context, *node.Options) err
 func serveCommand() *cobra.Command {
 	return nodeCommand("serve", "Run everything in one process, with its own NATS and PostgreSQL", node.Serve,
 		configFlag, demoFlag, dataDirFlag, siteFlags, grpcFlags, embeddedNATSFlag, databaseFlags, privateDatabaseFlags,
-		outletFlag, poolFlag, accountFlags, acceptedCredentialFlags)
+		outletFlag, toolrunnerFlags, foldersFlag, accountFlags, acceptedCredentialFlags)
 }
 
 func roleCommands() []*cobra.Command {
@@ -93,7 +93,7 @@ func roleCommands() []*cobra.Command {
 		nodeCommand(node.Gateway, "Hold Xiaozhi sockets", node.RunGateway,
 			registryClientFlags(node.Gateway), healthFlag, addressesFlag),
 		nodeCommand(node.Toolrunner, "Call the servers of one pool", node.RunToolrunner,
-			registryClientFlags(node.Toolrunner), poolFlag, healthFlag, addressesFlag),
+			registryClientFlags(node.Toolrunner), toolrunnerFlags, foldersFlag, healthFlag, addressesFlag),
 		nodeCommand(node.Registry, "Keep the configuration in PostgreSQL and serve it over gRPC", node.RunRegistry,
 			configFlag, grpcFlags, databaseFlags, publicURLFlag, accountFlags, acceptedCredentialFlags, healthFlag, addressesFlag),
 		nodeCommand(node.API, "Serve the console, the REST API, MCP outlets and dial-in URLs", node.RunAPI,

@@ -9,6 +9,7 @@ import (
 	"queqiao/cmd/queqiao/cli"
 	"queqiao/cmd/queqiao/node"
 	"queqiao/pkg/bus"
+	"queqiao/services/toolrunner"
 )
 
 // A flagGroup adds flags that go together. Each command lists the groups that it uses.
@@ -72,8 +73,13 @@ func outletFlag(f *pflag.FlagSet, o *node.Options) {
 	f.StringSliceVar(&o.OutletOrigins, "outlet-origin", nil, "browser `origin` that may use MCP outlets; repeatable")
 }
 
-func poolFlag(f *pflag.FlagSet, o *node.Options) {
+func toolrunnerFlags(f *pflag.FlagSet, o *node.Options) {
 	f.StringVar(&o.Pool, "pool", bus.DefaultPool, "`name` of the pool whose servers this process runs")
+	f.IntVar(&o.MaxChildren, "max-children", toolrunner.DefaultMaxChildren, "`number` of processes to keep for single endpoints; the longest unused makes way")
+}
+
+func foldersFlag(f *pflag.FlagSet, o *node.Options) {
+	f.StringVar(&o.FoldersDir, "folders-dir", "", "lasting `directory` for ${endpoint.dir}; toolrunners may share one (default: folders in --data-dir, if the command has one)")
 }
 
 func accountFlags(f *pflag.FlagSet, o *node.Options) {

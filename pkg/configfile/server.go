@@ -58,6 +58,8 @@ func readServer(o object, entry *v1.ConfigServer) {
 		readHeaders(o.get("headers", "http_headers"), server)
 		readAuth(o.get("auth"), server)
 		server.CaCertificate = readAuthority(o)
+	} else {
+		server.Stdio.AllowCopies = o.get("allowCopies").flagOr(false)
 	}
 	readCodex(o, server)
 	readHub(o, server)

@@ -79,22 +79,44 @@ func needs(s *v1.Server, inCredentials bool) (names []string) {
 	return sorted(names)
 }
 
-// ServerValues returns those of an endpoint's values that a server needs and may have, by name.
-// The toolrunner adds Dir. trusted tells whether the server may run commands and reach private addresses.
-func ServerValues(s *v1.Server, trusted bool, endpoint *v1.Endpoint) map[string]string {
-	all, values := Of(endpoint), map[string]string{}
-	for _, name := range ServerNeeds(s) {
-		if all[name] != "" {
-			values[name] = all[name]
-		}
-	}
-	if trusted {
-		for _, name := range Steering(s) {
-			if slices.Contains(endpoint.GetMemberValues(), name) {
-				delete(values, name)
+// Credentials returns those of ServerNeeds that prove who calls: secrets, and whatever fills a token or password.
+func Credentials(s *v1.Server) (names []string) {
+	rewrite(s, func(at place, text string) string {
+		for _, name := range NeedsOf(text) {
+			if at.credential || strings.EqualFold(at.path, "headers.Authorization") || strings.HasPrefix(name, Secrets) {
+				names = append(names, name)
 			}
 		}
+		return text
+	})
+	return sorted(names)
+}
+
+// Stored reports whether a value comes from the registry. A toolrunner knows the others itself.
+func Stored(name string) bool { return name != ID && name != Dir }
+
+// Needs are the stored values that a server's settings use.
+type Needs struct {
+	Names []string
+	// fromAdmins are those that a member who is no admin may not choose.
+	fromAdmins []string
+}
+
+// StoredNeeds returns a server's Needs. trusted tells whether it may run commands and reach private addresses.
+func StoredNeeds(s *v1.Server, trusted bool) Needs {
+	needs := Needs{Names: slices.DeleteFunc(ServerNeeds(s), func(name string) bool { return !Stored(name) })}
+	if trusted {
+		needs.fromAdmins = Steering(s)
 	}
+	return needs
+}
+
+// ValuesOf returns those of an endpoint's values that the server needs and may have, by name.
+func (n Needs) ValuesOf(endpoint *v1.Endpoint) map[string]string {
+	values := Of(endpoint)
+	maps.DeleteFunc(values, func(name, _ string) bool {
+		return !slices.Contains(n.Names, name) || slices.Contains(n.fromAdmins, name) && slices.Contains(endpoint.GetMemberValues(), name)
+	})
 	return values
 }
 

@@ -144,12 +144,12 @@ func TestATrustedServerTakesAMembersValuesOnlyAsCredentials(t *testing.T) {
 		Id: "e", Vars: map[string]string{"room": "r"}, Secrets: map[string]string{"token": "t", "unused": "u"},
 		MemberValues: []string{"endpoint.secrets.token", "endpoint.vars.room"},
 	}
-	want := map[string]string{"endpoint.id": "e", "endpoint.secrets.token": "t"}
-	if diff := cmp.Diff(want, variable.ServerValues(s, true, endpoint)); diff != "" {
+	want := map[string]string{"endpoint.secrets.token": "t"}
+	if diff := cmp.Diff(want, variable.StoredNeeds(s, true).ValuesOf(endpoint)); diff != "" {
 		t.Error(diff)
 	}
 	want["endpoint.vars.room"] = "r"
-	if diff := cmp.Diff(want, variable.ServerValues(s, false, endpoint)); diff != "" {
+	if diff := cmp.Diff(want, variable.StoredNeeds(s, false).ValuesOf(endpoint)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/mcpconn"
+	"queqiao/pkg/redact"
 	"queqiao/services/toolrunner/mcpsource"
 	"queqiao/services/toolrunner/source"
 )
@@ -28,10 +29,37 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 	if err != nil {
 		return bus.Reply{Cause: cause.Of(err)}
 	}
-	src, err := target.acquire()
+	if len(target.needs) > 0 {
+		return s.handleInSession(ctx, call, target)
+	}
+	src, err := target.acquire(call.EndpointID)
 	if err != nil {
 		return bus.Reply{Cause: cause.Of(err)}
 	}
+	reply, saw := s.run(ctx, call, target, src, target.masker)
+	target.releaseAfterCall(saw)
+	return reply
+}
+
+// handleInSession runs a call in its endpoint's own session.
+func (s *Service) handleInSession(ctx context.Context, call bus.Call, target *server) bus.Reply {
+	own, err := s.sessions.acquire(ctx, target, call.EndpointID)
+	if err != nil {
+		if foldersElsewhere.Is(err) || noFoldersDir.Is(err) {
+			target.noteCall(healthBad)
+		}
+		return bus.Reply{Cause: cause.Of(err)}
+	}
+	defer s.sessions.release(own)
+	reply, saw := s.run(ctx, call, target, own.source, own.masker)
+	target.noteCall(saw)
+	if target.spec.GetServer().GetStdio() != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		s.sessions.check(own)
+	}
+	return reply
+}
+
+func (s *Service) run(ctx context.Context, call bus.Call, target *server, src source.Source, masker *redact.Masker) (bus.Reply, health) {
 	req := source.Request{Params: call.Params, Caller: source.Caller{WholeUpTo: call.WholeUpTo, Memory: s.limits.NewHold(target.spec)}}
 	if target.spec.GetServer().GetForwardIdentity() {
 		req.Caller.EndpointID = call.EndpointID
@@ -41,14 +69,13 @@ func (s *Service) handle(ctx context.Context, call bus.Call) bus.Reply {
 	}
 	returned, err := src.Call(ctx, req)
 	req.Caller.Memory.Close()
-	target.noteReach(err)
-	defer target.releaseAfterCall(healthShownBy(ctx, err))
+	target.noteReach(err, masker)
 	if err != nil {
 		reply := failedReply(ctx, err)
-		reply.Cause = target.masker.Cause(reply.Cause)
-		return reply
+		reply.Cause = masker.Cause(reply.Cause)
+		return reply, healthShownBy(ctx, err)
 	}
-	return s.resultReply(ctx, call, target.spec, target.masker.Result(returned))
+	return s.resultReply(ctx, call, target.spec, masker.Result(returned)), healthGood
 }
 
 // resultReply leaves out what the caller would not read. A large result then counts until it has been fetched, which ends ctx.
@@ -78,10 +105,15 @@ func (s *Service) left(serverID, client string) {
 		return
 	}
 	known.mu.Lock()
-	open, isMCP := known.source.(*mcpsource.Source)
+	sources := []source.Source{known.source}
 	known.mu.Unlock()
-	if isMCP {
-		open.Leave(client)
+	if len(known.needs) > 0 {
+		sources = s.sessions.sourcesOf(known)
+	}
+	for _, src := range sources {
+		if open, isMCP := src.(*mcpsource.Source); isMCP {
+			open.Leave(client)
+		}
 	}
 }
 
@@ -89,7 +121,7 @@ func (s *Service) left(serverID, client string) {
 func (s *Service) target(ctx context.Context, call bus.Call) (*server, error) {
 	target := s.servers.get(call.ServerID)
 	if target == nil {
-		if _, err := s.fetch(ctx, call.ServerID); err != nil {
+		if err := s.fetch(ctx, call.ServerID); err != nil {
 			return nil, err
 		}
 		target = s.servers.get(call.ServerID)

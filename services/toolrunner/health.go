@@ -1,6 +1,7 @@
 package toolrunner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
+	"queqiao/pkg/redact"
 	"queqiao/pkg/serverkind"
 	"queqiao/services/toolrunner/mcpsource"
 	"queqiao/services/toolrunner/source"
@@ -22,19 +24,21 @@ const (
 	reachRepeat = 30 * time.Second
 )
 
-// probe neither opens nor keeps a session, and leaves every other kind of server alone.
+// probe neither opens nor keeps a session, and leaves every other kind of server alone, as it does one that needs an endpoint's values.
 func (s *Service) probe(ctx context.Context, serverID string) bus.Probed {
 	known := s.servers.get(serverID)
-	if known == nil || !serverkind.Of(known.spec.GetServer().GetKind()).RemoteMCP {
+	if known == nil || !serverkind.Of(known.spec.GetServer().GetKind()).RemoteMCP || len(known.needs) > 0 {
+		return ""
+	}
+	spec, client, err := known.fill(nil)
+	if err != nil {
 		return ""
 	}
 	known.mu.Lock()
-	if known.prober == nil {
-		known.prober = known.newClient()
-	}
-	client := known.prober
+	known.prober = cmp.Or(known.prober, client)
+	client = known.prober
 	known.mu.Unlock()
-	if mcpsource.Answers(ctx, client, known.spec.GetServer().GetUrl()) {
+	if mcpsource.Answers(ctx, client, spec.GetServer().GetUrl()) {
 		return bus.ProbedUp
 	}
 	return bus.ProbedDown
@@ -53,7 +57,7 @@ var connectFailures = []*cause.Kind{
 }
 
 // noteReach takes the outcome of a call.
-func (s *server) noteReach(err error) {
+func (s *server) noteReach(err error, masker *redact.Masker) {
 	if kind := serverkind.Of(s.spec.GetServer().GetKind()); !kind.OverHTTP || kind.RemoteMCP {
 		return
 	}
@@ -61,7 +65,7 @@ func (s *server) noteReach(err error) {
 	switch {
 	case err == nil, source.CredentialsRefused.Is(err), source.OAuthNeeded.Is(err):
 	case !source.MayHaveRun(err) && slices.ContainsFunc(connectFailures, func(kind *cause.Kind) bool { return kind.Is(err) }):
-		failure = s.masker.Cause(cause.Of(err))
+		failure = masker.Cause(cause.Of(err))
 	default:
 		return
 	}

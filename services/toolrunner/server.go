@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"google.golang.org/protobuf/proto"
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/pkg/redact"
 	"queqiao/pkg/serverkind"
+	"queqiao/pkg/variable"
 	"queqiao/services/toolrunner/source"
 )
 
@@ -33,12 +35,15 @@ const (
 type server struct {
 	service *Service
 	spec    *clusterv1.Spec
+	// needs names the values that its settings use. If there are any it has no source, but a session for each endpoint.
+	needs []string
 	// unconfirmedUntil is set when the spec was fetched before the watch named it. The table guards it.
 	unconfirmedUntil time.Time
 
 	mu       sync.Mutex // guards the fields below; never held across I/O
 	source   source.Source
-	masker   *redact.Masker // the source's; its users may read it without the lock
+	masker   *redact.Masker  // the source's; its users may read it without the lock
+	callers  map[string]bool // the endpoints that have used the source
 	users    int
 	retired  bool      // the last user closes the source
 	lastUse  time.Time // the end of the last call, or the start of the first discovery
@@ -50,45 +55,82 @@ type server struct {
 	reminder *time.Timer // set while a stale notice waits for pace
 }
 
-func (s *server) id() string { return s.spec.GetServer().GetId() }
-
-func (s *server) newClient() *source.Client {
-	client := source.NewClient(s.spec, s.service.transports[s.spec.GetTrusted()], s.service.tokens)
-	client.Limits = &s.service.limits
-	return client
+func (s *Service) newServer(spec *clusterv1.Spec) *server {
+	return &server{service: s, spec: spec, needs: variable.ServerNeeds(spec.GetServer())}
 }
 
-// acquire returns the source, which stays open until release.
-func (s *server) acquire() (source.Source, error) {
+func (s *server) id() string { return s.spec.GetServer().GetId() }
+
+// fill returns the spec with values in its settings, and a client for that.
+func (s *server) fill(values map[string]string) (*clusterv1.Spec, *source.Client, error) {
+	settings, err := variable.FillServer(s.spec.GetServer(), values)
+	if err != nil {
+		return nil, nil, err
+	}
+	spec := proto.CloneOf(s.spec) // a copy shares its texts, and with them any large document
+	spec.Server = settings
+	client := source.NewClient(spec, s.service.transports[spec.GetTrusted()], s.service.tokens)
+	client.Limits = &s.service.limits
+	maskSecrets(client.Masker, values)
+	return spec, client, nil
+}
+
+// open makes a source, with no I/O. It calls stale when its server should be discovered again.
+func (s *server) open(values map[string]string, stale func()) (source.Source, *redact.Masker, error) {
+	spec, client, err := s.fill(values)
+	if err != nil {
+		return nil, nil, err
+	}
+	opened, err := s.service.newSource(spec, client, stale)
+	return opened, client.Masker, err
+}
+
+// acquire returns the source that all endpoints share, which stays open until release. A discovery has no endpoint.
+func (s *server) acquire(endpointID string) (source.Source, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.source == nil {
-		client := s.newClient()
-		opened, err := s.service.newSource(s.spec, client, s.markStale)
+		opened, masker, err := s.open(nil, s.markStale)
 		if err != nil {
 			return nil, err
 		}
-		s.source, s.masker = opened, client.Masker
+		s.source, s.masker = opened, masker
+		if s.keepsState() && !s.runsOnce() {
+			s.callers = map[string]bool{}
+		}
 		s.service.openSources.Add(1)
 	}
 	if s.lastUse.IsZero() {
 		s.lastUse = time.Now()
 	}
+	if s.callers != nil {
+		s.callers[endpointID] = true
+	}
 	s.users++
 	return s.source, nil
 }
 
-// releaseAfterCall keeps the source open for a while. A call that saw another health than the last
-// has the server discovered, which is how its status follows.
+// releaseAfterCall keeps the source open for a while.
 func (s *server) releaseAfterCall(saw health) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.noteCallLocked(saw)
+	s.releaseLocked()
+}
+
+func (s *server) noteCall(saw health) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noteCallLocked(saw)
+}
+
+// noteCallLocked has the server discovered if a call saw another health than the last, which is how its status follows.
+func (s *server) noteCallLocked(saw health) {
 	s.lastUse, s.called = time.Now(), true
 	if saw != healthUnknown && saw != s.health {
 		s.health = saw
 		s.markStaleLocked()
 	}
-	s.releaseLocked()
 }
 
 // releaseAfterDiscovery does not count as use, or periodic discovery would keep every server open.
@@ -106,6 +148,9 @@ func (s *server) releaseLocked() {
 
 // retire closes the source once the calls that are running have finished.
 func (s *server) retire() {
+	if len(s.needs) > 0 {
+		s.service.sessions.endIf(func(open *session) bool { return open.of == s })
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.retired = true
@@ -125,8 +170,14 @@ func (s *server) closeUnusedLocked() {
 	if s.source != nil && s.users == 0 && !s.wantedLocked() {
 		s.service.closing.Go(s.source.Close)
 		s.service.openSources.Add(-1)
-		s.source = nil
+		s.source, s.callers = nil, nil
 	}
+}
+
+// forgetUseLocked closes the source as if it had long been idle.
+func (s *server) forgetUseLocked() {
+	s.lastUse, s.called = time.Time{}, false
+	s.closeUnusedLocked()
 }
 
 // wantedLocked keeps a child that has served a call, since it may hold notes or timers in memory.

@@ -38,7 +38,7 @@ func revision(s *Service, n int64) *server {
 
 func hold(t *testing.T, s *server) *server {
 	t.Helper()
-	if _, err := s.acquire(); err != nil {
+	if _, err := s.acquire(""); err != nil {
 		t.Fatal(err)
 	}
 	return s

@@ -1,14 +1,17 @@
 // Package toolrunner is the role that talks to servers. It takes one pool's calls and discovery
 // jobs from the bus, and keeps a source open for each server that is in use.
+// A server whose settings use variables has one for each endpoint instead.
 package toolrunner
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -35,6 +38,10 @@ type Config struct {
 	Registry grpc.ClientConnInterface
 	// Pool names the servers that this runner serves. Default bus.DefaultPool.
 	Pool string
+	// FoldersDir is where endpoints' folders are kept. Without it, the runner starts no server that has any.
+	FoldersDir string
+	// MaxChildren caps the processes that are started for single endpoints. Default DefaultMaxChildren.
+	MaxChildren int
 }
 
 // A Service is one toolrunner.
@@ -49,7 +56,13 @@ type Service struct {
 	transports map[bool]*http.Transport
 	limits     source.Limits
 
-	servers    table
+	servers  table
+	values   valueTable
+	sessions sessionTable
+	folders  folders
+	// life ends when the runner has finished its calls.
+	life       context.Context
+	end        context.CancelFunc
 	synced     chan struct{} // closed after the first snapshot
 	markSynced func()
 	closing    sync.WaitGroup // sources that are being closed
@@ -64,6 +77,12 @@ func New(cfg Config) (*Service, error) {
 	if !bus.ValidToken(pool) {
 		return nil, fmt.Errorf("pool name %q must be 1 to 64 letters, digits, hyphens or underscores", pool)
 	}
+	if cfg.FoldersDir != "" {
+		var err error
+		if cfg.FoldersDir, err = filepath.Abs(cfg.FoldersDir); err != nil { // a child may start elsewhere
+			return nil, err
+		}
+	}
 	metrics := promauto.With(cfg.Metrics)
 	s := &Service{
 		log:    cfg.Log,
@@ -76,11 +95,17 @@ func New(cfg Config) (*Service, error) {
 			true: source.NewTransport(cfg.Guard, true), false: source.NewTransport(cfg.Guard, false),
 		},
 		servers: table{byID: map[string]*server{}},
+		folders: folders{root: cfg.FoldersDir, claims: map[string]string{}},
 		synced:  make(chan struct{}),
 		discoveries: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "queqiao_toolrunner_discoveries_total", Help: "Discovery jobs, by the health that they found.",
 		}, []string{"health"}),
 	}
+	s.sessions = sessionTable{
+		service: s, maxChildren: cmp.Or(cfg.MaxChildren, DefaultMaxChildren),
+		byKey: map[bus.Session]*session{}, ending: map[bus.Session]*session{}, shares: map[share]*list.List{},
+	}
+	s.life, s.end = context.WithCancel(context.Background())
 	s.markSynced = sync.OnceFunc(func() { close(s.synced) })
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "queqiao_toolrunner_open_servers", Help: "Servers that this toolrunner has in use.",
@@ -92,7 +117,7 @@ func New(cfg Config) (*Service, error) {
 // every session and child has ended.
 func (s *Service) Run(ctx context.Context) error {
 	// These loops serve the calls that are draining, so they outlast ctx.
-	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	background := s.life
 	var loops sync.WaitGroup
 	loops.Go(func() { s.watchSpecs(background) })
 	loops.Go(func() { s.closeIdle(background) })
@@ -102,13 +127,17 @@ func (s *Service) Run(ctx context.Context) error {
 	var err error
 	select {
 	case <-s.synced:
-		err = s.bus.Work(ctx, bus.Worker{Pool: s.pool, Handle: s.handle, Park: ticket.NewStore(s.bus, s.log).Park, Discover: s.discover, Probe: s.probe, Left: s.left})
+		err = s.bus.Work(ctx, bus.Worker{
+			Pool: s.pool, Handle: s.handle, Park: ticket.NewStore(s.bus, s.log).Park,
+			Discover: s.discover, Probe: s.probe, Left: s.left, Sessions: placement{s},
+		})
 	case <-ctx.Done():
 	}
 
-	stop()
+	s.end()
 	loops.Wait()
 	s.servers.removeIf(func(*server) bool { return true })
+	s.sessions.endIf(func(*session) bool { return true })
 	s.closing.Wait()
 	for _, transport := range s.transports {
 		transport.CloseIdleConnections()

@@ -3,6 +3,8 @@ package toolrunner
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -53,7 +55,7 @@ func (s *Service) followSpecs(ctx context.Context) error {
 			return err
 		}
 		for _, spec := range update.GetSpecs() {
-			s.servers.putWatched(&server{service: s, spec: spec})
+			s.servers.putWatched(s.newServer(spec))
 			if snapshot != nil {
 				snapshot[spec.GetServer().GetId()] = true
 			}
@@ -61,16 +63,44 @@ func (s *Service) followSpecs(ctx context.Context) error {
 		for _, id := range update.GetRemovedServerIds() {
 			s.servers.remove(id)
 		}
+		if removed := update.GetRemovedServerIds(); len(removed) > 0 {
+			s.values.removeIf(func(id string) bool { return slices.Contains(removed, id) })
+		}
+		if values := update.GetValues(); values != nil {
+			s.putValues(values)
+		}
 		if update.GetSnapshotDone() && snapshot != nil {
 			s.servers.removeIf(func(known *server) bool { return !snapshot[known.id()] })
+			s.values.removeIf(func(id string) bool { return !snapshot[id] })
 			snapshot = nil
 			s.markSynced()
 		}
 	}
 }
 
-// fetch returns a server as the registry has it now.
-func (s *Service) fetch(ctx context.Context, id string) (*server, error) {
+// putValues ends the sessions whose values have changed or gone.
+func (s *Service) putValues(update *clusterv1.ServerValues) {
+	id := update.GetServerId()
+	if s.values.put(update) {
+		s.stale.Add(id) // its discovery may be waiting for an endpoint's credentials
+	}
+	s.sessions.endIf(func(open *session) bool {
+		return open.key.ServerID == id && !maps.Equal(open.values, s.values.get(open.of, open.key.EndpointID))
+	})
+}
+
+// fetch learns of a server that the watch has not named.
+func (s *Service) fetch(ctx context.Context, id string) error {
+	spec, err := s.fetchSpec(ctx, id)
+	if err == nil {
+		spec.Samples = nil
+		s.adopt(spec)
+	}
+	return err
+}
+
+// fetchSpec returns a server as the registry has it now.
+func (s *Service) fetchSpec(ctx context.Context, id string) (*clusterv1.Spec, error) {
 	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
 	spec, err := s.specs.GetSpec(ctx, &clusterv1.GetSpecRequest{ServerId: id})
@@ -79,18 +109,25 @@ func (s *Service) fetch(ctx context.Context, id string) (*server, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	settings := spec.GetServer()
-	switch {
-	case cmp.Or(settings.GetPool(), bus.DefaultPool) != s.pool:
+	if cmp.Or(spec.GetServer().GetPool(), bus.DefaultPool) != s.pool {
 		return nil, serverGone.New()
-	case spec.GetDraft() || settings.Enabled != nil && !settings.GetEnabled():
-		return &server{service: s, spec: spec, retired: true}, nil
 	}
-	return s.servers.putFetched(&server{service: s, spec: spec}), nil
+	return spec, nil
+}
+
+// adopt returns the server for a fetched spec.
+func (s *Service) adopt(spec *clusterv1.Spec) *server {
+	fresh := s.newServer(spec)
+	if settings := spec.GetServer(); spec.GetDraft() || settings.Enabled != nil && !settings.GetEnabled() {
+		fresh.retired = true
+		return fresh
+	}
+	return s.servers.putFetched(fresh)
 }
 
 func (s *Service) closeIdle(ctx context.Context) {
 	for backoff.Sleep(ctx, time.Minute) {
 		s.servers.closeIdle()
+		s.sessions.closeIdle()
 	}
 }

@@ -23,6 +23,7 @@ type serverFlags struct {
 	cwd, document, baseURL   string
 	tools, unreachable       string
 	caFile                   string
+	allowCopies              bool
 }
 
 func (flags *serverFlags) declare(cmd *cobra.Command) fields {
@@ -34,6 +35,7 @@ func (flags *serverFlags) declare(cmd *cobra.Command) fields {
 	f.StringArrayVar(&flags.headers, "header", nil, "send `'NAME: VALUE'` with each request (repeatable)"+secretHelp)
 	f.StringArrayVar(&flags.env, "env", nil, "set `NAME=VALUE` for the command (repeatable)"+secretHelp)
 	f.text(&flags.cwd, "cwd", "stdio.cwd", "the command's directory, on the toolrunner's machine")
+	f.flag(&flags.allowCopies, "allow-copies", "stdio.allow_copies", "let each toolrunner of the pool run a copy of the command")
 	f.text(&flags.document, "document", "openapi.document", "upload this OpenAPI `file` in place of --url")
 	f.secret(&flags.baseURL, "base-url", "openapi.base_url", "where the API is, if its OpenAPI document is wrong or silent")
 	f.text(&flags.tools, "http-tools", "http_tools.tools", "JSON `file` of hand-defined tools, by name")
@@ -125,7 +127,7 @@ func (flags *serverFlags) readAuthority(s *session) (string, error) {
 }
 
 func (flags *serverFlags) readStdio(s *session, words []string) (paths []string, err error) {
-	stdio := &v1.StdioSource{Cwd: flags.cwd}
+	stdio := &v1.StdioSource{Cwd: flags.cwd, AllowCopies: flags.allowCopies}
 	if stdio.Env, err = s.pairs("--env", flags.env, "="); err != nil {
 		return nil, err
 	}
@@ -139,7 +141,7 @@ func (flags *serverFlags) readStdio(s *session, words []string) (paths []string,
 		stdio.Command, stdio.Args = words[0], words[1:]
 		paths = append(paths, "stdio.command", "stdio.args")
 	}
-	if len(paths) > 0 || stdio.Cwd != "" {
+	if len(paths) > 0 || stdio.Cwd != "" || stdio.AllowCopies {
 		flags.server.Stdio = stdio
 	}
 	return paths, nil

@@ -30,6 +30,9 @@ func (d Dir) Postgres() string { return d.path("postgres") }
 // NATS is the directory of the embedded NATS.
 func (d Dir) NATS() string { return d.path("nats") }
 
+// Folders is the directory of the folders that endpoints have for their servers.
+func (d Dir) Folders() string { return d.path("folders") }
+
 // AddressesFile holds the Addresses of a running `serve`.
 func (d Dir) AddressesFile() string { return d.path("addresses.json") }
 

@@ -68,6 +68,8 @@ type Options struct {
 	RegistryTLS string
 
 	Pool          string
+	FoldersDir    string
+	MaxChildren   int
 	AllowedRanges []string
 	OutletOrigins []string
 	Accounts      registry.AccountSettings
@@ -104,6 +106,9 @@ func (o *Options) check() error {
 	}
 	if o.Pool != "" && !bus.ValidToken(o.Pool) {
 		return errors.New("--pool must be 1 to 64 letters, digits, hyphens or underscores")
+	}
+	if o.Pool != "" && o.MaxChildren < 1 {
+		return errors.New("--max-children must be at least 1")
 	}
 	if min(o.DefaultQuota.GetMaxEndpoints(), o.DefaultQuota.GetMaxServers(), o.DefaultQuota.GetCallsPerMinute()) < 0 {
 		return errors.New("a default quota cannot be negative; 0 is no limit")

@@ -90,6 +90,7 @@ func (n *node) startToolrunner(route registryRoute, credential string) (func() e
 	return n.startRole(Toolrunner, func(b *bus.Bus) (service, error) {
 		return toolrunner.New(toolrunner.Config{
 			Log: n.log, Bus: b, Metrics: n.metrics.Role(Toolrunner), Guard: n.guard, Registry: conn, Pool: n.Pool,
+			FoldersDir: n.FoldersDir, MaxChildren: n.MaxChildren,
 		})
 	})
 }

@@ -33,6 +33,7 @@ func (n *node) serve() error {
 	if err != nil {
 		return err
 	}
+	n.FoldersDir = cmp.Or(n.FoldersDir, dir.Folders())
 	own := map[string]string{}
 	for _, holder := range CredentialHolders {
 		if own[holder], err = dir.Secret(holder + "-credential"); err != nil {

@@ -35,7 +35,15 @@ func (s *SpecService) GetSpec(ctx context.Context, req *clusterv1.GetSpecRequest
 	if len(rows) == 0 {
 		return nil, store.NotFound.New()
 	}
-	return s.spec(ctx, rows[0])
+	spec, err := s.spec(ctx, rows[0])
+	if user := valueUserOf(spec); user != nil {
+		boundTo := user.id
+		if spec.GetDraft() {
+			boundTo = rows[0].GrantID // the edited server, unless the draft leads elsewhere
+		}
+		spec.Samples, err = user.samples(ctx, s.Store, boundTo)
+	}
+	return spec, err
 }
 
 // spec shows a server whose settings cannot be decrypted as failing, since no runner will report on it.
@@ -72,7 +80,7 @@ func (s *SpecService) WatchSpecs(req *clusterv1.WatchSpecsRequest, stream specSt
 	if err := access.From(ctx).MayRun(req.GetPool()); err != nil {
 		return err
 	}
-	watch, err := s.Feed.Watch(ctx, "", feed.Server)
+	watch, err := s.Feed.Watch(ctx, "", feed.Server, feed.Endpoint)
 	if err != nil {
 		return err
 	}
@@ -81,7 +89,8 @@ func (s *SpecService) WatchSpecs(req *clusterv1.WatchSpecsRequest, stream specSt
 	if err != nil {
 		return fmt.Errorf("list servers: %w", err)
 	}
-	if err := s.send(stream, req.GetPool(), all); err != nil {
+	users := map[string]*valueUser{} // by server id
+	if err := s.send(stream, req.GetPool(), all, users); err != nil {
 		return err
 	}
 	if err := stream.Send(&clusterv1.WatchSpecsResponse{SnapshotDone: true}); err != nil {
@@ -92,14 +101,18 @@ func (s *SpecService) WatchSpecs(req *clusterv1.WatchSpecsRequest, stream specSt
 		if err != nil {
 			return err
 		}
-		if err := s.send(stream, req.GetPool(), changes.IDs(feed.Server)); err != nil {
+		if err := s.send(stream, req.GetPool(), changes.IDs(feed.Server), users); err != nil {
+			return err
+		}
+		if err := s.sendChangedValues(stream, users, changes); err != nil {
 			return err
 		}
 	}
 }
 
-// send gives the spec of each server that is in the pool, and names the others as removed.
-func (s *SpecService) send(stream specStream, pool string, serverIDs []string) error {
+// send gives the spec of each server that is in the pool, and names the others as removed. A new revision
+// that uses endpoints' values is put in users, and followed by them.
+func (s *SpecService) send(stream specStream, pool string, serverIDs []string, users map[string]*valueUser) error {
 	for ids := range slices.Chunk(serverIDs, specBatch) {
 		rows, err := s.Store.EnabledSources(stream.Context(), ids)
 		if err != nil {
@@ -107,6 +120,10 @@ func (s *SpecService) send(stream specStream, pool string, serverIDs []string) e
 		}
 		rows = slices.DeleteFunc(rows, func(row db.ServerSource) bool { return row.Pool != pool })
 		next := &clusterv1.WatchSpecsResponse{RemovedServerIds: feed.Absent(ids, rows, func(row db.ServerSource) string { return row.ID })}
+		for _, id := range next.RemovedServerIds {
+			delete(users, id)
+		}
+		var renewed []*valueUser
 		size := 0
 		for _, row := range rows {
 			if size >= feed.MessageBytes {
@@ -124,9 +141,19 @@ func (s *SpecService) send(stream specStream, pool string, serverIDs []string) e
 			}
 			next.Specs = append(next.Specs, spec)
 			size += proto.Size(spec)
+			if user := valueUserOf(spec); user == nil {
+				delete(users, row.ID)
+			} else if known := users[row.ID]; known == nil || known.revision != user.revision {
+				users[row.ID], renewed = user, append(renewed, user)
+			}
 		}
 		if err := stream.Send(next); err != nil {
 			return err
+		}
+		for _, user := range renewed {
+			if err := user.send(stream, s.Store, nil); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -455,6 +455,11 @@ type Server struct {
 	ShapesCatalog   bool
 }
 
+type ServerFolder struct {
+	ServerID string
+	Claim    string
+}
+
 type ServerHealth struct {
 	ID              string
 	Health          int32

@@ -1,0 +1,154 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/variable"
+	"queqiao/services/registry/resource"
+	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/feed"
+)
+
+const (
+	// valueBatch is how many endpoints are loaded at a time.
+	valueBatch = 500
+	// maxSamples lets discovery get past an endpoint or two whose token has expired.
+	maxSamples = 3
+)
+
+// A valueUser is a server whose settings use values that only the registry has.
+type valueUser struct {
+	id, tenantID string
+	revision     int64
+	needs        variable.Needs
+	sent         map[string]bool // the endpoints whose values a watch has been given
+}
+
+// valueUserOf returns nil for any other server.
+func valueUserOf(spec *clusterv1.Spec) *valueUser {
+	needs := variable.StoredNeeds(spec.GetServer(), spec.GetTrusted())
+	if len(needs.Names) == 0 {
+		return nil
+	}
+	return &valueUser{id: spec.GetServer().GetId(), tenantID: spec.GetTenantId(), revision: spec.GetRevision(), needs: needs, sent: map[string]bool{}}
+}
+
+// load returns the values of the endpoints with these ids.
+func (u *valueUser) load(ctx context.Context, st *store.Store, ids []string) (loaded []*clusterv1.SessionValues, err error) {
+	rows, err := st.EndpointValueRows(ctx, ids)
+	if err != nil {
+		return nil, fmt.Errorf("load endpoints' values: %w", err)
+	}
+	for _, row := range rows {
+		endpoint, err := resource.Join[v1.Endpoint](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
+		if err != nil {
+			return nil, err
+		}
+		endpoint.Id, endpoint.Peer = row.ID, &v1.EndpointPeer{AgentId: row.AgentID}
+		loaded = append(loaded, &clusterv1.SessionValues{EndpointId: row.ID, Values: u.needs.ValuesOf(endpoint)})
+	}
+	return loaded, nil
+}
+
+// samples returns the oldest endpoints that are bound to a server and have all that u needs.
+func (u *valueUser) samples(ctx context.Context, st *store.Store, boundTo string) (complete []*clusterv1.SessionValues, err error) {
+	bound, err := st.BoundEndpointIDs(ctx, u.tenantID, nil, boundTo)
+	if err != nil {
+		return nil, fmt.Errorf("list bound endpoints: %w", err)
+	}
+	for ids := range slices.Chunk(bound, valueBatch) {
+		loaded, err := u.load(ctx, st, ids)
+		if err != nil {
+			return nil, err
+		}
+		for _, endpoint := range loaded {
+			if len(endpoint.GetValues()) == len(u.needs.Names) {
+				if complete = append(complete, endpoint); len(complete) == maxSamples {
+					return complete, nil
+				}
+			}
+		}
+	}
+	return complete, nil
+}
+
+// send gives the values of the bound endpoints among changed, and takes back those of the others.
+// If changed is nil, it gives those of all that are bound.
+func (u *valueUser) send(stream specStream, st *store.Store, changed []string) error {
+	bound, err := st.BoundEndpointIDs(stream.Context(), u.tenantID, changed, u.id)
+	if err != nil {
+		return fmt.Errorf("list bound endpoints: %w", err)
+	}
+	next, size := &clusterv1.ServerValues{ServerId: u.id, Revision: u.revision, First: changed == nil}, 0
+	add := func(endpoint *clusterv1.SessionValues) (err error) {
+		if size >= feed.MessageBytes {
+			err = stream.Send(&clusterv1.WatchSpecsResponse{Values: next})
+			next, size = &clusterv1.ServerValues{ServerId: u.id, Revision: u.revision}, 0
+		}
+		next.Endpoints, size = append(next.Endpoints, endpoint), size+proto.Size(endpoint)
+		return err
+	}
+	for ids := range slices.Chunk(bound, valueBatch) {
+		loaded, err := u.load(stream.Context(), st, ids)
+		if err != nil {
+			return err
+		}
+		for _, endpoint := range loaded {
+			if err := add(endpoint); err != nil {
+				return err
+			}
+		}
+	}
+	for _, id := range bound {
+		u.sent[id] = true
+	}
+	for _, id := range feed.Absent(changed, bound, func(id string) string { return id }) {
+		if !u.sent[id] {
+			continue
+		}
+		delete(u.sent, id)
+		if err := add(&clusterv1.SessionValues{EndpointId: id}); err != nil {
+			return err
+		}
+	}
+	if next.Last = changed == nil; !next.Last && len(next.Endpoints) == 0 {
+		return nil
+	}
+	return stream.Send(&clusterv1.WatchSpecsResponse{Values: next})
+}
+
+// sendChangedValues tells a watch what changes to endpoints and their bindings mean for its servers.
+func (s *SpecService) sendChangedValues(stream specStream, users map[string]*valueUser, changes feed.Changes) error {
+	changed := changes.IDs(feed.Endpoint)
+	if len(users) == 0 || len(changed) == 0 {
+		return nil
+	}
+	tenants, err := s.Store.EndpointTenants(stream.Context(), changed)
+	if err != nil {
+		return fmt.Errorf("find endpoints' tenants: %w", err)
+	}
+	for _, user := range users {
+		// A deleted endpoint has no tenant.
+		if slices.Contains(tenants, user.tenantID) || slices.ContainsFunc(changed, func(id string) bool { return user.sent[id] }) {
+			if err := user.send(stream, s.Store, changed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ClaimFolders implements SpecService.
+func (s *SpecService) ClaimFolders(ctx context.Context, req *clusterv1.ClaimFoldersRequest) (*clusterv1.ClaimFoldersResponse, error) {
+	first, err := s.Store.ClaimFolders(ctx, req.GetClaim(), req.GetServerId())
+	if err != nil {
+		return nil, err
+	}
+	return &clusterv1.ClaimFoldersResponse{Granted: first == req.GetClaim()}, nil
+}

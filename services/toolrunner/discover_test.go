@@ -1,0 +1,71 @@
+package toolrunner
+
+import (
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"queqiao/internal/natstest"
+	"queqiao/pkg/bus"
+	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/variable"
+	"queqiao/services/toolrunner/source"
+)
+
+func TestDiscoveryBorrowsValuesOnlyWhenItMust(t *testing.T) {
+	t.Parallel()
+	b, err := bus.New(bus.Config{Conn: natstest.NewServer(t).Connect(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := New(Config{Bus: b, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const plain, secret = variable.Vars + "who", variable.Secrets + "who"
+	for _, c := range []struct{ name, accepted, samples, wantSent, want string }{
+		{plain, standIn, "first-value", standIn, "for " + standIn},
+		{plain, "first-value", "first-value", standIn + " first-value", "for first-value"},
+		{secret, "other-value", "first-value other-value", "first-value other-value", "for ***"},
+		{secret, standIn, "", "", noSample.Code},
+	} {
+		var mu sync.Mutex
+		var sent []string
+		far := mcp.NewServer(&mcp.Implementation{Name: "far"}, nil)
+		far.AddTool(&mcp.Tool{Name: "tool", Description: "for " + c.accepted, InputSchema: map[string]any{"type": "object"}}, nil)
+		handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return far }, nil)
+		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			mu.Lock()
+			sent = append(sent, r.Header.Get("X-Who"))
+			mu.Unlock()
+			if r.Header.Get("X-Who") != c.accepted {
+				http.Error(w, "no", http.StatusForbidden)
+				return
+			}
+			handler.ServeHTTP(w, r)
+		}))
+		var samples []*clusterv1.SessionValues
+		for value := range strings.FieldsSeq(c.samples) {
+			samples = append(samples, &clusterv1.SessionValues{EndpointId: "endpoint", Values: map[string]string{c.name: value}})
+		}
+		report := s.newServer(&clusterv1.Spec{Trusted: true, Server: &v1.Server{
+			Kind: v1.ServerKind_SERVER_KIND_HTTP, Url: site.URL, Headers: map[string]string{"X-Who": "${" + c.name + "}"},
+		}}).discover(t.Context(), source.Caller{}, samples)
+		site.Close()
+
+		got := report.GetStatus().GetCause().GetCode()
+		for _, tool := range report.GetTools() {
+			got += tool.GetDescription()
+		}
+		if gotSent := strings.Join(slices.Compact(sent), " "); got != c.want || gotSent != c.wantSent {
+			t.Errorf("%+v: sent %q and found %q", c, gotSent, got)
+		}
+	}
+}

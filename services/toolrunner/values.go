@@ -1,0 +1,118 @@
+package toolrunner
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	"queqiao/pkg/variable"
+)
+
+// valuesWait is how long a call waits for values, since a gateway may hear of them before we do.
+const valuesWait = 2 * time.Second
+
+// A valueSet holds, by endpoint id, what fills one revision of a server's settings. An endpoint's map never changes.
+type valueSet struct {
+	revision   int64
+	byEndpoint map[string]map[string]string
+}
+
+// A valueTable holds the values that the registry has sent, by server id. The zero value is empty.
+type valueTable struct {
+	mu      sync.RWMutex
+	current map[string]*valueSet
+	coming  map[string]*valueSet // whole sets whose last message has not come
+	changed chan struct{}        // closed at the next change, if anyone waits for it
+}
+
+// put reports whether the server, whose revision was known before, now has values where it had none.
+func (t *valueTable) put(update *clusterv1.ServerValues) (firstValues bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.current == nil {
+		t.current, t.coming = map[string]*valueSet{}, map[string]*valueSet{}
+	}
+	id := update.GetServerId()
+	before := t.current[id]
+	hadNone := before != nil && before.revision == update.GetRevision() && len(before.byEndpoint) == 0
+	if update.GetFirst() {
+		t.coming[id] = &valueSet{update.GetRevision(), map[string]map[string]string{}}
+	}
+	set := t.coming[id]
+	if set == nil {
+		if set = before; set == nil {
+			return false
+		}
+	}
+	for _, endpoint := range update.GetEndpoints() {
+		if set.byEndpoint[endpoint.GetEndpointId()] = endpoint.GetValues(); len(endpoint.GetValues()) == 0 {
+			delete(set.byEndpoint, endpoint.GetEndpointId())
+		}
+	}
+	if update.GetLast() {
+		t.current[id] = set
+		delete(t.coming, id)
+	}
+	if t.changed != nil {
+		close(t.changed)
+		t.changed = nil
+	}
+	return hadNone && len(t.current[id].byEndpoint) > 0
+}
+
+func (t *valueTable) removeIf(unwanted func(serverID string) bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, sets := range []map[string]*valueSet{t.current, t.coming} {
+		maps.DeleteFunc(sets, func(id string, _ *valueSet) bool { return unwanted(id) })
+	}
+}
+
+// get returns an endpoint's values for a server. Those sent for another revision do not count: its trust may have differed.
+func (t *valueTable) get(of *server, endpointID string) map[string]string {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if set := t.current[of.id()]; set != nil && set.revision == of.spec.GetRevision() {
+		return set.byEndpoint[endpointID]
+	}
+	return nil
+}
+
+// await is get for a call. It fails unless all that the server needs from the registry is there, or comes soon.
+func (t *valueTable) await(ctx context.Context, of *server, endpointID string) (map[string]string, error) {
+	values := t.get(of, endpointID)
+	if of.lacks(values) == "" {
+		return values, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, valuesWait)
+	defer cancel()
+	for {
+		t.mu.Lock()
+		if t.changed == nil {
+			t.changed = make(chan struct{})
+		}
+		changed := t.changed
+		t.mu.Unlock()
+		values = t.get(of, endpointID)
+		name := of.lacks(values)
+		if name == "" {
+			return values, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, variable.Missing.New(name)
+		}
+	}
+}
+
+// lacks returns the first stored value that the server needs and values does not have, or "".
+func (s *server) lacks(values map[string]string) string {
+	if i := slices.IndexFunc(s.needs, func(name string) bool { return variable.Stored(name) && values[name] == "" }); i >= 0 {
+		return s.needs[i]
+	}
+	return ""
+}
