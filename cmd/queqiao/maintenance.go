@@ -13,7 +13,7 @@ import (
 
 func backupCommand() *cobra.Command {
 	var withoutKey bool
-	cmd := newCommand("backup FILE", "Save the database to a new file, whether or not Queqiao is running",
+	cmd := newCommand("backup FILE", "Save the database and endpoints' folders to a new file, whether or not Queqiao is running",
 		func(ctx context.Context, o *node.Options, args []string) error {
 			hasKey, err := backup.Create(ctx, backupTarget(o), args[0], !withoutKey)
 			if err != nil {
@@ -25,7 +25,7 @@ func backupCommand() *cobra.Command {
 			}
 			fmt.Fprintf(o.Stdout, "Saved %s. %s\n", args[0], advice)
 			return nil
-		}, dataDirFlag, databaseURLFlag, privateDatabaseFlags)
+		}, dataDirFlag, foldersFlag, databaseURLFlag, privateDatabaseFlags)
 	cmd.Flags().BoolVar(&withoutKey, "without-key", false, "leave out the data directory's secret key")
 	return cmd
 }
@@ -43,11 +43,13 @@ func restoreCommand() *cobra.Command {
 			}
 			fmt.Fprintf(o.Stdout, "Restored %s. %s\n", args[0], advice)
 			return nil
-		}, dataDirFlag, databaseURLFlag, privateDatabaseFlags)
+		}, dataDirFlag, foldersFlag, databaseURLFlag, privateDatabaseFlags)
 }
 
 func backupTarget(o *node.Options) backup.Target {
-	return backup.Target{DataDir: datadir.Dir(o.DataDir), DatabaseURL: o.DatabaseURL, Postgres: o.PrivateDatabase(o.NewLog())}
+	return backup.Target{
+		DataDir: datadir.Dir(o.DataDir), FoldersDir: o.FoldersDir, DatabaseURL: o.DatabaseURL, Postgres: o.PrivateDatabase(o.NewLog()),
+	}
 }
 
 func rotateKeyCommand() *cobra.Command {

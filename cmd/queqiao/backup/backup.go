@@ -1,5 +1,5 @@
 // Package backup saves and restores Queqiao's database. A backup is a zip file that holds a
-// dump in pg_dump's custom format and, for a private database, the generated secret keys.
+// dump in pg_dump's custom format, endpoints' folders and, for a private database, the generated secret keys.
 package backup
 
 import (
@@ -32,9 +32,13 @@ type Target struct {
 	DatabaseURL string
 	DataDir     datadir.Dir
 	Postgres    privatepg.Config
+	// FoldersDir holds endpoints' folders. Default: those in DataDir.
+	FoldersDir string
 }
 
 func (t Target) isPrivate() bool { return t.DatabaseURL == "" }
+
+func (t Target) folders() string { return cmp.Or(t.FoldersDir, t.DataDir.Folders()) }
 
 // Create writes a consistent backup to a file that must not exist yet, and reports whether
 // it holds the secret key.
@@ -61,13 +65,13 @@ func Create(ctx context.Context, t Target, path string, includeKey bool) (hasKey
 	if err != nil {
 		return false, err
 	}
-	if err := errors.Join(writeArchive(ctx, file, db, keys), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(writeArchive(ctx, file, db, keys, t.folders()), file.Sync(), file.Close()); err != nil {
 		return false, errors.Join(err, os.Remove(path))
 	}
 	return len(keys) > 0, nil
 }
 
-func writeArchive(ctx context.Context, w io.Writer, db *database, keys []string) error {
+func writeArchive(ctx context.Context, w io.Writer, db *database, keys []string, folders string) error {
 	major, err := db.majorOf(ctx, "pg_dump")
 	if err != nil {
 		return err
@@ -97,6 +101,9 @@ func writeArchive(ctx context.Context, w io.Writer, db *database, keys []string)
 		if _, err := fmt.Fprintln(entry, strings.Join(keys, "\n")); err != nil {
 			return err
 		}
+	}
+	if err := addFolders(archive, folders); err != nil {
+		return err
 	}
 	return archive.Close()
 }
@@ -134,6 +141,15 @@ func Restore(ctx context.Context, t Target, path string) (hasKey bool, err error
 	} else if major < t.Postgres.OldestMajor {
 		return false, fmt.Errorf("%s needs PostgreSQL %d or later, but pg_restore is version %d; see --postgres-bin-dir", path, t.Postgres.OldestMajor, major)
 	}
+	undo, err := unpackFolders(&archive.Reader, t.folders())
+	if err != nil {
+		return false, err
+	}
+	defer func() {
+		if err != nil {
+			undo()
+		}
+	}()
 	// The key goes first: a key without its data does no harm, but data without its key is lost.
 	if hasKey = t.isPrivate() && len(keys) > 0; hasKey {
 		if err := t.DataDir.SetSecretKeys(keys); err != nil {
