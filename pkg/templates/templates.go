@@ -49,7 +49,7 @@ type Template struct {
 
 // All returns the templates in the order in which to offer them.
 func All() []Template {
-	return []Template{homeAssistant(), modelScope(), baiduMaps(), tavily(), gitHub(), godot(), actionServer()}
+	return []Template{homeAssistant(), memory(), filesystem(), modelScope(), baiduMaps(), tavily(), gitHub(), godot(), actionServer()}
 }
 
 // Get returns the template with this id.
