@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"slices"
 	"testing"
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
@@ -12,9 +13,9 @@ func TestAPoolGetsOnlyTheValuesThatItsServersUse(t *testing.T) {
 	t.Parallel()
 	r := registrytest.Start(t)
 	operator := r.Operator(t)
-	endpoint := func(name string) string {
+	endpoint := func(name string, groups ...string) string {
 		return try(operator.CreateEndpoint(t.Context(), &v1.CreateEndpointRequest{Endpoint: &v1.Endpoint{
-			Name: name, Secrets: map[string]string{"token": name + "'s", "unused": "never sent"},
+			Name: name, Groups: groups, Secrets: map[string]string{"token": name + "'s", "unused": "never sent"},
 		}})).ok(t).GetId()
 	}
 	server := func(pool string) string {
@@ -60,6 +61,21 @@ func TestAPoolGetsOnlyTheValuesThatItsServersUse(t *testing.T) {
 	until(fox, "new")
 	try(operator.DeleteEndpoint(t.Context(), &v1.DeleteEndpointRequest{Id: bear})).ok(t)
 	until(bear, "")
+
+	groups := v1.NewGroupServiceClient(operator.Conn)
+	toys := try(groups.CreateGroup(t.Context(), &v1.CreateGroupRequest{Group: &v1.Group{Name: "toys"}})).ok(t)
+	owl := endpoint("owl", "toys")
+	bindAll(t, operator, endpoint("marker"), home) // so that the watch has seen the owl unbound
+	for !slices.ContainsFunc(next(), func(got *clusterv1.SessionValues) bool {
+		return got.GetValues()["endpoint.secrets.token"] == "marker's"
+	}) {
+	}
+	try(groups.UpdateGroup(t.Context(), &v1.UpdateGroupRequest{
+		Group: &v1.Group{Id: toys.GetId(), Bindings: map[string]*v1.Binding{home: {AllTools: true}}}, UpdateMask: paths("bindings"),
+	})).ok(t)
+	until(owl, "owl's")
+	try(groups.UpdateGroup(t.Context(), &v1.UpdateGroupRequest{Group: &v1.Group{Id: toys.GetId()}, UpdateMask: paths("bindings")})).ok(t)
+	until(owl, "")
 }
 
 func TestOnlyTheFirstClaimToFoldersIsGranted(t *testing.T) {

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -108,7 +109,7 @@ func (u *valueUser) send(stream specStream, st *store.Store, changed []string) e
 	for _, id := range bound {
 		u.sent[id] = true
 	}
-	for _, id := range feed.Absent(changed, bound, func(id string) string { return id }) {
+	for _, id := range without(changed, bound) {
 		if !u.sent[id] {
 			continue
 		}
@@ -123,19 +124,42 @@ func (u *valueUser) send(stream specStream, st *store.Store, changed []string) e
 	return stream.Send(&clusterv1.WatchSpecsResponse{Values: next})
 }
 
-// sendChangedValues tells a watch what changes to endpoints and their bindings mean for its servers.
+// regrouped returns the endpoints that have gained or lost the server since the last send.
+func (u *valueUser) regrouped(ctx context.Context, st *store.Store) ([]string, error) {
+	bound, err := st.BoundEndpointIDs(ctx, u.tenantID, nil, u.id)
+	if err != nil {
+		return nil, fmt.Errorf("list bound endpoints: %w", err)
+	}
+	lost := without(slices.Collect(maps.Keys(u.sent)), bound)
+	return append(lost, slices.DeleteFunc(bound, func(id string) bool { return u.sent[id] })...), nil
+}
+
+func without(ids, others []string) []string {
+	return feed.Absent(ids, others, func(id string) string { return id })
+}
+
+// sendChangedValues tells a watch what changes to endpoints, bindings and groups mean for its servers.
 func (s *SpecService) sendChangedValues(stream specStream, users map[string]*valueUser, changes feed.Changes) error {
-	changed := changes.IDs(feed.Endpoint)
-	if len(users) == 0 || len(changed) == 0 {
+	ctx, endpoints, groups := stream.Context(), changes.IDs(feed.Endpoint), changes.IDs(feed.Group)
+	if len(users) == 0 || len(endpoints)+len(groups) == 0 {
 		return nil
 	}
-	tenants, err := s.Store.EndpointTenants(stream.Context(), changed)
+	tenants, err := s.Store.TenantsOf(ctx, slices.Concat(endpoints, groups))
 	if err != nil {
-		return fmt.Errorf("find endpoints' tenants: %w", err)
+		return fmt.Errorf("find the tenants of changes: %w", err)
 	}
 	for _, user := range users {
-		// A deleted endpoint has no tenant.
-		if slices.Contains(tenants, user.tenantID) || slices.ContainsFunc(changed, func(id string) bool { return user.sent[id] }) {
+		// A deleted endpoint has no tenant. A deleted group changes its endpoints.
+		if !slices.Contains(tenants, user.tenantID) && !slices.ContainsFunc(endpoints, func(id string) bool { return user.sent[id] }) {
+			continue
+		}
+		var changed []string
+		if len(groups) > 0 {
+			if changed, err = user.regrouped(ctx, s.Store); err != nil {
+				return err
+			}
+		}
+		if changed = append(changed, endpoints...); len(changed) > 0 {
 			if err := user.send(stream, s.Store, changed); err != nil {
 				return err
 			}

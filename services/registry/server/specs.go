@@ -80,7 +80,7 @@ func (s *SpecService) WatchSpecs(req *clusterv1.WatchSpecsRequest, stream specSt
 	if err := access.From(ctx).MayRun(req.GetPool()); err != nil {
 		return err
 	}
-	watch, err := s.Feed.Watch(ctx, "", feed.Server, feed.Endpoint)
+	watch, err := s.Feed.Watch(ctx, "", feed.Server, feed.Endpoint, feed.Group)
 	if err != nil {
 		return err
 	}

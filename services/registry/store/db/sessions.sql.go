@@ -12,7 +12,8 @@ import (
 const boundEndpointIDs = `-- name: BoundEndpointIDs :many
 SELECT e.id FROM endpoints e
 WHERE e.tenant_id = $1 AND e.enabled AND ($2::uuid[] IS NULL OR e.id = ANY ($2::uuid[]))
-  AND EXISTS (SELECT FROM bindings b WHERE b.endpoint_id = e.id AND b.server_id = $3 AND b.enabled)
+  AND coalesce((SELECT b.enabled FROM bindings b WHERE b.endpoint_id = e.id AND b.server_id = $3),
+               e.groups && ARRAY(SELECT g.group_name FROM live_group_bindings g WHERE g.server_id = $3 AND g.enabled))
 ORDER BY e.id
 `
 
@@ -50,30 +51,6 @@ func (q *Queries) ClaimFolders(ctx context.Context, claim string, serverID strin
 	return claim_2, err
 }
 
-const endpointTenants = `-- name: EndpointTenants :many
-SELECT DISTINCT tenant_id FROM endpoints WHERE id = ANY ($1::uuid[])
-`
-
-func (q *Queries) EndpointTenants(ctx context.Context, ids []string) ([]string, error) {
-	rows, err := q.db.Query(ctx, endpointTenants, ids)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var tenant_id string
-		if err := rows.Scan(&tenant_id); err != nil {
-			return nil, err
-		}
-		items = append(items, tenant_id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const endpointValueRows = `-- name: EndpointValueRows :many
 SELECT id, agent_id, shown_settings, sealed_settings FROM endpoints WHERE id = ANY ($1::uuid[]) ORDER BY id
 `
@@ -103,6 +80,31 @@ func (q *Queries) EndpointValueRows(ctx context.Context, ids []string) ([]Endpoi
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const tenantsOf = `-- name: TenantsOf :many
+SELECT e.tenant_id FROM endpoints e WHERE e.id = ANY ($1::uuid[])
+UNION SELECT g.tenant_id FROM groups g WHERE g.id = ANY ($1::uuid[])
+`
+
+func (q *Queries) TenantsOf(ctx context.Context, ids []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, tenantsOf, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var tenant_id string
+		if err := rows.Scan(&tenant_id); err != nil {
+			return nil, err
+		}
+		items = append(items, tenant_id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -7,11 +7,13 @@ RETURNING claim;
 -- The enabled endpoints that may call a server: all of them, or those among some.
 SELECT e.id FROM endpoints e
 WHERE e.tenant_id = @tenant_id AND e.enabled AND (sqlc.narg(among)::uuid[] IS NULL OR e.id = ANY (sqlc.narg(among)::uuid[]))
-  AND EXISTS (SELECT FROM bindings b WHERE b.endpoint_id = e.id AND b.server_id = @server_id AND b.enabled)
+  AND coalesce((SELECT b.enabled FROM bindings b WHERE b.endpoint_id = e.id AND b.server_id = @server_id),
+               e.groups && ARRAY(SELECT g.group_name FROM live_group_bindings g WHERE g.server_id = @server_id AND g.enabled))
 ORDER BY e.id;
 
 -- name: EndpointValueRows :many
 SELECT id, agent_id, shown_settings, sealed_settings FROM endpoints WHERE id = ANY (@ids::uuid[]) ORDER BY id;
 
--- name: EndpointTenants :many
-SELECT DISTINCT tenant_id FROM endpoints WHERE id = ANY (@ids::uuid[]);
+-- name: TenantsOf :many
+SELECT e.tenant_id FROM endpoints e WHERE e.id = ANY (@ids::uuid[])
+UNION SELECT g.tenant_id FROM groups g WHERE g.id = ANY (@ids::uuid[]);
