@@ -20,7 +20,7 @@ func configFlag(f *pflag.FlagSet, o *node.Options) {
 }
 
 func demoFlag(f *pflag.FlagSet, o *node.Options) {
-	f.BoolVar(&o.Demo, "demo", false, "add a simulated Xiaozhi and a sample server, in a throw-away data directory")
+	f.BoolVar(&o.Demo, "demo", false, "add simulated Xiaozhi agents and sample servers, in a throw-away data directory")
 }
 
 func dataDirFlag(f *pflag.FlagSet, o *node.Options) {

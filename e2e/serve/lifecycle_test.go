@@ -177,6 +177,7 @@ func TestDemo(t *testing.T) {
 	demo := harness.Start(t, harness.Command(t, serveArgs(unused, "--demo")...))
 	link := demo.WaitOutput(t, `Open the demo: +(\S+)\n`)[1]
 	demo.WaitOutput(t, "The light in 客厅 is now at 80%")
+	demo.WaitOutput(t, `(?s)The notes say: 礼物.*Another called: +read_notes.*There are no notes`)
 	dataDir := demo.WaitOutput(t, `Data: +(.+)\n`)[1]
 	if status, _ := get(t, http.DefaultClient, link); status != http.StatusOK {
 		t.Errorf("the link answered %d", status)

@@ -1,5 +1,5 @@
 // Package demo is both far ends of a call, for someone who has no Xiaozhi token yet:
-// a simulated agent, and a small MCP server that runs a make-believe home.
+// two simulated agents, a small MCP server that runs a make-believe home, and one that keeps notes.
 package demo
 
 import (
@@ -33,12 +33,12 @@ var script = []struct{ tool, arguments string }{
 	{"get_temperature", `{"room":"车库"}`},
 }
 
-// A Demo is a running agent and server.
+// A Demo is the running agents and servers.
 type Demo struct {
-	xiaozhi *simulator.Server
-	agent   *simulator.Agent
-	home    *http.Server
-	homeURL string
+	xiaozhi       *simulator.Server
+	agent, second *simulator.Agent
+	servers       *http.Server
+	serversURL    string
 }
 
 // Start listens on two free loopback ports.
@@ -51,31 +51,38 @@ func Start() (*Demo, error) {
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
+	mux := http.NewServeMux()
+	mux.Handle("/mcp", newHome())
+	mux.Handle("/notes", newNotes())
 	d := &Demo{
-		xiaozhi: xiaozhi, agent: xiaozhi.NewAgent(simulator.Cloud),
-		home:    &http.Server{Handler: newHome(), ReadHeaderTimeout: 10 * time.Second},
-		homeURL: "http://" + listener.Addr().String() + "/mcp",
+		xiaozhi: xiaozhi, agent: xiaozhi.NewAgent(simulator.Cloud), second: xiaozhi.NewAgent(simulator.Cloud),
+		servers:    &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second},
+		serversURL: "http://" + listener.Addr().String(),
 	}
-	go func() { _ = d.home.Serve(listener) }() // ends with Close
+	go func() { _ = d.servers.Serve(listener) }() // ends with Close
 	return d, nil
 }
 
-// Close stops both.
+// Close stops them all.
 func (d *Demo) Close() {
 	d.xiaozhi.Close()
-	_ = d.home.Close()
+	_ = d.servers.Close()
 }
 
-// Register adds the agent and the server to the caller's tenant, as entries that can be edited.
+// Register adds the agents, their group and the servers to the caller's tenant, as entries that can be edited.
 func (d *Demo) Register(ctx context.Context, registry grpc.ClientConnInterface) error {
+	const group, home, notes = "Family", "Sample home", "Sample notes"
+	endpoint := func(name string, agent *simulator.Agent) *v1.Endpoint {
+		return &v1.Endpoint{Name: name, Url: agent.URL(), Groups: []string{group}, Options: &v1.EndpointOptions{RecordPayloads: true}}
+	}
+	all := &v1.Binding{AllTools: true}
 	config := &v1.Config{
-		Endpoints: []*v1.Endpoint{{
-			Name: "Simulated Xiaozhi", Url: d.agent.URL(), Options: &v1.EndpointOptions{RecordPayloads: true},
-		}},
-		Servers: []*v1.ConfigServer{{
-			Server:  &v1.Server{Name: "Sample home", Url: d.homeURL},
-			Binding: &v1.Binding{AllTools: true},
-		}},
+		Endpoints: []*v1.Endpoint{endpoint("Simulated Xiaozhi", d.agent), endpoint("Second Xiaozhi", d.second)},
+		Groups:    []*v1.Group{{Name: group, Bindings: map[string]*v1.Binding{home: all, notes: all}}},
+		Servers: []*v1.ConfigServer{
+			{Server: &v1.Server{Name: home, Url: d.serversURL + "/mcp"}, Binding: all},
+			{Server: &v1.Server{Name: notes, Url: d.serversURL + "/notes", Headers: map[string]string{ownerHeader: "${endpoint.id}"}}, Binding: all},
+		},
 	}
 	report, err := v1.NewConfigServiceClient(registry).ImportConfig(ctx, &v1.ImportConfigRequest{
 		Source: &v1.ImportConfigRequest_Config{Config: config},
@@ -88,19 +95,34 @@ func (d *Demo) Register(ctx context.Context, registry grpc.ClientConnInterface) 
 	return err
 }
 
-// FirstCall waits until the agent has the server's tools, and calls one.
-func (d *Demo) FirstCall(ctx context.Context) (call, answer string, err error) {
+// An Exchange is a call that an agent made, and its answer.
+type Exchange struct{ Caller, Call, Answer string }
+
+// FirstCalls waits until the agents have their tools. One sets a light and writes a note, which the other cannot read.
+func (d *Demo) FirstCalls(ctx context.Context) (made []Exchange, err error) {
 	ctx, cancel := context.WithTimeout(ctx, firstCallTimeout)
 	defer cancel()
-	first := script[0]
-	if _, err := d.agent.WaitForTool(ctx, first.tool); err != nil {
-		return "", "", err
+	for _, next := range []struct {
+		caller          string
+		agent           *simulator.Agent
+		tool, arguments string
+	}{
+		{"Xiaozhi", d.agent, script[0].tool, script[0].arguments},
+		{"It then", d.agent, "write_note", `{"text":"礼物在衣柜里。"}`},
+		{"Another", d.second, "read_notes", `{}`},
+	} {
+		if _, err := next.agent.WaitForTool(ctx, next.tool); err != nil {
+			return nil, err
+		}
+		result, err := next.agent.Call(ctx, next.tool, next.arguments)
+		if err != nil {
+			return nil, err
+		} else if result.IsError {
+			return nil, errors.New(result.Text)
+		}
+		made = append(made, Exchange{next.caller, next.tool + " " + next.arguments, result.Text})
 	}
-	result, err := d.agent.Call(ctx, first.tool, first.arguments)
-	if err == nil && result.IsError {
-		err = errors.New(result.Text)
-	}
-	return first.tool + " " + first.arguments, result.Text, err
+	return made, nil
 }
 
 // KeepCalling goes through the script until ctx ends. The console shows the outcomes, which

@@ -10,7 +10,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
-// startDemo adds the demo's agent and server, and returns a call between them and a way to look at it.
+// startDemo adds the demo's agents and servers, and returns calls between them and a way to look at those.
 func (n *node) startDemo(operator *grpc.ClientConn) ([]fact, error) {
 	d, err := demo.Start()
 	if err != nil {
@@ -21,9 +21,9 @@ func (n *node) startDemo(operator *grpc.ClientConn) ([]fact, error) {
 	if err := d.Register(n.ctx, operator); err != nil {
 		return nil, fmt.Errorf("set up the demo: %w", err)
 	}
-	call, answer, err := d.FirstCall(n.ctx)
+	exchanges, err := d.FirstCalls(n.ctx)
 	if err != nil {
-		return nil, fmt.Errorf("make the demo's call: %w", err)
+		return nil, fmt.Errorf("make the demo's calls: %w", err)
 	}
 	link, err := v1.NewUserServiceClient(operator).CreateSignInLink(n.ctx, &v1.CreateSignInLinkRequest{})
 	if err != nil {
@@ -33,5 +33,9 @@ func (n *node) startDemo(operator *grpc.ClientConn) ([]fact, error) {
 		d.KeepCalling(ctx)
 		return nil
 	})
-	return []fact{{"Xiaozhi called", call}, {"and was told", answer}, {"Open the demo", link.GetUrl()}}, nil
+	var facts []fact
+	for _, made := range exchanges {
+		facts = append(facts, fact{made.Caller + " called", made.Call}, fact{"and was told", made.Answer})
+	}
+	return append(facts, fact{"Open the demo", link.GetUrl()}), nil
 }
