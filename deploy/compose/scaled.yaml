@@ -74,6 +74,8 @@ services:
       QUEQIAO_NATS_URL: nats://toolrunner:${NATS_TOOLRUNNER_PASSWORD}@nats:4222
       QUEQIAO_REGISTRY: registry:9090
       QUEQIAO_TOOLRUNNER_CREDENTIAL: ${TOOLRUNNER_CREDENTIAL}
+      QUEQIAO_FOLDERS_DIR: /data/folders
+    volumes: [toolrunner:/data]
 
   api:
     <<: *role
@@ -108,6 +110,7 @@ services:
     networks: *nats-alias
 
 volumes:
+  toolrunner:
   nats-1:
   nats-2:
   nats-3:

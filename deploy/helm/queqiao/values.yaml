@@ -63,5 +63,6 @@ registry:
   autoscaling: {maxReplicas: 4}
 
 # Toolrunners by pool. A pool of stdio servers needs an `image` that holds their programs.
+# For servers that use ${endpoint.dir}, set a pool's `foldersClaim` to a PersistentVolumeClaim that all its pods can mount.
 pools:
   default: {}

@@ -13,6 +13,7 @@
 {{- if $.Values.metrics.enabled }}{{ $_ := set $plain "QUEQIAO_METRICS_LISTEN" ":9464" }}{{ end }}
 {{- if $tls.nats }}{{ $_ := set $plain "QUEQIAO_NATS_TLS_CA" "/tls/nats/ca.crt" }}{{ end }}
 {{- if $workload.pool }}{{ $_ := set $plain "QUEQIAO_POOL" $workload.pool }}{{ end }}
+{{- if $workload.foldersClaim }}{{ $_ := set $plain "QUEQIAO_FOLDERS_DIR" "/folders" }}{{ end }}
 {{- if has $role (list "api" "registry") }}
 {{- $_ := set $plain "QUEQIAO_PUBLIC_URL" (required "publicURL is required" $.Values.publicURL) }}
 {{- end }}

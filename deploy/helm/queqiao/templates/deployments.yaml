@@ -73,12 +73,18 @@ spec:
           volumeMounts:
             - {name: home, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
+            {{- if $workload.foldersClaim }}
+            - {name: folders, mountPath: /folders}
+            {{- end }}
             {{- range $peer, $_ := $tlsFiles }}
             - {name: tls-{{ $peer }}, mountPath: /tls/{{ $peer }}, readOnly: true}
             {{- end }}
       volumes:
         - {name: home, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        {{- if $workload.foldersClaim }}
+        - {name: folders, persistentVolumeClaim: {claimName: {{ $workload.foldersClaim | quote }}}}
+        {{- end }}
         {{- range $peer, $files := $tlsFiles }}
         - name: tls-{{ $peer }}
           secret:
