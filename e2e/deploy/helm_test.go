@@ -83,6 +83,13 @@ func TestChartRunsWithTLSEverywhere(t *testing.T) {
 		t.Errorf("the chart was rendered with no choice of TLS for gRPC: %v", err)
 	}
 
+	withFolders := string(output(t, helm, "template", "q", chart, values+",pools.default.foldersClaim=kept"))
+	for _, want := range []string{"QUEQIAO_FOLDERS_DIR", "mountPath: /folders", `{claimName: "kept"}`} {
+		if strings.Count(withFolders, want) != 1 {
+			t.Errorf("want %s in the toolrunner alone, when its pool has a foldersClaim", want)
+		}
+	}
+
 	cert, key := harness.Certificate(t)
 	secrets := map[string]string{"database-url": databaseWithTLS(t, cert, key), "secret-key": harness.SecretKey, "operator-credential": rand.Text()}
 	natsURLs := singleNATS(t, cert, key, func(refusal string) { t.Error(refusal) })

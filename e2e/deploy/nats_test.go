@@ -96,6 +96,7 @@ func TestRolesAreKeptToTheirSubjects(t *testing.T) {
 		{"toolrunner", publish, "qq.call.default.tenant.server"},
 		{"toolrunner", publish, "qq.event.endpoints"},
 		{"gateway", subscribe, "qq.call.>"},
+		{"gateway", subscribe, "qq.peer.>"},
 		{"gateway", subscribe, "_INBOX_toolrunner.>"},
 		{"gateway", publish, "$JS.API.CONSUMER.MSG.NEXT.qq_calls.default"},
 		{"api", publish, "$JS.API.STREAM.DELETE.qq_calls"},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -55,16 +54,18 @@ func (s *Service) followSpecs(ctx context.Context) error {
 			return err
 		}
 		for _, spec := range update.GetSpecs() {
-			s.servers.putWatched(s.newServer(spec))
+			fresh := s.newServer(spec)
+			s.servers.putWatched(fresh)
+			if fresh.lacks(nil) == "" { // an earlier revision may have used some
+				s.values.remove(fresh.id())
+			}
 			if snapshot != nil {
 				snapshot[spec.GetServer().GetId()] = true
 			}
 		}
 		for _, id := range update.GetRemovedServerIds() {
 			s.servers.remove(id)
-		}
-		if removed := update.GetRemovedServerIds(); len(removed) > 0 {
-			s.values.removeIf(func(id string) bool { return slices.Contains(removed, id) })
+			s.values.remove(id)
 		}
 		if values := update.GetValues(); values != nil {
 			s.putValues(values)

@@ -63,6 +63,13 @@ func (t *valueTable) put(update *clusterv1.ServerValues) (firstValues bool) {
 	return hadNone && len(t.current[id].byEndpoint) > 0
 }
 
+func (t *valueTable) remove(serverID string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.current, serverID)
+	delete(t.coming, serverID)
+}
+
 func (t *valueTable) removeIf(unwanted func(serverID string) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

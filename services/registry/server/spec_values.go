@@ -12,6 +12,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/variable"
 	"queqiao/services/registry/resource"
+	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/feed"
 )
@@ -48,6 +49,9 @@ func (u *valueUser) load(ctx context.Context, st *store.Store, ids []string) (lo
 	}
 	for _, row := range rows {
 		endpoint, err := resource.Join[v1.Endpoint](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
+		if secret.IsUnreadable(err) { // it has no values, and the watch of routes tells its owner
+			endpoint, err = &v1.Endpoint{}, nil
+		}
 		if err != nil {
 			return nil, err
 		}

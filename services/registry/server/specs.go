@@ -135,6 +135,7 @@ func (s *SpecService) send(stream specStream, pool string, serverIDs []string, u
 			spec, err := s.spec(stream.Context(), row)
 			if secret.IsUnreadable(err) {
 				next.RemovedServerIds = append(next.RemovedServerIds, row.ID)
+				delete(users, row.ID)
 				continue
 			} else if err != nil {
 				return err
