@@ -104,6 +104,8 @@ http:
       get: /api/v1/calls/running
     - selector: queqiao.v1.HistoryService.GetCallStats
       get: /api/v1/calls/stats
+    - selector: queqiao.v1.UsageService.ListUsage
+      get: /api/v1/usage
 
     - selector: queqiao.v1.GrantService.StartGrant
       post: /api/v1/servers/{server_id}/grant

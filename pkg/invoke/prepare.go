@@ -92,6 +92,11 @@ func (v *Invoker) prepare(ctx context.Context, c *call) (question string, err er
 	if params, err = c.tool.AppendArguments(params, c.arguments, c.value); err != nil {
 		return "", err
 	}
+	// The caps are also looked at first, so that a call which cannot run asks nobody and costs no quota.
+	caps := v.quota.capsOf(c.route)
+	if err := v.quota.takeDaily(caps, 0); err != nil {
+		return "", err
+	}
 	if c.tool.AsksFirst(params[start:]) {
 		question, err = v.confirm(ctx, c, params[start:])
 	} else {
@@ -99,6 +104,9 @@ func (v *Invoker) prepare(ctx context.Context, c *call) (question string, err er
 	}
 	if question != "" || err != nil {
 		return question, err
+	}
+	if err := v.quota.takeDaily(caps, 1); err != nil {
+		return "", err
 	}
 	if len(c.meta) > 0 && c.meta[0] == '{' {
 		params = append(append(params, `,"_meta":`...), c.meta...)

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,8 +18,12 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 )
 
-// usageInterval is for how long the replicas of a cluster may each spend the same allowance.
-const usageInterval = 250 * time.Millisecond
+const (
+	// usageInterval is for how long the replicas of a cluster may each spend the same allowance.
+	usageInterval = 250 * time.Millisecond
+	// maxUsages keeps an announcement well within a NATS message.
+	maxUsages = 4000
+)
 
 var overQuota = &cause.Kind{
 	Code: "over_call_quota", Status: codes.ResourceExhausted,
@@ -25,15 +31,19 @@ var overQuota = &cause.Kind{
 	ZH: "此账户每分钟最多调用 %d 次，现已用完，工具未执行，请稍后重试。",
 }
 
-// A quota holds tenants to their calls a minute across the cluster, without a round trip on
-// the call path: each process counts for itself, and adds what the others announce.
+// A quota holds tenants to their calls a minute, and endpoints and groups to their daily caps, across the cluster
+// and without a round trip on the call path: each process counts for itself, and adds what the others announce.
 type quota struct {
 	bus *bus.Bus
 	log *slog.Logger
 
+	groupCaps sync.Map // *clusterv1.DailyCap, by the id of a group that has one
+
 	mu      sync.Mutex
 	buckets map[string]*bucket // by tenant, while it has called lately
-	unsent  map[string]usage   // by tenant
+	// days holds the calls of capped endpoints and groups: by the end of their day in Unix time, and then by id.
+	days   map[int64]map[string]int64
+	unsent map[string]usage // by the id of a tenant, an endpoint or a group
 }
 
 // A bucket fills by one for each call and leaks its limit each minute.
@@ -42,12 +52,15 @@ type bucket struct {
 	at           time.Time
 }
 
+// A usage is the calls that a process has counted since it last announced any.
 type usage struct {
 	Calls, Limit int32
+	// For a daily cap: its day, and all of that day's calls that the process knows of, which makes up for lost announcements.
+	DayEnd, Total int64 `json:",omitzero"`
 }
 
 func newQuota(b *bus.Bus, log *slog.Logger) *quota {
-	return &quota{bus: b, log: log, buckets: map[string]*bucket{}, unsent: map[string]usage{}}
+	return &quota{bus: b, log: log, buckets: map[string]*bucket{}, days: map[int64]map[string]int64{}, unsent: map[string]usage{}}
 }
 
 func (b *bucket) leak(now time.Time) {
@@ -81,7 +94,7 @@ func (q *quota) take(route *clusterv1.Route) error {
 		return overQuota.New(limit)
 	}
 	b.level++
-	q.unsent[tenant] = usage{q.unsent[tenant].Calls + 1, limit}
+	q.unsent[tenant] = usage{Calls: q.unsent[tenant].Calls + 1, Limit: limit}
 	return nil
 }
 
@@ -110,7 +123,7 @@ func (q *quota) run(ctx context.Context) error {
 	}
 }
 
-// announce also forgets tenants whose buckets have run dry.
+// announce also forgets tenants whose buckets have run dry, and days that have ended.
 func (q *quota) announce(subject string) error {
 	q.mu.Lock()
 	now, used := time.Now(), q.unsent
@@ -120,15 +133,25 @@ func (q *quota) announce(subject string) error {
 			delete(q.buckets, tenant)
 		}
 	}
+	maps.DeleteFunc(q.days, func(end int64, _ map[string]int64) bool { return end <= now.Unix() })
 	q.mu.Unlock()
 	if len(used) == 0 || !q.bus.Conn().IsConnected() { // old news, sent all at once after an outage, would lock tenants out
 		return nil
 	}
-	data, err := json.Marshal(used)
-	if err != nil {
-		return err
+	for ids := range slices.Chunk(slices.Collect(maps.Keys(used)), maxUsages) {
+		part := make(map[string]usage, len(ids))
+		for _, id := range ids {
+			part[id] = used[id]
+		}
+		data, err := json.Marshal(part)
+		if err != nil {
+			return err
+		}
+		if err := q.bus.Conn().Publish(subject, data); err != nil {
+			return err
+		}
 	}
-	return q.bus.Conn().Publish(subject, data)
+	return nil
 }
 
 func (q *quota) receive(data []byte) {
@@ -139,7 +162,12 @@ func (q *quota) receive(data []byte) {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for tenant, u := range used {
-		q.bucket(tenant, u.Limit).level += float64(u.Calls)
+	for id, u := range used {
+		if u.DayEnd == 0 {
+			q.bucket(id, u.Limit).level += float64(u.Calls)
+			continue
+		}
+		counts := q.day(u.DayEnd)
+		counts[id] = max(counts[id]+int64(u.Calls), u.Total)
 	}
 }

@@ -29,7 +29,7 @@ func (v *Invoker) record(c *call, outcome v1.Outcome, reply bus.Reply) {
 	record := &clusterv1.CallRecord{
 		StartUnixMicros: c.start.UnixMicro(),
 		TenantId:        c.route.GetTenantId(), EndpointId: c.route.GetEndpointId(),
-		Outcome: outcome, Cause: reply.Cause,
+		Outcome: outcome, Cause: reply.Cause, NotSent: c.params == nil,
 		QueuedMicros: reply.Queued.Microseconds(), InServerMicros: reply.InServer.Microseconds(),
 	}
 	if c.tool != nil {

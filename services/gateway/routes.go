@@ -86,6 +86,7 @@ func (f *fleet) apply(change *clusterv1.WatchRoutesResponse) {
 
 // putGroup stores a group, or with nil removes it, and reports whether that is a change.
 func (f *fleet) putGroup(id string, served *clusterv1.RouteGroup) bool {
+	f.invoker.CapGroup(id, served.GetDailyCap())
 	if stored, ok := f.groups.Load(id); ok {
 		old := stored.(*toolset.Group)
 		if proto.Equal(old.RouteGroup, served) {

@@ -101,6 +101,7 @@ func (s *Service) wireRotation() {
 func (s *Service) wireHistory() {
 	calls := history.New(s.store, s.cfg.Bus, s.cfg.Accounts.HistoryRetention)
 	v1.RegisterHistoryServiceServer(s.grpc, calls)
+	v1.RegisterUsageServiceServer(s.grpc, &history.Usage{History: calls})
 	s.loops = append(s.loops, func(ctx context.Context) error { return s.cfg.Bus.ConsumeCallRecords(ctx, calls.Store) })
 	s.repeat("trim the call history", 10*time.Minute, calls.Sweep)
 }

@@ -76,7 +76,7 @@ func historyList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		calls, err := collect(limit, func(size int32, token string) ([]*v1.Call, string, error) {
+		calls, err := collectRecent(s, limit, func(size int32, token string) ([]*v1.Call, string, error) {
 			page, err := v1.NewHistoryServiceClient(s.conn).ListCalls(s.ctx, &v1.ListCallsRequest{Filter: filter, PageSize: size, PageToken: token})
 			return page.GetCalls(), page.GetNextPageToken(), err
 		})
@@ -129,10 +129,14 @@ func historyStats() *cobra.Command {
 		}
 		stats, err := v1.NewHistoryServiceClient(s.conn).GetCallStats(s.ctx, request)
 		groups := append([]*v1.CallStats_Group{{Name: "(all)", Figures: stats.GetTotal()}}, stats.GetGroups()...)
-		return s.show(stats, err, table(groups, "NAME|CALLS|ERRORS|MEAN|SLOWEST", func(g *v1.CallStats_Group) []any {
+		views := []view{table(groups, "NAME|CALLS|ERRORS|MEAN|SLOWEST", func(g *v1.CallStats_Group) []any {
 			f := g.GetFigures()
 			return []any{g.GetName(), f.GetCalls(), f.GetErrors(), f.GetMeanLatency(), f.GetMaxLatency()}
-		}))
+		})}
+		if shown := len(stats.GetGroups()); shown < int(stats.GetGroupCount()) {
+			views = append(views, line("These are the %d busiest of %d. `queqiao usage --by %s` lists them all.", shown, stats.GetGroupCount(), request.GetGroupBy()))
+		}
+		return s.show(stats, err, views...)
 	})
 	flags.declare(cmd)
 	cmd.Flags().StringVar(&request.GroupBy, "by", "tool", "group by tool, server or endpoint")

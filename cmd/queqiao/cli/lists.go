@@ -13,6 +13,8 @@ const (
 	recentLimit = 50
 )
 
+var onlyNewest = failure("cut", "Only the newest %d are shown. --limit 0 shows all.", "只显示最新的 %d 条，用 --limit 0 可显示全部。")
+
 // listing holds the flags that lists share.
 type listing struct {
 	search, order string
@@ -47,6 +49,20 @@ func collect[T any](limit int, page func(size int32, token string) ([]T, string,
 			return all, err
 		}
 	}
+}
+
+// collectRecent is collect for a list that is cut by default. It says on standard error when it leaves some out.
+func collectRecent[T any](s *session, limit int, page func(size int32, token string) ([]T, string, error)) ([]T, error) {
+	var more bool
+	all, err := collect(limit, func(size int32, token string) ([]T, string, error) {
+		items, next, err := page(size, token)
+		more = next != ""
+		return items, next, err
+	})
+	if more {
+		s.cmd.PrintErrln(localize(onlyNewest.New(len(all))))
+	}
+	return all, err
 }
 
 func (s *session) listEndpoints(request *v1.ListEndpointsRequest, limit int) ([]*v1.Endpoint, error) {

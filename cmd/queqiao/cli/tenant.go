@@ -107,7 +107,7 @@ type auditLister = method[*v1.ListAuditEventsRequest, *v1.ListAuditEventsRespons
 func auditCommand(short string, lister func(*session) auditLister) *cobra.Command {
 	var flags listing
 	return flags.declare(command("audit", short, func(s *session, _ []string) error {
-		events, err := collect(flags.limit, func(size int32, token string) ([]*v1.AuditEvent, string, error) {
+		events, err := collectRecent(s, flags.limit, func(size int32, token string) ([]*v1.AuditEvent, string, error) {
 			page, err := lister(s)(s.ctx, &v1.ListAuditEventsRequest{Search: flags.search, PageSize: size, PageToken: token})
 			return page.GetEvents(), page.GetNextPageToken(), err
 		})

@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/account"
 	"queqiao/services/api/console/admin"
 	"queqiao/services/api/console/assets"
@@ -25,6 +26,7 @@ import (
 	"queqiao/services/api/console/overview"
 	"queqiao/services/api/console/servers"
 	"queqiao/services/api/console/tryit"
+	"queqiao/services/api/console/usage"
 	"queqiao/services/api/console/web"
 )
 
@@ -61,6 +63,7 @@ func New(config Config) (http.Handler, error) {
 	for _, mount := range []func(*web.Router){
 		account.Mount, overview.Mount, diagnose.Mount, endpoints.Mount, servers.Mount,
 		bindings.Mount, tryit.Mount, market.Mount, calls.Mount, admin.Mount,
+		usage.Section{Client: v1.NewUsageServiceClient(config.Registry)}.Mount,
 	} {
 		mount(router)
 	}

@@ -57,6 +57,9 @@ func New(registry grpc.ClientConnInterface) (http.Handler, error) {
 	if err := register(h.routes, registry); err != nil {
 		return nil, fmt.Errorf("register REST routes: %w", err)
 	}
+	if err := h.routes.HandlePath(http.MethodGet, Pattern+"usage.csv", h.usageCSV(v1.NewUsageServiceClient(registry))); err != nil {
+		return nil, fmt.Errorf("register the route of usage as CSV: %w", err)
+	}
 	return h, nil
 }
 

@@ -29,6 +29,7 @@ func register(mux *runtime.ServeMux, registry grpc.ClientConnInterface) error {
 		routes.RegisterStateServiceHandlerClient(ctx, mux, v1.NewStateServiceClient(registry)),
 		routes.RegisterTemplateServiceHandlerClient(ctx, mux, v1.NewTemplateServiceClient(registry)),
 		routes.RegisterTenantServiceHandlerClient(ctx, mux, v1.NewTenantServiceClient(registry)),
+		routes.RegisterUsageServiceHandlerClient(ctx, mux, v1.NewUsageServiceClient(registry)),
 		routes.RegisterUserServiceHandlerClient(ctx, mux, v1.NewUserServiceClient(registry)),
 		routes.RegisterVerdureServiceHandlerClient(ctx, mux, v1.NewVerdureServiceClient(registry)),
 	)

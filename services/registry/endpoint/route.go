@@ -23,7 +23,7 @@ import (
 
 // A Routed is one endpoint as it is served, for the registry's own use.
 type Routed struct {
-	// Route has no URL, and has its groups' bindings after its own.
+	// Route has no URL, and has its groups' bindings and daily caps after its own.
 	Route *clusterv1.Route
 	// GroupIDs are the groups that it is in.
 	GroupIDs []string
@@ -57,6 +57,9 @@ func LoadRoute(ctx context.Context, st *store.Store, tenantID, endpointID string
 	groups := make([]*toolset.Group, len(groupIDs))
 	for i, id := range groupIDs {
 		groups[i] = toolset.NewGroup(cmp.Or(served[id], &clusterv1.RouteGroup{})) // it may have just been deleted
+		if limit := served[id].GetDailyCap(); limit != nil {
+			route.DailyCaps = append(route.DailyCaps, limit)
+		}
 	}
 	route.Bindings, route.GroupIds = toolset.Bindings(route, groups...), nil
 	catalogs, err := Catalogs(ctx, st, BoundServers(built))
@@ -71,6 +74,7 @@ func LoadRoute(ctx context.Context, st *store.Store, tenantID, endpointID string
 func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) ([]*clusterv1.Route, error) {
 	built := make([]*clusterv1.Route, len(rows))
 	byID := make(map[string]*clusterv1.Route, len(rows))
+	var caps []*clusterv1.DailyCap
 	for i, row := range rows {
 		settings, err := resource.Join[v1.Endpoint](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
 		if err != nil {
@@ -80,7 +84,13 @@ func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) (
 			EndpointId: row.ID, TenantId: row.TenantID, Profile: v1.Profile(row.PeerProfile), Options: settings.GetOptions(),
 			GroupIds: row.GroupIds, Trusted: row.Trusted, DialEpoch: row.DialEpoch, CallsPerMinute: row.CallsPerMinute, Values: routeValues(settings, row.AgentID),
 		}
-		byID[row.ID] = built[i]
+		if options := settings.GetOptions(); options.GetDailyCap() > 0 {
+			built[i].DailyCaps = []*clusterv1.DailyCap{{Id: row.ID, Calls: options.GetDailyCap(), TimeZone: options.GetDailyCapTimeZone()}}
+		}
+		byID[row.ID], caps = built[i], append(caps, built[i].DailyCaps...)
+	}
+	if err := st.CountUsed(ctx, caps); err != nil {
+		return nil, err
 	}
 	bound, err := st.RouteBindings(ctx, slices.Collect(maps.Keys(byID)))
 	if err != nil {

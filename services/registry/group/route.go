@@ -21,6 +21,7 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 		return nil, fmt.Errorf("load groups: %w", err)
 	}
 	served := map[string]*clusterv1.RouteGroup{}
+	var caps []*clusterv1.DailyCap
 	for _, row := range rows {
 		g := served[row.GroupID]
 		if g == nil {
@@ -30,6 +31,10 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 			}
 			g = &clusterv1.RouteGroup{GroupId: row.GroupID, Stage: settings.GetStage()}
 			served[row.GroupID] = g
+			if settings.GetDailyCap() > 0 {
+				g.DailyCap = &clusterv1.DailyCap{Id: row.GroupID, OfGroup: true, Calls: settings.GetDailyCap(), TimeZone: settings.GetDailyCapTimeZone()}
+				caps = append(caps, g.DailyCap)
+			}
 		}
 		if row.ID == nil {
 			continue
@@ -44,7 +49,7 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 			g.Bindings = append(g.Bindings, b)
 		}
 	}
-	return served, nil
+	return served, st.CountUsed(ctx, caps)
 }
 
 func servedBinding(st *store.Store, row db.RouteGroupRowsRow) (*v1.Binding, error) {

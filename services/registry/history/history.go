@@ -1,8 +1,9 @@
-// Package history stores the records of calls and serves HistoryService.
+// Package history stores the records of calls and serves HistoryService and UsageService.
 //
 // A row for each call would cost more than the call. So each batch from the bus is stored as
 // chunks: one row for all its calls with the same minute, endpoint, server, tool and outcome.
-// Lists filter chunks in SQL and merge their records. Charts read roll-ups only.
+// Lists filter chunks in SQL and merge their records. Charts read roll-ups only, and usage reads
+// totals that are kept for longer.
 package history
 
 import (
@@ -82,6 +83,9 @@ func (s *Service) Sweep(ctx context.Context) error {
 	}
 	if err := s.store.DeleteOldCallNames(ctx, cutoff-cutoff%dayMicros); err != nil {
 		return fmt.Errorf("delete old names of tools: %w", err)
+	}
+	if err := s.sweepUsage(ctx); err != nil {
+		return fmt.Errorf("delete old totals: %w", err)
 	}
 	return s.store.DeleteOldCallBatches(ctx)
 }

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"sort"
 	"time"
-	_ "time/tzdata" // containers and Windows have no time zones of their own
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"queqiao/pkg/calendar"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/resource"
@@ -40,12 +40,6 @@ var longSpan = &cause.Kind{
 	ZH: "图表最多可跨 %d 天。",
 }
 
-var badTimeZone = &cause.Kind{
-	Code: "bad_time_zone", Status: codes.InvalidArgument,
-	EN: "The time zone is not known. Give a name such as Asia/Shanghai.",
-	ZH: "无法识别该时区，请使用 Asia/Shanghai 这样的名称。",
-}
-
 // GetCallStats implements HistoryService. It widens the span to whole steps.
 func (s *Service) GetCallStats(ctx context.Context, req *v1.GetCallStatsRequest) (*v1.CallStats, error) {
 	groupBy := cmp.Or(req.GetGroupBy(), "tool")
@@ -59,9 +53,9 @@ func (s *Service) GetCallStats(ctx context.Context, req *v1.GetCallStatsRequest)
 	if f.end.Sub(f.start) > maxChartSpan {
 		return nil, longSpan.New(int(maxChartSpan / day)).On("filter.start_time")
 	}
-	zone, err := time.LoadLocation(req.GetTimeZone())
-	if err != nil || zone == time.Local {
-		return nil, badTimeZone.New().On("time_zone")
+	zone := calendar.Zone(req.GetTimeZone())
+	if zone == nil {
+		return nil, calendar.BadZone.New().On("time_zone")
 	}
 	bars := newTimeline(f.start, f.end, s.stepFor(f), zone)
 	f.start, f.end = bars.whole.start, bars.whole.end
@@ -79,6 +73,9 @@ func (s *Service) GetCallStats(ctx context.Context, req *v1.GetCallStatsRequest)
 		byGroup, err := busiest(ctx, tx, f, bars.whole.coarsest(), groupBy)
 		if err != nil {
 			return fmt.Errorf("sum calls by %s: %w", groupBy, err)
+		}
+		if len(byGroup) > 0 {
+			stats.GroupCount = byGroup[0].RowCount
 		}
 		stats.Groups, err = groups(ctx, tx, f.tenantID, byGroup, groupBy)
 		return err
@@ -132,7 +129,7 @@ func chart(rows []db.CallFiguresRow, starts []time.Time) (total *v1.CallStats_Fi
 	return figures(sum), points
 }
 
-// busiest sums spans by group, and returns the groups with the most calls.
+// busiest sums spans by group, and returns the groups with the most calls. The first has the count of all.
 func busiest(ctx context.Context, tx *store.Store, f filter, spans []span, groupBy string) ([]db.CallFiguresRow, error) {
 	if len(spans) == 1 {
 		return tx.CallFigures(ctx, figuresQuery(f, spans[0], groupBy, new(int32(maxGroups))))
@@ -151,6 +148,9 @@ func busiest(ctx context.Context, tx *store.Store, f filter, spans []span, group
 	rows := slices.SortedFunc(maps.Values(sums), func(a, b db.CallFiguresRow) int {
 		return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Key, b.Key))
 	})
+	if len(rows) > 0 {
+		rows[0].RowCount = int32(len(rows))
+	}
 	return rows[:min(len(rows), maxGroups)], nil
 }
 

@@ -65,7 +65,10 @@ func (s *Service) Store(ctx context.Context, batches ...*clusterv1.CallRecords) 
 		if err := addGroupCalls(ctx, tx, records); err != nil {
 			return fmt.Errorf("count the calls of groups: %w", err)
 		}
-		return s.insert(ctx, tx, chunks)
+		if err := s.insert(ctx, tx, chunks); err != nil {
+			return err
+		}
+		return addUsage(ctx, tx, chunks)
 	})
 }
 

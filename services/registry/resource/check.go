@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"queqiao/pkg/calendar"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/paste"
@@ -49,6 +50,11 @@ var (
 		Code: "field_unknown_value", Status: codes.InvalidArgument,
 		EN: "The field %q has a value that Queqiao does not know.",
 		ZH: "“%s”的取值无法识别。",
+	}
+	badZone = &cause.Kind{
+		Code: "field_bad_time_zone", Status: codes.InvalidArgument,
+		EN: "The field %q must name a time zone, such as Asia/Shanghai.",
+		ZH: "“%s”必须是时区名称，例如 Asia/Shanghai。",
 	}
 	badURL = &cause.Kind{
 		Code: "server_url", Status: codes.InvalidArgument,
@@ -132,6 +138,7 @@ var cleaners = map[v1.FieldTraits_Format]func(string) string{
 	v1.FieldTraits_FORMAT_HTTP_URL:     paste.URL,
 	v1.FieldTraits_FORMAT_TOKEN:        paste.Token,
 	v1.FieldTraits_FORMAT_BEARER_TOKEN: paste.BearerToken,
+	v1.FieldTraits_FORMAT_TIME_ZONE:    paste.Line,
 }
 
 func splitCommand(m protoreflect.Message, command field) {
@@ -174,6 +181,10 @@ func checkFormat(format v1.FieldTraits_Format, text string) *cause.Kind {
 	case v1.FieldTraits_FORMAT_LINE:
 		if strings.ContainsFunc(text, unicode.IsControl) {
 			return badCharacter
+		}
+	case v1.FieldTraits_FORMAT_TIME_ZONE:
+		if calendar.Zone(text) == nil {
+			return badZone
 		}
 	case v1.FieldTraits_FORMAT_HTTP_URL:
 		if ParseHTTPURL(text) == nil {

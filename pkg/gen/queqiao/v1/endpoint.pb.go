@@ -420,8 +420,12 @@ type EndpointOptions struct {
 	ListBudgetBytes int32 `protobuf:"varint,5,opt,name=list_budget_bytes,json=listBudgetBytes,proto3" json:"list_budget_bytes,omitempty"`
 	// Keeps arguments and results, encrypted, in the call history.
 	RecordPayloads bool `protobuf:"varint,6,opt,name=record_payloads,json=recordPayloads,proto3" json:"record_payloads,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The most calls that may be sent to servers in a day. 0 means no cap.
+	DailyCap int32 `protobuf:"varint,7,opt,name=daily_cap,json=dailyCap,proto3" json:"daily_cap,omitempty"`
+	// Where the cap's day begins at midnight, such as "Asia/Shanghai". Default UTC.
+	DailyCapTimeZone string `protobuf:"bytes,8,opt,name=daily_cap_time_zone,json=dailyCapTimeZone,proto3" json:"daily_cap_time_zone,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *EndpointOptions) Reset() {
@@ -494,6 +498,20 @@ func (x *EndpointOptions) GetRecordPayloads() bool {
 		return x.RecordPayloads
 	}
 	return false
+}
+
+func (x *EndpointOptions) GetDailyCap() int32 {
+	if x != nil {
+		return x.DailyCap
+	}
+	return 0
+}
+
+func (x *EndpointOptions) GetDailyCapTimeZone() string {
+	if x != nil {
+		return x.DailyCapTimeZone
+	}
+	return ""
 }
 
 // What the URL says of the peer. Token claims are unverified and for display only.
@@ -1637,7 +1655,7 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
-	"\b_enabled\"\xc9\x04\n" +
+	"\b_enabled\"\x82\x06\n" +
 	"\x0fEndpointOptions\x12e\n" +
 	"\bdeadline\x18\x01 \x01(\v2\x19.google.protobuf.DurationB.\xbaH\x0f\xaa\x01\f\"\x03\b\xac\x022\x05\x10\x80\xc2\xd7/\x8a\xb2\x19\x18\n" +
 	"\bDeadline\x12\f应答时限R\bdeadline\x12[\n" +
@@ -1650,7 +1668,12 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\x11list_budget_bytes\x18\x05 \x01(\x05B-\xbaH\v\xd8\x01\x01\x1a\x06\x18\x80\x80@(\x01\x8a\xb2\x19\x1b\n" +
 	"\vList budget\x12\f列表预算R\x0flistBudgetBytes\x12b\n" +
 	"\x0frecord_payloads\x18\x06 \x01(\bB9\x8a\xb2\x195\n" +
-	"\x1cRecord arguments and results\x12\x15记录参数和结果R\x0erecordPayloads\"\xe8\x01\n" +
+	"\x1cRecord arguments and results\x12\x15记录参数和结果R\x0erecordPayloads\x12M\n" +
+	"\tdaily_cap\x18\a \x01(\x05B0\xbaH\n" +
+	"\x1a\b\x18\x80\x94\xeb\xdc\x03(\x00\x8a\xb2\x19\x1f\n" +
+	"\tDaily cap\x12\x12每日调用上限R\bdailyCap\x12h\n" +
+	"\x13daily_cap_time_zone\x18\b \x01(\tB9\x8a\xb2\x195\n" +
+	"\x1aTime zone of the daily cap\x12\x15每日上限的时区8\aR\x10dailyCapTimeZone\"\xe8\x01\n" +
 	"\fEndpointPeer\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12-\n" +
 	"\aprofile\x18\x02 \x01(\x0e2\x13.queqiao.v1.ProfileR\aprofile\x12\x19\n" +

@@ -39,6 +39,8 @@ const (
 	FieldTraits_FORMAT_BEARER_TOKEN FieldTraits_Format = 5
 	// A program. Of a whole command line, the rest moves to the message's `args`.
 	FieldTraits_FORMAT_COMMAND FieldTraits_Format = 6
+	// The name of a time zone, such as "Asia/Shanghai".
+	FieldTraits_FORMAT_TIME_ZONE FieldTraits_Format = 7
 )
 
 // Enum value maps for FieldTraits_Format.
@@ -51,6 +53,7 @@ var (
 		4: "FORMAT_TOKEN",
 		5: "FORMAT_BEARER_TOKEN",
 		6: "FORMAT_COMMAND",
+		7: "FORMAT_TIME_ZONE",
 	}
 	FieldTraits_Format_value = map[string]int32{
 		"FORMAT_UNSPECIFIED":  0,
@@ -60,6 +63,7 @@ var (
 		"FORMAT_TOKEN":        4,
 		"FORMAT_BEARER_TOKEN": 5,
 		"FORMAT_COMMAND":      6,
+		"FORMAT_TIME_ZONE":    7,
 	}
 )
 
@@ -220,7 +224,7 @@ var File_queqiao_v1_field_proto protoreflect.FileDescriptor
 const file_queqiao_v1_field_proto_rawDesc = "" +
 	"\n" +
 	"\x16queqiao/v1/field.proto\x12\n" +
-	"queqiao.v1\x1a google/protobuf/descriptor.proto\"\x98\x03\n" +
+	"queqiao.v1\x1a google/protobuf/descriptor.proto\"\xae\x03\n" +
 	"\vFieldTraits\x12\x0e\n" +
 	"\x02en\x18\x01 \x01(\tR\x02en\x12\x0e\n" +
 	"\x02zh\x18\x02 \x01(\tR\x02zh\x12\x1f\n" +
@@ -231,7 +235,7 @@ const file_queqiao_v1_field_proto_rawDesc = "" +
 	"\feditors_only\x18\x06 \x01(\bR\veditorsOnly\x126\n" +
 	"\x06format\x18\a \x01(\x0e2\x1e.queqiao.v1.FieldTraits.FormatR\x06format\x12\x1f\n" +
 	"\vignore_case\x18\b \x01(\bR\n" +
-	"ignoreCase\"\x95\x01\n" +
+	"ignoreCase\"\xab\x01\n" +
 	"\x06Format\x12\x16\n" +
 	"\x12FORMAT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vFORMAT_LINE\x10\x01\x12\x0e\n" +
@@ -240,7 +244,8 @@ const file_queqiao_v1_field_proto_rawDesc = "" +
 	"\x0fFORMAT_HTTP_URL\x10\x03\x12\x10\n" +
 	"\fFORMAT_TOKEN\x10\x04\x12\x17\n" +
 	"\x13FORMAT_BEARER_TOKEN\x10\x05\x12\x12\n" +
-	"\x0eFORMAT_COMMAND\x10\x06:N\n" +
+	"\x0eFORMAT_COMMAND\x10\x06\x12\x14\n" +
+	"\x10FORMAT_TIME_ZONE\x10\a:N\n" +
 	"\x05field\x12\x1d.google.protobuf.FieldOptions\x18\xa1\x96\x03 \x01(\v2\x17.queqiao.v1.FieldTraitsR\x05fieldB&Z$queqiao/pkg/gen/queqiao/v1;queqiaov1b\x06proto3"
 
 var (

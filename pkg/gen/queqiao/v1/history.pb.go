@@ -713,8 +713,10 @@ type CallStats struct {
 	Total *CallStats_Figures     `protobuf:"bytes,1,opt,name=total,proto3" json:"total,omitempty"`
 	// One for each minute, hour or day, oldest first, with no gaps.
 	Points []*CallStats_Point `protobuf:"bytes,2,rep,name=points,proto3" json:"points,omitempty"`
-	// The 20 busiest.
-	Groups        []*CallStats_Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	// The 20 busiest. UsageService lists all.
+	Groups []*CallStats_Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	// How many groups have calls, listed or not.
+	GroupCount    int32 `protobuf:"varint,4,opt,name=group_count,json=groupCount,proto3" json:"group_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +770,13 @@ func (x *CallStats) GetGroups() []*CallStats_Group {
 		return x.Groups
 	}
 	return nil
+}
+
+func (x *CallStats) GetGroupCount() int32 {
+	if x != nil {
+		return x.GroupCount
+	}
+	return 0
 }
 
 type CallStats_Figures struct {
@@ -1014,11 +1023,13 @@ const file_queqiao_v1_history_proto_rawDesc = "" +
 	"\x13GetCallStatsRequest\x12.\n" +
 	"\x06filter\x18\x01 \x01(\v2\x16.queqiao.v1.CallFilterR\x06filter\x12\x19\n" +
 	"\bgroup_by\x18\x02 \x01(\tR\agroupBy\x12\x1b\n" +
-	"\ttime_zone\x18\x03 \x01(\tR\btimeZone\"\xb8\x04\n" +
+	"\ttime_zone\x18\x03 \x01(\tR\btimeZone\"\xd9\x04\n" +
 	"\tCallStats\x123\n" +
 	"\x05total\x18\x01 \x01(\v2\x1d.queqiao.v1.CallStats.FiguresR\x05total\x123\n" +
 	"\x06points\x18\x02 \x03(\v2\x1b.queqiao.v1.CallStats.PointR\x06points\x123\n" +
-	"\x06groups\x18\x03 \x03(\v2\x1b.queqiao.v1.CallStats.GroupR\x06groups\x1a\xb1\x01\n" +
+	"\x06groups\x18\x03 \x03(\v2\x1b.queqiao.v1.CallStats.GroupR\x06groups\x12\x1f\n" +
+	"\vgroup_count\x18\x04 \x01(\x05R\n" +
+	"groupCount\x1a\xb1\x01\n" +
 	"\aFigures\x12\x14\n" +
 	"\x05calls\x18\x01 \x01(\x03R\x05calls\x12\x16\n" +
 	"\x06errors\x18\x02 \x01(\x03R\x06errors\x12<\n" +

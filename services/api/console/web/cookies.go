@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"queqiao/pkg/calendar"
 )
 
 // A Cookie is the name of one of the console's cookies.
@@ -43,10 +45,7 @@ func (r *Request) Cookie(name Cookie) string {
 // TimeZone returns the name of the browser's time zone, which the script keeps in a cookie, or else "".
 func (r *Request) TimeZone() string {
 	cookie, err := r.raw.Cookie("queqiao_time_zone")
-	if err != nil {
-		return ""
-	}
-	if zone, err := time.LoadLocation(cookie.Value); err != nil || zone == time.Local {
+	if err != nil || calendar.Zone(cookie.Value) == nil {
 		return ""
 	}
 	return cookie.Value

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 )
 
@@ -76,7 +77,7 @@ func (a *API) EndpointOptions(ctx context.Context, chosen string) ([]ui.Option, 
 	if err != nil {
 		return nil, err
 	}
-	return options(list.GetEndpoints(), chosen, func() (*v1.Endpoint, error) {
+	return options(ctx, list.GetEndpoints(), list.GetNextPageToken() != "", chosen, func() (*v1.Endpoint, error) {
 		return a.Endpoints.GetEndpoint(ctx, &v1.GetEndpointRequest{Id: chosen})
 	})
 }
@@ -87,7 +88,7 @@ func (a *API) ServerOptions(ctx context.Context, chosen string) ([]ui.Option, er
 	if err != nil {
 		return nil, err
 	}
-	return options(list.GetServers(), chosen, func() (*v1.Server, error) {
+	return options(ctx, list.GetServers(), list.GetNextPageToken() != "", chosen, func() (*v1.Server, error) {
 		return a.Servers.GetServer(ctx, &v1.GetServerRequest{Id: chosen})
 	})
 }
@@ -97,7 +98,7 @@ type named interface {
 	GetName() string
 }
 
-func options[T named](items []T, chosen string, getChosen func() (T, error)) ([]ui.Option, error) {
+func options[T named](ctx context.Context, items []T, more bool, chosen string, getChosen func() (T, error)) ([]ui.Option, error) {
 	if chosen != "" && !slices.ContainsFunc(items, func(item T) bool { return item.GetId() == chosen }) {
 		item, err := getChosen()
 		if err != nil {
@@ -108,6 +109,10 @@ func options[T named](items []T, chosen string, getChosen func() (T, error)) ([]
 	choices := make([]ui.Option, len(items))
 	for i, item := range items {
 		choices[i] = ui.Option{Value: item.GetId(), Label: item.GetName()}
+	}
+	if more {
+		choices = append(choices, ui.Option{Value: ui.NoteOption, Label: tr.T(ctx,
+			"Only the first %d are listed. Reach the others from their own pages.", "只列出了前 %d 个，其余的请从各自的页面进入。", maxOptions)})
 	}
 	return choices, nil
 }

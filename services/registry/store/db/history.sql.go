@@ -203,7 +203,8 @@ func (q *Queries) CallChunks(ctx context.Context, arg CallChunksParams) ([]CallC
 }
 
 const callFigures = `-- name: CallFigures :many
-SELECT coalesce(start_micros, 0)::bigint AS start_micros, coalesce(tool, id::text, '')::text AS key, calls, errors, total_micros, max_micros
+SELECT coalesce(start_micros, 0)::bigint AS start_micros, coalesce(tool, id::text, '')::text AS key, calls, errors, total_micros, max_micros,
+       (count(*) OVER ())::integer AS row_count
 FROM (
     SELECT CASE WHEN $1::text = 'time' THEN r.start_micros END AS start_micros,
            CASE WHEN $1::text = 'tool' THEN r.tool END AS tool,
@@ -250,6 +251,7 @@ type CallFiguresRow struct {
 	Errors      int64
 	TotalMicros float64
 	MaxMicros   int64
+	RowCount    int32
 }
 
 // Sums roll-ups by "time", "tool", "server" or "endpoint", busiest first. Outcomes 2 to 4 are errors.
@@ -284,6 +286,7 @@ func (q *Queries) CallFigures(ctx context.Context, arg CallFiguresParams) ([]Cal
 			&i.Errors,
 			&i.TotalMicros,
 			&i.MaxMicros,
+			&i.RowCount,
 		); err != nil {
 			return nil, err
 		}

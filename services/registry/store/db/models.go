@@ -610,6 +610,39 @@ type UnnamedTenant struct {
 	TenantID string
 }
 
+type UsageDay struct {
+	SubjectID string
+	DayCalls  int64
+	DayErrors int64
+	Day       int32
+	Quarters  []int16
+	Calls     []int32
+	Errors    []int32
+	Sent      []int32
+}
+
+type UsageQuarter struct {
+	SubjectID string
+	Day       int32
+	Quarter   int32
+	Calls     int32
+	Errors    int32
+	Sent      int32
+}
+
+type UsageSubject struct {
+	ID         string
+	TenantID   string
+	Kind       string
+	Key        string
+	Tool       string
+	Scopes     []string
+	Name       string
+	FoldedName string
+	FirstDay   int32
+	LastDay    int32
+}
+
 type User struct {
 	ID           string
 	OwnTenantID  *string

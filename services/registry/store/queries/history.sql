@@ -69,7 +69,8 @@ SELECT sealed_payloads FROM call_chunks WHERE id = $1;
 
 -- Sums roll-ups by "time", "tool", "server" or "endpoint", busiest first. Outcomes 2 to 4 are errors.
 -- name: CallFigures :many
-SELECT coalesce(start_micros, 0)::bigint AS start_micros, coalesce(tool, id::text, '')::text AS key, calls, errors, total_micros, max_micros
+SELECT coalesce(start_micros, 0)::bigint AS start_micros, coalesce(tool, id::text, '')::text AS key, calls, errors, total_micros, max_micros,
+       (count(*) OVER ())::integer AS row_count
 FROM (
     SELECT CASE WHEN @sum_by::text = 'time' THEN r.start_micros END AS start_micros,
            CASE WHEN @sum_by::text = 'tool' THEN r.tool END AS tool,

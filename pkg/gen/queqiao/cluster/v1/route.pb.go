@@ -43,8 +43,10 @@ type Route struct {
 	// The tenant's quota. Zero means no limit.
 	CallsPerMinute int32 `protobuf:"varint,9,opt,name=calls_per_minute,json=callsPerMinute,proto3" json:"calls_per_minute,omitempty"`
 	// Given to gateways only, which get each group once. The first wins.
-	GroupIds      []string        `protobuf:"bytes,10,rep,name=group_ids,json=groupIds,proto3" json:"group_ids,omitempty"`
-	Values        *EndpointValues `protobuf:"bytes,20,opt,name=values,proto3" json:"values,omitempty"`
+	GroupIds []string        `protobuf:"bytes,10,rep,name=group_ids,json=groupIds,proto3" json:"group_ids,omitempty"`
+	Values   *EndpointValues `protobuf:"bytes,20,opt,name=values,proto3" json:"values,omitempty"`
+	// Its own, if any. Those of its groups follow, except in a route that has `group_ids`.
+	DailyCaps     []*DailyCap `protobuf:"bytes,30,rep,name=daily_caps,json=dailyCaps,proto3" json:"daily_caps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,6 +158,100 @@ func (x *Route) GetValues() *EndpointValues {
 	return nil
 }
 
+func (x *Route) GetDailyCaps() []*DailyCap {
+	if x != nil {
+		return x.DailyCaps
+	}
+	return nil
+}
+
+// The most calls that an endpoint or a group may send in a day.
+type DailyCap struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The endpoint's or the group's.
+	Id       string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	OfGroup  bool   `protobuf:"varint,2,opt,name=of_group,json=ofGroup,proto3" json:"of_group,omitempty"`
+	Calls    int32  `protobuf:"varint,3,opt,name=calls,proto3" json:"calls,omitempty"`
+	TimeZone string `protobuf:"bytes,4,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// The calls that were stored, when this was read, for the day that ends at `day_end_unix`.
+	Used          int64 `protobuf:"varint,5,opt,name=used,proto3" json:"used,omitempty"`
+	DayEndUnix    int64 `protobuf:"varint,6,opt,name=day_end_unix,json=dayEndUnix,proto3" json:"day_end_unix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DailyCap) Reset() {
+	*x = DailyCap{}
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DailyCap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DailyCap) ProtoMessage() {}
+
+func (x *DailyCap) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DailyCap.ProtoReflect.Descriptor instead.
+func (*DailyCap) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *DailyCap) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *DailyCap) GetOfGroup() bool {
+	if x != nil {
+		return x.OfGroup
+	}
+	return false
+}
+
+func (x *DailyCap) GetCalls() int32 {
+	if x != nil {
+		return x.Calls
+	}
+	return 0
+}
+
+func (x *DailyCap) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *DailyCap) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *DailyCap) GetDayEndUnix() int64 {
+	if x != nil {
+		return x.DayEndUnix
+	}
+	return 0
+}
+
 // What fills an endpoint's pins, and tells which servers' settings it can fill.
 type EndpointValues struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -171,7 +267,7 @@ type EndpointValues struct {
 
 func (x *EndpointValues) Reset() {
 	*x = EndpointValues{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -183,7 +279,7 @@ func (x *EndpointValues) String() string {
 func (*EndpointValues) ProtoMessage() {}
 
 func (x *EndpointValues) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -196,7 +292,7 @@ func (x *EndpointValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointValues.ProtoReflect.Descriptor instead.
 func (*EndpointValues) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{1}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *EndpointValues) GetName() string {
@@ -242,13 +338,15 @@ type RouteGroup struct {
 	// Who gets `staged_bindings` in their place.
 	Stage          *v1.Stage     `protobuf:"bytes,3,opt,name=stage,proto3" json:"stage,omitempty"`
 	StagedBindings []*v1.Binding `protobuf:"bytes,4,rep,name=staged_bindings,json=stagedBindings,proto3" json:"staged_bindings,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Unset without a cap.
+	DailyCap      *DailyCap `protobuf:"bytes,10,opt,name=daily_cap,json=dailyCap,proto3" json:"daily_cap,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RouteGroup) Reset() {
 	*x = RouteGroup{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -260,7 +358,7 @@ func (x *RouteGroup) String() string {
 func (*RouteGroup) ProtoMessage() {}
 
 func (x *RouteGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -273,7 +371,7 @@ func (x *RouteGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteGroup.ProtoReflect.Descriptor instead.
 func (*RouteGroup) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RouteGroup) GetGroupId() string {
@@ -300,6 +398,13 @@ func (x *RouteGroup) GetStage() *v1.Stage {
 func (x *RouteGroup) GetStagedBindings() []*v1.Binding {
 	if x != nil {
 		return x.StagedBindings
+	}
+	return nil
+}
+
+func (x *RouteGroup) GetDailyCap() *DailyCap {
+	if x != nil {
+		return x.DailyCap
 	}
 	return nil
 }
@@ -335,7 +440,7 @@ type Catalog struct {
 
 func (x *Catalog) Reset() {
 	*x = Catalog{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -347,7 +452,7 @@ func (x *Catalog) String() string {
 func (*Catalog) ProtoMessage() {}
 
 func (x *Catalog) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -360,7 +465,7 @@ func (x *Catalog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Catalog.ProtoReflect.Descriptor instead.
 func (*Catalog) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Catalog) GetServerId() string {
@@ -462,7 +567,7 @@ type WatchRoutesRequest struct {
 
 func (x *WatchRoutesRequest) Reset() {
 	*x = WatchRoutesRequest{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -474,7 +579,7 @@ func (x *WatchRoutesRequest) String() string {
 func (*WatchRoutesRequest) ProtoMessage() {}
 
 func (x *WatchRoutesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -487,7 +592,7 @@ func (x *WatchRoutesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRoutesRequest.ProtoReflect.Descriptor instead.
 func (*WatchRoutesRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{5}
 }
 
 // Entries replace those with the same id. Catalogs and groups come no later than the routes that name them.
@@ -507,7 +612,7 @@ type WatchRoutesResponse struct {
 
 func (x *WatchRoutesResponse) Reset() {
 	*x = WatchRoutesResponse{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +624,7 @@ func (x *WatchRoutesResponse) String() string {
 func (*WatchRoutesResponse) ProtoMessage() {}
 
 func (x *WatchRoutesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +637,7 @@ func (x *WatchRoutesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRoutesResponse.ProtoReflect.Descriptor instead.
 func (*WatchRoutesResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{5}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WatchRoutesResponse) GetCatalogs() []*Catalog {
@@ -588,7 +693,7 @@ var File_queqiao_cluster_v1_route_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\n" +
-	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x15queqiao/v1/tool.proto\"\xaa\x03\n" +
+	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x15queqiao/v1/tool.proto\"\xe7\x03\n" +
 	"\x05Route\x12\x1f\n" +
 	"\vendpoint_id\x18\x01 \x01(\tR\n" +
 	"endpointId\x12\x1b\n" +
@@ -603,7 +708,17 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\x12\x1b\n" +
 	"\tgroup_ids\x18\n" +
 	" \x03(\tR\bgroupIds\x12:\n" +
-	"\x06values\x18\x14 \x01(\v2\".queqiao.cluster.v1.EndpointValuesR\x06values\"\x82\x02\n" +
+	"\x06values\x18\x14 \x01(\v2\".queqiao.cluster.v1.EndpointValuesR\x06values\x12;\n" +
+	"\n" +
+	"daily_caps\x18\x1e \x03(\v2\x1c.queqiao.cluster.v1.DailyCapR\tdailyCaps\"\x9e\x01\n" +
+	"\bDailyCap\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
+	"\bof_group\x18\x02 \x01(\bR\aofGroup\x12\x14\n" +
+	"\x05calls\x18\x03 \x01(\x05R\x05calls\x12\x1b\n" +
+	"\ttime_zone\x18\x04 \x01(\tR\btimeZone\x12\x12\n" +
+	"\x04used\x18\x05 \x01(\x03R\x04used\x12 \n" +
+	"\fday_end_unix\x18\x06 \x01(\x03R\n" +
+	"dayEndUnix\"\x82\x02\n" +
 	"\x0eEndpointValues\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12@\n" +
@@ -612,13 +727,15 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\rmember_values\x18\x05 \x03(\tR\fmemberValues\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbf\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\x01\n" +
 	"\n" +
 	"RouteGroup\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12/\n" +
 	"\bbindings\x18\x02 \x03(\v2\x13.queqiao.v1.BindingR\bbindings\x12'\n" +
 	"\x05stage\x18\x03 \x01(\v2\x11.queqiao.v1.StageR\x05stage\x12<\n" +
-	"\x0fstaged_bindings\x18\x04 \x03(\v2\x13.queqiao.v1.BindingR\x0estagedBindings\"\x84\x05\n" +
+	"\x0fstaged_bindings\x18\x04 \x03(\v2\x13.queqiao.v1.BindingR\x0estagedBindings\x129\n" +
+	"\tdaily_cap\x18\n" +
+	" \x01(\v2\x1c.queqiao.cluster.v1.DailyCapR\bdailyCap\"\x84\x05\n" +
 	"\aCatalog\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1f\n" +
 	"\vserver_name\x18\x02 \x01(\tR\n" +
@@ -669,47 +786,50 @@ func file_queqiao_cluster_v1_route_proto_rawDescGZIP() []byte {
 	return file_queqiao_cluster_v1_route_proto_rawDescData
 }
 
-var file_queqiao_cluster_v1_route_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_queqiao_cluster_v1_route_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_queqiao_cluster_v1_route_proto_goTypes = []any{
 	(*Route)(nil),               // 0: queqiao.cluster.v1.Route
-	(*EndpointValues)(nil),      // 1: queqiao.cluster.v1.EndpointValues
-	(*RouteGroup)(nil),          // 2: queqiao.cluster.v1.RouteGroup
-	(*Catalog)(nil),             // 3: queqiao.cluster.v1.Catalog
-	(*WatchRoutesRequest)(nil),  // 4: queqiao.cluster.v1.WatchRoutesRequest
-	(*WatchRoutesResponse)(nil), // 5: queqiao.cluster.v1.WatchRoutesResponse
-	nil,                         // 6: queqiao.cluster.v1.EndpointValues.VarsEntry
-	nil,                         // 7: queqiao.cluster.v1.Catalog.PinEntry
-	nil,                         // 8: queqiao.cluster.v1.Catalog.PublisherPinEntry
-	(v1.Profile)(0),             // 9: queqiao.v1.Profile
-	(*v1.EndpointOptions)(nil),  // 10: queqiao.v1.EndpointOptions
-	(*v1.Binding)(nil),          // 11: queqiao.v1.Binding
-	(*v1.Stage)(nil),            // 12: queqiao.v1.Stage
-	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
-	(*v1.Tool)(nil),             // 14: queqiao.v1.Tool
+	(*DailyCap)(nil),            // 1: queqiao.cluster.v1.DailyCap
+	(*EndpointValues)(nil),      // 2: queqiao.cluster.v1.EndpointValues
+	(*RouteGroup)(nil),          // 3: queqiao.cluster.v1.RouteGroup
+	(*Catalog)(nil),             // 4: queqiao.cluster.v1.Catalog
+	(*WatchRoutesRequest)(nil),  // 5: queqiao.cluster.v1.WatchRoutesRequest
+	(*WatchRoutesResponse)(nil), // 6: queqiao.cluster.v1.WatchRoutesResponse
+	nil,                         // 7: queqiao.cluster.v1.EndpointValues.VarsEntry
+	nil,                         // 8: queqiao.cluster.v1.Catalog.PinEntry
+	nil,                         // 9: queqiao.cluster.v1.Catalog.PublisherPinEntry
+	(v1.Profile)(0),             // 10: queqiao.v1.Profile
+	(*v1.EndpointOptions)(nil),  // 11: queqiao.v1.EndpointOptions
+	(*v1.Binding)(nil),          // 12: queqiao.v1.Binding
+	(*v1.Stage)(nil),            // 13: queqiao.v1.Stage
+	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
+	(*v1.Tool)(nil),             // 15: queqiao.v1.Tool
 }
 var file_queqiao_cluster_v1_route_proto_depIdxs = []int32{
-	9,  // 0: queqiao.cluster.v1.Route.profile:type_name -> queqiao.v1.Profile
-	10, // 1: queqiao.cluster.v1.Route.options:type_name -> queqiao.v1.EndpointOptions
-	11, // 2: queqiao.cluster.v1.Route.bindings:type_name -> queqiao.v1.Binding
-	1,  // 3: queqiao.cluster.v1.Route.values:type_name -> queqiao.cluster.v1.EndpointValues
-	6,  // 4: queqiao.cluster.v1.EndpointValues.vars:type_name -> queqiao.cluster.v1.EndpointValues.VarsEntry
-	11, // 5: queqiao.cluster.v1.RouteGroup.bindings:type_name -> queqiao.v1.Binding
-	12, // 6: queqiao.cluster.v1.RouteGroup.stage:type_name -> queqiao.v1.Stage
-	11, // 7: queqiao.cluster.v1.RouteGroup.staged_bindings:type_name -> queqiao.v1.Binding
-	13, // 8: queqiao.cluster.v1.Catalog.timeout:type_name -> google.protobuf.Duration
-	14, // 9: queqiao.cluster.v1.Catalog.tools:type_name -> queqiao.v1.Tool
-	7,  // 10: queqiao.cluster.v1.Catalog.pin:type_name -> queqiao.cluster.v1.Catalog.PinEntry
-	8,  // 11: queqiao.cluster.v1.Catalog.publisher_pin:type_name -> queqiao.cluster.v1.Catalog.PublisherPinEntry
-	3,  // 12: queqiao.cluster.v1.WatchRoutesResponse.catalogs:type_name -> queqiao.cluster.v1.Catalog
-	0,  // 13: queqiao.cluster.v1.WatchRoutesResponse.routes:type_name -> queqiao.cluster.v1.Route
-	2,  // 14: queqiao.cluster.v1.WatchRoutesResponse.groups:type_name -> queqiao.cluster.v1.RouteGroup
-	4,  // 15: queqiao.cluster.v1.RouteService.WatchRoutes:input_type -> queqiao.cluster.v1.WatchRoutesRequest
-	5,  // 16: queqiao.cluster.v1.RouteService.WatchRoutes:output_type -> queqiao.cluster.v1.WatchRoutesResponse
-	16, // [16:17] is the sub-list for method output_type
-	15, // [15:16] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	10, // 0: queqiao.cluster.v1.Route.profile:type_name -> queqiao.v1.Profile
+	11, // 1: queqiao.cluster.v1.Route.options:type_name -> queqiao.v1.EndpointOptions
+	12, // 2: queqiao.cluster.v1.Route.bindings:type_name -> queqiao.v1.Binding
+	2,  // 3: queqiao.cluster.v1.Route.values:type_name -> queqiao.cluster.v1.EndpointValues
+	1,  // 4: queqiao.cluster.v1.Route.daily_caps:type_name -> queqiao.cluster.v1.DailyCap
+	7,  // 5: queqiao.cluster.v1.EndpointValues.vars:type_name -> queqiao.cluster.v1.EndpointValues.VarsEntry
+	12, // 6: queqiao.cluster.v1.RouteGroup.bindings:type_name -> queqiao.v1.Binding
+	13, // 7: queqiao.cluster.v1.RouteGroup.stage:type_name -> queqiao.v1.Stage
+	12, // 8: queqiao.cluster.v1.RouteGroup.staged_bindings:type_name -> queqiao.v1.Binding
+	1,  // 9: queqiao.cluster.v1.RouteGroup.daily_cap:type_name -> queqiao.cluster.v1.DailyCap
+	14, // 10: queqiao.cluster.v1.Catalog.timeout:type_name -> google.protobuf.Duration
+	15, // 11: queqiao.cluster.v1.Catalog.tools:type_name -> queqiao.v1.Tool
+	8,  // 12: queqiao.cluster.v1.Catalog.pin:type_name -> queqiao.cluster.v1.Catalog.PinEntry
+	9,  // 13: queqiao.cluster.v1.Catalog.publisher_pin:type_name -> queqiao.cluster.v1.Catalog.PublisherPinEntry
+	4,  // 14: queqiao.cluster.v1.WatchRoutesResponse.catalogs:type_name -> queqiao.cluster.v1.Catalog
+	0,  // 15: queqiao.cluster.v1.WatchRoutesResponse.routes:type_name -> queqiao.cluster.v1.Route
+	3,  // 16: queqiao.cluster.v1.WatchRoutesResponse.groups:type_name -> queqiao.cluster.v1.RouteGroup
+	5,  // 17: queqiao.cluster.v1.RouteService.WatchRoutes:input_type -> queqiao.cluster.v1.WatchRoutesRequest
+	6,  // 18: queqiao.cluster.v1.RouteService.WatchRoutes:output_type -> queqiao.cluster.v1.WatchRoutesResponse
+	18, // [18:19] is the sub-list for method output_type
+	17, // [17:18] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_cluster_v1_route_proto_init() }
@@ -717,14 +837,14 @@ func file_queqiao_cluster_v1_route_proto_init() {
 	if File_queqiao_cluster_v1_route_proto != nil {
 		return
 	}
-	file_queqiao_cluster_v1_route_proto_msgTypes[3].OneofWrappers = []any{}
+	file_queqiao_cluster_v1_route_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_cluster_v1_route_proto_rawDesc), len(file_queqiao_cluster_v1_route_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
