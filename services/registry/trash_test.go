@@ -109,3 +109,23 @@ func TestAnImportBringsBackWhatLeftTheFileAsEditable(t *testing.T) {
 	try(operator.UpdateEndpoint(ctx, &v1.UpdateEndpointRequest{Endpoint: &v1.Endpoint{Id: endpoint, Name: "mine"}})).ok(t)
 	same(t, "the file's next load", summary(applyFile(t, operator, emptyFile)), "")
 }
+
+func TestAMemberBringsBackNoCommandThatAnAdminRemoved(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	operator := r.Operator(t)
+	member := r.AddMember(t, operator, "member@example.com", ownerRole)
+	const shell, own = `"shell": {"command": "true"}`, `"own": {"url": "https://own.test"}`
+	imported := func(by *registrytest.Tenant, servers string) string {
+		source := &v1.ImportConfigRequest_Text{Text: `{"mcpServers": {` + servers + `}}`}
+		return summary(try(by.ImportConfig(t.Context(), &v1.ImportConfigRequest{Source: source})).ok(t))
+	}
+	imported(operator, shell)
+	imported(member, own)
+	empty := textFile(`{"mcpServers": {}}`)
+	empty.Prune, empty.ConfirmedRemovals = true, 2
+	applyTo(t, operator, empty).ok(t)
+
+	same(t, "by the member", imported(member, shell+","+own), "shell skipped stdio_for_admins, own created config_restored")
+	same(t, "by an admin", imported(operator, shell), "shell created config_restored")
+}

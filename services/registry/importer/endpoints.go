@@ -118,7 +118,7 @@ func (l *loader) storedEndpoints(ctx context.Context) (all []*storedEndpoint, er
 	trash, err := l.tx.TrashedEndpoints(ctx, l.tenantID)
 	broken := l.skippedEntries(endpointKind)
 	for _, row := range append(rows, trash...) {
-		if trashed := row.RemovedFrom != nil; l.sees(ctx, row.Managed, trashed) {
+		if trashed := row.RemovedFrom != nil; l.sees(row.Managed) && (!trashed || l.mayRestore(row.PublicOnly)) {
 			all = append(all, &storedEndpoint{key: key{row.Name, row.PeerKey}, row: row, trashed: trashed, reserved: broken[row.Name] != nil})
 		}
 	}

@@ -140,7 +140,7 @@ func (l *loader) serverIDs(ctx context.Context) (map[string]string, error) {
 	rows, err := l.tx.ServerRows(ctx, l.tenantID)
 	ids := map[string]string{}
 	for _, row := range rows {
-		if l.sees(ctx, row.Managed, false) {
+		if l.sees(row.Managed) {
 			ids[row.Name] = row.ID
 		}
 	}

@@ -129,6 +129,9 @@ type loader struct {
 	// sheet takes the place of config, which is made from it.
 	sheet []sheet.Row
 
+	// restricted is set for a member who is no admin, in a trusted tenant.
+	restricted bool
+
 	// kept names what Prune would remove.
 	kept            []string
 	removedBindings int
@@ -160,6 +163,11 @@ func (l *loader) load(ctx context.Context) error {
 	if err := l.tx.LockTenantServers(ctx, l.tenantID); err != nil {
 		return err
 	}
+	tenant, err := l.tx.Tenant(ctx, l.tenantID)
+	if err != nil {
+		return err
+	}
+	l.restricted = tenant.Trusted && access.From(ctx).PublicOnly
 	for _, entry := range l.config.GetSkipped() {
 		l.entries = append(l.entries, proto.CloneOf(entry))
 	}
@@ -175,14 +183,12 @@ func (l *loader) load(ctx context.Context) error {
 	return nil
 }
 
-// sees reports whether an entry may stand for a row. What the operator took out of the file,
-// a member who is no admin does not bring back.
-func (l *loader) sees(ctx context.Context, managed, trashed bool) bool {
-	if managed {
-		return !trashed || !access.From(ctx).PublicOnly
-	}
-	return !l.Managed
-}
+// sees reports whether an entry may stand for a row.
+func (l *loader) sees(managed bool) bool { return managed || !l.Managed }
+
+// mayRestore reports whether a row may leave the trash. One that has its tenant's trust would
+// run a command or reach a private address again, so a member who is no admin leaves it there.
+func (l *loader) mayRestore(publicOnly bool) bool { return publicOnly || !l.restricted }
 
 // mayChange reports whether a row that is in use takes its entry's settings.
 func (l *loader) mayChange(managed bool) bool { return l.Update && managed == l.Managed }

@@ -130,7 +130,7 @@ func (l *loader) storedServers(ctx context.Context) (all []*storedServer, err er
 	broken := l.skippedEntries(serverKind)
 	for _, row := range append(rows, trash...) {
 		trashed := row.RemovedFrom != nil
-		if !l.sees(ctx, row.Managed, trashed) {
+		if !l.sees(row.Managed) || trashed && !l.mayRestore(row.PublicOnly) {
 			continue
 		}
 		stored, err := server.Stored(l.tx, row)
