@@ -142,7 +142,7 @@ func TestImportingAnEditedFile(t *testing.T) {
 	own := fmt.Sprintf(`"toy": {"url": %q, "servers": {"a": {"tools": {"read": {"pin": {"child": "c3"}}}}}}`, agentURL(1, "s"))
 	same(t, "an endpoint's own pin", summary(paste(own, "a", url, "c1")), "toy unchanged, a unchanged, a → toy skipped config_differs")
 	same(t, "another agent", summary(paste(at("toy", 2), "a", url, "c1")), "toy skipped config_differs, a unchanged")
-	same(t, "other names", summary(paste(at("bear", 1), "b", url, "c1")), "bear unchanged, b unchanged")
+	same(t, "other names", summary(paste(at("bear", 1), "b", url, "c1")), "bear unchanged config_same_as, b unchanged config_same_as")
 	same(t, "a new endpoint", summary(paste(at("doll", 3), "a", "https://moved.test", "c1")), "doll created, a skipped config_differs, a → doll created")
 
 	same(t, "endpoints", names(try(ann.ListEndpoints(ctx, &v1.ListEndpointsRequest{})).ok(t).GetEndpoints()), "toy doll")

@@ -55,6 +55,11 @@ var (
 		EN:   "You already have %q, which differs in: %s. An import changes nothing that you have, so edit it there.",
 		ZH:   "你已有 %q，但以下设置不同：%s。导入不会改动已有的内容，请直接修改它。",
 	}
+	sameAs = &cause.Kind{
+		Code: "config_same_as",
+		EN:   "You already have this under the name %q, so it is not added again.",
+		ZH:   "你已有此项，名称为 %q，因此不会重复添加。",
+	}
 	restored = &cause.Kind{
 		Code: "config_restored",
 		EN:   "It had been removed, and is back with its bindings, keys and history.",
@@ -219,6 +224,8 @@ func (l *loader) keep(kind, name, id, storedName string, managed bool, changes [
 		if l.Apply {
 			entry.Cause = notTheFiles.New(storedName, labels).Cause
 		}
+	} else if name != storedName {
+		entry.Cause = sameAs.New(storedName).Cause
 	} else if managed && !l.Apply {
 		entry.Cause = staysManaged.New().Cause
 	}
