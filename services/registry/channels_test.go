@@ -189,7 +189,8 @@ func TestChannelSettings(t *testing.T) {
 	hasSecret(&v1.Channel{Secret: "Bearer " + push.Secret})
 	same(t, "a secret after a whole update without it", hasSecret(&v1.Channel{Name: "pager", Kind: ntfy}, "*"), true)
 	testChannel(t, r, operator, id).ok(t)
-	same(t, "a token after a new host", hasSecret(&v1.Channel{Url: elsewhere.URL}), false)
+	editChannel(t, operator, &v1.Channel{Id: id, Url: elsewhere.URL}).fails(t, "secret_needed_again")
+	same(t, "a token that is given again", hasSecret(&v1.Channel{Url: elsewhere.URL, Secret: push.Secret}), true)
 	editChannel(t, operator, &v1.Channel{Id: id, Name: "late", Version: made.GetVersion()}).fails(t, "stale_version")
 	if all := dump(t, r, "--data-only"); strings.Contains(all, channeltest.Key) || strings.Contains(all, push.Secret) || !strings.Contains(all, "pager") {
 		t.Error("the database has a channel's URL or secret in the open, or lacks its name")

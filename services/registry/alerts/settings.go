@@ -121,8 +121,10 @@ func (e edit) complete() (madeSecret string, err error) {
 		if next.Secret = paste.BearerToken(given); strings.ContainsFunc(next.Secret, unicode.IsControl) {
 			return "", resource.BadCharacter(next, "secret")
 		}
-	case given == "" && (now.EffectiveKind() != was.EffectiveKind() || !now.Signs() && now.Host() != was.Host()):
-		next.Secret = "" // it would mean something else, or be sent to whoever has the new host
+	case given == "" && now.EffectiveKind() != was.EffectiveKind():
+		next.Secret = "" // it would mean something else
+	case given == "" && next.GetSecret() != "" && !now.Signs() && resource.Origin(now.URL) != resource.Origin(was.URL):
+		return "", resource.SecretNeeded(next, "secret")
 	}
 	if now.IsWebhook() && next.Secret == "" {
 		madeSecret = channel.NewWebhookSecret()

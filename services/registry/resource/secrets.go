@@ -1,8 +1,10 @@
 package resource
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -27,7 +29,25 @@ var (
 		EN: "In %q, a new name has no value. A stored value stays with its old name, so enter it again.",
 		ZH: "“%s”中有一个新名称没有填写值。已保存的值只属于原来的名称，请重新填写。",
 	}
+	secretNeeded = &cause.Kind{
+		Code: "secret_needed_again", Status: codes.InvalidArgument,
+		EN: "This change would send the stored %q to another host or port. Enter it again, or remove it.",
+		ZH: "此修改会把已保存的“%s”发往另一个主机或端口。请重新填写，或将其移除。",
+	}
 )
+
+// SecretNeeded refuses an update that would send the stored secret at path to another Origin.
+func SecretNeeded(m proto.Message, path string) error { return Fault(secretNeeded, m, path) }
+
+// Origin returns the scheme, host and port of an HTTP address, in one spelling, or else "".
+func Origin(address string) string {
+	parsed := ParseHTTPURL(address)
+	if parsed == nil {
+		return ""
+	}
+	port := cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])
+	return parsed.Scheme + "://" + net.JoinHostPort(strings.ToLower(parsed.Hostname()), port)
+}
 
 // Redact returns a copy of m without its secrets. A map of them keeps its keys.
 func Redact[M proto.Message](m M) M { return redact(m, false) }

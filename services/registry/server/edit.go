@@ -2,16 +2,13 @@ package server
 
 import (
 	"cmp"
-	"net"
 	"slices"
 	"strings"
 	"sync"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
-	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/openapi/document"
 	"queqiao/pkg/serverkind"
@@ -21,12 +18,6 @@ import (
 
 // maxBaseWork reads some hundreds of declared servers. A document with more has its credentials asked for.
 const maxBaseWork = 1 << 15
-
-var secretNeeded = &cause.Kind{
-	Code: "secret_needed_again", Status: codes.InvalidArgument,
-	EN: "This change would send the stored %q to another host or port. Enter it again, or remove it.",
-	ZH: "此修改会把已保存的“%s”发往另一个主机或端口。请重新填写，或将其移除。",
-}
 
 // A Change is a request to change a stored server, or to try a change.
 type Change interface {
@@ -87,12 +78,12 @@ func dropLeftovers(given, kept *v1.Server) {
 func checkKept(stored, given, next *v1.Server) error {
 	kept := resource.Diff(&v1.Server{Headers: given.GetHeaders(), Auth: given.GetAuth()}, &v1.Server{Headers: next.GetHeaders(), Auth: next.GetAuth()})
 	if len(kept) > 0 && moved(stored, next) {
-		return resource.Fault(secretNeeded, next, kept[0].GetField())
+		return resource.SecretNeeded(next, kept[0].GetField())
 	}
 	// With no token URL, the server itself says where a client's secret goes.
 	was, now := tokenOrigin(stored), tokenOrigin(next)
-	if was != now && (now != "" || was != origin(next.GetUrl())) && clientSecret(given) != clientSecret(next) {
-		return resource.Fault(secretNeeded, next, "auth."+methodName(next.GetAuth())+".client_secret")
+	if was != now && (now != "" || was != resource.Origin(next.GetUrl())) && clientSecret(given) != clientSecret(next) {
+		return resource.SecretNeeded(next, "auth."+methodName(next.GetAuth())+".client_secret")
 	}
 	return nil
 }
@@ -104,7 +95,7 @@ func clientSecret(s *v1.Server) string {
 // Destination returns a text that changes whenever a server's requests may go to another origin.
 // Stored OAuth grants hold its fingerprint, so its form is fixed.
 func Destination(s *v1.Server) string {
-	parts := []string{origin(s.GetUrl()), origin(s.GetOpenapi().GetBaseUrl())}
+	parts := []string{resource.Origin(s.GetUrl()), resource.Origin(s.GetOpenapi().GetBaseUrl())}
 	if s.GetOpenapi().GetBaseUrl() == "" {
 		parts = append(parts, s.GetOpenapi().GetDocument()) // it names its own host
 	}
@@ -128,10 +119,10 @@ func StaysWithin(s *v1.Server, origins []string) bool {
 // Origins returns where a server's credentials are sent. An empty one stands for a place that is not known.
 func Origins(s *v1.Server) (found []string) {
 	if s.GetUrl() != "" {
-		found = append(found, origin(s.GetUrl()))
+		found = append(found, resource.Origin(s.GetUrl()))
 	}
 	if api := s.GetOpenapi(); api.GetBaseUrl() != "" {
-		found = append(found, origin(api.GetBaseUrl()))
+		found = append(found, resource.Origin(api.GetBaseUrl()))
 	} else if api.GetDocument() != "" {
 		found = append(found, documentOrigin(api.GetDocument()))
 	}
@@ -155,19 +146,10 @@ func documentOrigin(text string) string {
 	if len(bases) == 0 {
 		return ""
 	}
-	return origin(bases[0].String())
+	return resource.Origin(bases[0].String())
 }
 
 // tokenOrigin is where an OAuth client's secret is sent, if the settings say.
 func tokenOrigin(s *v1.Server) string {
-	return origin(s.GetAuth().GetClientCredentials().GetTokenUrl() + s.GetAuth().GetAuthorizationCode().GetTokenUrl())
-}
-
-func origin(address string) string {
-	parsed := resource.ParseHTTPURL(address)
-	if parsed == nil {
-		return ""
-	}
-	port := cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])
-	return parsed.Scheme + "://" + net.JoinHostPort(strings.ToLower(parsed.Hostname()), port)
+	return resource.Origin(s.GetAuth().GetClientCredentials().GetTokenUrl() + s.GetAuth().GetAuthorizationCode().GetTokenUrl())
 }
