@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/rpc"
 	"queqiao/services/registry/importer"
 	"queqiao/services/registry/registrytest"
 	"queqiao/services/registry/store"
@@ -128,4 +129,10 @@ func TestAMemberBringsBackNoCommandThatAnAdminRemoved(t *testing.T) {
 
 	same(t, "by the member", imported(member, shell+","+own), "shell skipped stdio_for_admins, own created config_restored")
 	same(t, "by an admin", imported(operator, shell), "shell created config_restored")
+}
+
+func TestTheOperatorCannotActInTheTrash(t *testing.T) {
+	t.Parallel()
+	inTrash := rpc.WithTenant(t.Context(), store.TrashTenant)
+	try(registrytest.Start(t).Operator(t).ListEndpoints(inTrash, &v1.ListEndpointsRequest{})).fails(t, "not_found")
 }

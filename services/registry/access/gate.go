@@ -119,7 +119,7 @@ func (g *Gate) operator(ctx context.Context) (Principal, error) {
 	if chosen == nil {
 		return p, nil
 	}
-	tenant, err := g.store.Tenant(ctx, *chosen)
+	tenant, err := g.store.TenantView(ctx, *chosen) // which leaves out the trash
 	p.TenantID = tenant.ID
 	return p, err
 }
