@@ -3,7 +3,6 @@ package tenant
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -45,8 +44,8 @@ var tooManyKeys = &cause.Kind{
 
 // CreateKey implements AccountService.
 func (s *Service) CreateKey(ctx context.Context, req *v1.CreateKeyRequest) (*v1.Key, error) {
-	name := strings.TrimSpace(req.GetName())
-	if err := resource.Validate(&v1.Tenant{Name: name}); err != nil { // a key is named by the same rules
+	named, err := resource.Check(&v1.Tenant{Name: req.GetName()}) // a key is named by the same rules
+	if err != nil {
 		return nil, err
 	}
 	caller := access.From(ctx)
@@ -59,11 +58,11 @@ func (s *Service) CreateKey(ctx context.Context, req *v1.CreateKeyRequest) (*v1.
 	secret, digest := access.NewToken(keyPrefix)
 	key := db.AddCredentialParams{
 		ID: store.NewID(), TenantID: &caller.TenantID, UserID: store.OrNull(caller.UserID), Digest: digest,
-		ReadOnly: req.GetReadOnly(), OutletID: store.OrNull(req.GetEndpointId()), Name: name, Hint: secret[:hintBytes],
+		ReadOnly: req.GetReadOnly(), OutletID: store.OrNull(req.GetEndpointId()), Name: named.GetName(), Hint: secret[:hintBytes],
 		EnrolGroupID: store.OrNull(req.GetEnrolGroupId()),
 	}
 	var row db.Credential
-	err := s.store.Tx(ctx, func(tx *store.Store) error {
+	err = s.store.Tx(ctx, func(tx *store.Store) error {
 		if _, err := lockMembers(ctx, tx); err != nil {
 			return err
 		}
