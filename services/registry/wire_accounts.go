@@ -17,7 +17,6 @@ import (
 	"queqiao/services/registry/history"
 	"queqiao/services/registry/meter"
 	"queqiao/services/registry/oauth"
-	"queqiao/services/registry/rekey"
 	"queqiao/services/registry/tenant"
 )
 
@@ -90,7 +89,7 @@ func (s *Service) wireRotation() {
 		return
 	}
 	s.repeat("rotate the secret key", 5*time.Minute, func(ctx context.Context) error {
-		resealed, err := rekey.Run(ctx, s.store)
+		resealed, err := s.store.Rekey(ctx)
 		if err == nil {
 			s.cfg.Log.Info("every secret is sealed with the current key", "resealed", resealed)
 		}
