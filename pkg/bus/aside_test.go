@@ -24,7 +24,7 @@ func converse(t *testing.T, tool func(ctx context.Context, line *Line, call Call
 
 func withClient(params string, hear func(Aside)) Call {
 	call := newCall(params)
-	call.Client = &Client{Offer: "offer", Hear: hear}
+	call.Client = &Client{Features: "offer", Hear: hear}
 	return call
 }
 
@@ -34,7 +34,7 @@ func TestEachCallHearsOnlyItsOwnAsides(t *testing.T) {
 		if line == nil {
 			return []byte(`"no line"`)
 		}
-		line.Tell([]byte(call.Client.Offer))
+		line.Tell([]byte(call.Client.Features))
 		answer, _ := line.Ask(ctx, call.Params)
 		line.Tell([]byte("last"))
 		return answer

@@ -52,8 +52,8 @@ type Gate interface {
 
 // A Client gets progress, logs and questions while its call runs.
 type Client struct {
-	// Offer tells the runner what the client takes, in a few letters and digits. It is not empty.
-	Offer string
+	// Features tells the runner what the client takes, in a few letters and digits. It is not empty.
+	Features string
 	// Hear gets the call's asides in order, before its reply, and must not block. It is nil in the runner.
 	Hear func(Aside)
 	// Line sends to the client. It is set only in the runner.

@@ -124,7 +124,7 @@ func (c *Caller) Start(ctx context.Context, call Call) *Pending {
 		return p
 	}
 	c.bus.metrics.inFlight.Inc()
-	// A batch has one trace context and one offer, so calls with either go alone.
+	// A batch has one trace context and one client, so calls with either go alone.
 	if crowded && p.span == nil && call.Client == nil && batchable(call.Params) {
 		c.batches.add(subject, p)
 	} else {

@@ -31,7 +31,7 @@ const (
 	headerEndpoint = "Qq-Endpoint"
 	headerWhole    = "Qq-Whole-Up-To"
 	headerTrusted  = "Qq-Trusted"
-	headerOffer    = "Qq-Offer"
+	headerFeatures = "Qq-Offer"
 )
 
 var errBadFrame = errors.New("not a frame of this bus")
@@ -76,7 +76,7 @@ func encodeCalls(calls []*Pending, replyTo string) *nats.Msg {
 		header[headerTrusted] = values[4:5:5]
 	}
 	if first.call.Client != nil {
-		header.Set(headerOffer, first.call.Client.Offer)
+		header.Set(headerFeatures, first.call.Client.Features)
 	}
 	injectSpan(first.span, header)
 	data := encodeFrames(calls, paramsKey, func(p *Pending) (uint64, []byte) { return p.id, p.call.Params })
@@ -93,8 +93,8 @@ type callKey struct {
 func decodeCalls(subject string, header nats.Header, message []byte) (jobs []*job, err error) {
 	caller, _, _ := strings.Cut(strings.TrimPrefix(header.Get(headerReply), replyPrefix), ".")
 	call := Call{Trusted: header.Get(headerTrusted) != ""}
-	if offer := header.Get(headerOffer); offer != "" {
-		call.Client = &Client{Offer: offer}
+	if features := header.Get(headerFeatures); features != "" {
+		call.Client = &Client{Features: features}
 	}
 	call.Pool, subject, _ = strings.Cut(strings.TrimPrefix(subject, callPrefix), ".")
 	call.TenantID, call.ServerID, _ = strings.Cut(subject, ".")

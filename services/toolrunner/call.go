@@ -65,7 +65,7 @@ func (s *Service) run(ctx context.Context, call bus.Call, target *server, src so
 		req.Caller.EndpointID = call.EndpointID
 	}
 	if call.Client != nil {
-		req.Line, req.Features = call.Client.Line, target.allowed(mcpconn.ParseFeatures(call.Client.Offer))
+		req.Line, req.Features = call.Client.Line, target.allowed(mcpconn.ParseFeatures(call.Client.Features))
 	}
 	returned, err := src.Call(ctx, req)
 	req.Caller.Memory.Close()

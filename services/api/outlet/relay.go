@@ -59,7 +59,7 @@ func (h *Handler) startRelay(ctx context.Context, cancel context.CancelFunc, r *
 	go func() {
 		defer close(c.ended)
 		defer cancel()
-		c.reply = h.invoker.Call(ctx, r.route, r.set, forServer(params), &bus.Client{Offer: features.String(), Hear: c.hear})
+		c.reply = h.invoker.Call(ctx, r.route, r.set, forServer(params), &bus.Client{Features: features.String(), Hear: c.hear})
 		if c.interrupted.Load() && c.reply.Cause.GetCode() == bus.Cancelled.Code {
 			c.reply.Cause = stopping.New().Cause
 		}
