@@ -29,7 +29,7 @@ func (r *rig) addQuietAgent(servers harness.Object, tool string) *simulator.Agen
 	return agent
 }
 
-// idleServersStop stops an MCP server that nobody calls and an HTTP API, and leaves a second MCP server running.
+// idleServersStop stops an HTTP API. Of three MCP servers that nobody calls, it stops one and freezes another.
 func idleServersStop(t testing.TB, s size) {
 	r := newRig(t, s, layout{})
 	r.Start(t, "toolrunner")
@@ -47,6 +47,13 @@ func idleServersStop(t testing.TB, s size) {
 		}
 		handler.ServeHTTP(w, req)
 	}))
+	var freeze sync.RWMutex
+	freezing := harness.ServeHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		freeze.RLock()
+		serve := handler.ServeHTTP
+		freeze.RUnlock()
+		serve(w, req)
+	}))
 	var apiRequests atomic.Int64
 	api := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		apiRequests.Add(1)
@@ -55,21 +62,29 @@ func idleServersStop(t testing.TB, s size) {
 	stopping, lamp := &restartable{handler: harness.MCPHandler(harness.NewMCPServer())}, &restartable{handler: api}
 	agent := r.addQuietAgent(harness.Object{
 		"running":  harness.Object{"url": running},
+		"freezing": harness.Object{"url": freezing},
 		"stopping": harness.Object{"url": stopping.start(t)},
 		"lamp":     harness.Object{"type": "http-tools", "url": lamp.start(t), "httpTools": harness.Object{"light": harness.Object{"description": "Lights it."}}},
 	}, "light")
 	harness.WaitForServer(t, r.Operator, "running", "")
 	harness.WaitForServer(t, r.Operator, "stopping", "")
+	harness.WaitForServer(t, r.Operator, "freezing", "")
 
 	start := time.Now()
+	freeze.Lock()
+	thaw := sync.OnceFunc(freeze.Unlock)
+	defer thaw()
 	stopping.stop()
 	lamp.stop()
 	must(must(agent.Socket(harness.Context(t))).Call(harness.Context(t), "light", "{}"))
 	harness.WaitForServer(t, r.Operator, "lamp", "calls_cannot_connect")
 	harness.WaitForServer(t, r.Operator, "stopping", "unreachable")
+	harness.WaitForServer(t, r.Operator, "freezing", "server_silent")
 	r.expectBack("truth", time.Since(start), 30*time.Second)
 	harness.WaitForServer(t, r.Operator, "lamp", "calls_cannot_connect") // discoveries have come and gone
 
+	thaw()
+	harness.WaitForServer(t, r.Operator, "freezing", "")
 	stopping.start(t)
 	lamp.start(t)
 	harness.ExpectCall(t, agent, "light", "{}", "lit")

@@ -10,22 +10,31 @@ import (
 
 	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
+	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/serverkind"
+	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
 
 const (
-	// probeInterval, a probe's 4 s and a dial's 10 s show a host that has vanished within 30 s.
-	probeInterval = 15 * time.Second
+	// These two together show a server that has frozen or vanished within 30 s.
+	probeInterval, maxSilence = 15 * time.Second, 13 * time.Second
 	// probesPerSecond keeps that interval for 3,000 servers. More stretch it.
 	probesPerSecond = 200
 )
 
-// A prober asks whether the remote MCP servers that are bound still answer. It decides nothing:
-// when an answer contradicts a server's stored health, the server is discovered.
+var silent = &cause.Kind{
+	Code: "server_silent",
+	EN:   "The server has stopped answering. Check that it is running and is not stuck.",
+	ZH:   "服务已停止响应，请确认它仍在运行且没有卡住。",
+}
+
+// A prober asks whether the remote MCP servers that are bound still answer. A probe alone decides nothing:
+// when it contradicts a server's stored health, the server is discovered.
 type prober struct {
 	*Scheduler
+	waiting sync.WaitGroup // for discoveries, which may outlast their round
 
 	mu     sync.Mutex
 	doubts map[string]doubt // by server id, for those that the last probe contradicted
@@ -39,6 +48,7 @@ type doubt struct {
 
 func (s *Scheduler) probeServers(ctx context.Context) {
 	p := &prober{Scheduler: s}
+	defer p.waiting.Wait()
 	for next := time.Now().Add(probeInterval); backoff.Sleep(ctx, time.Until(next)); {
 		next = time.Now().Add(probeInterval)
 		nodes, _ := s.bus.Nodes(ctx) // without NATS there is no runner to ask
@@ -77,18 +87,53 @@ func (p *prober) probeAll(ctx context.Context) error {
 		}
 		servers := rest[:n]
 		rest = rest[n:]
-		probes.Go(func() {
-			if stale := p.contradicted(servers, p.bus.Probe(ctx, servers[0].Pool, servers[0].ID), before); len(stale) > 0 {
-				p.postponed(p.store.HastenServers(ctx, minGap.Seconds(), stale))
+		probes.Go(func() { p.postponed(p.probe(ctx, servers, before)) })
+	}
+	return nil
+}
+
+func (p *prober) probe(ctx context.Context, servers []db.ProbedServersRow, before map[string]doubt) error {
+	deadline := time.Now().Add(maxSilence)
+	stale := p.contradicted(servers, p.bus.Probe(ctx, servers[0].Pool, servers[0].ID), before)
+	if len(stale) == 0 {
+		return nil
+	}
+	ids := make([]string, len(stale))
+	for i, server := range stale {
+		ids[i] = server.ID
+	}
+	if err := p.store.HastenServers(ctx, minGap.Seconds(), ids); err != nil {
+		return err
+	}
+	if stale[0].Healthy { // one probe contradicts only one health
+		p.waiting.Go(func() {
+			if backoff.Sleep(ctx, time.Until(deadline)) {
+				for _, server := range stale {
+					p.postponed(p.failIfUnheard(ctx, server))
+				}
 			}
 		})
 	}
 	return nil
 }
 
+// failIfUnheard shows a server as failing if its discovery has not ended either. That goes on, and has the last word.
+func (p *prober) failIfUnheard(ctx context.Context, probed db.ProbedServersRow) error {
+	return p.update(ctx, probed.ID, probed.Revision,
+		func(tx *store.Store, before db.LockDiscoveredRow, sharing v1.CredentialSharing) (*v1.ServerStatus, error) {
+			heard := before.SyncedAt != nil && (probed.SyncedAt == nil || before.SyncedAt.After(*probed.SyncedAt))
+			if heard || before.Health != int32(v1.ServerHealth_SERVER_HEALTH_HEALTHY) {
+				return nil, nil
+			}
+			status := forOwner(failing(silent.New().Cause), before.ListingID != nil, sharing)
+			status.ToolCount = before.ToolCount
+			return status, setStatus(ctx, tx, probed.ID, status)
+		})
+}
+
 // contradicted returns the servers to discover. Both a probe and a discovery may be right for good, as when
 // a server answers but refuses its token, so only the first, second, fourth, eighth… contradiction counts.
-func (p *prober) contradicted(servers []db.ProbedServersRow, found bus.Probed, before map[string]doubt) (ids []string) {
+func (p *prober) contradicted(servers []db.ProbedServersRow, found bus.Probed, before map[string]doubt) (stale []db.ProbedServersRow) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, server := range servers {
@@ -100,8 +145,8 @@ func (p *prober) contradicted(servers []db.ProbedServersRow, found bus.Probed, b
 			now.probes += last.probes
 		}
 		if p.doubts[server.ID] = now; now.probes&(now.probes-1) == 0 {
-			ids = append(ids, server.ID)
+			stale = append(stale, server)
 		}
 	}
-	return ids
+	return stale
 }

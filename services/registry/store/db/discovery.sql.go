@@ -144,7 +144,7 @@ func (q *Queries) HastenServers(ctx context.Context, gapSeconds float64, ids []s
 }
 
 const lockDiscovered = `-- name: LockDiscovered :one
-SELECT s.tenant_id, s.name, s.draft, h.health, h.cause, h.tool_count, h.tools_revision, s.listing_id
+SELECT s.tenant_id, s.name, s.draft, h.health, h.cause, h.tool_count, h.tools_revision, h.synced_at, s.listing_id
 FROM servers s JOIN server_health h ON h.id = s.id
 WHERE s.id = $1 FOR NO KEY UPDATE OF s, h
 `
@@ -157,6 +157,7 @@ type LockDiscoveredRow struct {
 	Cause         []byte
 	ToolCount     int32
 	ToolsRevision int64
+	SyncedAt      *time.Time
 	ListingID     *string
 }
 
@@ -171,13 +172,14 @@ func (q *Queries) LockDiscovered(ctx context.Context, id string) (LockDiscovered
 		&i.Cause,
 		&i.ToolCount,
 		&i.ToolsRevision,
+		&i.SyncedAt,
 		&i.ListingID,
 	)
 	return i, err
 }
 
 const probedServers = `-- name: ProbedServers :many
-SELECT src.id, src.source_id, src.pool, (h.health = $1::integer)::boolean AS healthy
+SELECT src.id, src.source_id, src.pool, src.revision, h.synced_at, (h.health = $1::integer)::boolean AS healthy
 FROM server_sources src JOIN server_health h ON h.id = src.id
 WHERE src.enabled AND NOT src.draft AND src.kind = ANY ($2::integer[]) AND h.health IN ($1::integer, $3::integer)
   AND (EXISTS (SELECT FROM bindings b WHERE b.server_id = src.id AND b.enabled)
@@ -189,6 +191,8 @@ type ProbedServersRow struct {
 	ID       string
 	SourceID string
 	Pool     string
+	Revision int64
+	SyncedAt *time.Time
 	Healthy  bool
 }
 
@@ -206,6 +210,8 @@ func (q *Queries) ProbedServers(ctx context.Context, healthy int32, kinds []int3
 			&i.ID,
 			&i.SourceID,
 			&i.Pool,
+			&i.Revision,
+			&i.SyncedAt,
 			&i.Healthy,
 		); err != nil {
 			return nil, err

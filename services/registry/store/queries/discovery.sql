@@ -66,7 +66,7 @@ UPDATE server_jobs SET due_at = 'epoch', attempts = 0, claim_id = NULL, claimed_
 SELECT pool, revision FROM server_sources WHERE id = $1 AND enabled;
 
 -- name: LockDiscovered :one
-SELECT s.tenant_id, s.name, s.draft, h.health, h.cause, h.tool_count, h.tools_revision, s.listing_id
+SELECT s.tenant_id, s.name, s.draft, h.health, h.cause, h.tool_count, h.tools_revision, h.synced_at, s.listing_id
 FROM servers s JOIN server_health h ON h.id = s.id
 WHERE s.id = $1 FOR NO KEY UPDATE OF s, h;
 
@@ -84,7 +84,7 @@ UPDATE server_jobs SET attempts = 0 WHERE id IN (SELECT id FROM noted) AND @heal
 
 -- Each server's subscriptions follow it, and healthy ones come first.
 -- name: ProbedServers :many
-SELECT src.id, src.source_id, src.pool, (h.health = @healthy::integer)::boolean AS healthy
+SELECT src.id, src.source_id, src.pool, src.revision, h.synced_at, (h.health = @healthy::integer)::boolean AS healthy
 FROM server_sources src JOIN server_health h ON h.id = src.id
 WHERE src.enabled AND NOT src.draft AND src.kind = ANY (@kinds::integer[]) AND h.health IN (@healthy::integer, @failing::integer)
   AND (EXISTS (SELECT FROM bindings b WHERE b.server_id = src.id AND b.enabled)
