@@ -155,6 +155,23 @@ func TestAChannelThatKeepsFailingNeedsAttentionAndLosesNothing(t *testing.T) {
 	same(t, "the alert that waited", nextTitle(t, robot), "Queqiao：1 个令牌即将过期")
 }
 
+func TestAChannelWithADamagedSecretNeedsAttentionOnAnOpenOverview(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t, alertAtOnce)
+	operator := r.Operator(t)
+	id := addChannel(t, operator, &v1.Channel{Name: "robot", Url: channeltest.Start(t, weCom).URL}).ok(t).GetId()
+	r.Exec(t, "UPDATE channels SET sealed_settings = sealed_settings || 'x'")
+	states := try(operator.WatchState(patient(t), &v1.WatchStateRequest{})).ok(t)
+	try(states.Recv()).ok(t)
+	for range 3 {
+		testChannel(t, r, operator, id).fails(t, "secret_unreadable")
+		try(states.Recv()).ok(t)
+	}
+	troubled := try(operator.GetOverview(t.Context(), &v1.GetOverviewRequest{})).ok(t).GetTroubledChannels()
+	same(t, "troubled", names(troubled), "robot")
+	same(t, "cause", troubled[0].GetStatus().GetLastFailure().GetCode(), "secret_unreadable")
+}
+
 func TestReplicasShareAChannelsRate(t *testing.T) {
 	t.Parallel()
 	r, robot := registrytest.Start(t), channeltest.Start(t, weCom)

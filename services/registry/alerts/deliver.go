@@ -34,6 +34,7 @@ type destination struct {
 	trusted, chinese bool
 }
 
+// destination counts settings that cannot be opened as a failed delivery, so that the channel comes to need attention.
 func (s *Service) destination(ctx context.Context, tenantID, channelID string) (destination, error) {
 	row, err := s.store.Channel(ctx, tenantID, channelID)
 	if err != nil {
@@ -45,7 +46,8 @@ func (s *Service) destination(ctx context.Context, tenantID, channelID string) (
 	}
 	settings, err := open(s.store, row)
 	if err != nil {
-		return destination{}, fmt.Errorf("open channel %s: %w", row.ID, err)
+		noteErr := s.noteFailure(ctx, row, &channel.Failure{Why: whyUnopened(err)})
+		return destination{}, cmp.Or(noteErr, fmt.Errorf("open channel %s: %w", row.ID, err))
 	}
 	to := destination{Target: targetOf(settings), row: row, trusted: tenant.Trusted && !row.PublicOnly}
 	language := cmp.Or(settings.GetLanguage(), tenant.Language)
@@ -70,13 +72,17 @@ func (s *Service) deliver(ctx context.Context, to destination, m channel.Message
 	if failure == nil {
 		return nil, s.store.NoteChannelSuccess(ctx, to.row.ID, to.row.Version)
 	}
+	return failure.Why.Cause, s.noteFailure(ctx, to.row, failure)
+}
+
+func (s *Service) noteFailure(ctx context.Context, row db.Channel, failure *channel.Failure) error {
 	encoded, err := store.Encode(failure.Why.Cause)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	wait := max(retry.Delay(int(to.row.Failures)), failure.RetryAfter)
-	return failure.Why.Cause, s.store.NoteChannelFailure(ctx, db.NoteChannelFailureParams{
-		ID: to.row.ID, Version: to.row.Version, Failure: encoded, RetrySeconds: wait.Seconds(),
+	wait := max(retry.Delay(int(row.Failures)), failure.RetryAfter)
+	return s.store.NoteChannelFailure(ctx, db.NoteChannelFailureParams{
+		ID: row.ID, Version: row.Version, Failure: encoded, RetrySeconds: wait.Seconds(),
 	})
 }
 

@@ -1,6 +1,7 @@
 package alerts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -52,8 +53,8 @@ func open(st *store.Store, row db.Channel) (*v1.Channel, error) {
 func show(st *store.Store, row db.Channel) *v1.Channel {
 	settings, openErr := open(st, row)
 	failure, err := store.Decode[v1.Cause](row.LastFailure)
-	if openErr != nil || err != nil {
-		settings, failure = &v1.Channel{Name: row.Name, Enabled: &row.Enabled}, cause.Internal.New().Cause
+	if err := cmp.Or(openErr, err); err != nil {
+		settings, failure = &v1.Channel{Name: row.Name, Enabled: &row.Enabled}, whyUnopened(err).Cause
 	}
 	target, shown := targetOf(settings), resource.Redact(settings)
 	shown.Id, shown.Version, shown.Managed = row.ID, row.Version, row.Managed
@@ -63,6 +64,8 @@ func show(st *store.Store, row db.Channel) *v1.Channel {
 	}
 	return shown
 }
+
+func whyUnopened(err error) *cause.Error { return cmp.Or(store.Explain(err), cause.Internal.New()) }
 
 func showAll(st *store.Store, rows []db.Channel) []*v1.Channel {
 	shown := make([]*v1.Channel, len(rows))

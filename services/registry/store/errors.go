@@ -72,7 +72,7 @@ func Explain(err error) *cause.Error {
 		return NotFound.New()
 	case state == characterNotAllowed:
 		return nulInText.New()
-	case refused, broken, errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, pgconn.ErrConnClosed), strings.HasPrefix(state, serverGoingAway):
+	case refused, broken, Unavailable.Is(err), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, pgconn.ErrConnClosed), strings.HasPrefix(state, serverGoingAway):
 		return Unavailable.New()
 	}
 	return nil

@@ -27,7 +27,7 @@ type stateStream = grpc.ServerStreamingServer[v1.WatchStateResponse]
 func (s *StateService) WatchState(req *v1.WatchStateRequest, stream stateStream) error {
 	ctx := stream.Context()
 	tenantID := access.From(ctx).TenantID
-	watch, err := s.Feed.Watch(ctx, tenantID, feed.Endpoint, feed.EndpointStatus, feed.Server, feed.ServerStatus)
+	watch, err := s.Feed.Watch(ctx, tenantID, feed.Endpoint, feed.EndpointStatus, feed.Server, feed.ServerStatus, feed.Channel)
 	if err != nil {
 		return err
 	}
@@ -55,6 +55,11 @@ func (s *StateService) WatchState(req *v1.WatchStateRequest, stream stateStream)
 		changes, err := watch.Next(ctx)
 		if err != nil {
 			return err
+		}
+		if len(changes[feed.Channel]) > 0 { // the overview may have changed
+			if err := stream.Send(&v1.WatchStateResponse{}); err != nil {
+				return err
+			}
 		}
 		endpointIDs, serverIDs = changes.IDs(feed.Endpoint, feed.EndpointStatus), changes.IDs(feed.Server, feed.ServerStatus)
 	}

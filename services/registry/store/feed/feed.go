@@ -40,6 +40,8 @@ const (
 	ServerStatus Topic = "server_status"
 	// Group means that a group, or the names in one of its revisions, changed.
 	Group Topic = "group"
+	// Channel means that an alert channel changed, or that a delivery to it ended.
+	Channel Topic = "channel"
 	// DiscoveryDue means that a server should be discovered now.
 	DiscoveryDue Topic = "discovery_due"
 )

@@ -29,6 +29,9 @@ ALTER TABLE channels
     ALTER COLUMN holds_json SET DEFAULT false,
     ADD UNIQUE (tenant_id, name);
 
+CREATE TRIGGER announce_channel AFTER INSERT OR DELETE OR UPDATE OF version, failures ON channels FOR EACH ROW
+    EXECUTE FUNCTION announce_row('channel');
+
 -- Each channel has its own copy of an alert.
 ALTER TABLE alerts RENAME COLUMN tenant_id TO channel_id;
 ALTER TABLE alerts RENAME CONSTRAINT alerts_tenant_id_fkey TO alerts_channel_id_fkey;
