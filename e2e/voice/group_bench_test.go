@@ -121,7 +121,7 @@ func BenchmarkGroupEdit(b *testing.B) {
 	}
 }
 
-var someSockets = regexp.MustCompile(`(?m)^queqiao_gateway_sockets [1-9]`)
+var someSockets = regexp.MustCompile(`(?m)^queqiao_gateway_sockets\S* [1-9]`)
 
 func hasNoSocket(metricsAddress string) bool {
 	resp, err := http.Get("http://" + metricsAddress + "/metrics")
