@@ -213,6 +213,13 @@ func (e *endpointEntry) readServers(groups, servers node) {
 	}
 	grouped := groups.present() || len(e.endpoint.Groups) > 0
 	named, others := e.r.readNamedBindings(servers, !grouped)
+	if len(e.endpoint.Groups) > 0 && servers.is('{') {
+		for _, n := range servers.entries() {
+			if e.r.skippedServers[n.key] {
+				n.failAtKey(awaitsServer, n.key)
+			}
+		}
+	}
 	if grouped || !servers.present() || servers.is('{') {
 		e.overrides, e.onlyNamed = named, !others
 		return

@@ -1,14 +1,15 @@
 package configfile
 
 import (
-	"slices"
-
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
 var (
 	twoDefaults = problem("two_default_groups",
 		"%q is the default group already. Keep one.", "%q 已经是默认分组，请只保留一个。")
+	awaitsServer = problem("awaits_server",
+		"It has settings of its own for the server %q, which cannot be used. Fix that server first, so that its group's settings do not take their place.",
+		"它对服务 %q 有单独的设置，但该服务目前无法使用。请先修正该服务，以免分组的设置取而代之。")
 	emptyStage = problem("empty_stage",
 		`A stage needs a "percent" above 0, or "endpoints". To give the change to the whole group, delete "stage".`,
 		`灰度范围需要大于 0 的 "percent" 或 "endpoints"。如需发布到整个分组，请删除 "stage"。`)
@@ -23,6 +24,12 @@ func groupNodes(root object) []node {
 }
 
 func (r *reader) readGroups(nodes []node) {
+	r.skippedServers = map[string]bool{}
+	for _, entry := range r.config.Skipped {
+		if entry.GetKind() == "server" {
+			r.skippedServers[entry.GetName()] = true
+		}
+	}
 	for _, n := range nodes {
 		group := &v1.Group{Name: n.key}
 		var o object
@@ -67,7 +74,7 @@ func readGroup(o object, group *v1.Group) {
 		}
 		// What is stored for a server that is skipped stays. One that is off and unusable is gone.
 		group.Bindings[name] = &v1.Binding{}
-		if !slices.ContainsFunc(o.r.config.Skipped, func(e *v1.ConfigEntry) bool { return e.GetKind() == "server" && e.GetName() == name }) {
+		if !o.r.skippedServers[name] {
 			delete(group.Bindings, name)
 		}
 	}

@@ -18,8 +18,9 @@ type reader struct {
 	inputs   map[string]node // the defaults of VS Code's inputs, by id
 	withheld map[string]bool // the variables of dotenv that commands do not inherit
 
-	config  *v1.Config
-	servers map[string]*v1.ConfigServer // by name; nil for one that was left out
+	config         *v1.Config
+	servers        map[string]*v1.ConfigServer // by name; nil for one that was left out
+	skippedServers map[string]bool             // by name; what is stored for them stays
 	// defaultGroup is the group of the endpoints that have no "groups", or "".
 	defaultGroup string
 	copied       int // bytes of settings repeated for several entries

@@ -377,6 +377,10 @@ func TestTheFileGivesAGroupsEndpointsOnlyWhatIsNamed(t *testing.T) {
 	same(t, "again", apply(inToys, toys, ""), "")
 	same(t, "a broken server", apply(inToys, toys, "5"), "stories skipped config_bad_url")
 	same(t, "keeps its tools", h.offers(ids["bear"]), "go=stories/go")
+	same(t, "an exception for that server", apply(inToys+`, "servers": {"stories": false}`, toys, "5"), "stories skipped config_bad_url, bear skipped config_awaits_server")
+	apply(inToys+`, "servers": {"stories": {"tools": {"go": {"name": "no name"}}}}`, toys, "")
+	same(t, "an exception that cannot be stored", h.offers(ids["bear"]), "")
+	apply(inToys, toys, "")
 	same(t, "a mistyped group", apply(`, "groups": ["toy"]`, toys, ""), "bear skipped unknown_group")
 	h.regroup(ids["toys"], &v1.Group{Description: "mine"}).fails(t, "managed")
 	h.move(ids["bear"]).fails(t, "some_managed")
@@ -391,4 +395,25 @@ func TestTheFileGivesAGroupsEndpointsOnlyWhatIsNamed(t *testing.T) {
 	same(t, "and gives nothing", h.offers(fox)+h.offers(ids["bear"]), "")
 	h.move(fox).ok(t)
 	same(t, "once it is empty", apply(`, "groups": []`, "", ""), "toys removed")
+}
+
+func TestADamagedPinStopsOnlyItsBindingOfAGroup(t *testing.T) {
+	r, h := newHouse(t)
+	ctx, stories, clock := t.Context(), h.add("stories", "tell"), h.add("clock", "now")
+	pinned := map[string]*v1.Binding{stories: {AllTools: true, Pin: map[string]string{"z": "1"}}, clock: {AllTools: true}}
+	toys := h.group("toys", pinned)
+	bear := h.member("bear", "toys")
+	r.Exec(t, `UPDATE group_bindings SET sealed_settings = sealed_settings || 'x'`)
+
+	stream := try(clusterv1.NewRouteServiceClient(r.Dial(t, registrytest.GatewayToken)).WatchRoutes(patient(t), &clusterv1.WatchRoutesRequest{})).ok(t)
+	snapshot := try(stream.Recv()).ok(t)
+	served := toolset.Bindings(snapshot.GetRoutes()[0], toolset.NewGroup(snapshot.GetGroups()[0]))
+	same(t, "served", []any{len(served), served[0].GetServerId()}, []any{1, clock})
+	try(h.PreviewEndpoint(ctx, &v1.PreviewEndpointRequest{Id: bear})).fails(t, "secret_unreadable")
+	same(t, "listed", names(try(h.ListGroups(ctx, &v1.ListGroupsRequest{})).ok(t).GetGroups()), "toys")
+
+	h.regroup(toys, &v1.Group{Description: "no pin is lost by this"}).fails(t, "bad_pin")
+	h.regroup(toys, &v1.Group{Bindings: pinned}).ok(t)
+	same(t, "pinned again", h.offers(bear), "tell=stories/tell now=clock/now")
+	h.rollBack(toys, 1).fails(t, "secret_unreadable")
 }

@@ -20,6 +20,7 @@ import (
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/binding"
 	"queqiao/services/registry/resource"
+	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -146,7 +147,7 @@ func Stored(ctx context.Context, st *store.Store, row db.Group) (Settings, error
 	if err != nil {
 		return Settings{}, err
 	}
-	bindings, err := storedBindings(ctx, st, row.ID, newest(row))
+	bindings, err := replaceableBindings(ctx, st, row.ID, newest(row))
 	return Settings{g, bindings}, err
 }
 
@@ -159,13 +160,27 @@ func settingsIn(row db.Group) (*v1.Group, error) {
 
 func newest(row db.Group) int64 { return cmp.Or(row.StagedRevision, row.Revision) }
 
-func storedBindings(ctx context.Context, st *store.Store, groupID string, revision int64) (map[string]binding.Settings, error) {
+// storedBindings returns a revision's bindings. After an error that is secret.IsUnreadable, they lack their damaged pins' values.
+func storedBindings(ctx context.Context, st *store.Store, groupID string, revision int64) (_ map[string]binding.Settings, unreadable error) {
 	rows, err := st.GroupBindings(ctx, groupID, revision)
+	if err != nil {
+		return nil, err
+	}
 	bindings := map[string]binding.Settings{}
 	for _, row := range rows {
-		if b := row.GroupBinding; err == nil && !row.Trashed {
+		if b := row.GroupBinding; !row.Trashed {
 			bindings[b.ServerID], err = binding.Stored(st, b.ID, b.Enabled, b.ShownSettings, b.SealedSettings)
+			unreadable = cmp.Or(unreadable, err)
 		}
+	}
+	return bindings, unreadable
+}
+
+// replaceableBindings lets an edit mend a damaged pin. Check refuses one that keeps it without its value.
+func replaceableBindings(ctx context.Context, st *store.Store, groupID string, revision int64) (map[string]binding.Settings, error) {
+	bindings, err := storedBindings(ctx, st, groupID, revision)
+	if secret.IsUnreadable(err) {
+		return bindings, nil
 	}
 	return bindings, err
 }
@@ -202,7 +217,7 @@ func Save(ctx context.Context, tx *store.Store, row db.Group, next Settings) (ch
 	}
 	stable := was.bindings
 	if row.StagedRevision != 0 {
-		if stable, err = storedBindings(ctx, tx, row.ID, row.Revision); err != nil {
+		if stable, err = replaceableBindings(ctx, tx, row.ID, row.Revision); err != nil {
 			return false, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/binding"
 	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/group"
 	"queqiao/services/registry/store"
@@ -110,6 +111,9 @@ func (l *loader) loadGroups(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := l.holdOwnBindings(ctx, serverIDs); err != nil {
+		return err
+	}
 	for _, entry := range l.groups {
 		row, err := l.tx.GroupRow(ctx, l.tenantID, entry.id)
 		if err != nil {
@@ -132,9 +136,43 @@ func (l *loader) loadGroups(ctx context.Context) error {
 	return l.pruneGroups(ctx)
 }
 
+// holdOwnBindings gives a paused binding to each endpoint whose own could not be stored, because its server's
+// entry was skipped. Otherwise its group's binding, which may offer more, would take that one's place.
+func (l *loader) holdOwnBindings(ctx context.Context, serverIDs map[string]string) error {
+	paused, err := binding.Check(&v1.Binding{Enabled: new(false)})
+	if err != nil {
+		return err
+	}
+	broken := l.skippedEntries(serverKind)
+	for _, given := range l.config.GetServers() {
+		name := given.GetServer().GetName()
+		if broken[name] == nil || serverIDs[name] == "" || len(given.GetEndpointBindings()) == 0 {
+			continue
+		}
+		rows, err := l.tx.ServerBindings(ctx, serverIDs[name])
+		if err != nil {
+			return err
+		}
+		bound := map[string]bool{}
+		for _, row := range rows {
+			bound[row.EndpointID] = true
+		}
+		var ids []string
+		for _, target := range l.targets {
+			if l.grouped[target.GetName()] && given.GetEndpointBindings()[target.GetName()] != nil && !bound[target.GetId()] {
+				ids = append(ids, target.GetId())
+			}
+		}
+		if _, err := binding.Put(ctx, l.tx, l.tenantID, serverIDs[name], ids, paused); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // serverIDs returns the tenant's servers by name. Those that the configuration's entries stand for come first.
 func (l *loader) serverIDs(ctx context.Context) (map[string]string, error) {
-	if len(l.groups) == 0 {
+	if len(l.groups)+len(l.grouped) == 0 {
 		return nil, nil
 	}
 	rows, err := l.tx.ServerRows(ctx, l.tenantID)

@@ -152,7 +152,7 @@ func (w *watcher) unheldGroups(routes []*clusterv1.Route) []string {
 func (w *watcher) addGroups(ctx context.Context, groupIDs []string) error {
 	for ids := range slices.Chunk(groupIDs, catalogBatch) {
 		served, err := group.Served(ctx, w.store, ids)
-		if err != nil {
+		if err != nil && !secret.IsUnreadable(err) { // a preview of any of its endpoints names the damaged row
 			return err
 		}
 		for _, id := range ids {
