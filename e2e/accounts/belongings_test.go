@@ -3,6 +3,7 @@ package accounts
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -105,7 +106,8 @@ func (b belongings) request(m method, given map[string]string) proto.Message {
 		set(request, path, b.idFor(m, path))
 	}
 	for path, value := range map[string]string{
-		"name": "probe", "endpoint.name": "probe", "channel.name": "probe", "group.name": "probe", "server.name": "probe", "server.url": b.serverURL, "tool": "echo",
+		"name": "probe", "endpoint.name": "probe", "channel.name": "probe", "server.name": "probe", "server.url": b.serverURL, "tool": "echo",
+		"group.name": rand.Text(), // no two groups may share one
 	} {
 		set(request, path, value)
 	}

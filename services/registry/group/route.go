@@ -1,17 +1,20 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/resource"
+	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
 
 // Served returns, by id, those groups that exist, as gateways get them: with their pinned values.
+// A binding whose pins cannot be decrypted is paused. The error then is secret.IsUnreadable, and the groups can be used.
 func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clusterv1.RouteGroup, error) {
 	if len(ids) == 0 {
 		return nil, nil
@@ -22,6 +25,7 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 	}
 	served := map[string]*clusterv1.RouteGroup{}
 	var caps []*clusterv1.DailyCap
+	var unreadable error
 	for _, row := range rows {
 		g := served[row.GroupID]
 		if g == nil {
@@ -40,7 +44,9 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 			continue
 		}
 		b, err := servedBinding(st, row)
-		if err != nil {
+		if secret.IsUnreadable(err) {
+			b, unreadable = paused(*row.ServerID), err
+		} else if err != nil {
 			return nil, err
 		}
 		if *row.Revision == row.StagedRevision {
@@ -49,12 +55,14 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 			g.Bindings = append(g.Bindings, b)
 		}
 	}
-	return served, st.CountUsed(ctx, caps)
+	return served, cmp.Or(st.CountUsed(ctx, caps), unreadable)
 }
+
+func paused(serverID string) *v1.Binding { return &v1.Binding{ServerId: serverID, Enabled: new(false)} }
 
 func servedBinding(st *store.Store, row db.RouteGroupRowsRow) (*v1.Binding, error) {
 	if !*row.Enabled {
-		return &v1.Binding{ServerId: *row.ServerID, Enabled: row.Enabled}, nil
+		return paused(*row.ServerID), nil
 	}
 	b, err := resource.Join[v1.Binding](st.Box, *row.ID, row.ShownSettings, row.SealedSettings)
 	if err != nil {
