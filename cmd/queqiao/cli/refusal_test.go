@@ -74,6 +74,7 @@ func TestEveryCommandPrintsTheCauseOfEachRefusal(t *testing.T) {
 	go func() { _ = server.Serve(listener) }() // it ends with Stop
 	defer server.Stop()
 
+	robot := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	// What a command needs besides, and its other ways to the registry. A new command with a required flag goes here.
 	variants := map[string][]string{
 		"call TOOL":                          {"--server SERVER", "--endpoint ENDPOINT"},
@@ -101,7 +102,9 @@ func TestEveryCommandPrintsTheCauseOfEachRefusal(t *testing.T) {
 		"history stats":                      {"", "--by server"},
 		"key create NAME":                    {"", "--endpoint ENDPOINT"},
 		"template use TEMPLATE":              {"url=" + url},
-		"webhook set":                        {"--url " + serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))},
+		"webhook set":                        {"--url " + robot},
+		"channel add NAME":                   {"--url " + robot},
+		"channel update CHANNEL":             {"--language en"},
 		"user recover":                       {"", "USER"},
 		"user update USER":                   {"--max-servers 1"},
 		"user sign-in EMAIL":                 {"--password wrong"},
@@ -164,6 +167,9 @@ func fillIn(app app, sh shell, usage, name, url string) string {
 	}
 	if names("LISTING") {
 		sh.prints("", "market publish "+name+" --credentials shared")
+	}
+	if names("CHANNEL") {
+		sh.prints("", "channel add "+name+" --url "+url)
 	}
 	if names("KEY") {
 		sh.prints("", "key create "+name)
