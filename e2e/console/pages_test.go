@@ -51,6 +51,19 @@ func furnish(t *testing.T) (*world, []string) {
 	}
 	harness.ExpectCall(t, agent, "room_temperature", `{}`, "room")
 
+	groups := v1.NewGroupServiceClient(w.Operator)
+	toys := must(groups.CreateGroup(w.ctx, &v1.CreateGroupRequest{Group: &v1.Group{
+		Name: "Toys", Description: markup, Bindings: map[string]*v1.Binding{home: {AllTools: true}},
+	}})).in(t).GetId()
+	calm := must(groups.CreateGroup(w.ctx, &v1.CreateGroupRequest{Group: &v1.Group{Name: markup, Bindings: map[string]*v1.Binding{marked: {AllTools: true}}}})).in(t).GetId()
+	toy := w.xiaozhi.NewAgent(simulator.Cloud)
+	bear := w.addEndpoint(&v1.Endpoint{Name: "Bear", Url: toy.URL(), Groups: []string{"Toys", markup}})
+	must(groups.UpdateGroup(w.ctx, &v1.UpdateGroupRequest{Group: &v1.Group{
+		Id: toys, Stage: &v1.Stage{Percent: 10, EndpointIds: []string{bear}},
+		Bindings: map[string]*v1.Binding{home: {Tools: []string{"set_light"}}, notes: {AllTools: true}},
+	}})).in(t)
+	harness.ExpectCall(t, toy, "set_light", `{"room":"hall"}`, "hall")
+
 	addEcho(homeTools, "room_temperature", "Tells how warm a room is.", lightSchema)
 	w.sync(home)
 	market := v1.NewMarketServiceClient(w.Operator)
@@ -67,6 +80,8 @@ func furnish(t *testing.T) (*world, []string) {
 		"/why?endpoint=" + living + "&tool=room", "/why?endpoint=" + refused, "/servers/new/mcp?for=" + refused,
 		"/bindings/new?server=" + home + "&endpoint=" + refused + "&for=" + refused,
 		"/try?endpoint=" + living + "&tool=set_light&for=" + living, "/try?server=" + marked + "&tool=" + url.QueryEscape(markup),
+		"/groups/" + toys, "/groups/" + toys + "/servers/" + home, "/groups/" + calm + "/servers/" + marked,
+		"/endpoints/" + bear, "/endpoints/" + bear + "/settings", "/endpoints/delete?ids=" + bear,
 		"/admin/users/" + guest.GetId(), invitation, "/sign-in", "/sign-up", must(v1.NewUserServiceClient(w.Operator).InviteUser(w.ctx, &v1.InviteUserRequest{Email: "new@example.com"})).in(t).GetUrl(),
 	}
 }
@@ -161,7 +176,7 @@ func TestEveryPage(t *testing.T) {
 					}
 				}
 			}
-			for _, deepest := range []string{"/admin/users/id/delete", "/bindings/id/apply", "/market/id", "/templates/id", "/settings/members/id/remove", "/tenants"} {
+			for _, deepest := range []string{"/admin/users/id/delete", "/bindings/id/apply", "/groups/id/stage", "/groups/id/servers/id/new", "/market/id", "/templates/id", "/settings/members/id/remove", "/tenants"} {
 				if !seen[deepest] {
 					t.Errorf("no link leads to %s", deepest)
 				}

@@ -22,6 +22,7 @@ import (
 	"queqiao/services/api/console/calls"
 	"queqiao/services/api/console/diagnose"
 	"queqiao/services/api/console/endpoints"
+	"queqiao/services/api/console/groups"
 	"queqiao/services/api/console/market"
 	"queqiao/services/api/console/overview"
 	"queqiao/services/api/console/servers"
@@ -61,7 +62,7 @@ func New(config Config) (http.Handler, error) {
 	router.Private("GET /events/{topic}", new(streams).serve)
 	router.Private("/", func(context.Context, *web.Request) error { return web.NotFound.New() })
 	for _, mount := range []func(*web.Router){
-		account.Mount, overview.Mount, diagnose.Mount, endpoints.Mount, servers.Mount,
+		account.Mount, overview.Mount, diagnose.Mount, endpoints.Mount, groups.Mount, servers.Mount,
 		bindings.Mount, tryit.Mount, market.Mount, calls.Mount, admin.Mount,
 		usage.Section{Client: v1.NewUsageServiceClient(config.Registry)}.Mount,
 	} {

@@ -46,6 +46,7 @@ func TestEveryEditFormSendsOnlyWhatChangedWithItsVersion(t *testing.T) {
 	})
 	settings := func(server *v1.Server) string { return "/servers/" + admin.addServer(server) + "/settings" }
 	binding := "/bindings/" + admin.bind(endpoint, mcp)
+	group := admin.addGroup("Toys", mcp)
 	oauth := &v1.ServerAuth{Method: &v1.ServerAuth_ClientCredentials{ClientCredentials: &v1.ClientCredentialsAuth{
 		ClientId: "id", ClientSecret: "secret", Scopes: []string{"read", "write"},
 	}}}
@@ -60,6 +61,9 @@ func TestEveryEditFormSendsOnlyWhatChangedWithItsVersion(t *testing.T) {
 		{settings(&v1.Server{Name: "Dial-in", Kind: v1.ServerKind_SERVER_KIND_DIAL_IN}), "description", "One", "Two", "description"},
 		{binding, "confirm", "always", "never", "confirm"},
 		{binding + "/shape?tool=light", "name", "lamp", "bulb", "shapes"},
+		{group + "/settings", "description", "One", "Two", "description"},
+		{group + "/servers/" + mcp, "confirm", "always", "never", "bindings." + mcp + ".confirm"},
+		{group + "/servers/" + mcp + "/shape?tool=light", "name", "torch", "candle", "bindings." + mcp + ".shapes"},
 		{"/admin/users/" + ann.user.GetId(), "quota.max_servers", "1", "2", "quota.max_servers"},
 		{"/admin/users/" + admin.user.GetId(), "name", "One", "Two", "name"},
 		{"/admin/tenants/" + bob.ID, "name", "One", "Two", "name"},

@@ -19,6 +19,12 @@ func (v *visitor) furnish(listingID string) {
 	v.addServer(&v1.Server{Name: "Workshop", Kind: v1.ServerKind_SERVER_KIND_DIAL_IN})
 	v.bind(hall, home)
 	v.bind(off, home)
+	trial := &v1.Group{
+		Id: strings.TrimPrefix(v.addGroup("Toys", home), "/groups/"), Stage: &v1.Stage{Percent: 50},
+		Bindings: map[string]*v1.Binding{home: {Tools: []string{"light"}}},
+	}
+	v.addEndpoint(&v1.Endpoint{Name: "Bear", Groups: []string{"Toys"}})
+	must(v.UpdateGroup(t.Context(), &v1.UpdateGroupRequest{Group: trial})).in(t)
 	offered := v.addServer(&v1.Server{Name: "Offered", Url: "https://example.com/mcp"})
 	must(v.OfferServer(t.Context(), &v1.OfferServerRequest{ServerId: offered, Offered: true, Sharing: v1.CredentialSharing_CREDENTIAL_SHARING_SHARED})).in(t)
 	for _, id := range []string{stopped, offered} {
@@ -98,7 +104,8 @@ func (v *visitor) sendEveryForm() (sent int) {
 
 func TestNoFormIsOfferedThatCanOnlyFail(t *testing.T) {
 	t.Parallel()
-	const file = `{"mcpEndpoint": "ws://127.0.0.1:1/mcp/?token=1", "mcpServers": {"filed": {"url": "http://127.0.0.1:1/mcp"}, "shell": {"command": "true"}}}`
+	const file = `{"mcpEndpoint": "ws://127.0.0.1:1/mcp/?token=1", "mcpServers": {"filed": {"url": "http://127.0.0.1:1/mcp"}, "shell": {"command": "true"}},
+		"groups": {"filed": {"servers": ["filed"]}}}`
 	// Each returns who is to try, given the first admin and the id of a listing.
 	for name, arrange := range map[string]func(*site, *visitor, string) *visitor{
 		"an admin, with a config file": func(s *site, admin *visitor, _ string) *visitor {
@@ -185,6 +192,7 @@ func TestWhatTheConfigFileManagesIsReadOnly(t *testing.T) {
 	t.Parallel()
 	admin := newSite(t).firstAdmin()
 	config := &v1.Config{Endpoints: []*v1.Endpoint{{Name: "Hall"}}, Servers: []*v1.ConfigServer{{Server: &v1.Server{Name: "home", Url: serverURL}}}}
+	config.Groups = []*v1.Group{{Name: "Toys", Bindings: map[string]*v1.Binding{"home": {AllTools: true}}}}
 	for _, entry := range must(admin.ApplyConfig(t.Context(), &v1.ApplyConfigRequest{Config: config})).in(t).GetEntries() {
 		p := admin.open("/"+entry.GetKind()+"s/"+entry.GetId()+"/settings").shows("Config file", "read-only here")
 		forms := slices.DeleteFunc(p.forms(), func(f *form) bool { return f.button == "Sync" })

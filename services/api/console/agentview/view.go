@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
@@ -17,14 +18,16 @@ import (
 type View struct {
 	Endpoint *v1.Endpoint
 	Preview  *v1.PreviewEndpointResponse
-	Bound    []Source // in the order of their names
-	Unbound  []Source // the user's other servers
+	Groups   []*v1.Group // in the endpoint's order, each with the revision and bindings that it gets
+	Bound    []Source    // in the order of their names
+	Unbound  []Source    // the user's other servers
 }
 
 // A Source is a server as one endpoint sees it.
 type Source struct {
 	Server  *v1.Server
 	Binding *v1.Binding // nil if it is not bound
+	Group   *v1.Group   // the one that Binding comes from; nil for the endpoint's own
 	Offered int         // how many of its tools the agent can call
 	Lack    *v1.Cause   // a missing value that keeps some of them from the agent, or nil
 }
@@ -35,10 +38,13 @@ func Load(ctx context.Context, api *web.API, endpointID string) (*View, error) {
 		w        View
 		bindings []*v1.Binding
 		servers  []*v1.Server
+		groups   []*v1.Group
 	)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		w.Endpoint, err = api.Endpoints.GetEndpoint(ctx, &v1.GetEndpointRequest{Id: endpointID})
+		if w.Endpoint, err = api.Endpoints.GetEndpoint(ctx, &v1.GetEndpointRequest{Id: endpointID}); err == nil {
+			groups, err = groupsOf(ctx, api, w.Endpoint)
+		}
 		return err
 	})
 	group.Go(func() (err error) {
@@ -59,6 +65,16 @@ func Load(ctx context.Context, api *web.API, endpointID string) (*View, error) {
 	for _, binding := range bindings {
 		bindingOf[binding.GetServerId()] = binding
 	}
+	groupOf := map[string]*v1.Group{}
+	for _, group := range groups {
+		for serverID, binding := range group.GetBindings() {
+			if bindingOf[serverID] == nil {
+				binding.GroupId = group.GetId()
+				bindingOf[serverID], groupOf[serverID] = binding, group
+			}
+		}
+	}
+	w.Groups = groups
 	for _, tool := range w.Preview.GetTools() {
 		offered[tool.GetServerId()]++
 	}
@@ -67,7 +83,7 @@ func Load(ctx context.Context, api *web.API, endpointID string) (*View, error) {
 		lacks[advice.GetWithheldServerId()] = advice.GetCause()
 	}
 	for _, server := range servers {
-		source := Source{Server: server, Binding: bindingOf[server.GetId()], Offered: offered[server.GetId()], Lack: lacks[server.GetId()]}
+		source := Source{Server: server, Binding: bindingOf[server.GetId()], Group: groupOf[server.GetId()], Offered: offered[server.GetId()], Lack: lacks[server.GetId()]}
 		if source.Binding != nil {
 			w.Bound = append(w.Bound, source)
 		} else {
@@ -75,6 +91,32 @@ func Load(ctx context.Context, api *web.API, endpointID string) (*View, error) {
 		}
 	}
 	return &w, nil
+}
+
+// groupsOf returns an endpoint's groups, as View.Groups has them.
+func groupsOf(ctx context.Context, api *web.API, endpoint *v1.Endpoint) (groups []*v1.Group, err error) {
+	for _, name := range endpoint.GetGroups() {
+		group, err := api.GroupNamed(ctx, name)
+		if web.NotFound.Is(err) { // it has just been renamed or deleted
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if staged := group.GetStagedRevision(); staged != 0 && !toolset.Staged(group.GetId(), group.GetStage())(endpoint.GetId()) {
+			// The newest come first, so this page ends with the stable one.
+			list, err := api.Groups.ListGroupRevisions(ctx, &v1.ListGroupRevisionsRequest{Id: group.GetId(), PageSize: int32(staged - group.GetRevision() + 1)})
+			if err != nil {
+				return nil, err
+			}
+			for _, revision := range list.GetRevisions() {
+				if revision.GetStable() {
+					group.Bindings, group.StagedRevision = revision.GetBindings(), 0
+				}
+			}
+		}
+		groups = append(groups, group)
+	}
+	return groups, nil
 }
 
 // offered counts the servers' tools that the agent can call, which leaves out the built-in ones.

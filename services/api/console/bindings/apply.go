@@ -5,9 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/grpc/codes"
-
-	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -16,12 +13,6 @@ import (
 
 // maxTargets is as many endpoints as anyone ticks by hand. A search or "every endpoint" reaches the rest.
 const maxTargets = 200
-
-var noTargets = &cause.Kind{
-	Code: "form_no_endpoint", Status: codes.InvalidArgument,
-	EN: "Tick at least one endpoint.",
-	ZH: "请至少勾选一个接入点。",
-}
 
 func listTargets(ctx context.Context, r *web.Request) (*v1.ListEndpointsResponse, error) {
 	return r.API.Endpoints.ListEndpoints(ctx, &v1.ListEndpointsRequest{Search: r.Query("q"), OrderBy: "name", PageSize: maxTargets})
@@ -42,11 +33,7 @@ func whyNoTargets(ctx context.Context, targets *v1.ListEndpointsResponse, server
 	return tr.T(ctx, "There is no endpoint to choose. Add one under Endpoints first.", "没有可选的接入点，请先在“接入点”中添加。")
 }
 
-func showApply(ctx context.Context, r *web.Request) error {
-	binding, err := load(ctx, r)
-	if err != nil {
-		return err
-	}
+func showApply(ctx context.Context, r *web.Request, _ owner, binding *v1.Binding) error {
 	targets, err := listTargets(ctx, r)
 	if err != nil {
 		return err
@@ -57,15 +44,11 @@ func showApply(ctx context.Context, r *web.Request) error {
 	}
 	title := tr.T(ctx, "Apply to other endpoints", "应用到其他接入点")
 	return r.Page(ctx, ui.Page{
-		Title: title, Section: section, Narrow: true, Back: ui.Link{Href: pathOf(binding), Label: binding.GetServerName()},
+		Title: title, Section: section, Narrow: true, Back: ui.Link{Href: ui.BindingPath(binding), Label: binding.GetServerName()},
 	}, applyPage(title, binding, server, targets))
 }
 
-func apply(ctx context.Context, r *web.Request) error {
-	binding, err := load(ctx, r)
-	if err != nil {
-		return err
-	}
+func apply(ctx context.Context, r *web.Request, _ owner, binding *v1.Binding) error {
 	p, err := loadPicker(ctx, r.API, binding)
 	if err != nil {
 		return err
@@ -82,7 +65,7 @@ func bindTargets(ctx context.Context, r *web.Request, binding *v1.Binding) error
 	if !request.GetAllEndpoints() {
 		request.EndpointIds = r.Form.List("endpoint_ids")
 		if len(request.EndpointIds) == 0 {
-			return noTargets.New().On("endpoint_ids")
+			return web.NoEndpoint.New().On("endpoint_ids")
 		}
 	}
 	p, err := loadPicker(ctx, r.API, binding)

@@ -1,12 +1,12 @@
-// Package bindings has the pages that choose which of a server's tools an endpoint gets, and in what shape.
+// Package bindings has the pages that choose which of a server's tools an endpoint or a group gets, and in what shape.
 package bindings
 
 import (
 	"context"
-	"math"
+	"slices"
 
+	"github.com/a-h/templ"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/agentview"
@@ -22,50 +22,55 @@ func Mount(router *web.Router) {
 	router.Private("GET /bindings/choose", showServerChoice)
 	router.Private("GET /bindings/new", showNew)
 	router.Private("POST /bindings/new", create)
-	router.Private("GET /bindings/{id}", showBinding)
-	router.Private("POST /bindings/{id}", saveSelection)
 	router.Private("POST /bindings/{id}/pause", setEnabled(false))
 	router.Private("POST /bindings/{id}/resume", setEnabled(true))
-	router.Private("GET /bindings/{id}/shape", showShape)
-	router.Private("POST /bindings/{id}/shape", saveShape)
-	router.Private("GET /bindings/{id}/apply", showApply)
-	router.Private("POST /bindings/{id}/apply", apply)
-	router.Private("GET /bindings/{id}/delete", confirmDelete)
-	router.Private("POST /bindings/{id}/delete", remove)
+	router.Private("GET /bindings/{id}/apply", ofEndpoint(showApply))
+	router.Private("POST /bindings/{id}/apply", ofEndpoint(apply))
+	router.Private("GET /groups/{id}/servers", showGroupChoice)
+	router.Private("GET /groups/{id}/servers/{server}/new", showNewInGroup)
+	router.Private("POST /groups/{id}/servers/{server}/new", createInGroup)
+	for path, of := range map[string]func(handler) web.Handler{"/bindings/{id}": ofEndpoint, "/groups/{id}/servers/{server}": ofGroup} {
+		router.Private("GET "+path, of(showBinding))
+		router.Private("POST "+path, of(saveSelection))
+		router.Private("GET "+path+"/shape", of(showShape))
+		router.Private("POST "+path+"/shape", of(saveShape))
+		router.Private("GET "+path+"/delete", of(confirmDelete))
+		router.Private("POST "+path+"/delete", of(remove))
+	}
 }
 
-func pathOf(binding *v1.Binding) string { return "/bindings/" + binding.GetId() }
-
 func shapePath(binding *v1.Binding, tool string) string {
-	return ui.Href(pathOf(binding)+"/shape", "tool", tool)
+	return ui.Href(ui.BindingPath(binding)+"/shape", "tool", tool)
 }
 
 func endpointPath(binding *v1.Binding) string { return section + "/" + binding.GetEndpointId() }
 
-func load(ctx context.Context, r *web.Request) (*v1.Binding, error) {
-	return r.API.Bindings.GetBinding(ctx, &v1.GetBindingRequest{Id: r.ID()})
-}
-
-// showServerChoice offers the servers that the endpoint lacks. With none, it goes on to add one.
+// showServerChoice offers the servers that the endpoint does not bind itself. With none, it goes on to add one.
 func showServerChoice(ctx context.Context, r *web.Request) error {
 	w, err := agentview.Load(ctx, r.API, ui.Guided(ctx))
 	if err != nil {
 		return err
 	}
-	if len(w.Unbound) == 0 {
+	var servers []*v1.Server
+	for _, source := range slices.Concat(w.Unbound, w.Bound) {
+		if source.Binding == nil || source.Group != nil {
+			servers = append(servers, source.Server)
+		}
+	}
+	if len(servers) == 0 {
 		return r.Redirect(ui.Onward(ctx, "/servers/new/mcp"))
 	}
 	title := tr.T(ctx, "Choose a server", "选择服务")
-	return r.Page(ctx, ui.Page{Title: title, Section: section, Step: 2, Narrow: true, Watch: ui.WatchState}, serverChoicePage(title, w))
+	o := owner{Link: ui.Link{Href: section + "/" + w.Endpoint.GetId(), Label: w.Endpoint.GetName()}}
+	return r.Page(ctx, ui.Page{Title: title, Section: section, Step: 2, Narrow: true, Watch: ui.WatchState},
+		serverChoicePage(title, o, servers, func(serverID string) string { return ui.AfterAdding(ctx, serverID) }))
 }
 
 func showNew(ctx context.Context, r *web.Request) error {
-	p, err := loadPicker(ctx, r.API, &v1.Binding{ServerId: r.Query("server"), EndpointId: r.Query("endpoint"), AllTools: true, FirstNewTool: math.MaxInt64})
+	p, err := newPicker(ctx, r.API, &v1.Binding{ServerId: r.Query("server"), EndpointId: r.Query("endpoint")})
 	if err != nil {
 		return err
 	}
-	defaults := p.server.GetToolDefaults()
-	p.binding.Tools, p.binding.Resources, p.binding.Shapes = defaults.GetTools(), defaults.GetResources(), defaults.GetShapes()
 	var targets *v1.ListEndpointsResponse
 	var whyNot string
 	if endpointID := p.binding.GetEndpointId(); endpointID == "" {
@@ -79,7 +84,7 @@ func showNew(ctx context.Context, r *web.Request) error {
 			return err
 		}
 		if len(bound.GetBindings()) > 0 { // as after the browser's Back button
-			return r.Redirect(pathOf(bound.GetBindings()[0]))
+			return r.Redirect(ui.BindingPath(bound.GetBindings()[0]))
 		}
 		endpoint, err := r.API.Endpoints.GetEndpoint(ctx, &v1.GetEndpointRequest{Id: endpointID})
 		if err != nil {
@@ -92,7 +97,7 @@ func showNew(ctx context.Context, r *web.Request) error {
 	return r.Page(ctx, ui.Page{
 		Title: tr.T(ctx, "Choose tools", "选择工具"), Section: section, Step: 3, Narrow: true, Watch: ui.WatchState,
 		Back: ui.Link{Href: "/servers/" + p.server.GetId(), Label: p.server.GetName()},
-	}, newPage(p, targets, whyNot))
+	}, newPage(owner{}, p, targets, whyNot))
 }
 
 func create(ctx context.Context, r *web.Request) error {
@@ -112,43 +117,26 @@ func create(ctx context.Context, r *web.Request) error {
 	return r.Redirect(ui.Onward(ctx, "/try", "endpoint", binding.GetEndpointId(), "from", binding.GetServerId()))
 }
 
-func showBinding(ctx context.Context, r *web.Request) error {
-	binding, err := load(ctx, r)
-	if err != nil {
-		return err
-	}
+func showBinding(ctx context.Context, r *web.Request, o owner, binding *v1.Binding) error {
 	p, err := loadPicker(ctx, r.API, binding)
 	if err != nil {
 		return err
 	}
 	return r.Page(ctx, ui.Page{
-		Title: binding.GetServerName(), Section: section, Narrow: true, Watch: ui.WatchState,
-		Back: ui.Link{Href: endpointPath(binding), Label: binding.GetEndpointName()},
-	}, bindingPage(p))
-}
-
-// sender returns the function that sends an edited binding.
-func sender(ctx context.Context, r *web.Request, edited *v1.Binding) func(*fieldmaskpb.FieldMask) error {
-	return func(mask *fieldmaskpb.FieldMask) error {
-		_, err := r.API.Bindings.UpdateBinding(ctx, &v1.UpdateBindingRequest{Binding: edited, UpdateMask: mask})
-		return err
-	}
+		Title: binding.GetServerName(), Section: o.section(), Narrow: true, Watch: ui.WatchState, Back: o.Link,
+	}, bindingPage(o, p))
 }
 
 // saveSelection also serves the Shape buttons, so that leaving for a shape loses no tick.
-func saveSelection(ctx context.Context, r *web.Request) error {
-	stored, err := load(ctx, r)
-	if err != nil {
-		return err
-	}
+func saveSelection(ctx context.Context, r *web.Request, o owner, stored *v1.Binding) error {
 	edited := proto.CloneOf(stored)
 	if err := readSelection(ctx, r, edited); err != nil {
 		return err
 	}
 	if !r.Form.Bool("shape") {
-		return r.Save(ctx, stored, edited, endpointPath(stored), sender(ctx, r, edited))
+		return r.Save(ctx, stored, edited, o.Href, o.sender(ctx, r, edited))
 	}
-	changed, err := r.Form.Update(stored, edited, sender(ctx, r, edited))
+	changed, err := r.Form.Update(stored, edited, o.sender(ctx, r, edited))
 	switch next := shapePath(stored, r.Form.Exact("shape")); {
 	case err != nil:
 		return err
@@ -162,35 +150,37 @@ func saveSelection(ctx context.Context, r *web.Request) error {
 func setEnabled(enabled bool) web.Handler {
 	return func(ctx context.Context, r *web.Request) error {
 		binding := &v1.Binding{Id: r.ID(), Enabled: &enabled}
-		if err := sender(ctx, r, binding)(web.Mask("enabled")); err != nil {
+		if _, err := r.API.Bindings.UpdateBinding(ctx, &v1.UpdateBindingRequest{Binding: binding, UpdateMask: web.Mask("enabled")}); err != nil {
 			return err
 		}
-		return r.Saved(ctx, r.Next(pathOf(binding)))
+		return r.Saved(ctx, r.Next(ui.BindingPath(binding)))
 	}
 }
 
-func confirmDelete(ctx context.Context, r *web.Request) error {
-	binding, err := load(ctx, r)
-	if err != nil {
-		return err
-	}
-	return r.ConfirmRemoval(ctx, section, ui.Removal{
-		Question: tr.T(ctx, "Unbind “%s” from “%s”?", "解除“%s”与“%s”的绑定？", binding.GetServerName(), binding.GetEndpointName()),
+func confirmDelete(ctx context.Context, r *web.Request, o owner, binding *v1.Binding) error {
+	removal := ui.Removal{
+		Question: tr.T(ctx, "Unbind “%s” from “%s”?", "解除“%s”与“%s”的绑定？", binding.GetServerName(), o.Label),
 		Effects: []string{
 			tr.T(ctx, "The agent loses these tools at once. The server and its other bindings stay.", "智能体会立即失去这些工具，服务本身和它的其他绑定不受影响。"),
 			tr.T(ctx, "Your choice of tools, with any new names and pinned arguments, is erased. Pausing would keep it.", "已选的工具、改过的名称和固定参数都会清除。想保留的话，可以改为暂停。"),
 		},
-		Button: tr.T(ctx, "Unbind", "解除绑定"), Cancel: pathOf(binding),
-	})
+		Button: tr.T(ctx, "Unbind", "解除绑定"), Cancel: ui.BindingPath(binding),
+	}
+	if o.group != nil {
+		removal.Effects = []string{tr.T(ctx, "Endpoints that get this change lose these tools at once. Restoring an earlier revision brings them back.", "此修改生效的接入点会立即失去这些工具。还原到更早的版本即可找回。")}
+		removal.Fields = templ.Join(ui.Version(binding.GetVersion()), rollout(o))
+	}
+	return r.ConfirmRemoval(ctx, o.section(), removal)
 }
 
-func remove(ctx context.Context, r *web.Request) error {
-	binding, err := load(ctx, r)
+func remove(ctx context.Context, r *web.Request, o owner, binding *v1.Binding) (err error) {
+	if o.group != nil {
+		err = o.revise(ctx, r, binding.GetServerId(), nil)
+	} else {
+		_, err = r.API.Bindings.DeleteBinding(ctx, &v1.DeleteBindingRequest{Id: binding.GetId()})
+	}
 	if err != nil {
 		return err
 	}
-	if _, err := r.API.Bindings.DeleteBinding(ctx, &v1.DeleteBindingRequest{Id: r.ID()}); err != nil {
-		return err
-	}
-	return r.Done(endpointPath(binding), tr.T(ctx, "Unbound.", "已解除绑定。"))
+	return r.Done(o.Href, tr.T(ctx, "Unbound.", "已解除绑定。"))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -26,6 +27,15 @@ func loadPicker(ctx context.Context, api *web.API, binding *v1.Binding) (picker,
 	}
 	list, err := api.Servers.ListTools(ctx, &v1.ListToolsRequest{ServerId: binding.GetServerId(), OmitAdvice: true})
 	return picker{binding: binding, server: server, tools: list.GetTools()}, err
+}
+
+// newPicker is loadPicker for a binding that is yet to be made, which starts from its server's defaults.
+func newPicker(ctx context.Context, api *web.API, binding *v1.Binding) (picker, error) {
+	p, err := loadPicker(ctx, api, binding)
+	defaults := p.server.GetToolDefaults()
+	binding.AllTools, binding.FirstNewTool = true, math.MaxInt64
+	binding.Tools, binding.Resources, binding.Shapes = defaults.GetTools(), defaults.GetResources(), defaults.GetShapes()
+	return p, err
 }
 
 func (p picker) hasResources() bool {
@@ -113,6 +123,9 @@ func readSelection(ctx context.Context, r *web.Request, binding *v1.Binding) err
 	}
 	binding.AllTools, binding.Resources, binding.Confirm = r.Form.Bool("all_tools"), r.Form.Bool("resources"), r.Form.Confirm()
 	binding.Pin = web.Edited(&r.Form, &v1.Binding{Pin: binding.GetPin()}).GetPin()
+	if r.Form.Bool("enabled") {
+		binding.Enabled = new(r.Form.Text("enabled") == "on")
+	}
 	choose(binding, list.GetTools(), shown, r.Form.List("tool"))
 	return r.Form.Err()
 }

@@ -20,11 +20,7 @@ func hasPins(binding *v1.Binding) bool {
 	})
 }
 
-func showShape(ctx context.Context, r *web.Request) error {
-	binding, err := load(ctx, r)
-	if err != nil {
-		return err
-	}
+func showShape(ctx context.Context, r *web.Request, o owner, binding *v1.Binding) error {
 	name := r.Query("tool")
 	tool, err := r.API.Tool(ctx, binding.GetServerId(), name)
 	gone := web.NotFound.Is(err) && binding.GetShapes()[name] != nil
@@ -34,8 +30,8 @@ func showShape(ctx context.Context, r *web.Request) error {
 		return err
 	}
 	return r.Page(ctx, ui.Page{
-		Title: tool.GetName(), Section: section, Narrow: true, Back: ui.Link{Href: pathOf(binding), Label: binding.GetServerName()},
-	}, shapePage(binding, tool, cmp.Or(binding.GetShapes()[name], &v1.ToolShape{}), gone))
+		Title: tool.GetName(), Section: o.section(), Narrow: true, Back: ui.Link{Href: ui.BindingPath(binding), Label: binding.GetServerName()},
+	}, shapePage(o, binding, tool, cmp.Or(binding.GetShapes()[name], &v1.ToolShape{}), gone))
 }
 
 // readShape returns stored as shapePage leaves it, or nil if the shape is to be removed.
@@ -51,11 +47,7 @@ func readShape(form *web.Form, stored *v1.ToolShape) *v1.ToolShape {
 	return shape
 }
 
-func saveShape(ctx context.Context, r *web.Request) error {
-	stored, err := load(ctx, r)
-	if err != nil {
-		return err
-	}
+func saveShape(ctx context.Context, r *web.Request, o owner, stored *v1.Binding) error {
 	edited, tool := proto.CloneOf(stored), r.Query("tool")
 	if edited.Shapes == nil {
 		edited.Shapes = map[string]*v1.ToolShape{}
@@ -64,5 +56,5 @@ func saveShape(ctx context.Context, r *web.Request) error {
 	if proto.Size(edited.Shapes[tool]) == 0 {
 		delete(edited.Shapes, tool)
 	}
-	return r.Save(ctx, stored, edited, pathOf(stored), sender(ctx, r, edited))
+	return r.Save(ctx, stored, edited, ui.BindingPath(stored), o.sender(ctx, r, edited))
 }

@@ -25,6 +25,7 @@ var spans = map[string]time.Duration{"hour": time.Hour, "week": 7 * 24 * time.Ho
 // history is all that the page shows.
 type history struct {
 	endpoints, servers []ui.Option
+	groups             []*v1.Group
 	stats              *v1.CallStats
 	list               *v1.ListCallsResponse
 	running            *v1.ListRunningCallsResponse
@@ -49,7 +50,7 @@ func groupBy(ctx context.Context) string { return cmp.Or(ui.Query(ctx, "by"), "t
 
 func readFilter(r *web.Request) *v1.CallFilter {
 	filter := &v1.CallFilter{
-		EndpointId: r.Query("endpoint"), ServerId: r.Query("server"), Search: r.Query("tool"),
+		EndpointId: r.Query("endpoint"), ServerId: r.Query("server"), Search: r.Query("tool"), Group: r.Query("group"),
 		StartTime: timestamppb.New(time.Now().Add(-cmp.Or(spans[r.Query("span")], 24*time.Hour))),
 	}
 	if outcome := v1.Outcome_value[r.Query("outcome")]; outcome != 0 {
@@ -71,6 +72,10 @@ func show(ctx context.Context, r *web.Request) error {
 		return err
 	})
 	group.Go(func() (err error) {
+		h.groups, err = r.API.AllGroups(loading, "")
+		return err
+	})
+	group.Go(func() (err error) {
 		h.stats, err = r.API.History.GetCallStats(loading, &v1.GetCallStatsRequest{Filter: filter, GroupBy: groupBy(ctx), TimeZone: r.TimeZone()})
 		return err
 	})
@@ -78,7 +83,7 @@ func show(ctx context.Context, r *web.Request) error {
 		h.list, err = r.API.History.ListCalls(loading, &v1.ListCallsRequest{Filter: filter, PageToken: r.Query("page")})
 		return err
 	})
-	if r.Query("page") == "" {
+	if r.Query("page")+filter.GetGroup() == "" { // running calls cannot be listed by group
 		group.Go(func() error {
 			h.running, h.runningErr = r.API.History.ListRunningCalls(loading, &v1.ListRunningCallsRequest{
 				EndpointId: filter.GetEndpointId(), ServerId: filter.GetServerId(), Search: filter.GetSearch(),

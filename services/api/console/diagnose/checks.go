@@ -94,7 +94,7 @@ func (d *diagnosis) bindingChecks(ctx context.Context) []check {
 		case finding.tone == ui.Good && source.Offered == 0:
 			finding.tone, finding.title = ui.Warn, tr.T(ctx, "The server “%s” has no tools", "服务“%s”没有任何工具", source.Server.GetName())
 		case finding.tone == ui.Good:
-			finding.detail = source.Summary(ctx)
+			finding.detail = ui.Dotted(source.Summary(ctx), ui.FromGroup(ctx, source.Group.GetName()))
 		}
 		checks = append(checks, finding)
 	}
@@ -115,8 +115,10 @@ func health(ctx context.Context, source agentview.Source) check {
 
 func paused(ctx context.Context, source agentview.Source) check {
 	finding := check{tone: ui.Bad, title: tr.T(ctx, "The binding to “%s” is paused", "与“%s”的绑定已暂停", source.Server.GetName())}
-	if !source.Binding.GetManaged() {
-		resume := ui.Returning(ctx, "/bindings/"+source.Binding.GetId()+"/resume")
+	if source.Group != nil {
+		finding.detail, finding.extra = ui.FromGroup(ctx, source.Group.GetName()), chooseTools(ctx, source)
+	} else if !source.Binding.GetManaged() {
+		resume := ui.Returning(ctx, ui.BindingPath(source.Binding)+"/resume")
 		finding.extra = ui.Action(ui.Link{Href: resume, Label: tr.T(ctx, "Resume", "恢复"), Icon: ui.IconPlay}, "small")
 	}
 	return finding
@@ -128,7 +130,7 @@ func (d *diagnosis) lacking(ctx context.Context, source agentview.Source) check 
 }
 
 func chooseTools(ctx context.Context, source agentview.Source) templ.Component {
-	return button("/bindings/"+source.Binding.GetId(), tr.T(ctx, "Choose tools", "选择工具"))
+	return button(ui.BindingPath(source.Binding), tr.T(ctx, "Choose tools", "选择工具"))
 }
 
 func (d *diagnosis) toolChecks(ctx context.Context, c candidate) []check {
@@ -144,16 +146,18 @@ func (d *diagnosis) toolChecks(ctx context.Context, c candidate) []check {
 	case c.offered == nil && c.Lack != nil:
 		return append(checks, d.lacking(ctx, c.Source))
 	case c.offered == nil && checks[0].tone == ui.Good:
-		return append(checks, check{tone: ui.Bad, title: tr.T(ctx, "“%s” is not ticked in the binding", "绑定中没有勾选“%s”", c.name), extra: chooseTools(ctx, c.Source)})
+		return append(checks, check{
+			ui.Bad, tr.T(ctx, "“%s” is not ticked in the binding", "绑定中没有勾选“%s”", c.name), ui.FromGroup(ctx, c.Group.GetName()), chooseTools(ctx, c.Source),
+		})
 	case c.offered == nil:
 		return checks // the server's state may be the whole reason
 	}
 
 	checks = append(checks, check{
 		tone: ui.Good, title: tr.T(ctx, "The agent is offered it as “%s”", "已作为“%s”提供给智能体", c.offered.GetName()),
-		extra: ui.TryLink("endpoint", d.Endpoint.GetId(), c.offered.GetName()),
+		detail: ui.FromGroup(ctx, c.offered.GetGroupName()), extra: ui.TryLink("endpoint", d.Endpoint.GetId(), c.offered.GetName()),
 	})
-	shape := button(ui.Href("/bindings/"+c.Binding.GetId()+"/shape", "tool", c.name), tr.T(ctx, "Shape", "调整"))
+	shape := button(ui.Href(ui.BindingPath(c.Binding)+"/shape", "tool", c.name), tr.T(ctx, "Shape", "调整"))
 	if !c.offered.GetListed() {
 		checks = append(checks, check{
 			ui.Warn, tr.T(ctx, "The model has to search for it", "模型需要先搜索才能找到它"),

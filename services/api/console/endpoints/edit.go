@@ -16,7 +16,11 @@ func showSettings(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Page(ctx, frame(ctx, endpoint), settingsPage(endpoint))
+	groups, err := r.API.AllGroups(ctx, "")
+	if err != nil {
+		return err
+	}
+	return r.Page(ctx, frame(ctx, endpoint), settingsPage(endpoint, groups))
 }
 
 func saveSettings(ctx context.Context, r *web.Request) error {
@@ -25,6 +29,7 @@ func saveSettings(ctx context.Context, r *web.Request) error {
 		return err
 	}
 	edited := web.Edited(&r.Form, stored)
+	readGroups(&r.Form, edited)
 	return r.Save(ctx, stored, edited, r.Next(pathOf(stored)), func(mask *fieldmaskpb.FieldMask) error {
 		_, err := r.API.Endpoints.UpdateEndpoint(ctx, &v1.UpdateEndpointRequest{Endpoint: edited, UpdateMask: mask, Clear: r.Form.Cleared()})
 		return err

@@ -18,6 +18,12 @@ func Mount(router *web.Router) {
 	router.Private("GET /endpoints", showList)
 	router.Private("GET /endpoints/new", showNew)
 	router.Private("POST /endpoints/new", create)
+	router.Private("POST /endpoints/enable", changeTicked(v1.EndpointAction_ENDPOINT_ACTION_ENABLE))
+	router.Private("POST /endpoints/disable", changeTicked(v1.EndpointAction_ENDPOINT_ACTION_DISABLE))
+	router.Private("POST /endpoints/move", changeTicked(v1.EndpointAction_ENDPOINT_ACTION_MOVE))
+	router.Private("POST /endpoints/ask-to-delete", askToDeleteTicked)
+	router.Private("GET /endpoints/delete", confirmDeleteTicked)
+	router.Private("POST /endpoints/delete", deleteTicked)
 	router.Private("GET /endpoints/{id}", showStatus)
 	router.Private("GET /endpoints/{id}/tools", showTools)
 	router.Private("GET /endpoints/{id}/list.json", showListJSON)
@@ -44,12 +50,16 @@ var stateFilters = map[string][]v1.EndpointState{
 
 func showList(ctx context.Context, r *web.Request) error {
 	list, err := r.API.Endpoints.ListEndpoints(ctx, &v1.ListEndpointsRequest{
-		Search: r.Query("q"), OrderBy: ui.OrderBy(ctx), PageToken: r.Query("page"), States: stateFilters[r.Query("state")],
+		Search: r.Query("q"), OrderBy: ui.OrderBy(ctx), PageToken: r.Query("page"), States: stateFilters[r.Query("state")], Group: r.Query("group"),
 	})
 	if err != nil {
 		return err
 	}
-	return r.Page(ctx, ui.Page{Title: tr.T(ctx, "Endpoints", "接入点"), Section: section, Watch: ui.WatchState}, listPage(list))
+	groups, err := r.API.AllGroups(ctx, "")
+	if err != nil {
+		return err
+	}
+	return r.Page(ctx, ui.Page{Title: tr.T(ctx, "Endpoints", "接入点"), Section: section, Watch: ui.WatchState}, listPage(list, groups))
 }
 
 func showNew(ctx context.Context, r *web.Request) error {
@@ -57,21 +67,29 @@ func showNew(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Page(ctx, ui.Page{Title: tr.T(ctx, "Add an endpoint", "添加接入点"), Section: section, Step: 1, Narrow: true}, newPage(whyNot))
+	groups, err := r.API.AllGroups(ctx, "")
+	if err != nil {
+		return err
+	}
+	return r.Page(ctx, ui.Page{Title: tr.T(ctx, "Add an endpoint", "添加接入点"), Section: section, Step: 1, Narrow: true}, newPage(whyNot, groups))
 }
 
 // create is the first step of the guided flow, which every new endpoint goes through.
 func create(ctx context.Context, r *web.Request) error {
 	posted := web.Edited(&r.Form, &v1.Endpoint{})
+	choseGroups := readGroups(&r.Form, posted)
 	if err := r.Form.Err(); err != nil {
 		return err
 	}
-	endpoint, err := r.API.Endpoints.CreateEndpoint(ctx, &v1.CreateEndpointRequest{Endpoint: posted})
+	endpoint, err := r.API.Endpoints.CreateEndpoint(ctx, &v1.CreateEndpointRequest{Endpoint: posted, SkipDefaultGroup: choseGroups})
 	if err != nil {
 		return err
 	}
 	if endpoint.GetPeer().GetDuplicateEndpointId() != "" {
 		return r.Redirect(pathOf(endpoint)) // which warns of it
+	}
+	if len(endpoint.GetGroups()) > 0 { // which give it its tools
+		return r.Redirect(ui.Href("/try", "endpoint", endpoint.GetId(), ui.GuideParam, endpoint.GetId()))
 	}
 	return r.Redirect(ui.Href("/bindings/choose", ui.GuideParam, endpoint.GetId()))
 }

@@ -396,7 +396,7 @@ func concern(endpoint *v1.Endpoint) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if endpoint.GetBindingCount() == 0 || endpoint.GetStatus().GetToolCount() == 0 || endpoint.GetPeer().GetTokenExpireTime() == nil {
+		} else if endpoint.GetBindingCount() == 0 && len(endpoint.GetGroups()) == 0 || endpoint.GetStatus().GetToolCount() == 0 || endpoint.GetPeer().GetTokenExpireTime() == nil {
 			var templ_7745c5c3_Var16 string
 			templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Its agent has no tools. Bind a server, or check those that are bound.", "它的智能体没有任何工具。请绑定服务，或检查已绑定的服务。"))
 			if templ_7745c5c3_Err != nil {

@@ -109,8 +109,15 @@ func confirmDelete(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
+	groups, err := r.API.AllGroups(ctx, r.ID())
+	if err != nil {
+		return err
+	}
 	effects := []string{tr.T(ctx, "Its settings and stored credentials are erased.", "它的设置和已保存的凭据会被清除。")}
-	if n := server.GetBindingCount(); n > 0 {
+	for _, group := range groups {
+		effects = append(effects, tr.T(ctx, "The group “%s” loses its tools at once, in every revision.", "分组“%s”的所有版本都会立即失去它的工具。", group.GetName()))
+	}
+	if n := int(server.GetBindingCount()) - len(groups); n > 0 {
 		effects = append(effects, tr.N(ctx, n, "%s endpoint loses its tools at once.", "%s endpoints lose its tools at once.", "%s 个接入点会立即失去它的工具。"))
 	}
 	if server.GetPublication().GetPublished() {

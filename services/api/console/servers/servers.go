@@ -110,7 +110,11 @@ func showEndpoints(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return showTab(ctx, r, func(server *v1.Server) templ.Component { return endpointsTab(server, list) })
+	groups, err := r.API.AllGroups(ctx, r.ID())
+	if err != nil {
+		return err
+	}
+	return showTab(ctx, r, func(server *v1.Server) templ.Component { return endpointsTab(server, list, groups) })
 }
 
 func showChanges(ctx context.Context, r *web.Request) error {

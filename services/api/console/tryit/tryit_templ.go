@@ -149,7 +149,7 @@ func endpointPage(w *agentview.View, tool *v1.OfferedTool) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = ui.EditLink(ui.Link{Href: "/bindings/" + w.Bound[unticked].Binding.GetId(), Label: tr.T(ctx, "Choose tools", "选择工具")}, "primary").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.EditLink(ui.Link{Href: ui.BindingPath(w.Bound[unticked].Binding), Label: tr.T(ctx, "Choose tools", "选择工具")}, "primary").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -187,7 +187,7 @@ func endpointPage(w *agentview.View, tool *v1.OfferedTool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = toolChoice(w, tool.GetName()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = toolChoice(w, tool).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -216,7 +216,7 @@ func toolOptions(tools []*v1.OfferedTool) []ui.Option {
 	return options
 }
 
-func toolChoice(w *agentview.View, chosen string) templ.Component {
+func toolChoice(w *agentview.View, chosen *v1.OfferedTool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -241,7 +241,7 @@ func toolChoice(w *agentview.View, chosen string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Select(ui.Field{Name: "tool", Label: tr.T(ctx, "Tool", "工具"), Value: chosen}, toolOptions(w.Preview.GetTools())...).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Select(ui.Field{Name: "tool", Label: tr.T(ctx, "Tool", "工具"), Value: chosen.GetName(), Hint: ui.FromGroup(ctx, chosen.GetGroupName())}, toolOptions(w.Preview.GetTools())...).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

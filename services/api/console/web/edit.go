@@ -36,10 +36,7 @@ func (f *Form) Cleared() []string { return f.List("clear") }
 // Update is how every edit is sent. It gives edited the version that the form was made from, so that the
 // registry refuses it after someone else's edit, and calls send with what changed, unless nothing did.
 func (f *Form) Update(stored, edited proto.Message, send func(*fieldmaskpb.FieldMask) error) (changed bool, err error) {
-	paths, version := f.Changed(stored, edited), f.Version()
-	if version == 0 { // which would skip the registry's check
-		f.Reject("version", formUnreadable.New())
-	}
+	paths, version := f.Changed(stored, edited), f.RequiredVersion()
 	if f.Err() != nil || len(paths) == 0 {
 		return false, f.Err()
 	}

@@ -23,6 +23,12 @@ import (
 const maxFormBytes = 32 << 20
 
 var (
+	// NoEndpoint refuses a form that acts on the ticked endpoints, when there is none.
+	NoEndpoint = &cause.Kind{
+		Code: "form_no_endpoint", Status: codes.InvalidArgument,
+		EN: "Tick at least one endpoint.",
+		ZH: "请至少勾选一个接入点。",
+	}
 	formTooLarge = &cause.Kind{
 		Code: "form_too_large", Status: codes.InvalidArgument,
 		EN: "The form is larger than the %d KiB allowed.",
@@ -63,7 +69,7 @@ type Form struct {
 }
 
 func (r *Request) readForm() error {
-	if r.raw.Method != http.MethodPost {
+	if !r.Posted() {
 		return nil
 	}
 	r.raw.Body = http.MaxBytesReader(r.Writer, r.raw.Body, maxFormBytes)
@@ -154,6 +160,14 @@ func (f *Form) Confirm() *bool {
 
 // Version returns what ui.Version posted.
 func (f *Form) Version() int64 { return int64(f.Number("version")) }
+
+// RequiredVersion is Version, and rejects a form that has none, since 0 would skip the registry's check.
+func (f *Form) RequiredVersion() int64 {
+	if f.Version() == 0 {
+		f.Reject("version", formUnreadable.New())
+	}
+	return f.Version()
+}
 
 // Seconds returns a duration, and nil for an empty field.
 func (f *Form) Seconds(name string) *durationpb.Duration {

@@ -23,6 +23,9 @@ type Request struct {
 // User returns who is signed in, or nil.
 func (r *Request) User() *v1.User { return r.visit.User }
 
+// Posted reports whether the request sends a form.
+func (r *Request) Posted() bool { return r.raw.Method == http.MethodPost }
+
 // ID returns the {id} in the route.
 func (r *Request) ID() string { return r.Path("id") }
 

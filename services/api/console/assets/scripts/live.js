@@ -15,14 +15,16 @@ let wanted = false;
 let running = false;
 
 /**
- * Replaces a region, keeping what is unfolded and where the focus is.
+ * Replaces a region, keeping what is unfolded or ticked and where the focus is.
  * @param {HTMLElement} region
  * @param {HTMLElement} fresh
  */
 function swap(region, fresh) {
   const open = new Set(all(region, "details[id][open]", HTMLElement).map(({ id }) => id));
   const focused = all(region, focusable, HTMLElement).findIndex((e) => e === document.activeElement);
+  const ticked = new Set(all(region, "[data-item] :checked", HTMLInputElement).map(({ value }) => value));
   written.set(fresh.id, fresh.outerHTML);
+  for (const box of all(fresh, "[data-item] [type=checkbox]", HTMLInputElement)) box.checked ||= ticked.has(box.value);
   region.replaceWith(fresh);
   for (const details of all(fresh, "details[id]", HTMLDetailsElement)) details.open ||= open.has(details.id);
   all(fresh, focusable, HTMLElement)[focused]?.focus({ preventScroll: true });
