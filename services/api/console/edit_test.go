@@ -61,6 +61,7 @@ func TestEveryEditFormSendsOnlyWhatChangedWithItsVersion(t *testing.T) {
 		{settings(&v1.Server{Name: "Dial-in", Kind: v1.ServerKind_SERVER_KIND_DIAL_IN}), "description", "One", "Two", "description"},
 		{binding, "confirm", "always", "never", "confirm"},
 		{binding + "/shape?tool=light", "name", "lamp", "bulb", "shapes"},
+		{group + "/settings", "daily_cap", "10", "20", "daily_cap"},
 		{group + "/settings", "description", "One", "Two", "description"},
 		{group + "/servers/" + mcp, "confirm", "always", "never", "bindings." + mcp + ".confirm"},
 		{group + "/servers/" + mcp + "/shape?tool=light", "name", "torch", "candle", "bindings." + mcp + ".shapes"},

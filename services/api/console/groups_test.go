@@ -59,7 +59,9 @@ func TestAGroupIsMadeGivenToolsAndDeleted(t *testing.T) {
 	ann.open("/endpoints/new").form("Continue").set("name", "Loner").set("groups", "").send()
 	ann.open(group+"/endpoints").shows("Bear", "Endpoints 1")
 
-	ann.open(binding).form("Save").set("confirm", "always").send().shows("Revision 3")
+	pinning := ann.open(binding).form("Save")
+	pinning.values["pin.key"], pinning.values["pin.value"] = []string{"room"}, []string{"hall"} // as in an added row
+	pinning.send().shows("Revision 3")
 	shape := ann.open(binding+"/shape?tool=light").form("Save").set("name", "lamp")
 	shape.send().shows("→ lamp")
 	ann.offers(bear, "lamp")
@@ -72,8 +74,12 @@ func TestAGroupIsMadeGivenToolsAndDeleted(t *testing.T) {
 	ann.open(binding).form("Save").toggle("enabled", "on").send().shows("Paused")
 	ann.offers(bear, "")
 	ann.open("/why?endpoint=" + bear).shows("is paused")
-	ann.open(group + "/revisions").shows("Enabled: from yes to no").form("Restore").send().shows("The whole group now has revision 6.")
+	ann.open(group + "/revisions").shows("Enabled: yes → no").form("Restore").send().shows("The whole group now has revision 6.")
 	ann.offers(bear, "lamp")
+
+	if pin := must(ann.ListGroups(t.Context(), &v1.ListGroupsRequest{})).in(t).GetGroups()[0].GetBindings()[home].GetPin(); pin["room"] != `"hall"` {
+		t.Errorf("after later edits, the pins are %v", pin)
+	}
 
 	ann.open(group+"/settings").form("Save").set("name", "Bears").send().shows("Saved.")
 	ann.isIn(bear, "Bears")
@@ -88,6 +94,9 @@ func TestAnEditOfAGroupReachesOnlyThoseItIsStagedTo(t *testing.T) {
 	group := ann.addGroup("Toys", home)
 	binding := group + "/servers/" + home
 	bear, fox := ann.addEndpoint(&v1.Endpoint{Name: "Bear", Groups: []string{"Toys"}}), ann.addEndpoint(&v1.Endpoint{Name: "Fox", Groups: []string{"Toys"}})
+
+	shape := ann.open(binding).form("Shape").set("stage", "some").send()
+	shape.form("Save").set("name", "slip").send().refuses("stage", "A stage needs")
 
 	edit := ann.open(binding).form("Save").toggle("tool", "door").set("stage", "some")
 	edit.send().refuses("stage", "A stage needs")

@@ -39,8 +39,8 @@ func Mount(router *web.Router) {
 	}
 }
 
-func shapePath(binding *v1.Binding, tool string) string {
-	return ui.Href(ui.BindingPath(binding)+"/shape", "tool", tool)
+func shapePath(binding *v1.Binding, tool string, pairs ...string) string {
+	return ui.Href(ui.BindingPath(binding)+"/shape", append(pairs, "tool", tool)...)
 }
 
 func endpointPath(binding *v1.Binding) string { return section + "/" + binding.GetEndpointId() }
@@ -137,13 +137,14 @@ func saveSelection(ctx context.Context, r *web.Request, o owner, stored *v1.Bind
 		return r.Save(ctx, stored, edited, o.Href, o.sender(ctx, r, edited))
 	}
 	changed, err := r.Form.Update(stored, edited, o.sender(ctx, r, edited))
-	switch next := shapePath(stored, r.Form.Exact("shape")); {
+	switch {
 	case err != nil:
 		return err
 	case changed:
-		return r.Done(next, tr.T(ctx, "Your choice of tools is saved.", "所选的工具已保存。"))
+		return r.Done(shapePath(stored, r.Form.Exact("shape")), tr.T(ctx, "Your choice of tools is saved.", "所选的工具已保存。"))
 	default:
-		return r.Redirect(next)
+		// A stage that was chosen has not begun, and the shape must not reach the whole group by a slip.
+		return r.Redirect(shapePath(stored, r.Form.Exact("shape"), "stage", r.Form.Text("stage")))
 	}
 }
 

@@ -66,7 +66,7 @@ func ofGroup(handle handler) web.Handler {
 		binding := o.group.GetBindings()[r.Path("server")]
 		switch {
 		case binding == nil && r.Posted():
-			return web.Stale.New()
+			return web.NotFound.New()
 		case binding == nil: // endpoints outside a stage may still have it, and their pages lead here
 			return r.Done(o.Href, tr.T(ctx, "The group’s newest revision does not have that server.", "分组的最新版本中没有该服务。"))
 		}

@@ -42,7 +42,7 @@ func rollout(o owner) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = ui.Select(ui.Field{Name: "stage", Label: tr.T(ctx, "Who gets this change", "此修改的生效范围")},
+			templ_7745c5c3_Err = ui.Select(ui.Field{Name: "stage", Value: ui.Query(ctx, "stage"), Label: tr.T(ctx, "Who gets this change", "此修改的生效范围")},
 				ui.Option{Label: tr.T(ctx, "The whole group, at once", "立即对整个分组生效")},
 				ui.Option{Value: "some", Label: tr.T(ctx, "Some endpoints first", "先对部分接入点灰度发布")}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

@@ -201,7 +201,7 @@ func readAction(r *web.Request) (version, revision int64, err error) {
 	version, badVersion := strconv.ParseInt(r.Query("version"), 10, 64)
 	revision, badRevision := strconv.ParseInt(r.Query("revision"), 10, 64)
 	if badVersion != nil || badRevision != nil {
-		return 0, 0, web.Stale.New()
+		return 0, 0, web.NotFound.New()
 	}
 	return version, revision, nil
 }

@@ -243,8 +243,8 @@ func differenceState(ctx context.Context, d *v1.BindingDifference) ui.State {
 func changeWords(ctx context.Context, change *v1.Change) string {
 	label := tr.Pick(ctx, change.GetLabel(), change.GetLabelZh())
 	if !change.GetHidden() {
-		words := map[string]string{"": "–", "true": tr.T(ctx, "yes", "是"), "false": tr.T(ctx, "no", "否")}
-		return tr.T(ctx, "%s: from %s to %s", "%s：由 %s 改为 %s", label, cmp.Or(words[change.GetFrom()], change.GetFrom()), cmp.Or(words[change.GetTo()], change.GetTo()))
+		words := map[string]string{"": tr.T(ctx, "none", "无"), "true": tr.T(ctx, "yes", "是"), "false": tr.T(ctx, "no", "否")}
+		return label + tr.Pick(ctx, ": ", "：") + cmp.Or(words[change.GetFrom()], change.GetFrom()) + " → " + cmp.Or(words[change.GetTo()], change.GetTo())
 	}
 	switch change.GetTo() {
 	case "set":

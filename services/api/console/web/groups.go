@@ -49,7 +49,7 @@ func (a *API) MemberOptions(ctx context.Context, group *v1.Group, search string)
 			return nil, err
 		}
 	}
-	return options(members, "", nil)
+	return options(ctx, members, false, "", nil)
 }
 
 // Stage returns what ui.StageFields posted.
