@@ -69,3 +69,38 @@ func TestDiscoveryBorrowsValuesOnlyWhenItMust(t *testing.T) {
 		}
 	}
 }
+
+func TestAProbeBorrowsAnEndpointsValues(t *testing.T) {
+	t.Parallel()
+	b, err := bus.New(bus.Config{Conn: natstest.NewServer(t).Connect(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := New(Config{Bus: b, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Who") != "real-value" {
+			t.Errorf("a probe sent %q", r.Header.Get("X-Who"))
+		}
+	}))
+	defer site.Close()
+	const secret = variable.Secrets + "who"
+	s.adopt(&clusterv1.Spec{Trusted: true, Server: &v1.Server{
+		Id: "id", Kind: v1.ServerKind_SERVER_KIND_HTTP, Url: site.URL, Headers: map[string]string{"X-Who": "${" + secret + "}"},
+	}})
+	expect := func(want bus.Probed) {
+		t.Helper()
+		if got := s.probe(t.Context(), "id"); got != want {
+			t.Errorf("probed %q, want %q", got, want)
+		}
+	}
+	expect("")
+	s.values.put(&clusterv1.ServerValues{ServerId: "id", First: true, Last: true, Endpoints: []*clusterv1.SessionValues{
+		{EndpointId: "endpoint", Values: map[string]string{secret: "real-value"}},
+	}})
+	expect(bus.ProbedUp)
+	site.Close()
+	expect(bus.ProbedDown)
+}

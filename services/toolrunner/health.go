@@ -24,20 +24,23 @@ const (
 	reachRepeat = 30 * time.Second
 )
 
-// probe neither opens nor keeps a session, and leaves every other kind of server alone, as it does one that needs an endpoint's values.
+// probe neither opens nor keeps a session, and leaves every other kind of server alone.
+// It borrows the values of any bound endpoint, since none can choose the host.
 func (s *Service) probe(ctx context.Context, serverID string) bus.Probed {
 	known := s.servers.get(serverID)
-	if known == nil || !serverkind.Of(known.spec.GetServer().GetKind()).RemoteMCP || len(known.needs) > 0 {
+	if known == nil || !serverkind.Of(known.spec.GetServer().GetKind()).RemoteMCP {
 		return ""
 	}
-	spec, client, err := known.fill(nil)
+	spec, client, err := known.fill(withOwnValues(s.values.sample(known), standIn, ""))
 	if err != nil {
 		return ""
 	}
-	known.mu.Lock()
-	known.prober = cmp.Or(known.prober, client)
-	client = known.prober
-	known.mu.Unlock()
+	if len(known.needs) == 0 { // an endpoint's values may change
+		known.mu.Lock()
+		known.prober = cmp.Or(known.prober, client)
+		client = known.prober
+		known.mu.Unlock()
+	}
 	if mcpsource.Answers(ctx, client, spec.GetServer().GetUrl()) {
 		return bus.ProbedUp
 	}

@@ -88,6 +88,20 @@ func (t *valueTable) get(of *server, endpointID string) map[string]string {
 	return nil
 }
 
+// sample returns the values of an endpoint that has all that the server needs, or nil.
+func (t *valueTable) sample(of *server) map[string]string {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if set := t.current[of.id()]; set != nil && set.revision == of.spec.GetRevision() {
+		for _, values := range set.byEndpoint {
+			if of.lacks(values) == "" {
+				return values
+			}
+		}
+	}
+	return nil
+}
+
 // await is get for a call. It fails unless all that the server needs from the registry is there, or comes soon.
 func (t *valueTable) await(ctx context.Context, of *server, endpointID string) (map[string]string, error) {
 	values := t.get(of, endpointID)
