@@ -13,6 +13,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry"
 	"queqiao/services/registry/registrytest"
+	"queqiao/services/registry/store"
 )
 
 type alert struct {
@@ -98,6 +99,19 @@ func TestEachAlertIsSentOnceForTheCluster(t *testing.T) {
 	hook.expect(t, "endpoint.recovered kitchen ")
 	r.Exec(t, "UPDATE endpoints SET token_expires_at = now() + '5 days'")
 	hook.expect(t, "endpoint.token_expiring kitchen ")
+}
+
+func TestAnAlertSaysThatARefusedTokenHasExpired(t *testing.T) {
+	t.Parallel()
+	r, hook := registrytest.Start(t, alertAtOnce), newReceiver(t)
+	id := addEndpoint(t, r.Operator(t), "kitchen", agentURL(1, "a")).GetId()
+	r.Exec(t, "INSERT INTO endpoint_states (endpoint_id, state, cause, tool_count, event_nanos, down_since) VALUES ($1, $2, $3, 0, 0, now() + '1 hour')",
+		id, int32(v1.EndpointState_ENDPOINT_STATE_TOKEN_REFUSED), try(store.Encode(&v1.Cause{Code: "token_refused"})).ok(t))
+	r.Exec(t, "UPDATE endpoints SET token_expires_at = now()")
+	setWebhook(t, r.Operator(t), &v1.Webhook{Url: hook.url}).ok(t)
+	hook.expect(t, "endpoint.token_expiring kitchen ")
+	r.Exec(t, "UPDATE endpoint_states SET down_since = now()")
+	hook.expect(t, "endpoint.down kitchen token_expired")
 }
 
 func TestAWithdrawnSubscriptionRaisesAnAlert(t *testing.T) {

@@ -152,7 +152,7 @@ func TestAChannelThatKeepsFailingNeedsAttentionAndLosesNothing(t *testing.T) {
 		t.Errorf("a new name hid the failures: %v", renamed)
 	}
 	editChannel(t, operator, &v1.Channel{Id: id, Secret: " " + robot.Secret + "\n"}).ok(t)
-	same(t, "the alert that waited", nextTitle(t, robot), "Queqiao：1 个令牌即将过期")
+	same(t, "the alert that waited", nextTitle(t, robot), "Queqiao：1 个令牌需要更换")
 }
 
 func TestAChannelWithADamagedSecretNeedsAttentionOnAnOpenOverview(t *testing.T) {

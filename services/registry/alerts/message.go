@@ -61,10 +61,14 @@ func recoveredAlert(kind, id, name string, since time.Time) alert {
 
 func tokenAlert(id, name string, expiry time.Time) alert {
 	when := expiry.UTC().Format("2006-01-02 15:04 UTC")
+	en, zh := "is valid until "+when, "有效期至 "+when
+	if expiry.Before(time.Now()) {
+		en, zh = "expired at "+when, "已于 "+when+" 过期"
+	}
 	return alert{
 		Type:   tokenType,
-		Text:   fmt.Sprintf("The token of endpoint %q is valid until %s. Copy a new URL from Xiaozhi.", name, when),
-		TextZH: fmt.Sprintf("接入点“%s”的令牌有效期至 %s，请从小智复制新的地址。", name, when),
+		Text:   fmt.Sprintf("The token of endpoint %q %s. Copy a new URL from Xiaozhi.", name, en),
+		TextZH: fmt.Sprintf("接入点“%s”的令牌%s，请从小智复制新的地址。", name, zh),
 		Data:   subject{ID: id, Name: name, ExpireTime: expiry.UTC()},
 	}
 }

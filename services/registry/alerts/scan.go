@@ -8,6 +8,7 @@ import (
 	"time"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
@@ -101,7 +102,7 @@ func (n *scan) compare(ctx context.Context, tx *store.Store) error {
 		}
 	}
 	for key, subject := range troubled {
-		if err := n.failing(subject, continued[key]); err != nil {
+		if err := n.failing(subject, continued[key], troubled[subjectKey{key.id, tokenKind}].Moment); err != nil {
 			return err
 		}
 	}
@@ -126,7 +127,8 @@ func (n *scan) compare(ctx context.Context, tx *store.Store) error {
 }
 
 // failing opens or continues the incident of a subject in trouble. was is the zero value if it has none.
-func (n *scan) failing(s db.AlertSubject, was db.Incident) error {
+// expiry is nil unless it has a token that expires soon, or has expired.
+func (n *scan) failing(s db.AlertSubject, was db.Incident, expiry *time.Time) error {
 	next := db.Incident{TenantID: s.TenantID, SubjectID: s.SubjectID, Kind: s.Kind, Moment: *s.Moment}
 	if was.ID != "" && was.Moment.Before(next.Moment) {
 		next.Moment = was.Moment
@@ -148,7 +150,7 @@ func (n *scan) failing(s db.AlertSubject, was db.Incident) error {
 	if s.Withdrawn {
 		why = server.Withdrawn.New().Cause
 	}
-	return n.queue(s.TenantID, downAlert(s.Kind, s.SubjectID, s.Name, next.Moment, why))
+	return n.queue(s.TenantID, downAlert(s.Kind, s.SubjectID, s.Name, next.Moment, endpoint.CauseGivenExpiry(why, expiry)))
 }
 
 // calm ends the incident of a subject that has stayed well. That of one which is being tried again stays open.

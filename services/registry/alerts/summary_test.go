@@ -19,13 +19,13 @@ func TestASummaryHasEachSubjectsLastNewsWorstFirst(t *testing.T) {
 		downAlert("endpoint", "2", "study", since, why), downAlert("endpoint", "3", "hall", since, why), downAlert("endpoint", "4", "kitchen", since, why),
 	}
 	for chinese, want := range map[bool]channel.Message{
-		false: {Title: "Queqiao: 3 endpoints down, 1 token expiring, 1 server recovered", Text: `Endpoint "hall" is down. Lost. Server "x" has recovered.
+		false: {Title: "Queqiao: 3 endpoints down, 1 token to replace, 1 server recovered", Text: `Endpoint "hall" is down. Lost. Server "x" has recovered.
 The same for 2 more: kitchen, study
-The token of endpoint "study" is valid until 1970-01-01 00:00 UTC. Copy a new URL from Xiaozhi.
+The token of endpoint "study" expired at 1970-01-01 00:00 UTC. Copy a new URL from Xiaozhi.
 Server "weather" has recovered.`},
-		true: {Title: "Queqiao：3 个接入点不可用，1 个令牌即将过期，1 个服务已恢复", Text: `接入点“hall”不可用。连接中断。
+		true: {Title: "Queqiao：3 个接入点不可用，1 个令牌需要更换，1 个服务已恢复", Text: `接入点“hall”不可用。连接中断。
 另有 2 个情况相同：kitchen、study
-接入点“study”的令牌有效期至 1970-01-01 00:00 UTC，请从小智复制新的地址。
+接入点“study”的令牌已于 1970-01-01 00:00 UTC 过期，请从小智复制新的地址。
 服务“weather”已恢复。`},
 	} {
 		if diff := cmp.Diff(want, summarize(alerts, chinese)); diff != "" {

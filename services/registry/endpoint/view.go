@@ -20,6 +20,15 @@ var tokenExpired = &cause.Kind{
 	ZH:   "令牌已过期。请从小智控制台重新复制接入点地址，并在这里替换。",
 }
 
+// CauseGivenExpiry returns an endpoint's cause, given when its token expires. Either may be nil. An expired
+// token explains the gateway's report of a refusal, and will cause one at the next dial. Other failures keep their cause.
+func CauseGivenExpiry(reported *v1.Cause, expiry *time.Time) *v1.Cause {
+	if (reported == nil || reported.GetCode() == "token_refused") && expiry != nil && expiry.Before(time.Now()) {
+		return tokenExpired.New().Cause
+	}
+	return reported
+}
+
 // Get returns one of a tenant's endpoints as its owner sees it.
 func Get(ctx context.Context, st *store.Store, tenantID, id string) (*v1.Endpoint, error) {
 	rows, err := st.EndpointViews(ctx, tenantID, []string{id})
@@ -66,11 +75,7 @@ func show(ctx context.Context, st *store.Store, row db.EndpointView) (*v1.Endpoi
 		if status.Cause, err = store.Decode[v1.Cause](row.Cause); err != nil {
 			return nil, err
 		}
-		// An expired token explains a refusal, and will cause one at the next dial. Other failures keep their cause.
-		unexplained := status.Cause == nil || status.State == v1.EndpointState_ENDPOINT_STATE_TOKEN_REFUSED
-		if unexplained && row.TokenExpiresAt != nil && row.TokenExpiresAt.Before(time.Now()) {
-			status.Cause = tokenExpired.New().Cause
-		}
+		status.Cause = CauseGivenExpiry(status.Cause, row.TokenExpiresAt)
 	}
 	e.Id, e.Version, e.Managed, e.Status, e.BindingCount = row.ID, row.Version, row.Managed, status, row.BindingCount
 	e.Enabled, e.Groups = &row.Enabled, row.Groups
