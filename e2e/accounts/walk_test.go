@@ -125,6 +125,9 @@ func (w walk) trespass(t *testing.T, caller, victim belongings) {
 					got.text = strings.ReplaceAll(got.text, id, missingID)
 					return got
 				}
+				if m.Name() == "CreateGroup" { // a group's name is free only the first time
+					ask(missingID)
+				}
 				want := ask(missingID)
 				for kind, id := range victim.ids {
 					got := ask(id)

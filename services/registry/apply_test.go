@@ -112,6 +112,21 @@ func TestAnExportHasNoSecretsAndChangesNothing(t *testing.T) {
 	mentions(t, moved.fails(t, "apply_refused").GetMessage(), "another host")
 }
 
+func TestAnExportKeepsAStage(t *testing.T) {
+	t.Parallel()
+	user, ctx := registrytest.Start(t).Operator(t), t.Context()
+	report := applyTo(t, user, textFile(`{"endpoints": {"bear": {"outletOnly": true, "groups": ["toys"]}},
+		"mcpServers": {"a": {"url": "https://a.test"}}, "groups": {"toys": {"servers": []}}}`)).ok(t)
+	bear, server, toys := report.GetEntries()[0].GetId(), report.GetEntries()[1].GetId(), report.GetEntries()[2].GetId()
+	staged := try(user.UpdateGroup(ctx, &v1.UpdateGroupRequest{Group: &v1.Group{
+		Id: toys, Bindings: map[string]*v1.Binding{server: {AllTools: true}}, Stage: &v1.Stage{EndpointIds: []string{bear}},
+	}})).ok(t)
+	same(t, "staged", summary(applyTo(t, user, textFile("%s", exportOf(t, user))).ok(t)), "bear unchanged, a unchanged, toys unchanged")
+	try(user.DeleteEndpoint(ctx, &v1.DeleteEndpointRequest{Id: bear})).ok(t)
+	same(t, "staged to nobody", summary(applyTo(t, user, textFile("%s", exportOf(t, user))).ok(t)), "a unchanged, toys unchanged")
+	same(t, "revision", try(user.GetGroup(ctx, &v1.GetGroupRequest{Id: toys})).ok(t).GetStagedRevision(), staged.GetStagedRevision())
+}
+
 func TestASheetChangesOnlyItsColumns(t *testing.T) {
 	t.Parallel()
 	r := registrytest.Start(t)

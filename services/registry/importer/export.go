@@ -294,7 +294,10 @@ func (l *loader) fillGroups(ctx context.Context) error {
 				return err
 			}
 		}
-		return keepSecrets(given, stored)
+		stage := given.GetStage() // even an empty one, which would be dropped, says that the revision stays staged
+		err = keepSecrets(given, stored)
+		given.Stage = stage
+		return err
 	})
 	return err
 }
