@@ -79,6 +79,7 @@ func TestEveryCommandPrintsTheCauseOfEachRefusal(t *testing.T) {
 	variants := map[string][]string{
 		"call TOOL":                          {"--server SERVER", "--endpoint ENDPOINT"},
 		"import":                             {writeFile(t, `{"mcpServers":{"imported":{"url":"`+url+`"}}}`)},
+		"apply":                              {"-f " + writeFile(t, `{"mcpServers":{"applied":{"url":"`+url+`"}}}`)},
 		"endpoint add NAME":                  {"--outlet-only"},
 		"endpoint update ENDPOINT":           {"--deadline 9s"},
 		"endpoint enable":                    {"ENDPOINT", "--group GROUP"},
