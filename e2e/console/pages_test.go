@@ -157,7 +157,7 @@ func TestEveryPage(t *testing.T) {
 			if *screenshots == "" { // sent once, since it is half a megabyte
 				must(chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: axe})).in(t)
 			}
-			queue, seen := append([]string{}, starts...), map[string]bool{"/endpoints/id/list.json": true}
+			queue, seen := append([]string{}, starts...), map[string]bool{"/endpoints/id/list.json": true, "/usage.csv": true}
 			for _, address := range starts {
 				seen[route(address)] = true
 			}

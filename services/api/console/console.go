@@ -14,7 +14,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/account"
 	"queqiao/services/api/console/admin"
 	"queqiao/services/api/console/assets"
@@ -63,8 +62,7 @@ func New(config Config) (http.Handler, error) {
 	router.Private("/", func(context.Context, *web.Request) error { return web.NotFound.New() })
 	for _, mount := range []func(*web.Router){
 		account.Mount, overview.Mount, diagnose.Mount, endpoints.Mount, groups.Mount, servers.Mount,
-		bindings.Mount, tryit.Mount, market.Mount, calls.Mount, admin.Mount,
-		usage.Section{Client: v1.NewUsageServiceClient(config.Registry)}.Mount,
+		bindings.Mount, tryit.Mount, market.Mount, calls.Mount, usage.Mount, admin.Mount,
 	} {
 		mount(router)
 	}

@@ -16,13 +16,10 @@ import (
 	"queqiao/services/api/console/web"
 )
 
-// A Section serves the package's page and file.
-type Section struct{ Client v1.UsageServiceClient }
-
-// Mount adds them to router.
-func (s Section) Mount(router *web.Router) {
-	router.Private("GET /usage", s.show)
-	router.Private("GET /usage.csv", s.download)
+// Mount adds the package's page and file to router.
+func Mount(router *web.Router) {
+	router.Private("GET /usage", show)
+	router.Private("GET /usage.csv", download)
 }
 
 // A report is all that the page shows.
@@ -41,24 +38,24 @@ func readRequest(r *web.Request) *v1.ListUsageRequest {
 	}
 }
 
-func (s Section) show(ctx context.Context, r *web.Request) (err error) {
+func show(ctx context.Context, r *web.Request) (err error) {
 	shown := report{request: readRequest(r)}
-	shown.list, err = s.Client.ListUsage(ctx, shown.request)
+	shown.list, err = r.API.Usage.ListUsage(ctx, shown.request)
 	if code := status.Code(err); code == codes.InvalidArgument || code == codes.NotFound {
 		shown.refusal = err
 	} else if err != nil {
 		return err
 	}
-	if shown.groups, err = s.groupOptions(ctx, r); err != nil {
+	if shown.groups, err = groupOptions(ctx, r); err != nil {
 		return err
 	}
 	return r.Page(ctx, ui.Page{Title: tr.T(ctx, "Usage", "用量"), Section: "/calls", Back: ui.Link{Href: "/calls", Label: tr.T(ctx, "Calls", "调用")}}, page(shown))
 }
 
 // groupOptions lists the groups that have had calls, deleted ones too. ListGroups would count their endpoints.
-func (s Section) groupOptions(ctx context.Context, r *web.Request) ([]ui.Option, error) {
+func groupOptions(ctx context.Context, r *web.Request) ([]ui.Option, error) {
 	options, chosen := []ui.Option{{Label: tr.T(ctx, "Any group", "全部分组")}}, r.Query("group")
-	report, err := usagereport.Open(ctx, s.Client, &v1.ListUsageRequest{By: "group", StartDate: "2000-01"})
+	report, err := usagereport.Open(ctx, r.API.Usage, &v1.ListUsageRequest{By: "group", StartDate: "2000-01"})
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +69,8 @@ func (s Section) groupOptions(ctx context.Context, r *web.Request) ([]ui.Option,
 	return options, err
 }
 
-func (s Section) download(ctx context.Context, r *web.Request) error {
-	report, err := usagereport.Open(ctx, s.Client, readRequest(r))
+func download(ctx context.Context, r *web.Request) error {
+	report, err := usagereport.Open(ctx, r.API.Usage, readRequest(r))
 	if err == nil {
 		report.ServeCSV(ctx, r.Writer)
 	}

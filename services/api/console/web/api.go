@@ -23,6 +23,7 @@ type API struct {
 	State     v1.StateServiceClient
 	Templates v1.TemplateServiceClient
 	Tenants   v1.TenantServiceClient
+	Usage     v1.UsageServiceClient
 	Users     v1.UserServiceClient
 }
 
@@ -44,6 +45,7 @@ func NewAPI(conn grpc.ClientConnInterface) *API {
 		State:     v1.NewStateServiceClient(conn),
 		Templates: v1.NewTemplateServiceClient(conn),
 		Tenants:   v1.NewTenantServiceClient(conn),
+		Usage:     v1.NewUsageServiceClient(conn),
 		Users:     v1.NewUserServiceClient(conn),
 	}
 }
