@@ -35,7 +35,8 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 	gbk, _ := simplifiedchinese.GBK.NewEncoder().String("名称,地址,分组,child\r\n小熊,wss://a,toys、beta,007\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("name\turl\t\tgroups\tchild\r\n小熊\twss://a\t\ttoys,beta\t007\r\n")
 	for text, number := range map[string]int{
-		plain: 2, gbk: 2, utf16: 2, "\uFEFF" + plain: 2,
+		"```csv\n" + plain + "```\n": 3,
+		plain:                        2, gbk: 2, utf16: 2, "\uFEFF" + plain: 2,
 		strings.ReplaceAll(plain, "\n", "\r"):                                 2,
 		"sep=;\nNAME; Url ;Groups;child\n小熊 ; wss://a;toys, beta;=\"007\"":    3,
 		"Toys, spring\nName,Li\n\n,,,\n" + plain + ",,,\n\n":                  6,
