@@ -67,6 +67,9 @@ func Get(id string) (Template, error) {
 // Form describes the template and what it asks for.
 func (t Template) Form() *v1.Template { return proto.CloneOf(t.form) }
 
+// RunsCommand reports whether its server is a command, which only admins may add.
+func (t Template) RunsCommand() bool { return t.build(nil).GetStdio() != nil }
+
 // Build returns the server for values, which are by field key. It is named after the template.
 func (t Template) Build(values map[string]string) (*v1.Server, error) {
 	filled := map[string]string{}

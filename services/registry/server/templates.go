@@ -7,13 +7,20 @@ import (
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/templates"
+	"queqiao/services/registry/access"
 )
 
-// ListTemplates implements TemplateService.
-func (*Service) ListTemplates(context.Context, *v1.ListTemplatesRequest) (*v1.ListTemplatesResponse, error) {
+// ListTemplates leaves out commands for a caller who may not run them.
+func (s *Service) ListTemplates(ctx context.Context, _ *v1.ListTemplatesRequest) (*v1.ListTemplatesResponse, error) {
+	tenant, err := s.Store.Tenant(ctx, access.From(ctx).TenantID)
+	if err != nil {
+		return nil, err
+	}
 	list := &v1.ListTemplatesResponse{}
 	for _, template := range templates.All() {
-		list.Templates = append(list.Templates, template.Form())
+		if !template.RunsCommand() || trusts(ctx, tenant) {
+			list.Templates = append(list.Templates, template.Form())
+		}
 	}
 	return list, nil
 }
