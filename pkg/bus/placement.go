@@ -52,7 +52,7 @@ func (b bid) beats(runner string, other bid, otherRunner string) bool {
 		return b.Handicap < other.Handicap
 	case b.Holds != other.Holds:
 		return b.Holds
-	case b.Asks != other.Asks:
+	case b.Asks != other.Asks && !b.Holds: // or else two copies could each yield to the other
 		return b.Asks
 	}
 	return runner < otherRunner
