@@ -74,6 +74,9 @@ func TestOnlyTheOwnerSeesWhatALauncherCannotFind(t *testing.T) {
 	for line, want := range map[string]string{
 		"node my-server unnamed":                   "my-server ***",
 		"/usr/bin/python3.12 -m my_server unnamed": "my_server ***",
+		"node /project2024/index.js unnamed":       "/project2024/index.js ***",
+		"node --token project2024/x.js unnamed":    "*** ***",
+		"node 9f8e7d6c/5b4a3210 unnamed":           "*** ***",
 		"npx -y my-server unnamed":                 "my-server ***",
 		"uv run my-server unnamed":                 "my-server ***",
 		"uvx 9f8e7d6c5b4a3210 unnamed":             "*** ***",

@@ -24,6 +24,9 @@ type secrets struct {
 
 var fileOrPackage = regexp.MustCompile(`[/\\]|\.[a-z]{1,4}$`)
 
+// scriptPath is no key, even if one of its folders has a name such as "project2024", which looks generated.
+var scriptPath = regexp.MustCompile(`^([A-Za-z]:)?[^\s=:&,;"{}]+\.([cm]?[jt]s|py|sh|jar)$`)
+
 // launcher matches the start of a command line whose next word is a script, module or package, whatever it looks like.
 var launcher = regexp.MustCompile(`(^|[/\\])(node|npx|bunx|uvx|py|python[\d.]*|uv run|pipx run)(\.exe|\.cmd)?( (-y|--yes|-u|-m))*$`)
 
@@ -109,7 +112,10 @@ func (s *secrets) addCommand(stdio *v1.StdioSource) {
 		launched := i <= longestStart && value == stdio.GetArgs()[i] &&
 			launcher.MatchString(strings.Join(append([]string{stdio.GetCommand()}, stdio.GetArgs()[:i]...), " "))
 		if (launched || fileOrPackage.MatchString(value)) && !strings.Contains(value, "://") {
-			s.files, s.keys = append(s.files, value), append(s.keys, keysInValue(flag, value)...)
+			s.files = append(s.files, value)
+			if IsKeyName(flag) || !scriptPath.MatchString(value) {
+				s.keys = append(s.keys, keysInValue(flag, value)...)
+			}
 			s.addHost(flag, value) // a name such as db.lan looks like a file's
 		} else {
 			s.addValue(flag, value)
