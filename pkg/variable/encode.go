@@ -34,9 +34,10 @@ func inUserName(before []byte, value string) ([]byte, bool) {
 
 func asIs(before []byte, value string) ([]byte, bool) { return append(before, value...), true }
 
-// inCommand keeps a value that continues a path inside that path.
+// inCommand keeps a value that continues a path below that path. Dots and slashes alone
+// would name the path itself, which holds every other endpoint's folder.
 func inCommand(before []byte, value string) ([]byte, bool) {
-	return append(before, value...), !bytes.ContainsAny(before, `/\`) || !climbs(value)
+	return append(before, value...), !bytes.ContainsAny(before, `/\`) || strings.Trim(value, `./\`) != "" && !climbs(value)
 }
 
 func climbs(path string) bool {

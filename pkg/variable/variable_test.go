@@ -91,6 +91,8 @@ func TestAValueIsEncodedForWhereItLands(t *testing.T) {
 		{`auth {basic {password: "@"}}`, "a:b", `auth {basic {password: "a:b"}}`},
 		{`stdio {args: ["@", "$${x}"] env {key: "K" value: "@"} cwd: "/srv/@"}`, "a b;c", `stdio {args: ["a b;c", "${x}"] env {key: "K" value: "a b;c"} cwd: "/srv/a b;c"}`},
 		{`stdio {cwd: "/srv/@"}`, "a/../../b", "variable_unfit"},
+		{`stdio {cwd: "/srv/@"}`, ".", "variable_unfit"},
+		{`stdio {cwd: "/srv/@"}`, "/", "variable_unfit"},
 	} {
 		text := strings.ReplaceAll(c.settings, "@", "${endpoint.name}")
 		given := server(t, text)
