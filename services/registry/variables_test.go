@@ -82,6 +82,28 @@ func TestAnEndpointGetsToolsOnceItHasTheirValues(t *testing.T) {
 	same(t, "after a removal", offer(t, ann, endpoint), "value_missing")
 }
 
+func TestTheFirstSecretBringsAServersToolsAtOnce(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	runner, operator := startRunner(t, r), r.Operator(t)
+	failing := v1.ServerHealth_SERVER_HEALTH_FAILING
+	runner.script(&v1.ServerStatus{Health: failing})
+	server := addServer(t, operator, &v1.Server{Name: "stories", Url: "https://stories.test/mcp", Auth: bearer("${endpoint.secrets.token}")}).GetId()
+	awaitHealth(t, operator, server, failing)
+	bear, fox := addEndpoint(t, operator, "bear", "").GetId(), addEndpoint(t, operator, "fox", "").GetId()
+	bindAll(t, operator, bear, server)
+	bindAll(t, operator, fox, server)
+
+	runner.script(nil, tool("read", "Reads"))
+	editEndpoint(t, operator, bear, &v1.Endpoint{Secrets: texts{"token": "t0ken"}}, "secrets.token")
+	same(t, "straight after", offer(t, operator, bear), "read")
+
+	troubled := try(v1.NewStateServiceClient(operator.Conn).GetOverview(t.Context(), &v1.GetOverviewRequest{})).ok(t).GetTroubledEndpoints()
+	if len(troubled) != 1 || troubled[0].GetId() != fox || !strings.Contains(troubled[0].GetStatus().GetCause().GetMessage(), "${endpoint.secrets.token}") {
+		t.Errorf("the overview names %v, want the outlet-only fox and its missing secret", troubled)
+	}
+}
+
 func TestMisplacedVariablesAreRefusedWhenSaved(t *testing.T) {
 	t.Parallel()
 	r := registrytest.Start(t)

@@ -29,7 +29,7 @@ func (s *Service) wireCore() error {
 	caller := &endpoint.Caller{Store: st, Invoker: invoker}
 	serverAPI := &server.Service{Store: st, Discovery: scheduler, PublicURL: s.cfg.PublicURL, Call: caller.CallTool}
 	configs := &importer.Service{Store: st}
-	v1.RegisterEndpointServiceServer(s.grpc, &endpoint.Service{Store: st})
+	v1.RegisterEndpointServiceServer(s.grpc, &endpoint.Service{Store: st, Discovery: scheduler})
 	v1.RegisterServerServiceServer(s.grpc, serverAPI)
 	v1.RegisterTemplateServiceServer(s.grpc, serverAPI)
 	v1.RegisterDialInServiceServer(s.grpc, serverAPI)

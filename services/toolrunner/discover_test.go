@@ -104,3 +104,27 @@ func TestAProbeBorrowsAnEndpointsValues(t *testing.T) {
 	site.Close()
 	expect(bus.ProbedDown)
 }
+
+func TestValuesThatMayMendADiscoveryAskForAnother(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, s *Service) {
+		const secret = variable.Secrets + "token"
+		known := s.adopt(&clusterv1.Spec{Server: &v1.Server{
+			Id: "id", Kind: v1.ServerKind_SERVER_KIND_HTTP, Url: "https://a.test/${endpoint.name}", Headers: map[string]string{"X-Key": "${" + secret + "}"},
+		}})
+		s.putValues(&clusterv1.ServerValues{ServerId: "id", First: true, Last: true})
+		for _, step := range []struct {
+			last  health
+			token string
+			asks  bool
+		}{{healthBad, "", false}, {healthBad, "mistyped", true}, {healthBad, "right", true}, {healthUnknown, "new", true}, {healthGood, "newer", false}} {
+			known.health = step.last
+			s.putValues(&clusterv1.ServerValues{ServerId: "id", Endpoints: []*clusterv1.SessionValues{
+				{EndpointId: "bear", Values: map[string]string{variable.Name: "bear", secret: step.token}},
+			}})
+			if asks := known.reminder != nil && known.reminder.Stop(); asks != step.asks {
+				t.Errorf("%+v: asked for a discovery: %v", step, asks)
+			}
+			known.reminder = nil
+		}
+	})
+}

@@ -196,7 +196,13 @@ func (s *server) markStale() {
 
 // markStaleLocked ignores an idle server, since many announce a change each time that they start.
 func (s *server) markStaleLocked() {
-	if s.reminder != nil || !s.wantedLocked() {
+	if s.wantedLocked() {
+		s.askDiscoveryLocked()
+	}
+}
+
+func (s *server) askDiscoveryLocked() {
+	if s.reminder != nil || s.retired {
 		return
 	}
 	if s.pace == nil {

@@ -82,8 +82,9 @@ func (s *Service) followSpecs(ctx context.Context) error {
 // putValues ends the sessions whose values have changed or gone.
 func (s *Service) putValues(update *clusterv1.ServerValues) {
 	id := update.GetServerId()
-	if s.values.put(update) {
-		s.stale.Add(id) // its discovery may be waiting for an endpoint's credentials
+	s.values.put(update)
+	if known := s.servers.get(id); known != nil {
+		known.noteValues(update)
 	}
 	s.sessions.endIf(func(open *session) bool {
 		return open.key.ServerID == id && !maps.Equal(open.values, s.values.get(open.of, open.key.EndpointID))

@@ -28,23 +28,20 @@ type valueTable struct {
 	changed chan struct{}        // closed at the next change, if anyone waits for it
 }
 
-// put reports whether the server, whose revision was known before, now has values where it had none.
-func (t *valueTable) put(update *clusterv1.ServerValues) (firstValues bool) {
+func (t *valueTable) put(update *clusterv1.ServerValues) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.current == nil {
 		t.current, t.coming = map[string]*valueSet{}, map[string]*valueSet{}
 	}
 	id := update.GetServerId()
-	before := t.current[id]
-	hadNone := before != nil && before.revision == update.GetRevision() && len(before.byEndpoint) == 0
 	if update.GetFirst() {
 		t.coming[id] = &valueSet{update.GetRevision(), map[string]map[string]string{}}
 	}
 	set := t.coming[id]
 	if set == nil {
-		if set = before; set == nil {
-			return false
+		if set = t.current[id]; set == nil {
+			return
 		}
 	}
 	for _, endpoint := range update.GetEndpoints() {
@@ -60,7 +57,6 @@ func (t *valueTable) put(update *clusterv1.ServerValues) (firstValues bool) {
 		close(t.changed)
 		t.changed = nil
 	}
-	return hadNone && len(t.current[id].byEndpoint) > 0
 }
 
 func (t *valueTable) remove(serverID string) {
@@ -127,6 +123,19 @@ func (t *valueTable) await(ctx context.Context, of *server, endpointID string) (
 		case <-ctx.Done():
 			return nil, variable.Missing.New(name)
 		}
+	}
+}
+
+// noteValues asks for a discovery, since the last may have failed for want of the values that have now come.
+// Another runner may have made it, so an edit counts unless this one has seen the server work.
+func (s *server) noteValues(update *clusterv1.ServerValues) {
+	if !slices.ContainsFunc(update.GetEndpoints(), func(e *clusterv1.SessionValues) bool { return s.lacks(e.GetValues()) == "" }) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if isEdit := !update.GetFirst() && !update.GetLast(); s.health == healthBad || s.health == healthUnknown && isEdit {
+		s.askDiscoveryLocked()
 	}
 }
 

@@ -45,29 +45,51 @@ func LoadRoute(ctx context.Context, st *store.Store, tenantID, endpointID string
 	if len(rows) == 0 || rows[0].TenantID != tenantID {
 		return Routed{}, store.NotFound.New()
 	}
+	all, err := loadRoutes(ctx, st, rows)
+	if err != nil {
+		return Routed{}, err
+	}
+	if access.From(ctx).ReadOnly {
+		all[0].hideValues()
+	}
+	return all[0], nil
+}
+
+// loadRoutes returns a Routed for each row. They share one map of catalogs.
+func loadRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) ([]Routed, error) {
 	built, err := BuildRoutes(ctx, st, rows)
 	if err != nil {
-		return Routed{}, err
+		return nil, err
 	}
-	route, groupIDs := built[0], rows[0].GroupIds
-	served, err := group.Served(ctx, st, groupIDs)
-	if err != nil {
-		return Routed{}, err
-	}
-	groups := make([]*toolset.Group, len(groupIDs))
-	for i, id := range groupIDs {
-		groups[i] = toolset.NewGroup(cmp.Or(served[id], &clusterv1.RouteGroup{})) // it may have just been deleted
-		if limit := served[id].GetDailyCap(); limit != nil {
-			route.DailyCaps = append(route.DailyCaps, limit)
+	byID := map[string]*toolset.Group{}
+	for _, row := range rows {
+		for _, id := range row.GroupIds {
+			byID[id] = nil
 		}
 	}
-	route.Bindings, route.GroupIds = toolset.Bindings(route, groups...), nil
-	catalogs, err := Catalogs(ctx, st, BoundServers(built))
-	routed := Routed{Route: route, GroupIDs: groupIDs, Catalogs: catalogs, Enabled: rows[0].Enabled}
-	if access.From(ctx).ReadOnly {
-		routed.hideValues()
+	served, err := group.Served(ctx, st, slices.Collect(maps.Keys(byID)))
+	if err != nil {
+		return nil, err
 	}
-	return routed, err
+	for id := range byID {
+		byID[id] = toolset.NewGroup(cmp.Or(served[id], &clusterv1.RouteGroup{})) // it may have just been deleted
+	}
+	for _, route := range built {
+		groups := make([]*toolset.Group, len(route.GroupIds))
+		for i, id := range route.GroupIds {
+			groups[i] = byID[id]
+			if limit := served[id].GetDailyCap(); limit != nil {
+				route.DailyCaps = append(route.DailyCaps, limit)
+			}
+		}
+		route.Bindings, route.GroupIds = toolset.Bindings(route, groups...), nil
+	}
+	catalogs, err := Catalogs(ctx, st, BoundServers(built))
+	all := make([]Routed, len(rows))
+	for i, row := range rows {
+		all[i] = Routed{Route: built[i], GroupIDs: row.GroupIds, Catalogs: catalogs, Enabled: row.Enabled}
+	}
+	return all, err
 }
 
 // BuildRoutes returns the route of each row, in the same order, without its URL.

@@ -14,6 +14,7 @@ import (
 	"queqiao/services/registry/audit"
 	"queqiao/services/registry/group"
 	"queqiao/services/registry/resource"
+	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 )
@@ -27,7 +28,8 @@ var notDialled = &cause.Kind{
 // Service implements EndpointService.
 type Service struct {
 	v1.UnimplementedEndpointServiceServer
-	Store *store.Store
+	Store     *store.Store
+	Discovery *server.Scheduler
 }
 
 func (s *Service) CreateEndpoint(ctx context.Context, req *v1.CreateEndpointRequest) (created *v1.Endpoint, err error) {
@@ -46,6 +48,9 @@ func (s *Service) CreateEndpoint(ctx context.Context, req *v1.CreateEndpointRequ
 		created, err = Get(ctx, tx, tenantID, id)
 		return err
 	})
+	if err == nil {
+		store.AfterCommit(ctx, func(ctx context.Context) { s.discoverWithValues(ctx, created.GetId(), req.GetEndpoint()) })
+	}
 	return created, err
 }
 
@@ -92,6 +97,9 @@ func (s *Service) UpdateEndpoint(ctx context.Context, req *v1.UpdateEndpointRequ
 		updated, err = Get(ctx, tx, tenantID, row.ID)
 		return err
 	})
+	if err == nil {
+		store.AfterCommit(ctx, func(ctx context.Context) { s.discoverWithValues(ctx, updated.GetId(), req.GetEndpoint()) })
+	}
 	return updated, err
 }
 

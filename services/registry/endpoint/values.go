@@ -5,14 +5,19 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 	"queqiao/pkg/variable"
 	"queqiao/pkg/xiaozhi"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/secret"
+	"queqiao/services/registry/store"
 )
 
 // cleanValues drops empty values, as a spreadsheet's empty cells give, and the spaces around a variable.
@@ -68,6 +73,70 @@ func vouchedValues(ctx context.Context, stored *v1.Endpoint, req *v1.UpdateEndpo
 		}
 	}
 	return names
+}
+
+// discoveryWait bounds how long a saved edit's answer waits for a server.
+const discoveryWait = 5 * time.Second
+
+// discoverWithValues lists the tools of an endpoint's servers that have none and use a value in given, so that
+// they can be called once the edit is answered. If that fails, the server's status says why and it is tried again.
+func (s *Service) discoverWithValues(ctx context.Context, endpointID string, given *v1.Endpoint) {
+	values := variable.Of(&v1.Endpoint{Vars: given.GetVars(), Secrets: given.GetSecrets()})
+	if len(values) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, discoveryWait)
+	defer cancel()
+	tenantID := access.From(ctx).TenantID
+	routed, err := LoadRoute(ctx, s.Store, tenantID, endpointID)
+	if err != nil {
+		return
+	}
+	var syncing sync.WaitGroup
+	defer syncing.Wait()
+	for id, catalog := range routed.Catalogs {
+		if len(catalog.GetTools()) == 0 && slices.ContainsFunc(catalog.GetNeeds(), func(name string) bool { return values[name] != "" }) {
+			syncing.Go(func() { _ = s.Discovery.Sync(ctx, tenantID, id) })
+		}
+	}
+}
+
+// maxOutletsChecked bounds the work of one overview.
+const maxOutletsChecked = 500
+
+// LackingOutlets returns up to most of a tenant's outlet-only endpoints that a missing value keeps tools from,
+// with that as their cause. No gateway serves them, so none reports it.
+func LackingOutlets(ctx context.Context, st *store.Store, tenantID string, most int) (lacking []*v1.Endpoint, err error) {
+	ids, err := st.BoundOutletIDs(ctx, tenantID, maxOutletsChecked)
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	rows, err := st.RouteRows(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	all, err := loadRoutes(ctx, st, rows)
+	if secret.IsUnreadable(err) { // the rest of the overview must still be shown
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var sets toolset.Cache
+	lacks := map[string]*v1.Cause{}
+	for _, routed := range all {
+		if why := sets.Get(routed.Route, routed.Catalog).Lack(); why != nil && len(lacks) < most {
+			lacks[routed.Route.GetEndpointId()] = why
+		}
+	}
+	views, err := st.EndpointViews(ctx, tenantID, slices.Collect(maps.Keys(lacks)))
+	if err != nil {
+		return nil, err
+	}
+	lacking, err = Show(ctx, st, views)
+	for _, e := range lacking {
+		e.Status.Cause = lacks[e.GetId()]
+	}
+	return lacking, err
 }
 
 // routeValues returns what a gateway may know of an endpoint's values.

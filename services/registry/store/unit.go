@@ -7,8 +7,11 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// A unit is the transaction of one Atomically, which is nil until it has begun.
-type unit struct{ tx pgx.Tx }
+// A unit is one Atomically.
+type unit struct {
+	tx    pgx.Tx // nil until it has begun
+	after []func(context.Context)
+}
 
 type unitKey struct{}
 
@@ -25,10 +28,27 @@ func Atomically(ctx context.Context, fn func(context.Context) error) error {
 			_ = u.tx.Rollback(ctx) // does nothing after a commit, and closes the connection if it fails
 		}
 	}()
-	if err := fn(context.WithValue(ctx, unitKey{}, u)); err != nil || u.tx == nil {
+	if err := fn(context.WithValue(ctx, unitKey{}, u)); err != nil {
 		return err
 	}
-	return u.tx.Commit(ctx)
+	if u.tx != nil {
+		if err := u.tx.Commit(ctx); err != nil {
+			return err
+		}
+	}
+	for _, fn := range u.after {
+		fn(ctx)
+	}
+	return nil
+}
+
+// AfterCommit runs fn once others can see what was written with ctx, and not if that is rolled back.
+func AfterCommit(ctx context.Context, fn func(context.Context)) {
+	if u, ok := ctx.Value(unitKey{}).(*unit); ok {
+		u.after = append(u.after, fn)
+	} else {
+		fn(ctx)
+	}
 }
 
 // A unitPool sends each statement to its context's unit, or else to the pool.

@@ -50,6 +50,11 @@ func (s *StateService) GetOverview(ctx context.Context, _ *v1.GetOverviewRequest
 	if overview.TroubledEndpoints, err = endpoint.Show(ctx, s.Store, endpointRows); err != nil {
 		return nil, err
 	}
+	lacking, err := endpoint.LackingOutlets(ctx, s.Store, tenantID, maxTroubled-len(endpointRows))
+	if err != nil {
+		return nil, err
+	}
+	overview.TroubledEndpoints = append(overview.TroubledEndpoints, lacking...)
 	if overview.TroubledChannels, err = alerts.Troubled(ctx, s.Store, tenantID); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,34 @@ import (
 	"time"
 )
 
+const boundOutletIDs = `-- name: BoundOutletIDs :many
+SELECT id FROM endpoint_views
+WHERE tenant_id = $1 AND enabled AND state = 7 AND (binding_count > 0 OR groups <> '{}')
+ORDER BY id DESC
+LIMIT $2
+`
+
+// The outlet-only endpoints that may have tools, newest first.
+func (q *Queries) BoundOutletIDs(ctx context.Context, tenantID string, maxRows int32) ([]string, error) {
+	rows, err := q.db.Query(ctx, boundOutletIDs, tenantID, maxRows)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const endpointTotals = `-- name: EndpointTotals :one
 SELECT count(*)::integer AS endpoints, (count(*) FILTER (WHERE state = 2))::integer AS connected,
        (count(*) FILTER (WHERE state NOT IN (6, 7)))::integer AS dialled -- neither disabled nor outlet only

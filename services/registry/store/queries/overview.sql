@@ -17,6 +17,13 @@ WHERE tenant_id = @tenant_id AND enabled
 ORDER BY state IN (3, 4, 5) DESC, id
 LIMIT @max_rows;
 
+-- The outlet-only endpoints that may have tools, newest first.
+-- name: BoundOutletIDs :many
+SELECT id FROM endpoint_views
+WHERE tenant_id = @tenant_id AND enabled AND state = 7 AND (binding_count > 0 OR groups <> '{}')
+ORDER BY id DESC
+LIMIT @max_rows;
+
 -- Failing, or in need of a sign-in.
 -- name: TroubledServers :many
 SELECT * FROM server_views WHERE tenant_id = @tenant_id AND NOT draft AND health IN (3, 4) ORDER BY id LIMIT @max_rows;
