@@ -107,6 +107,7 @@ func TestANewcomerSignsUpOffersAServerAndIsDeleted(t *testing.T) {
 	// A disabled server is still published, though no longer listed.
 	maker.open("/servers")
 	maker.click("Home")
+	maker.see("Last synced") // or the click would find the account's settings
 	maker.click("Settings")
 	maker.click("Disable")
 	maker.see("Disabled")
