@@ -68,6 +68,27 @@ func TestApplyIsAllOrNothingAndPrunesOnlyWhenAsked(t *testing.T) {
 	same(t, "emptied", summary(applyTo(t, user, empty).ok(t)), "den removed, a removed, ops removed")
 }
 
+func TestApplyKeepsSecretsAndAGroupsBindingsUnlessItPrunes(t *testing.T) {
+	t.Parallel()
+	user := registrytest.Start(t).Operator(t)
+	const file = `{"endpoints": {"bear": {"outletOnly": true, "groups": ["toys"], "secrets": {%s}}}, "groups": {"toys": {%s}},
+		"mcpServers": {"a": {"url": "https://a.test"}, "b": {"url": "https://b.test"}, "locks": {"url": "https://locks.test"}}}`
+	applyTo(t, user, textFile(file, `"token": "hunter2"`, `"servers": ["a", "b"]`)).ok(t)
+	before, shorter := exportOf(t, user), textFile(file, "", `"servers": ["a"]`)
+	mentions(t, applyTo(t, user, shorter).ok(t).GetNotices()[0].GetCause().GetMessage(), "bear.secrets.token", "b → toys")
+	same(t, "without pruning", exportOf(t, user), before)
+
+	applyTo(t, user, textFile(file, "", `"servers": ["a", "b", "locks"], "stage": {"percent": 5}`)).ok(t)
+	applyTo(t, user, shorter).ok(t)
+	same(t, "after a trial is undone", exportOf(t, user), before)
+
+	shorter.Prune = true
+	applyTo(t, user, shorter).ok(t)
+	if pruned := exportOf(t, user); strings.Contains(pruned, "token") || strings.Count(pruned, "allTools") != 1 {
+		t.Errorf("after pruning: %s", pruned)
+	}
+}
+
 func TestAnExportHasNoSecretsAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	r := registrytest.Start(t)

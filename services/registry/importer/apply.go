@@ -61,7 +61,7 @@ func (l *loader) finishApply(report *v1.ConfigReport) error {
 		rowNumbers[row.Endpoint.GetName()] = row.Number
 	}
 	var problems []*v1.ConfigEntry
-	removals, before := l.removedBindings, l.removedBindings
+	removals, before := l.removedParts, l.removedParts
 	for _, entry := range l.entries {
 		entry.Row = cmp.Or(entry.Row, int32(rowNumbers[entry.GetName()]))
 		switch action := entry.GetAction(); {

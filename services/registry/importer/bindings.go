@@ -119,7 +119,7 @@ func (l *loader) reportBindings(server string, bound bindResult) {
 	}
 	if len(bound.removed) > 0 {
 		l.report(bindingKind, bindingsName(server, bound.removed), "", removed)
-		l.removedBindings += len(bound.removed)
+		l.removedParts += len(bound.removed)
 	}
 }
 

@@ -2,7 +2,11 @@ package importer
 
 import (
 	"context"
+	"maps"
 	"math"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -138,6 +142,9 @@ func (l *loader) addEndpoint(batch *endpoint.Batch, entry endpointEntry, trashed
 	if err != nil {
 		return "", err
 	}
+	if entry.Settings, err = l.keepEndpointSecrets(stored, entry.Settings); err != nil {
+		return "", err
+	}
 	report.Id, report.Cause, l.endpointsRestored = trashed.row.ID, restored.New().Cause, true
 	return report.Id, batch.Restore(report.Id, stored, entry.Settings)
 }
@@ -152,6 +159,9 @@ func (l *loader) loadStoredEndpoint(batch *endpoint.Batch, entry endpointEntry, 
 	case err != nil:
 		return err
 	case l.mayChange(row.Managed):
+		if entry.Settings, err = l.keepEndpointSecrets(stored, entry.Settings); err != nil {
+			return l.skip(endpointKind, entry.given.GetName(), err)
+		}
 		changed, err := batch.Update(row.ID, stored, entry.Settings)
 		report := l.report(endpointKind, entry.Name(), row.ID, changedIf(changed))
 		if l.targets = append(l.targets, report); changed && l.Apply {
@@ -174,6 +184,29 @@ func (l *loader) loadStoredEndpoint(batch *endpoint.Batch, entry endpointEntry, 
 		report.Id = "" // it is another agent, which must not get this one's servers
 	}
 	return nil
+}
+
+// keepEndpointSecrets gives next the stored secrets that it leaves out, unless Apply prunes. Nobody can read one back to set it again.
+func (l *loader) keepEndpointSecrets(stored *v1.Endpoint, next endpoint.Settings) (endpoint.Settings, error) {
+	if !l.Apply {
+		return next, nil
+	}
+	kept := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(stored.GetSecrets())) {
+		switch {
+		case next.Proto().GetSecrets()[name] != "":
+		case l.prunes(next.Name() + ".secrets." + name):
+			l.removedParts++
+		default:
+			kept[name] = stored.GetSecrets()[name]
+		}
+	}
+	if len(kept) == 0 {
+		return next, nil
+	}
+	merged := proto.CloneOf(next.Proto())
+	proto.Merge(merged, &v1.Endpoint{Secrets: kept})
+	return endpoint.Check(merged)
 }
 
 // pruneEndpoints moves to the trash what no entry claims. An endpoint with no name of its own is named

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -209,6 +210,9 @@ func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, g
 			wanted.Bindings[id] = b
 		}
 	}
+	if err := l.keepGroupBindings(ctx, tx, row, was, wanted, serverIDs); err != nil {
+		return err
+	}
 	if stage := wanted.GetStage(); len(stage.GetEndpointIds()) > 0 {
 		if stage.EndpointIds, err = group.MemberIDs(ctx, tx, row, stage.GetEndpointIds()); err != nil {
 			return err
@@ -246,6 +250,32 @@ func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, g
 		}
 	}
 	return err
+}
+
+// keepGroupBindings gives wanted those of the newest bindings that it leaves out, unless Apply prunes.
+// One that is only on trial goes, since keeping it could promote it.
+func (l *loader) keepGroupBindings(ctx context.Context, tx *store.Store, row db.Group, newest map[string]*v1.Binding, wanted *v1.Group, serverIDs map[string]string) error {
+	if !l.Apply || !l.mayChange(row.Managed) {
+		return nil
+	}
+	row.StagedRevision = 0
+	stored, err := group.Stored(ctx, tx, row)
+	if err != nil {
+		return err
+	}
+	stable := stored.Proto().GetBindings()
+	for _, name := range slices.Sorted(maps.Keys(serverIDs)) {
+		switch id := serverIDs[name]; {
+		case wanted.Bindings[id] != nil || stable[id] == nil || newest[id] == nil:
+		case l.prunes(bindingsName(name, []string{row.Name})):
+			l.removedParts++
+		case wanted.GetStage() != nil:
+			wanted.Bindings[id] = newest[id]
+		default:
+			wanted.Bindings[id] = stable[id]
+		}
+	}
+	return nil
 }
 
 // pruneGroups keeps a group that still has endpoints, so that a slip in the file does not lose who they are.

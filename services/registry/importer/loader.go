@@ -138,8 +138,9 @@ type loader struct {
 	restricted bool
 
 	// kept names what Prune would remove.
-	kept            []string
-	removedBindings int
+	kept []string
+	// removedParts counts the bindings and secrets that Prune took from entries which stay.
+	removedParts int
 	// targets are the endpoints that each server is bound to.
 	targets []*v1.ConfigEntry
 	// grouped holds the names of the endpoints that have groups, and so get only the servers that they name.
