@@ -2,6 +2,7 @@ package configfile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"queqiao/pkg/cause"
@@ -190,7 +191,7 @@ func (e *endpointEntry) read() {
 	endpoint.Options = &v1.EndpointOptions{DisableTickets: !o.get("tickets").flagOr(true)}
 	o.readFields(endpoint.Options, "disableTickets")
 	o.readFields(endpoint, "url", "name", "description", "enabled", "profile", "options", "groups")
-	e.readServers(o.get("groups"), o.get("servers"))
+	e.readServers(o)
 	address, outletOnly := o.get("url"), o.get("outletOnly")
 	o.refuseOthers()
 	switch {
@@ -206,12 +207,13 @@ func (e *endpointEntry) read() {
 	}
 }
 
-// readServers reads which servers an endpoint gets. With groups, even none, those are only the ones that are named.
-func (e *endpointEntry) readServers(groups, servers node) {
+// readServers reads which servers an endpoint gets. With "groups", even empty or blank, those are only the ones that are named.
+func (e *endpointEntry) readServers(o object) {
+	groups, servers := o.get("groups"), o.get("servers")
 	if groups.present() {
 		e.endpoint.Groups = groups.names()
 	}
-	grouped := groups.present() || len(e.endpoint.Groups) > 0
+	grouped := slices.Contains(o.folded, "groups") || len(e.endpoint.Groups) > 0
 	named, others := e.r.readNamedBindings(servers, !grouped)
 	if len(e.endpoint.Groups) > 0 && servers.is('{') {
 		for _, n := range servers.entries() {

@@ -100,3 +100,12 @@ func TestAnUnusableEndpointIsSkipped(t *testing.T) {
 		}
 	}
 }
+
+func TestBlankGroupsGiveNoServer(t *testing.T) {
+	for _, blank := range []string{`""`, `null`} {
+		config := read(t, `{"endpoints": {"e": {"outletOnly": true, "groups": `+blank+`}}, "mcpServers": {"locks": {"url": "https://a.test"}}}`)
+		if len(config.GetServers()[0].GetUnboundEndpoints()) != 1 {
+			t.Errorf("with groups of %s, the endpoint gets the server", blank)
+		}
+	}
+}
