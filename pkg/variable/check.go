@@ -51,6 +51,8 @@ var (
 	inHost = regexp.MustCompile(`(?i)(?:https?|wss?)://[^/?#\s]*$`)
 	// launcher matches programs whose first argument that is no option is a program or its code.
 	launcher = regexp.MustCompile(`(?i)(?:^|[/\\])(?:(?:ba|da|z|k|fi)?sh|node|npx|bunx?|deno|pnpm|uvx?|pipx|python[\d.]*|py|ruby|perl|php|env)(?:\.exe|\.cmd)?$`)
+	// shell matches programs that run the first argument after scriptOption that is no option.
+	shell, scriptOption = regexp.MustCompile(`(?i)(?:^|[/\\])(?:ba|da|z|k|fi)?sh(?:\.exe)?$`), regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
 	// joiner matches programs that hand all their arguments to a shell.
 	joiner = regexp.MustCompile(`(?i)(?:^|[/\\])(?:cmd|powershell|pwsh|ssh)(?:\.exe)?$`)
 	// loaderSetting matches the environment variables that decide which code runs.
@@ -156,8 +158,21 @@ func checkProgram(stdio *v1.StdioSource) *cause.Error {
 			names = NeedsOf(args[i])
 		}
 	}
-	if len(names) > 0 {
+	if names = append(names, NeedsOf(shellScript(append([]string{command}, args...)))...); len(names) > 0 {
 		return choosesProgram.New(names[0]).On("stdio.args")
 	}
 	return nil
+}
+
+// shellScript returns the script of a "sh -c" anywhere in a command line, as after env or docker run, or "".
+func shellScript(line []string) string {
+	isScript := func(arg string) bool { return !strings.HasPrefix(arg, "-") }
+	for _, next := range []func(string) bool{shell.MatchString, scriptOption.MatchString, isScript} {
+		i := slices.IndexFunc(line, next)
+		if i < 0 {
+			return ""
+		}
+		line = line[i:]
+	}
+	return line[0]
 }

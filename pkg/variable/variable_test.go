@@ -123,6 +123,7 @@ func TestWhereAFormMayStand(t *testing.T) {
 			`openapi {base_url: "https://@/"}`, `headers {key: "host" value: "@"}`, `stdio {command: "proxy" args: "https://@/mcp"}`,
 		},
 		"variable_chooses_program": {
+			`stdio {command: "bash" args: ["-o", "pipefail", "-c", "echo @"]}`, `stdio {command: "docker" args: ["run", "image", "sh", "-ec", "echo @"]}`,
 			`stdio {command: "@"}`, `stdio {command: "npx" args: ["-y", "@"]}`, `stdio {command: "/bin/sh" args: ["-c", "echo @"]}`,
 			`stdio {command: "ssh" args: ["host", "server", "@"]}`, `stdio {command: "a" env {key: "PATH" value: "@"}}`, `stdio {command: "./a" cwd: "@"}`,
 		},
