@@ -122,10 +122,10 @@ func LackingOutlets(ctx context.Context, st *store.Store, tenantID string, most 
 		return nil, err
 	}
 	var sets toolset.Cache
-	lacks := map[string]*v1.Cause{}
+	lacks := map[string]*toolset.Set{}
 	for _, routed := range all {
-		if why := sets.Get(routed.Route, routed.Catalog).Lack(); why != nil && len(lacks) < most {
-			lacks[routed.Route.GetEndpointId()] = why
+		if set := sets.Get(routed.Route, routed.Catalog); set.Lack() != nil && len(lacks) < most {
+			lacks[routed.Route.GetEndpointId()] = set
 		}
 	}
 	views, err := st.EndpointViews(ctx, tenantID, slices.Collect(maps.Keys(lacks)))
@@ -134,7 +134,8 @@ func LackingOutlets(ctx context.Context, st *store.Store, tenantID string, most 
 	}
 	lacking, err = Show(ctx, st, views)
 	for _, e := range lacking {
-		e.Status.Cause = lacks[e.GetId()]
+		set := lacks[e.GetId()]
+		e.Status.Cause, e.Status.ToolCount = set.Lack(), int32(set.Len())
 	}
 	return lacking, err
 }
