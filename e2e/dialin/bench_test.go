@@ -14,7 +14,7 @@ import (
 // BenchmarkCallThroughOneSocket has one agent make 32 calls at once for each core, to a peer that answers instantly.
 func BenchmarkCallThroughOneSocket(b *testing.B) {
 	hosted, agent := host(b)
-	conn, resp, err := websocket.DefaultDialer.Dial(dialURL(hosted.URL, token), nil)
+	conn, resp, err := websocket.DefaultDialer.Dial(dialURL(hosted.URL), nil)
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -29,7 +29,7 @@ func TestASecondQueqiaoDialsInAndComesBackAfterACut(t *testing.T) {
 	long := strings.Repeat("鹊桥", 20000) // over the limit of an ordinary endpoint at home
 	harness.AddTool(server, "long", func(context.Context, json.RawMessage) string { return long })
 	harness.Serve(t, harness.Options{Config: object{
-		"mcpEndpoint": dialURL(line.url, token),
+		"mcpEndpoint": dialURL(line.url),
 		"mcpServers":  object{"lan": object{"url": harness.ServeHTTP(t, harness.MCPHandler(server))}},
 	}})
 
@@ -62,8 +62,8 @@ func TestSocketsOnAnyReplicaMergeTheirTools(t *testing.T) {
 	first, agent := host(t)
 	second := replica(t, first)
 	lamps := named("lamps", "switch", "status")
-	pipe(t, dialURL(first.URL, token), lamps)
-	pipe(t, dialURL(second.URL, token), named("music", "play", "status"))
+	pipe(t, dialURL(first.URL), lamps)
+	pipe(t, dialURL(second.URL), named("music", "play", "status"))
 
 	// Both replicas run toolrunners, so these calls take every pairing.
 	var calls sync.WaitGroup
@@ -99,7 +99,7 @@ func TestACallThatLosesItsSocketOrReplicaIsNotRepeated(t *testing.T) {
 				<-ctx.Done()
 				return ""
 			})
-			socket := pipe(t, dialURL(holder.URL, token), server)
+			socket := pipe(t, dialURL(holder.URL), server)
 			id := harness.WaitForServer(t, hosted.Operator, "home", "").GetId()
 
 			answered := make(chan *v1.CallToolResponse)
@@ -108,7 +108,7 @@ func TestACallThatLosesItsSocketOrReplicaIsNotRepeated(t *testing.T) {
 				answered <- resp
 			}()
 			<-started
-			pipe(t, dialURL(hosted.URL, token), server) // a repeat would have somewhere to go
+			pipe(t, dialURL(hosted.URL), server) // a repeat would have somewhere to go
 			if fault == "socket" {
 				socket.conn.Close()
 			} else {
@@ -135,7 +135,7 @@ func TestATokenThatLeavesTheConfigFileIsRevoked(t *testing.T) {
 	if cause.Of(err).GetCode() != "managed" {
 		t.Errorf("replacing the config file's token: %v", err)
 	}
-	url := dialURL(hosted.URL, token)
+	url := dialURL(hosted.URL)
 	socket := pipe(t, url, named("s", "t"))
 	hosted.WriteConfig(t, object{"mcpServers": object{"home": object{"type": "dial-in"}}})
 	if err := socket.wait(t); !websocket.IsCloseError(err, websocket.ClosePolicyViolation) {
@@ -155,7 +155,7 @@ func TestALoopOfBridgesIsCut(t *testing.T) {
 	second, _ := host(t)
 	dial := func(from, to *harness.Instance, tool string, endpoints ...string) {
 		from.WriteConfig(t, object{
-			"mcpEndpoint": append(endpoints, dialURL(to.URL, token)),
+			"mcpEndpoint": append(endpoints, dialURL(to.URL)),
 			"mcpServers": object{
 				"home":  object{"type": "dial-in", "token": token},
 				"local": object{"url": harness.ServeHTTP(t, harness.MCPHandler(named(tool, tool)))},
@@ -213,7 +213,7 @@ func TestAnOversizedResultSparesItsSocket(t *testing.T) {
 	server := named("s", "small")
 	harness.AddTool(server, "huge", func(context.Context, json.RawMessage) string { return strings.Repeat("x", 33<<20) })
 	harness.AddTool(server, "large", func(context.Context, json.RawMessage) string { return strings.Repeat("x", 3<<20) })
-	pipe(t, dialURL(hosted.URL, token), server)
+	pipe(t, dialURL(hosted.URL), server)
 	harness.ExpectCall(t, agent, "huge", "{}", "over 32 MiB")
 	harness.ExpectCall(t, agent, "large", "{}", "ticket=")
 	harness.ExpectCall(t, agent, "small", "{}", "from s")

@@ -32,7 +32,7 @@ func replica(t *testing.T, of *harness.Instance, args ...string) *harness.Instan
 	return harness.Serve(t, harness.Options{DatabaseURL: of.DatabaseURL, Args: append(args, "--nats-url", of.NATSURL)})
 }
 
-func dialURL(base, token string) string {
+func dialURL(base string) string {
 	return "ws" + strings.TrimPrefix(base, "http") + "/dial-in/?token=" + token
 }
 

@@ -74,8 +74,8 @@ func (l *load) call(t testing.TB, agent *simulator.Agent, hold bool) call {
 }
 
 // callOnSocket uses a socket whether or not it is still its agent's newest.
-func (l *load) callOnSocket(t testing.TB, socket *simulator.Socket) call {
-	return l.callOn(t, func(context.Context) (*simulator.Socket, error) { return socket, nil }, false)
+func (l *load) callOnSocket(t testing.TB, socket *simulator.Socket) {
+	l.callOn(t, func(context.Context) (*simulator.Socket, error) { return socket, nil }, false)
 }
 
 func (l *load) callOn(t testing.TB, await func(context.Context) (*simulator.Socket, error), hold bool) call {

@@ -15,7 +15,7 @@ import (
 func TestTheTypeScriptSDKUsesTheOutlet(t *testing.T) {
 	t.Parallel()
 	node := harness.Node(t)
-	o := newOutlet(t, harness.Options{})
+	o := newOutlet(t)
 	client := exec.CommandContext(harness.Context(t), node, "testdata/client.mjs")
 	client.Env, client.Stderr = append(os.Environ(), "OUTLET_URL="+o.url, "OUTLET_KEY="+o.key.GetSecret()), t.Output()
 	output, err := client.Output()

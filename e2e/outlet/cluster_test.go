@@ -22,7 +22,7 @@ func TestAnyReplicaAnswersThroughARegistryOutage(t *testing.T) {
 	o := addOutlet(t, cluster.Operator, "fixture", harness.MCPHandler(newServer()))
 	unused := o.newKey(t)
 	echo := func(replica *harness.Role, key *v1.Key) reply {
-		return send(t, http.MethodPost, replica.URL+"/mcp/"+o.endpointID, key.GetSecret(), callTool("echo", `{"text":"hello"}`))
+		return post(t, replica.URL+"/mcp/"+o.endpointID, key.GetSecret(), callTool("echo", `{"text":"hello"}`))
 	}
 	for _, replica := range replicas {
 		echo(replica.WaitReady(t), o.key).want(t, 200, "hello")

@@ -35,7 +35,7 @@ var (
 // TestConformance has a server of the client's revision behind the outlet.
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	older := newOutlet(t, harness.Options{})
+	older := newOutlet(t)
 	newer := addOutlet(t, older.operator, "newer", withoutSessions(newServer())).on(older.app)
 	for _, group := range []struct {
 		revision  string

@@ -68,9 +68,9 @@ type outlet struct {
 	url string
 }
 
-func newOutlet(t testing.TB, options harness.Options) *outlet {
+func newOutlet(t testing.TB) *outlet {
 	t.Helper()
-	app := harness.Serve(t, options)
+	app := harness.Serve(t, harness.Options{})
 	o := addOutlet(t, app.Operator, "fixture", harness.MCPHandler(newServer()))
 	return o.on(app)
 }
@@ -129,10 +129,10 @@ type reply struct {
 	body   string
 }
 
-// newRequest makes a request with more headers, given as names and values in turn.
-func newRequest(t testing.TB, method, url, token, body string, headers ...string) *http.Request {
+// newRequest makes a POST with more headers, given as names and values in turn.
+func newRequest(t testing.TB, url, token, body string, headers ...string) *http.Request {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
 	must(t, err)
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	if token != "" {
@@ -144,9 +144,9 @@ func newRequest(t testing.TB, method, url, token, body string, headers ...string
 	return request
 }
 
-func send(t testing.TB, method, url, token, body string, headers ...string) reply {
+func post(t testing.TB, url, token, body string, headers ...string) reply {
 	t.Helper()
-	response, err := http.DefaultClient.Do(newRequest(t, method, url, token, body, headers...))
+	response, err := http.DefaultClient.Do(newRequest(t, url, token, body, headers...))
 	must(t, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)

@@ -17,13 +17,13 @@ import (
 
 // initialize returns the id of a session whose client takes forms.
 func (o *outlet) initialize(t *testing.T) string {
-	return send(t, http.MethodPost, o.url, o.key.GetSecret(), `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{
+	return post(t, o.url, o.key.GetSecret(), `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{
 		"protocolVersion":"`+olderRevision+`","capabilities":{"elicitation":{}},"clientInfo":{"name":"test","version":"1"}}}`).header.Get("Mcp-Session-Id")
 }
 
 // events makes a request in a session, and returns a function that reads the next message of its stream.
 func (o *outlet) events(t *testing.T, session, body string) (next func() gjson.Result, hangUp func() error) {
-	response, err := http.DefaultClient.Do(newRequest(t, http.MethodPost, o.url, o.key.GetSecret(), body, "Mcp-Session-Id", session).WithContext(harness.Context(t)))
+	response, err := http.DefaultClient.Do(newRequest(t, o.url, o.key.GetSecret(), body, "Mcp-Session-Id", session).WithContext(harness.Context(t)))
 	must(t, err)
 	t.Cleanup(func() { response.Body.Close() })
 	lines := bufio.NewScanner(response.Body)
@@ -38,11 +38,11 @@ func (o *outlet) events(t *testing.T, session, body string) (next func() gjson.R
 	}, response.Body.Close
 }
 
-// callStateless calls a tool on 2026-07-28, as a client that takes forms. more is members of the params, each with its comma.
-func callStateless(t *testing.T, url, key, tool, more string) reply {
-	return send(t, http.MethodPost, url, key, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"`+tool+`",`+more+`"_meta":{
+// askStateless calls the tool "ask" on 2026-07-28, as a client that takes forms. more is members of the params, each with its comma.
+func askStateless(t *testing.T, url, key, more string) reply {
+	return post(t, url, key, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ask",`+more+`"_meta":{
 		"io.modelcontextprotocol/protocolVersion":"`+newerRevision+`","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}}}`,
-		"Mcp-Protocol-Version", newerRevision, "Mcp-Method", "tools/call", "Mcp-Name", tool)
+		"Mcp-Protocol-Version", newerRevision, "Mcp-Method", "tools/call", "Mcp-Name", "ask")
 }
 
 func stateOf(r reply) string {
@@ -60,7 +60,7 @@ func wantError(t *testing.T, err error, part string) {
 
 func TestAPublishersServerMayOnlyReportProgress(t *testing.T) {
 	t.Parallel()
-	publisher, ctx := newOutlet(t, harness.Options{}), harness.Context(t)
+	publisher, ctx := newOutlet(t), harness.Context(t)
 	_, err := v1.NewMarketServiceClient(publisher.operator).PublishServer(ctx, &v1.PublishServerRequest{
 		ServerId: publisher.binding.GetServerId(), Sharing: v1.CredentialSharing_CREDENTIAL_SHARING_SHARED,
 	})
@@ -93,7 +93,7 @@ func TestUnansweredQuestionsAreBounded(t *testing.T) {
 	for range 32 {
 		ask()
 	}
-	send(t, http.MethodPost, o.url, o.key.GetSecret(), callTool("ask", `{}`), "Mcp-Session-Id", session).want(t, 200, "Too much is already waiting")
+	post(t, o.url, o.key.GetSecret(), callTool("ask", `{}`), "Mcp-Session-Id", session).want(t, 200, "Too much is already waiting")
 	must(t, hangUp())
 	harness.Eventually(t, func() error {
 		if first, _ := ask(); first.Get("method").Str != "elicitation/create" {

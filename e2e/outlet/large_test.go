@@ -97,7 +97,7 @@ func keepCalling(t *testing.T, app *harness.Instance, sim *simulator.Server) (st
 }
 
 func (o *outlet) result(t *testing.T, tool, arguments string) gjson.Result {
-	return gjson.Get(send(t, http.MethodPost, o.url, o.key.GetSecret(), callTool(tool, arguments)).body, "result")
+	return gjson.Get(post(t, o.url, o.key.GetSecret(), callTool(tool, arguments)).body, "result")
 }
 
 func TestTheFilesystemServersLargeFiles(t *testing.T) {

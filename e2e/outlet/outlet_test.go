@@ -10,28 +10,28 @@ import (
 
 // BenchmarkCall is a small call through the outlet, from 16 clients for each core.
 func BenchmarkCall(b *testing.B) {
-	o := newOutlet(b, harness.Options{})
+	o := newOutlet(b)
 	http.DefaultTransport.(*http.Transport).MaxIdleConnsPerHost = 256
 	b.SetParallelism(16)
 	b.ResetTimer()
 	b.RunParallel(func(pb *testing.PB) {
 		for pb.Next() {
-			send(b, http.MethodPost, o.url, o.key.GetSecret(), callTool("echo", `{"text":"hello"}`)).want(b, 200, "hello")
+			post(b, o.url, o.key.GetSecret(), callTool("echo", `{"text":"hello"}`)).want(b, 200, "hello")
 		}
 	})
 }
 
 // BenchmarkRevocation reports how long a revoked key goes on working.
 func BenchmarkRevocation(b *testing.B) {
-	o := newOutlet(b, harness.Options{})
+	o := newOutlet(b)
 	for b.Loop() {
 		b.StopTimer()
 		key := o.newKey(b)
-		send(b, http.MethodPost, o.url, key.GetSecret(), listTools).want(b, 200, "echo")
+		post(b, o.url, key.GetSecret(), listTools).want(b, 200, "echo")
 		b.StartTimer()
 		_, err := v1.NewAccountServiceClient(o.operator).RevokeKey(b.Context(), &v1.RevokeKeyRequest{Id: key.GetId()})
 		must(b, err)
-		for send(b, http.MethodPost, o.url, key.GetSecret(), listTools).status == http.StatusOK {
+		for post(b, o.url, key.GetSecret(), listTools).status == http.StatusOK {
 		}
 	}
 }

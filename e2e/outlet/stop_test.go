@@ -39,11 +39,11 @@ func TestAStoppingReplicaCancelsQuestionsAndFinishesAnsweredCalls(t *testing.T) 
 	key, path := o.key.GetSecret(), "/mcp/"+o.endpointID
 	o.url = stopping.URL + path
 
-	retry := stateOf(callStateless(t, o.url, key, "ask", "")) + `"inputResponses":{"input":` + named("answered") + `},`
+	retry := stateOf(askStateless(t, o.url, key, "")) + `"inputResponses":{"input":` + named("answered") + `},`
 	answered := make(chan reply, 1)
-	go func() { answered <- callStateless(t, staying.URL+path, key, "ask", retry) }()
+	go func() { answered <- askStateless(t, staying.URL+path, key, retry) }()
 	must(t, await(t, asked))
-	held := stateOf(callStateless(t, o.url, key, "ask", ""))
+	held := stateOf(askStateless(t, o.url, key, ""))
 	next, _ := o.events(t, o.initialize(t), callTool("ask", `{}`))
 	question := next()
 
@@ -56,7 +56,7 @@ func TestAStoppingReplicaCancelsQuestionsAndFinishesAnsweredCalls(t *testing.T) 
 	if got := next().Get("result.content.0.text").Str; !strings.Contains(got, "Queqiao is stopping") {
 		t.Errorf("the client in a session was told %q", got)
 	}
-	callStateless(t, staying.URL+path, key, "ask", held).want(t, 400, "No call is waiting")
+	askStateless(t, staying.URL+path, key, held).want(t, 400, "No call is waiting")
 
 	close(finish)
 	await(t, answered).want(t, 200, "answered")

@@ -42,7 +42,7 @@ func TestMCPGoServerRestartedMidTest(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			t.Parallel()
 			var runs atomic.Int32
-			count := func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			count := func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) { //nolint:unparam // mcp-go fixes the signature
 				return mcp.NewToolResultText(fmt.Sprintf("run %d.", runs.Add(1))), nil
 			}
 			var current atomic.Pointer[http.Handler]
@@ -77,7 +77,11 @@ func TestTypeScriptServerThatPollsAndRunsTasks(t *testing.T) {
 	harness.ExpectCall(t, agent, "poll", `{}`, "polled in run 1")
 	harness.ExpectCall(t, agent, "brew", `{}`, "brewed in run 2")
 	harness.ExpectCall(t, agent, "spill", `{}`, "The tool failed: spilled in run 3")
-	must(http.Get("http://" + address + "/forget")).Body.Close()
+	forgot, err := http.Get("http://" + address + "/forget")
+	if err != nil {
+		t.Fatal(err)
+	}
+	forgot.Body.Close()
 	harness.ExpectCall(t, agent, "brew", `{}`, "brewed in run 4")
 }
 
@@ -99,7 +103,10 @@ func TestPythonServerWithRequiredScopesAndItsOwnAuthority(t *testing.T) {
 	}
 
 	browser := netguard.WithAuthority(&http.Transport{DisableKeepAlives: true}, string(must(os.ReadFile(cert))))
-	approved := must(browser.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, must(start("guarded")).GetAuthorizationUrl(), nil))))
+	approved, err := browser.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, must(start("guarded")).GetAuthorizationUrl(), nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
 	approved.Body.Close()
 	callback := must(url.Parse(approved.Header.Get("Location")))
 	if _, err := grants.FinishGrant(ctx, &v1.FinishGrantRequest{CallbackQuery: callback.RawQuery}); err != nil {

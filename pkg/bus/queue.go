@@ -90,7 +90,7 @@ func (b *Bus) consumeOnce(ctx context.Context, q queue, handle jetstream.Message
 
 func (b *Bus) declare(ctx context.Context, q queue) (jetstream.Consumer, error) {
 	if !b.guest {
-		if _, err := b.declareStream(ctx, q.stream); err != nil {
+		if err := b.declareStream(ctx, q.stream); err != nil {
 			return nil, fmt.Errorf("declare stream: %w", err)
 		}
 	}

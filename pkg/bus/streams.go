@@ -70,15 +70,16 @@ func (s Stream) Name() string { return s.config.Name }
 
 // declareStream makes sure that s exists. Only the first time does it also set an existing stream's
 // configuration, since that needs the cluster's own leader, which may be the one that was just lost.
-func (b *Bus) declareStream(ctx context.Context, s Stream) (jetstream.Stream, error) {
+func (b *Bus) declareStream(ctx context.Context, s Stream) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	if _, before := b.declared.Load(s.Name()); before {
-		if stream, err := b.js.Stream(ctx, s.Name()); !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return stream, err
+		if _, err := b.js.Stream(ctx, s.Name()); !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return err
 		}
 	}
-	return b.configure(ctx, s)
+	_, err := b.configure(ctx, s)
+	return err
 }
 
 func (b *Bus) configure(ctx context.Context, s Stream) (jetstream.Stream, error) {
@@ -101,7 +102,7 @@ func (b *Bus) configure(ctx context.Context, s Stream) (jetstream.Stream, error)
 
 // OpenBucket returns Leases or Tickets, and creates it if need be.
 func (b *Bus) OpenBucket(ctx context.Context, s Stream) (jetstream.KeyValue, error) {
-	if _, err := b.declareStream(ctx, s); err != nil {
+	if err := b.declareStream(ctx, s); err != nil {
 		return nil, fmt.Errorf("declare %s: %w", s.Name(), err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)

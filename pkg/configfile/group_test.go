@@ -22,7 +22,7 @@ func TestWhichServersAnEndpointGets(t *testing.T) {
 		{byDefault, ``, "toys=[a] e=[toys]"},
 		{byDefault, `"groups": []`, "toys=[a] e=[] a:unbound b:unbound"},
 		{byDefault + `, "more": {"default": true}`, ``, "toys=[a] more:config_two_default_groups e=[toys]"},
-		{`"toys": {"defualt": true}`, ``, "toys:config_mistyped_key e=[toys]"},
+		{`"toys": {"deafault": true}`, ``, "toys:config_mistyped_key e=[toys]"},
 		{`"toys": {"default": true, "servers": ["c"]}`, ``, "toys:config_unknown_server e=[toys]"},
 		{`"toys": {"servers": {"b": {"tools": ["x"]}}, "stage": {"percent": 5}}`, ``, "toys=[b] e=[]"},
 		{`"toys": {"stage": {}}`, ``, "toys:config_empty_stage e=[]"},

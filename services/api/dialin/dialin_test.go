@@ -244,7 +244,7 @@ func TestRevocationClosesThatServersSocketsOnly(t *testing.T) {
 	f := start(t)
 	other, conn := f.connect(f.serverID, f.token, "bystander")
 	for name, revoke := range map[string]func(id string) error{
-		"replaced": func(id string) error { f.issue(id); return nil },
+		"replaced": func(id string) error { f.issue(id); return nil }, //nolint:unparam // the table fixes the signature
 		"revoked": func(id string) error {
 			_, err := v1.NewDialInServiceClient(f.operator.Conn).RevokeDialInUrl(f.ctx, &v1.RevokeDialInUrlRequest{ServerId: id})
 			return err

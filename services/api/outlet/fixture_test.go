@@ -128,7 +128,7 @@ type tools map[string]func(context.Context, *mcp.CallToolRequest) (string, error
 // sdkServer offers echo and more, in sessions. A tool's error becomes its text.
 func sdkServer(more tools) http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
-	more["echo"] = func(_ context.Context, req *mcp.CallToolRequest) (string, error) {
+	more["echo"] = func(_ context.Context, req *mcp.CallToolRequest) (string, error) { //nolint:unparam // tools fixes the signature
 		return string(req.Params.Arguments), nil
 	}
 	for name, run := range more {

@@ -125,7 +125,7 @@ func TestALargeResultReachesTheReplicaThatHasTheRetry(t *testing.T) {
 
 func TestDeleteEndsOnlyThatClientsSessionAtTheServer(t *testing.T) {
 	used := make(chan *mcp.ServerSession, 1)
-	f := start(t, sdkServer(tools{"session": func(_ context.Context, req *mcp.CallToolRequest) (string, error) {
+	f := start(t, sdkServer(tools{"session": func(_ context.Context, req *mcp.CallToolRequest) (string, error) { //nolint:unparam // tools fixes the signature
 		used <- req.Session
 		return "", nil
 	}}))
