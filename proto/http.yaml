@@ -77,6 +77,18 @@ http:
     - selector: queqiao.v1.GroupService.CompareGroupRevisions
       get: /api/v1/groups/{id}/comparison
 
+    - selector: queqiao.v1.NoteService.ListNotes
+      get: /api/v1/notes
+    - selector: queqiao.v1.NoteService.CreateNote
+      post: /api/v1/notes
+      body: "*"
+    - selector: queqiao.v1.NoteService.UploadNotes
+      post: /api/v1/notes:upload
+      body: "*"
+    - selector: queqiao.v1.NoteService.DeleteNotes
+      post: /api/v1/notes:delete
+      body: "*"
+
     - selector: queqiao.v1.BindingService.CreateBinding
       post: /api/v1/bindings
       body: "binding"

@@ -111,6 +111,11 @@ func (v *Invoker) prepare(ctx context.Context, c *call) (question string, err er
 	if len(c.meta) > 0 && c.meta[0] == '{' {
 		params = append(append(params, `,"_meta":`...), c.meta...)
 	}
+	if c.tool.Catalog.GetBuiltin() {
+		if device := jsonwalk.Get(c.given, toolset.DeviceMember); device != nil {
+			params = append(append(params, `,"`+toolset.DeviceMember+`":`...), device...)
+		}
+	}
 	c.params = append(params, '}')
 	return "", nil
 }

@@ -31,12 +31,19 @@ type Kind struct {
 	RunsCommand bool
 	// DialsIn kinds connect to Queqiao, so they cannot be published, or tested before they are saved.
 	DialsIn bool
+	// Builtin kinds run in the registry, on their own tenant's data, so they cannot be published.
+	Builtin bool
 }
 
 // All returns the kinds, in the order in which people are offered them.
 func All() []Kind { return slices.Clone(kinds) }
 
 var kinds = []Kind{
+	{
+		Value: v1.ServerKind_SERVER_KIND_BUILTIN, EN: "Built-in", ZH: "内置服务", Form: "builtin",
+		Types:  []string{"builtin"},
+		Source: "builtin", Builtin: true, Lacks: func(*v1.Server) string { return "" },
+	},
 	{
 		Value: v1.ServerKind_SERVER_KIND_HTTP, EN: "MCP", ZH: "MCP", Form: "mcp",
 		Types:    []string{"http", "streamable-http", "streamable", "url", "remote"},

@@ -15,6 +15,9 @@ const (
 	ConfirmArgument = "queqiao_confirm"
 )
 
+// DeviceMember is where a peer names its device: in a call's params, beside the tool's name.
+const DeviceMember = "serialNumber"
+
 const confirmSchema = `{"type":"string","description":"Leave out at first. After the user agrees, the code from the first reply."}`
 
 var (

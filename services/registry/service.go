@@ -20,6 +20,7 @@ import (
 	"queqiao/pkg/netguard"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/binding"
+	"queqiao/services/registry/builtin"
 	"queqiao/services/registry/meter"
 	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store"
@@ -59,6 +60,7 @@ type Service struct {
 	meter *meter.Meter
 
 	accounts *tenant.Service
+	builtin  *builtin.Service
 
 	// loops run once the database is prepared. Each returns nil when its context ends.
 	loops []func(context.Context) error
@@ -85,6 +87,7 @@ func New(cfg Config) (*Service, error) {
 	if err := s.wireCore(); err != nil {
 		return nil, fmt.Errorf("set up the registry: %w", err)
 	}
+	s.wireBuiltin()
 	if cfg.Metrics != nil {
 		cfg.Metrics.MustRegister(stateGauges{s.store})
 	}

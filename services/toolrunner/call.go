@@ -7,6 +7,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/redact"
@@ -61,7 +62,7 @@ func (s *Service) handleInSession(ctx context.Context, call bus.Call, target *se
 
 func (s *Service) run(ctx context.Context, call bus.Call, target *server, src source.Source, masker *redact.Masker) (bus.Reply, health) {
 	req := source.Request{Params: call.Params, Caller: source.Caller{WholeUpTo: call.WholeUpTo, Memory: s.limits.NewHold(target.spec)}}
-	if target.spec.GetServer().GetForwardIdentity() {
+	if settings := target.spec.GetServer(); settings.GetForwardIdentity() || settings.GetKind() == v1.ServerKind_SERVER_KIND_BUILTIN {
 		req.Caller.EndpointID = call.EndpointID
 	}
 	if call.Client != nil {

@@ -1,6 +1,7 @@
 package toolrunner
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -88,6 +89,7 @@ func listTools(ctx context.Context, src source.Source, masker *redact.Masker, ca
 	if detailer, ok := src.(source.Detailer); ok {
 		details := detailer.Details()
 		status.ProtocolVersion, status.StderrTail = details.ProtocolVersion, details.StderrTail
+		status.Cause = cmp.Or(status.Cause, details.Warning)
 	}
 	if err == nil {
 		status.Health = v1.ServerHealth_SERVER_HEALTH_HEALTHY

@@ -4,6 +4,7 @@ import (
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/toolrunner/builtinsource"
 	"queqiao/services/toolrunner/dialsource"
 	"queqiao/services/toolrunner/httptools"
 	"queqiao/services/toolrunner/mcpsource"
@@ -45,6 +46,8 @@ func (s *Service) newSource(spec *clusterv1.Spec, client *source.Client, stale f
 		return openapi.New(settings, client), nil
 	case v1.ServerKind_SERVER_KIND_HTTP_TOOLS:
 		return httptools.New(settings, client), nil
+	case v1.ServerKind_SERVER_KIND_BUILTIN:
+		return &builtinsource.Source{Registry: s.builtin, ServerID: settings.GetId()}, nil
 	default:
 		return nil, unknownKind.New()
 	}

@@ -52,6 +52,8 @@ type Service struct {
 	specs  clusterv1.SpecServiceClient
 	tokens clusterv1.TokenServiceClient
 	stale  *bus.Outbox[string]
+	// builtin reaches the built-in server, the only one whose calls need the registry.
+	builtin clusterv1.BuiltinServiceClient
 	// Connection pools, by whether their tenants are trusted.
 	transports map[bool]*http.Transport
 	limits     source.Limits
@@ -94,6 +96,7 @@ func New(cfg Config) (*Service, error) {
 		transports: map[bool]*http.Transport{
 			true: source.NewTransport(cfg.Guard, true), false: source.NewTransport(cfg.Guard, false),
 		},
+		builtin: clusterv1.NewBuiltinServiceClient(cfg.Registry),
 		servers: table{byID: map[string]*server{}},
 		folders: folders{root: cfg.FoldersDir, claims: map[string]string{}},
 		synced:  make(chan struct{}),

@@ -165,6 +165,7 @@ func Catalogs(ctx context.Context, st *store.Store, serverIDs []string) (map[str
 		catalog := &clusterv1.Catalog{
 			ServerId: row.ID, ServerName: row.Name, Pool: row.Pool, Timeout: server.Timeout(row.TimeoutMillis),
 			Discovered: row.ToolsRevision > 0, Tools: found[row.ID], Confirm: row.Confirm,
+			Builtin: v1.ServerKind(row.Kind) == v1.ServerKind_SERVER_KIND_BUILTIN,
 		}
 		if row.ShapesCatalog {
 			if callable, err := server.ShapeCatalog(ctx, st, catalog); err != nil {

@@ -40,6 +40,11 @@ var (
 		EN:   "A dial-in server cannot be published.",
 		ZH:   "拨入服务不能发布到市场。",
 	}
+	builtinNotShared = &cause.Kind{
+		Code: "builtin_not_shared",
+		EN:   "The built-in server cannot be published. Every tenant can add its own.",
+		ZH:   "内置服务不能发布到市场，每个租户都可以自行添加。",
+	}
 	nothingToAskFor = &cause.Kind{
 		Code: "sharing_needs_auth", Status: codes.InvalidArgument,
 		EN: "Subscribers can bring their own credentials only to a server that has an authentication method.",
@@ -176,8 +181,11 @@ func hasKeyInAddress(s *v1.Server) bool {
 // checkSharing returns why a server cannot be published with that choice of credentials, or nil.
 // There is no default choice, since sharing one's credentials must be deliberate.
 func checkSharing(s *v1.Server, sharing v1.CredentialSharing) error {
-	if serverkind.Of(s.GetKind()).DialsIn {
+	switch kind := serverkind.Of(s.GetKind()); {
+	case kind.DialsIn:
 		return dialInNotShared.New()
+	case kind.Builtin:
+		return builtinNotShared.New()
 	}
 	if err := checkShareable(s); err != nil {
 		return err

@@ -56,6 +56,8 @@ type Detailer interface {
 type Details struct {
 	ProtocolVersion string
 	StderrTail      string
+	// Warning is shown while the server is healthy.
+	Warning *v1.Cause
 }
 
 // Failures that any kind of source can have.

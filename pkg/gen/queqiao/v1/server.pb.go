@@ -40,6 +40,8 @@ const (
 	ServerKind_SERVER_KIND_HTTP_TOOLS ServerKind = 5
 	// Dials a WebSocket URL that Queqiao issued.
 	ServerKind_SERVER_KIND_DIAL_IN ServerKind = 6
+	// Queqiao's own tools, such as notes and the time.
+	ServerKind_SERVER_KIND_BUILTIN ServerKind = 7
 )
 
 // Enum value maps for ServerKind.
@@ -52,6 +54,7 @@ var (
 		4: "SERVER_KIND_OPENAPI",
 		5: "SERVER_KIND_HTTP_TOOLS",
 		6: "SERVER_KIND_DIAL_IN",
+		7: "SERVER_KIND_BUILTIN",
 	}
 	ServerKind_value = map[string]int32{
 		"SERVER_KIND_UNSPECIFIED": 0,
@@ -61,6 +64,7 @@ var (
 		"SERVER_KIND_OPENAPI":     4,
 		"SERVER_KIND_HTTP_TOOLS":  5,
 		"SERVER_KIND_DIAL_IN":     6,
+		"SERVER_KIND_BUILTIN":     7,
 	}
 )
 
@@ -229,6 +233,7 @@ type Server struct {
 	Openapi *OpenApiSource `protobuf:"bytes,10,opt,name=openapi,proto3" json:"openapi,omitempty"`
 	// Absent for a read-only key, since paths and bodies may hold secrets.
 	HttpTools *HttpToolsSource `protobuf:"bytes,11,opt,name=http_tools,json=httpTools,proto3" json:"http_tools,omitempty"`
+	Builtin   *BuiltinSource   `protobuf:"bytes,50,opt,name=builtin,proto3" json:"builtin,omitempty"`
 	// Sends X-User-Id, X-User-Email and X-Endpoint-Id with each call.
 	ForwardIdentity bool `protobuf:"varint,12,opt,name=forward_identity,json=forwardIdentity,proto3" json:"forward_identity,omitempty"`
 	// How long one call may run. Default 5 min, and at most an hour, since it holds a runner's capacity.
@@ -388,6 +393,13 @@ func (x *Server) GetOpenapi() *OpenApiSource {
 func (x *Server) GetHttpTools() *HttpToolsSource {
 	if x != nil {
 		return x.HttpTools
+	}
+	return nil
+}
+
+func (x *Server) GetBuiltin() *BuiltinSource {
+	if x != nil {
+		return x.Builtin
 	}
 	return nil
 }
@@ -560,6 +572,51 @@ func (x *ToolDefaults) GetShapes() map[string]*ToolShape {
 	return nil
 }
 
+type BuiltinSource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the alert channel to which `notify` sends. The tool is offered only while that is there and enabled.
+	NotifyChannel string `protobuf:"bytes,1,opt,name=notify_channel,json=notifyChannel,proto3" json:"notify_channel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BuiltinSource) Reset() {
+	*x = BuiltinSource{}
+	mi := &file_queqiao_v1_server_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BuiltinSource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BuiltinSource) ProtoMessage() {}
+
+func (x *BuiltinSource) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_v1_server_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BuiltinSource.ProtoReflect.Descriptor instead.
+func (*BuiltinSource) Descriptor() ([]byte, []int) {
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BuiltinSource) GetNotifyChannel() string {
+	if x != nil {
+		return x.NotifyChannel
+	}
+	return ""
+}
+
 type StdioSource struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Write-only.
@@ -578,7 +635,7 @@ type StdioSource struct {
 
 func (x *StdioSource) Reset() {
 	*x = StdioSource{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[2]
+	mi := &file_queqiao_v1_server_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +647,7 @@ func (x *StdioSource) String() string {
 func (*StdioSource) ProtoMessage() {}
 
 func (x *StdioSource) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[2]
+	mi := &file_queqiao_v1_server_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +660,7 @@ func (x *StdioSource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StdioSource.ProtoReflect.Descriptor instead.
 func (*StdioSource) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StdioSource) GetCommand() string {
@@ -660,7 +717,7 @@ type ServerStatus struct {
 
 func (x *ServerStatus) Reset() {
 	*x = ServerStatus{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[3]
+	mi := &file_queqiao_v1_server_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +729,7 @@ func (x *ServerStatus) String() string {
 func (*ServerStatus) ProtoMessage() {}
 
 func (x *ServerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[3]
+	mi := &file_queqiao_v1_server_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +742,7 @@ func (x *ServerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerStatus.ProtoReflect.Descriptor instead.
 func (*ServerStatus) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ServerStatus) GetHealth() ServerHealth {
@@ -751,7 +808,7 @@ type Publication struct {
 
 func (x *Publication) Reset() {
 	*x = Publication{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[4]
+	mi := &file_queqiao_v1_server_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +820,7 @@ func (x *Publication) String() string {
 func (*Publication) ProtoMessage() {}
 
 func (x *Publication) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[4]
+	mi := &file_queqiao_v1_server_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +833,7 @@ func (x *Publication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publication.ProtoReflect.Descriptor instead.
 func (*Publication) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Publication) GetOffered() bool {
@@ -816,7 +873,7 @@ type CreateServerRequest struct {
 
 func (x *CreateServerRequest) Reset() {
 	*x = CreateServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[5]
+	mi := &file_queqiao_v1_server_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +885,7 @@ func (x *CreateServerRequest) String() string {
 func (*CreateServerRequest) ProtoMessage() {}
 
 func (x *CreateServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[5]
+	mi := &file_queqiao_v1_server_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +898,7 @@ func (x *CreateServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateServerRequest.ProtoReflect.Descriptor instead.
 func (*CreateServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{5}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CreateServerRequest) GetServer() *Server {
@@ -860,7 +917,7 @@ type GetServerRequest struct {
 
 func (x *GetServerRequest) Reset() {
 	*x = GetServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[6]
+	mi := &file_queqiao_v1_server_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +929,7 @@ func (x *GetServerRequest) String() string {
 func (*GetServerRequest) ProtoMessage() {}
 
 func (x *GetServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[6]
+	mi := &file_queqiao_v1_server_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +942,7 @@ func (x *GetServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerRequest.ProtoReflect.Descriptor instead.
 func (*GetServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{6}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetServerRequest) GetId() string {
@@ -912,7 +969,7 @@ type ListServersRequest struct {
 
 func (x *ListServersRequest) Reset() {
 	*x = ListServersRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[7]
+	mi := &file_queqiao_v1_server_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +981,7 @@ func (x *ListServersRequest) String() string {
 func (*ListServersRequest) ProtoMessage() {}
 
 func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[7]
+	mi := &file_queqiao_v1_server_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +994,7 @@ func (x *ListServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersRequest.ProtoReflect.Descriptor instead.
 func (*ListServersRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{7}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListServersRequest) GetSearch() string {
@@ -985,7 +1042,7 @@ type ListServersResponse struct {
 
 func (x *ListServersResponse) Reset() {
 	*x = ListServersResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[8]
+	mi := &file_queqiao_v1_server_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -997,7 +1054,7 @@ func (x *ListServersResponse) String() string {
 func (*ListServersResponse) ProtoMessage() {}
 
 func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[8]
+	mi := &file_queqiao_v1_server_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1010,7 +1067,7 @@ func (x *ListServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServersResponse.ProtoReflect.Descriptor instead.
 func (*ListServersResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{8}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListServersResponse) GetServers() []*Server {
@@ -1040,7 +1097,7 @@ type UpdateServerRequest struct {
 
 func (x *UpdateServerRequest) Reset() {
 	*x = UpdateServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[9]
+	mi := &file_queqiao_v1_server_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1109,7 @@ func (x *UpdateServerRequest) String() string {
 func (*UpdateServerRequest) ProtoMessage() {}
 
 func (x *UpdateServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[9]
+	mi := &file_queqiao_v1_server_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1122,7 @@ func (x *UpdateServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateServerRequest.ProtoReflect.Descriptor instead.
 func (*UpdateServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{9}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UpdateServerRequest) GetServer() *Server {
@@ -1098,7 +1155,7 @@ type DeleteServerRequest struct {
 
 func (x *DeleteServerRequest) Reset() {
 	*x = DeleteServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[10]
+	mi := &file_queqiao_v1_server_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1167,7 @@ func (x *DeleteServerRequest) String() string {
 func (*DeleteServerRequest) ProtoMessage() {}
 
 func (x *DeleteServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[10]
+	mi := &file_queqiao_v1_server_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1180,7 @@ func (x *DeleteServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteServerRequest.ProtoReflect.Descriptor instead.
 func (*DeleteServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{10}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeleteServerRequest) GetId() string {
@@ -1146,7 +1203,7 @@ type TestServerRequest struct {
 
 func (x *TestServerRequest) Reset() {
 	*x = TestServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[11]
+	mi := &file_queqiao_v1_server_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1215,7 @@ func (x *TestServerRequest) String() string {
 func (*TestServerRequest) ProtoMessage() {}
 
 func (x *TestServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[11]
+	mi := &file_queqiao_v1_server_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1228,7 @@ func (x *TestServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestServerRequest.ProtoReflect.Descriptor instead.
 func (*TestServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{11}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TestServerRequest) GetServer() *Server {
@@ -1205,7 +1262,7 @@ type TestServerResponse struct {
 
 func (x *TestServerResponse) Reset() {
 	*x = TestServerResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[12]
+	mi := &file_queqiao_v1_server_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1274,7 @@ func (x *TestServerResponse) String() string {
 func (*TestServerResponse) ProtoMessage() {}
 
 func (x *TestServerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[12]
+	mi := &file_queqiao_v1_server_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1287,7 @@ func (x *TestServerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestServerResponse.ProtoReflect.Descriptor instead.
 func (*TestServerResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{12}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TestServerResponse) GetStatus() *ServerStatus {
@@ -1256,7 +1313,7 @@ type SyncServerRequest struct {
 
 func (x *SyncServerRequest) Reset() {
 	*x = SyncServerRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[13]
+	mi := &file_queqiao_v1_server_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1325,7 @@ func (x *SyncServerRequest) String() string {
 func (*SyncServerRequest) ProtoMessage() {}
 
 func (x *SyncServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[13]
+	mi := &file_queqiao_v1_server_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1338,7 @@ func (x *SyncServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncServerRequest.ProtoReflect.Descriptor instead.
 func (*SyncServerRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{13}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SyncServerRequest) GetId() string {
@@ -1299,7 +1356,7 @@ type SyncServersRequest struct {
 
 func (x *SyncServersRequest) Reset() {
 	*x = SyncServersRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[14]
+	mi := &file_queqiao_v1_server_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1368,7 @@ func (x *SyncServersRequest) String() string {
 func (*SyncServersRequest) ProtoMessage() {}
 
 func (x *SyncServersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[14]
+	mi := &file_queqiao_v1_server_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1381,7 @@ func (x *SyncServersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncServersRequest.ProtoReflect.Descriptor instead.
 func (*SyncServersRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{14}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{15}
 }
 
 type SyncServersResponse struct {
@@ -1336,7 +1393,7 @@ type SyncServersResponse struct {
 
 func (x *SyncServersResponse) Reset() {
 	*x = SyncServersResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[15]
+	mi := &file_queqiao_v1_server_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1405,7 @@ func (x *SyncServersResponse) String() string {
 func (*SyncServersResponse) ProtoMessage() {}
 
 func (x *SyncServersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[15]
+	mi := &file_queqiao_v1_server_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1418,7 @@ func (x *SyncServersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncServersResponse.ProtoReflect.Descriptor instead.
 func (*SyncServersResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{15}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SyncServersResponse) GetReports() []*SyncReport {
@@ -1386,7 +1443,7 @@ type SyncReport struct {
 
 func (x *SyncReport) Reset() {
 	*x = SyncReport{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[16]
+	mi := &file_queqiao_v1_server_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1455,7 @@ func (x *SyncReport) String() string {
 func (*SyncReport) ProtoMessage() {}
 
 func (x *SyncReport) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[16]
+	mi := &file_queqiao_v1_server_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1468,7 @@ func (x *SyncReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncReport.ProtoReflect.Descriptor instead.
 func (*SyncReport) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{16}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SyncReport) GetServerId() string {
@@ -1469,7 +1526,7 @@ type ListToolsRequest struct {
 
 func (x *ListToolsRequest) Reset() {
 	*x = ListToolsRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[17]
+	mi := &file_queqiao_v1_server_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1538,7 @@ func (x *ListToolsRequest) String() string {
 func (*ListToolsRequest) ProtoMessage() {}
 
 func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[17]
+	mi := &file_queqiao_v1_server_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1551,7 @@ func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
 func (*ListToolsRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{17}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListToolsRequest) GetServerId() string {
@@ -1528,7 +1585,7 @@ type ListToolsResponse struct {
 
 func (x *ListToolsResponse) Reset() {
 	*x = ListToolsResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[18]
+	mi := &file_queqiao_v1_server_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +1597,7 @@ func (x *ListToolsResponse) String() string {
 func (*ListToolsResponse) ProtoMessage() {}
 
 func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[18]
+	mi := &file_queqiao_v1_server_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +1610,7 @@ func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
 func (*ListToolsResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{18}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListToolsResponse) GetTools() []*Tool {
@@ -1579,7 +1636,7 @@ type ListToolChangesRequest struct {
 
 func (x *ListToolChangesRequest) Reset() {
 	*x = ListToolChangesRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[19]
+	mi := &file_queqiao_v1_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1648,7 @@ func (x *ListToolChangesRequest) String() string {
 func (*ListToolChangesRequest) ProtoMessage() {}
 
 func (x *ListToolChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[19]
+	mi := &file_queqiao_v1_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1661,7 @@ func (x *ListToolChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolChangesRequest.ProtoReflect.Descriptor instead.
 func (*ListToolChangesRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{19}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListToolChangesRequest) GetServerId() string {
@@ -1623,7 +1680,7 @@ type ListToolChangesResponse struct {
 
 func (x *ListToolChangesResponse) Reset() {
 	*x = ListToolChangesResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[20]
+	mi := &file_queqiao_v1_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1635,7 +1692,7 @@ func (x *ListToolChangesResponse) String() string {
 func (*ListToolChangesResponse) ProtoMessage() {}
 
 func (x *ListToolChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[20]
+	mi := &file_queqiao_v1_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1648,7 +1705,7 @@ func (x *ListToolChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListToolChangesResponse.ProtoReflect.Descriptor instead.
 func (*ListToolChangesResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{20}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListToolChangesResponse) GetChanges() []*ToolChange {
@@ -1673,7 +1730,7 @@ type CallToolRequest struct {
 
 func (x *CallToolRequest) Reset() {
 	*x = CallToolRequest{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[21]
+	mi := &file_queqiao_v1_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +1742,7 @@ func (x *CallToolRequest) String() string {
 func (*CallToolRequest) ProtoMessage() {}
 
 func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[21]
+	mi := &file_queqiao_v1_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +1755,7 @@ func (x *CallToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolRequest.ProtoReflect.Descriptor instead.
 func (*CallToolRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{21}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CallToolRequest) GetServerId() string {
@@ -1746,7 +1803,7 @@ type CallToolResponse struct {
 
 func (x *CallToolResponse) Reset() {
 	*x = CallToolResponse{}
-	mi := &file_queqiao_v1_server_proto_msgTypes[22]
+	mi := &file_queqiao_v1_server_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +1815,7 @@ func (x *CallToolResponse) String() string {
 func (*CallToolResponse) ProtoMessage() {}
 
 func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_v1_server_proto_msgTypes[22]
+	mi := &file_queqiao_v1_server_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1828,7 @@ func (x *CallToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallToolResponse.ProtoReflect.Descriptor instead.
 func (*CallToolResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{22}
+	return file_queqiao_v1_server_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CallToolResponse) GetText() string {
@@ -1814,7 +1871,7 @@ var File_queqiao_v1_server_proto protoreflect.FileDescriptor
 const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/server.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\x9e\x0f\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xf8\x0f\n" +
 	"\x06Server\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
@@ -1847,7 +1904,9 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"http_tools\x18\v \x01(\v2\x1b.queqiao.v1.HttpToolsSourceB\x1f\x8a\xb2\x19\x1b\n" +
 	"\n" +
-	"HTTP tools\x12\vHTTP 工具0\x01R\thttpTools\x12o\n" +
+	"HTTP tools\x12\vHTTP 工具0\x01R\thttpTools\x12X\n" +
+	"\abuiltin\x182 \x01(\v2\x19.queqiao.v1.BuiltinSourceB#\x8a\xb2\x19\x1f\n" +
+	"\x0fBuilt-in server\x12\f内置服务R\abuiltin\x12o\n" +
 	"\x10forward_identity\x18\f \x01(\bBD\x8a\xb2\x19@\n" +
 	"\x1eTell the server who is calling\x12\x1e向服务透露调用者身份R\x0fforwardIdentity\x12f\n" +
 	"\atimeout\x18\r \x01(\v2\x19.google.protobuf.DurationB1\xbaH\x0e\xaa\x01\v\"\x03\b\x90\x1c2\x04\x10\xc0\x84=\x8a\xb2\x19\x1c\n" +
@@ -1890,7 +1949,10 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\x06Shapes\x12\f工具调整R\x06shapes\x1aP\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\"\xf7\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\"j\n" +
+	"\rBuiltinSource\x12Y\n" +
+	"\x0enotify_channel\x18\x01 \x01(\tB2\xbaH\x05r\x03\x18\xc8\x01\x8a\xb2\x19&\n" +
+	"\x14Channel for messages\x12\f消息渠道8\x01R\rnotifyChannel\"\xf7\x03\n" +
 	"\vStdioSource\x12<\n" +
 	"\acommand\x18\x01 \x01(\tB\"\xbaH\x06r\x04\xba\x01\x01\x00\x8a\xb2\x19\x15\n" +
 	"\aProgram\x12\x06程序 \x018\x06R\acommand\x12=\n" +
@@ -1987,7 +2049,7 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\vresult_json\x18\x03 \x01(\tR\n" +
 	"resultJson\x12'\n" +
 	"\x05cause\x18\x04 \x01(\v2\x11.queqiao.v1.CauseR\x05cause\x125\n" +
-	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration*\xb9\x01\n" +
+	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration*\xd2\x01\n" +
 	"\n" +
 	"ServerKind\x12\x1b\n" +
 	"\x17SERVER_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -1996,7 +2058,8 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\x11SERVER_KIND_STDIO\x10\x03\x12\x17\n" +
 	"\x13SERVER_KIND_OPENAPI\x10\x04\x12\x1a\n" +
 	"\x16SERVER_KIND_HTTP_TOOLS\x10\x05\x12\x17\n" +
-	"\x13SERVER_KIND_DIAL_IN\x10\x06*\xc0\x01\n" +
+	"\x13SERVER_KIND_DIAL_IN\x10\x06\x12\x17\n" +
+	"\x13SERVER_KIND_BUILTIN\x10\a*\xc0\x01\n" +
 	"\fServerHealth\x12\x1d\n" +
 	"\x19SERVER_HEALTH_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19SERVER_HEALTH_DISCOVERING\x10\x01\x12\x19\n" +
@@ -2036,116 +2099,118 @@ func file_queqiao_v1_server_proto_rawDescGZIP() []byte {
 }
 
 var file_queqiao_v1_server_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_queqiao_v1_server_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_queqiao_v1_server_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_queqiao_v1_server_proto_goTypes = []any{
 	(ServerKind)(0),                 // 0: queqiao.v1.ServerKind
 	(ServerHealth)(0),               // 1: queqiao.v1.ServerHealth
 	(CredentialSharing)(0),          // 2: queqiao.v1.CredentialSharing
 	(*Server)(nil),                  // 3: queqiao.v1.Server
 	(*ToolDefaults)(nil),            // 4: queqiao.v1.ToolDefaults
-	(*StdioSource)(nil),             // 5: queqiao.v1.StdioSource
-	(*ServerStatus)(nil),            // 6: queqiao.v1.ServerStatus
-	(*Publication)(nil),             // 7: queqiao.v1.Publication
-	(*CreateServerRequest)(nil),     // 8: queqiao.v1.CreateServerRequest
-	(*GetServerRequest)(nil),        // 9: queqiao.v1.GetServerRequest
-	(*ListServersRequest)(nil),      // 10: queqiao.v1.ListServersRequest
-	(*ListServersResponse)(nil),     // 11: queqiao.v1.ListServersResponse
-	(*UpdateServerRequest)(nil),     // 12: queqiao.v1.UpdateServerRequest
-	(*DeleteServerRequest)(nil),     // 13: queqiao.v1.DeleteServerRequest
-	(*TestServerRequest)(nil),       // 14: queqiao.v1.TestServerRequest
-	(*TestServerResponse)(nil),      // 15: queqiao.v1.TestServerResponse
-	(*SyncServerRequest)(nil),       // 16: queqiao.v1.SyncServerRequest
-	(*SyncServersRequest)(nil),      // 17: queqiao.v1.SyncServersRequest
-	(*SyncServersResponse)(nil),     // 18: queqiao.v1.SyncServersResponse
-	(*SyncReport)(nil),              // 19: queqiao.v1.SyncReport
-	(*ListToolsRequest)(nil),        // 20: queqiao.v1.ListToolsRequest
-	(*ListToolsResponse)(nil),       // 21: queqiao.v1.ListToolsResponse
-	(*ListToolChangesRequest)(nil),  // 22: queqiao.v1.ListToolChangesRequest
-	(*ListToolChangesResponse)(nil), // 23: queqiao.v1.ListToolChangesResponse
-	(*CallToolRequest)(nil),         // 24: queqiao.v1.CallToolRequest
-	(*CallToolResponse)(nil),        // 25: queqiao.v1.CallToolResponse
-	nil,                             // 26: queqiao.v1.Server.HeadersEntry
-	nil,                             // 27: queqiao.v1.Server.PinEntry
-	nil,                             // 28: queqiao.v1.ToolDefaults.ShapesEntry
-	nil,                             // 29: queqiao.v1.StdioSource.EnvEntry
-	(*ServerAuth)(nil),              // 30: queqiao.v1.ServerAuth
-	(*OpenApiSource)(nil),           // 31: queqiao.v1.OpenApiSource
-	(*HttpToolsSource)(nil),         // 32: queqiao.v1.HttpToolsSource
-	(*durationpb.Duration)(nil),     // 33: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),   // 34: google.protobuf.Timestamp
-	(*Cause)(nil),                   // 35: queqiao.v1.Cause
-	(*fieldmaskpb.FieldMask)(nil),   // 36: google.protobuf.FieldMask
-	(*Tool)(nil),                    // 37: queqiao.v1.Tool
-	(*Advice)(nil),                  // 38: queqiao.v1.Advice
-	(*ToolChange)(nil),              // 39: queqiao.v1.ToolChange
-	(*ToolShape)(nil),               // 40: queqiao.v1.ToolShape
-	(*emptypb.Empty)(nil),           // 41: google.protobuf.Empty
+	(*BuiltinSource)(nil),           // 5: queqiao.v1.BuiltinSource
+	(*StdioSource)(nil),             // 6: queqiao.v1.StdioSource
+	(*ServerStatus)(nil),            // 7: queqiao.v1.ServerStatus
+	(*Publication)(nil),             // 8: queqiao.v1.Publication
+	(*CreateServerRequest)(nil),     // 9: queqiao.v1.CreateServerRequest
+	(*GetServerRequest)(nil),        // 10: queqiao.v1.GetServerRequest
+	(*ListServersRequest)(nil),      // 11: queqiao.v1.ListServersRequest
+	(*ListServersResponse)(nil),     // 12: queqiao.v1.ListServersResponse
+	(*UpdateServerRequest)(nil),     // 13: queqiao.v1.UpdateServerRequest
+	(*DeleteServerRequest)(nil),     // 14: queqiao.v1.DeleteServerRequest
+	(*TestServerRequest)(nil),       // 15: queqiao.v1.TestServerRequest
+	(*TestServerResponse)(nil),      // 16: queqiao.v1.TestServerResponse
+	(*SyncServerRequest)(nil),       // 17: queqiao.v1.SyncServerRequest
+	(*SyncServersRequest)(nil),      // 18: queqiao.v1.SyncServersRequest
+	(*SyncServersResponse)(nil),     // 19: queqiao.v1.SyncServersResponse
+	(*SyncReport)(nil),              // 20: queqiao.v1.SyncReport
+	(*ListToolsRequest)(nil),        // 21: queqiao.v1.ListToolsRequest
+	(*ListToolsResponse)(nil),       // 22: queqiao.v1.ListToolsResponse
+	(*ListToolChangesRequest)(nil),  // 23: queqiao.v1.ListToolChangesRequest
+	(*ListToolChangesResponse)(nil), // 24: queqiao.v1.ListToolChangesResponse
+	(*CallToolRequest)(nil),         // 25: queqiao.v1.CallToolRequest
+	(*CallToolResponse)(nil),        // 26: queqiao.v1.CallToolResponse
+	nil,                             // 27: queqiao.v1.Server.HeadersEntry
+	nil,                             // 28: queqiao.v1.Server.PinEntry
+	nil,                             // 29: queqiao.v1.ToolDefaults.ShapesEntry
+	nil,                             // 30: queqiao.v1.StdioSource.EnvEntry
+	(*ServerAuth)(nil),              // 31: queqiao.v1.ServerAuth
+	(*OpenApiSource)(nil),           // 32: queqiao.v1.OpenApiSource
+	(*HttpToolsSource)(nil),         // 33: queqiao.v1.HttpToolsSource
+	(*durationpb.Duration)(nil),     // 34: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),   // 35: google.protobuf.Timestamp
+	(*Cause)(nil),                   // 36: queqiao.v1.Cause
+	(*fieldmaskpb.FieldMask)(nil),   // 37: google.protobuf.FieldMask
+	(*Tool)(nil),                    // 38: queqiao.v1.Tool
+	(*Advice)(nil),                  // 39: queqiao.v1.Advice
+	(*ToolChange)(nil),              // 40: queqiao.v1.ToolChange
+	(*ToolShape)(nil),               // 41: queqiao.v1.ToolShape
+	(*emptypb.Empty)(nil),           // 42: google.protobuf.Empty
 }
 var file_queqiao_v1_server_proto_depIdxs = []int32{
 	0,  // 0: queqiao.v1.Server.kind:type_name -> queqiao.v1.ServerKind
-	26, // 1: queqiao.v1.Server.headers:type_name -> queqiao.v1.Server.HeadersEntry
-	30, // 2: queqiao.v1.Server.auth:type_name -> queqiao.v1.ServerAuth
+	27, // 1: queqiao.v1.Server.headers:type_name -> queqiao.v1.Server.HeadersEntry
+	31, // 2: queqiao.v1.Server.auth:type_name -> queqiao.v1.ServerAuth
 	4,  // 3: queqiao.v1.Server.tool_defaults:type_name -> queqiao.v1.ToolDefaults
-	27, // 4: queqiao.v1.Server.pin:type_name -> queqiao.v1.Server.PinEntry
-	5,  // 5: queqiao.v1.Server.stdio:type_name -> queqiao.v1.StdioSource
-	31, // 6: queqiao.v1.Server.openapi:type_name -> queqiao.v1.OpenApiSource
-	32, // 7: queqiao.v1.Server.http_tools:type_name -> queqiao.v1.HttpToolsSource
-	33, // 8: queqiao.v1.Server.timeout:type_name -> google.protobuf.Duration
-	6,  // 9: queqiao.v1.Server.status:type_name -> queqiao.v1.ServerStatus
-	7,  // 10: queqiao.v1.Server.publication:type_name -> queqiao.v1.Publication
-	34, // 11: queqiao.v1.Server.create_time:type_name -> google.protobuf.Timestamp
-	34, // 12: queqiao.v1.Server.update_time:type_name -> google.protobuf.Timestamp
-	28, // 13: queqiao.v1.ToolDefaults.shapes:type_name -> queqiao.v1.ToolDefaults.ShapesEntry
-	29, // 14: queqiao.v1.StdioSource.env:type_name -> queqiao.v1.StdioSource.EnvEntry
-	1,  // 15: queqiao.v1.ServerStatus.health:type_name -> queqiao.v1.ServerHealth
-	35, // 16: queqiao.v1.ServerStatus.cause:type_name -> queqiao.v1.Cause
-	34, // 17: queqiao.v1.ServerStatus.last_sync_time:type_name -> google.protobuf.Timestamp
-	34, // 18: queqiao.v1.ServerStatus.last_change_time:type_name -> google.protobuf.Timestamp
-	2,  // 19: queqiao.v1.Publication.sharing:type_name -> queqiao.v1.CredentialSharing
-	3,  // 20: queqiao.v1.CreateServerRequest.server:type_name -> queqiao.v1.Server
-	1,  // 21: queqiao.v1.ListServersRequest.healths:type_name -> queqiao.v1.ServerHealth
-	3,  // 22: queqiao.v1.ListServersResponse.servers:type_name -> queqiao.v1.Server
-	3,  // 23: queqiao.v1.UpdateServerRequest.server:type_name -> queqiao.v1.Server
-	36, // 24: queqiao.v1.UpdateServerRequest.update_mask:type_name -> google.protobuf.FieldMask
-	3,  // 25: queqiao.v1.TestServerRequest.server:type_name -> queqiao.v1.Server
-	36, // 26: queqiao.v1.TestServerRequest.update_mask:type_name -> google.protobuf.FieldMask
-	6,  // 27: queqiao.v1.TestServerResponse.status:type_name -> queqiao.v1.ServerStatus
-	37, // 28: queqiao.v1.TestServerResponse.tools:type_name -> queqiao.v1.Tool
-	19, // 29: queqiao.v1.SyncServersResponse.reports:type_name -> queqiao.v1.SyncReport
-	6,  // 30: queqiao.v1.SyncReport.status:type_name -> queqiao.v1.ServerStatus
-	37, // 31: queqiao.v1.ListToolsResponse.tools:type_name -> queqiao.v1.Tool
-	38, // 32: queqiao.v1.ListToolsResponse.advice:type_name -> queqiao.v1.Advice
-	39, // 33: queqiao.v1.ListToolChangesResponse.changes:type_name -> queqiao.v1.ToolChange
-	35, // 34: queqiao.v1.CallToolResponse.cause:type_name -> queqiao.v1.Cause
-	33, // 35: queqiao.v1.CallToolResponse.duration:type_name -> google.protobuf.Duration
-	40, // 36: queqiao.v1.ToolDefaults.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
-	8,  // 37: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
-	9,  // 38: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
-	10, // 39: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
-	12, // 40: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
-	13, // 41: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
-	14, // 42: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
-	16, // 43: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
-	17, // 44: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
-	20, // 45: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
-	22, // 46: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
-	24, // 47: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
-	3,  // 48: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
-	3,  // 49: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
-	11, // 50: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
-	3,  // 51: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
-	41, // 52: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
-	15, // 53: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
-	19, // 54: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
-	18, // 55: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
-	21, // 56: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
-	23, // 57: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
-	25, // 58: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
-	48, // [48:59] is the sub-list for method output_type
-	37, // [37:48] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	28, // 4: queqiao.v1.Server.pin:type_name -> queqiao.v1.Server.PinEntry
+	6,  // 5: queqiao.v1.Server.stdio:type_name -> queqiao.v1.StdioSource
+	32, // 6: queqiao.v1.Server.openapi:type_name -> queqiao.v1.OpenApiSource
+	33, // 7: queqiao.v1.Server.http_tools:type_name -> queqiao.v1.HttpToolsSource
+	5,  // 8: queqiao.v1.Server.builtin:type_name -> queqiao.v1.BuiltinSource
+	34, // 9: queqiao.v1.Server.timeout:type_name -> google.protobuf.Duration
+	7,  // 10: queqiao.v1.Server.status:type_name -> queqiao.v1.ServerStatus
+	8,  // 11: queqiao.v1.Server.publication:type_name -> queqiao.v1.Publication
+	35, // 12: queqiao.v1.Server.create_time:type_name -> google.protobuf.Timestamp
+	35, // 13: queqiao.v1.Server.update_time:type_name -> google.protobuf.Timestamp
+	29, // 14: queqiao.v1.ToolDefaults.shapes:type_name -> queqiao.v1.ToolDefaults.ShapesEntry
+	30, // 15: queqiao.v1.StdioSource.env:type_name -> queqiao.v1.StdioSource.EnvEntry
+	1,  // 16: queqiao.v1.ServerStatus.health:type_name -> queqiao.v1.ServerHealth
+	36, // 17: queqiao.v1.ServerStatus.cause:type_name -> queqiao.v1.Cause
+	35, // 18: queqiao.v1.ServerStatus.last_sync_time:type_name -> google.protobuf.Timestamp
+	35, // 19: queqiao.v1.ServerStatus.last_change_time:type_name -> google.protobuf.Timestamp
+	2,  // 20: queqiao.v1.Publication.sharing:type_name -> queqiao.v1.CredentialSharing
+	3,  // 21: queqiao.v1.CreateServerRequest.server:type_name -> queqiao.v1.Server
+	1,  // 22: queqiao.v1.ListServersRequest.healths:type_name -> queqiao.v1.ServerHealth
+	3,  // 23: queqiao.v1.ListServersResponse.servers:type_name -> queqiao.v1.Server
+	3,  // 24: queqiao.v1.UpdateServerRequest.server:type_name -> queqiao.v1.Server
+	37, // 25: queqiao.v1.UpdateServerRequest.update_mask:type_name -> google.protobuf.FieldMask
+	3,  // 26: queqiao.v1.TestServerRequest.server:type_name -> queqiao.v1.Server
+	37, // 27: queqiao.v1.TestServerRequest.update_mask:type_name -> google.protobuf.FieldMask
+	7,  // 28: queqiao.v1.TestServerResponse.status:type_name -> queqiao.v1.ServerStatus
+	38, // 29: queqiao.v1.TestServerResponse.tools:type_name -> queqiao.v1.Tool
+	20, // 30: queqiao.v1.SyncServersResponse.reports:type_name -> queqiao.v1.SyncReport
+	7,  // 31: queqiao.v1.SyncReport.status:type_name -> queqiao.v1.ServerStatus
+	38, // 32: queqiao.v1.ListToolsResponse.tools:type_name -> queqiao.v1.Tool
+	39, // 33: queqiao.v1.ListToolsResponse.advice:type_name -> queqiao.v1.Advice
+	40, // 34: queqiao.v1.ListToolChangesResponse.changes:type_name -> queqiao.v1.ToolChange
+	36, // 35: queqiao.v1.CallToolResponse.cause:type_name -> queqiao.v1.Cause
+	34, // 36: queqiao.v1.CallToolResponse.duration:type_name -> google.protobuf.Duration
+	41, // 37: queqiao.v1.ToolDefaults.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
+	9,  // 38: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
+	10, // 39: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
+	11, // 40: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
+	13, // 41: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
+	14, // 42: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
+	15, // 43: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
+	17, // 44: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
+	18, // 45: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
+	21, // 46: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
+	23, // 47: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
+	25, // 48: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
+	3,  // 49: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
+	3,  // 50: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
+	12, // 51: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
+	3,  // 52: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
+	42, // 53: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
+	16, // 54: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
+	20, // 55: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
+	19, // 56: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
+	22, // 57: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
+	24, // 58: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
+	26, // 59: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
+	49, // [49:60] is the sub-list for method output_type
+	38, // [38:49] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_server_proto_init() }
@@ -2167,7 +2232,7 @@ func file_queqiao_v1_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_v1_server_proto_rawDesc), len(file_queqiao_v1_server_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

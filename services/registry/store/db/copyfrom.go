@@ -88,6 +88,43 @@ func (q *Queries) AddIncidents(ctx context.Context, arg []AddIncidentsParams) (i
 	return q.db.CopyFrom(ctx, []string{"incidents"}, []string{"id", "tenant_id", "subject_id", "kind", "moment", "alerted", "well_since"}, &iteratorForAddIncidents{rows: arg})
 }
 
+// iteratorForAddNotes implements pgx.CopyFromSource.
+type iteratorForAddNotes struct {
+	rows                 []AddNotesParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAddNotes) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAddNotes) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].ID,
+		r.rows[0].NotebookID,
+		r.rows[0].Origin,
+		r.rows[0].Digest,
+		r.rows[0].Bytes,
+		r.rows[0].SealedNote,
+	}, nil
+}
+
+func (r iteratorForAddNotes) Err() error {
+	return nil
+}
+
+func (q *Queries) AddNotes(ctx context.Context, arg []AddNotesParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"notes"}, []string{"id", "notebook_id", "origin", "digest", "bytes", "sealed_note"}, &iteratorForAddNotes{rows: arg})
+}
+
 // iteratorForAddTools implements pgx.CopyFromSource.
 type iteratorForAddTools struct {
 	rows                 []AddToolsParams

@@ -408,6 +408,30 @@ type MemberView struct {
 	OwnTenantID *string
 }
 
+type Note struct {
+	ID         string
+	NotebookID string
+	Origin     string
+	Digest     string
+	Bytes      int32
+	SealedNote []byte
+}
+
+type Notebook struct {
+	ID         string
+	EndpointID *string
+	GroupID    *string
+	TenantID   string
+	Stamp      string
+	Notes      int32
+	Bytes      int64
+}
+
+type NotifyRate struct {
+	EndpointID string
+	FullAt     time.Time
+}
+
 type RemovedBinding struct {
 	ID             string
 	TenantID       string

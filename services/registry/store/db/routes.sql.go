@@ -37,7 +37,7 @@ func (q *Queries) BoundServerIDs(ctx context.Context, ids []string) ([]string, e
 }
 
 const catalogRows = `-- name: CatalogRows :many
-SELECT src.id, src.name, src.pool, src.timeout_millis, src.tools_revision, s.confirm,
+SELECT src.id, src.name, src.kind, src.pool, src.timeout_millis, src.tools_revision, s.confirm,
        (s.shapes_catalog OR source.shapes_catalog)::boolean AS shapes_catalog
 FROM server_sources src JOIN servers s ON s.id = src.id JOIN servers source ON source.id = src.source_id
 WHERE src.id = ANY ($1::uuid[]) AND src.enabled AND NOT src.draft
@@ -46,6 +46,7 @@ WHERE src.id = ANY ($1::uuid[]) AND src.enabled AND NOT src.draft
 type CatalogRowsRow struct {
 	ID            string
 	Name          string
+	Kind          int32
 	Pool          string
 	TimeoutMillis int64
 	ToolsRevision int64
@@ -65,6 +66,7 @@ func (q *Queries) CatalogRows(ctx context.Context, ids []string) ([]CatalogRowsR
 		if err := rows.Scan(
 			&i.ID,
 			&i.Name,
+			&i.Kind,
 			&i.Pool,
 			&i.TimeoutMillis,
 			&i.ToolsRevision,

@@ -16,7 +16,7 @@ WHERE endpoint_id = ANY (@endpoint_ids::uuid[])
 ORDER BY id;
 
 -- name: CatalogRows :many
-SELECT src.id, src.name, src.pool, src.timeout_millis, src.tools_revision, s.confirm,
+SELECT src.id, src.name, src.kind, src.pool, src.timeout_millis, src.tools_revision, s.confirm,
        (s.shapes_catalog OR source.shapes_catalog)::boolean AS shapes_catalog
 FROM server_sources src JOIN servers s ON s.id = src.id JOIN servers source ON source.id = src.source_id
 WHERE src.id = ANY (@ids::uuid[]) AND src.enabled AND NOT src.draft;

@@ -432,6 +432,8 @@ type Catalog struct {
 	Needs []string `protobuf:"bytes,22,rep,name=needs,proto3" json:"needs,omitempty"`
 	// Those of them that must not be an endpoint's `member_values`.
 	AdminNeeds []string `protobuf:"bytes,23,rep,name=admin_needs,json=adminNeeds,proto3" json:"admin_needs,omitempty"`
+	// It is the built-in server, whose calls also name the peer's device.
+	Builtin bool `protobuf:"varint,30,opt,name=builtin,proto3" json:"builtin,omitempty"`
 	// Changes whenever anything above does.
 	Revision      int64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -550,6 +552,13 @@ func (x *Catalog) GetAdminNeeds() []string {
 		return x.AdminNeeds
 	}
 	return nil
+}
+
+func (x *Catalog) GetBuiltin() bool {
+	if x != nil {
+		return x.Builtin
+	}
+	return false
 }
 
 func (x *Catalog) GetRevision() int64 {
@@ -735,7 +744,7 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\x05stage\x18\x03 \x01(\v2\x11.queqiao.v1.StageR\x05stage\x12<\n" +
 	"\x0fstaged_bindings\x18\x04 \x03(\v2\x13.queqiao.v1.BindingR\x0estagedBindings\x129\n" +
 	"\tdaily_cap\x18\n" +
-	" \x01(\v2\x1c.queqiao.cluster.v1.DailyCapR\bdailyCap\"\x84\x05\n" +
+	" \x01(\v2\x1c.queqiao.cluster.v1.DailyCapR\bdailyCap\"\x9e\x05\n" +
 	"\aCatalog\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1f\n" +
 	"\vserver_name\x18\x02 \x01(\tR\n" +
@@ -752,7 +761,8 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\rpublisher_pin\x18\x15 \x03(\v2-.queqiao.cluster.v1.Catalog.PublisherPinEntryR\fpublisherPin\x12\x14\n" +
 	"\x05needs\x18\x16 \x03(\tR\x05needs\x12\x1f\n" +
 	"\vadmin_needs\x18\x17 \x03(\tR\n" +
-	"adminNeeds\x12\x1a\n" +
+	"adminNeeds\x12\x18\n" +
+	"\abuiltin\x18\x1e \x01(\bR\abuiltin\x12\x1a\n" +
 	"\brevision\x18\a \x01(\x03R\brevision\x1a6\n" +
 	"\bPinEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
