@@ -23,6 +23,11 @@ var (
 		EN:   "The host name was not found. Check the URL and the DNS settings.",
 		ZH:   "找不到该主机名，请检查地址和 DNS 设置。",
 	}
+	LocalNameNotFound = &cause.Kind{
+		Code: HostNotFound.Code,
+		EN:   "No device on this network answers to that .local name. Check that it is on, or use its IP address, as you must from another network or inside most containers.",
+		ZH:   "本网络中没有设备响应这个 .local 名称。请确认设备已开机，或改用它的 IP 地址；跨网段或在容器中运行时通常必须使用 IP 地址。",
+	}
 	Unreachable = &cause.Kind{
 		Code: "unreachable",
 		EN:   "Nothing answers at that address. Check that it is running and that the port is right.",

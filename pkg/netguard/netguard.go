@@ -3,13 +3,10 @@
 package netguard
 
 import (
-	"context"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
-	"syscall"
 	"time"
 )
 
@@ -52,20 +49,6 @@ func (g Guard) Permits(addr netip.Addr) bool {
 		return false
 	}
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !slices.ContainsFunc(reserved, holds)
-}
-
-// Dialer returns a dialer that, unless trusted, checks each address after DNS has resolved it.
-func (g Guard) Dialer(trusted bool) *net.Dialer {
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	if !trusted {
-		dialer.ControlContext = func(_ context.Context, _, address string, _ syscall.RawConn) error {
-			if dialled, err := netip.ParseAddrPort(address); err != nil || !g.Permits(dialled.Addr()) {
-				return PrivateAddress.New()
-			}
-			return nil
-		}
-	}
-	return dialer
 }
 
 // Proxy returns the environment's proxy rule for a trusted tenant, and nil for any other,
