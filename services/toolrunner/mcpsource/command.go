@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/toolrunner/batchfile"
 )
 
 // runtimeVariables are what python, npx, uvx and their like need on any system to find their
@@ -19,6 +20,9 @@ var runtimeVariables = strings.Fields(`
 	PIP_INDEX_URL UV_DEFAULT_INDEX UV_INDEX_URL UV_CACHE_DIR NPM_CONFIG_REGISTRY npm_config_registry
 	NODE_PATH VOLTA_HOME JAVA_HOME DOTNET_ROOT`)
 
+// InheritedVariables names the variables of ours that a child gets.
+func InheritedVariables() []string { return slices.Concat(systemVariables, runtimeVariables) }
+
 // newCommand returns a child's command. Of our environment, which holds Queqiao's own secrets,
 // it gets only what programs need to run.
 func newCommand(settings *v1.StdioSource) *exec.Cmd {
@@ -26,7 +30,7 @@ func newCommand(settings *v1.StdioSource) *exec.Cmd {
 	cmd.Dir = settings.GetCwd()
 	cmd.SysProcAttr = ownGroup()
 	cmd.Env = []string{} // nil would pass everything on
-	for _, name := range slices.Concat(systemVariables, runtimeVariables) {
+	for _, name := range InheritedVariables() {
 		if value, ok := os.LookupEnv(name); ok {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
@@ -34,6 +38,7 @@ func newCommand(settings *v1.StdioSource) *exec.Cmd {
 	for name, value := range settings.GetEnv() {
 		cmd.Env = append(cmd.Env, name+"="+value) // the last entry for a name wins
 	}
+	batchfile.Prepare(cmd)
 	return cmd
 }
 

@@ -129,6 +129,9 @@ func (s *Stdio) explainStart(err error) error {
 	if s.Discreet {
 		return notStarted.New()
 	}
+	if known, ok := errors.AsType[*cause.Error](err); ok {
+		return known
+	}
 	if _, statErr := os.Stat(s.settings.GetCwd()); s.settings.GetCwd() != "" && statErr != nil {
 		return folderNotFound.New()
 	}
