@@ -24,6 +24,11 @@ var (
 		EN:   "The server's folders are on no running toolrunner, so it was not started. Start the toolrunner that has them, or restore the folder %q in a toolrunner's folders directory. To begin again with nothing, create it empty.",
 		ZH:   "该服务的文件夹不在任何正在运行的执行器上，因此未启动。请启动保存它们的执行器，或把文件夹 %q 恢复到某个执行器的文件夹目录中。若要从头开始，请创建同名的空文件夹。",
 	}
+	folderLost = &cause.Kind{
+		Code: "folder_lost",
+		EN:   "This endpoint's folder is gone, so the server was not started. Restore %q in the toolrunner's folders directory. To begin again with nothing, create it empty.",
+		ZH:   "此接入点的文件夹已丢失，因此未启动该服务。请把 %q 恢复到执行器的文件夹目录中。若要从头开始，请创建同名的空文件夹。",
+	}
 	folderFailed = &cause.Kind{
 		Code: "folder_failed",
 		EN:   "The toolrunner cannot make the server's folder: %s.",
@@ -36,6 +41,10 @@ const (
 	mayMakeFolders = 1 + iota
 	keepsNoFolders
 )
+
+// madeDir, in a server's directory, has an empty file for each endpoint whose folder has been made. It tells
+// a lost folder from a new endpoint's, without the registry. No endpoint's id has a dot.
+const madeDir = ".made"
 
 // folders keeps what ${endpoint.dir} stands for, as <root>/<server id>/<endpoint id>. A server's folders are
 // wherever its directory is: on one runner, or on all that share a root. Nothing here deletes one.
@@ -50,7 +59,7 @@ func (f *folders) handicap(serverID string) int {
 	if f.root == "" {
 		return keepsNoFolders
 	}
-	if info, err := os.Stat(filepath.Join(f.root, serverID)); err != nil || !info.IsDir() {
+	if !isDir(filepath.Join(f.root, serverID)) {
 		return mayMakeFolders
 	}
 	return 0
@@ -96,16 +105,33 @@ func (s *Service) ensureFolders(ctx context.Context, serverID string) error {
 	return nil
 }
 
-// endpointFolder returns the path of an endpoint's folder for a server, which exists.
+// endpointFolder returns the path of an endpoint's folder for a server, which exists. It makes each only once.
 func (s *Service) endpointFolder(ctx context.Context, serverID, endpointID string) (string, error) {
 	if err := s.ensureFolders(ctx, serverID); err != nil {
 		return "", err
 	}
-	path := filepath.Join(s.folders.root, serverID, endpointID)
-	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", explainFolder(err)
+	server := filepath.Join(s.folders.root, serverID)
+	path, mark := filepath.Join(server, endpointID), filepath.Join(server, madeDir, endpointID)
+	if _, err := os.Stat(mark); errors.Is(err, fs.ErrNotExist) {
+		// Not MkdirAll, which would bring back a server's directory that has just vanished.
+		for _, dir := range []string{path, filepath.Dir(mark)} {
+			if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+				return "", explainFolder(err)
+			}
+		}
+		if err := os.WriteFile(mark, nil, 0o600); err != nil {
+			return "", explainFolder(err)
+		}
+	}
+	if !isDir(path) {
+		return "", folderLost.New(serverID + "/" + endpointID)
 	}
 	return path, nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func makeFolder(path string) error {

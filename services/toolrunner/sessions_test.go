@@ -134,6 +134,19 @@ func TestAFolderIsNeverMadeTwiceOrSharedByTwoChildren(t *testing.T) {
 		s.sessions.endIf(func(*session) bool { return true })
 		synctest.Wait()
 
+		own := filepath.Join(root, "id", "a")
+		if err := os.Remove(own); err != nil {
+			t.Fatal(err)
+		}
+		expectRefusal(t, known, "a", folderLost)
+		s.sessions.release(useSession(t, known, "newcomer"))
+		if err := os.Mkdir(own, 0o700); err != nil {
+			t.Fatal(err)
+		}
+		s.sessions.release(useSession(t, known, "a"))
+		s.sessions.endIf(func(*session) bool { return true })
+		synctest.Wait()
+
 		if err := os.RemoveAll(root); err != nil {
 			t.Fatal(err)
 		}
