@@ -126,18 +126,19 @@ func (b *Bus) KeepStreams(ctx context.Context) error {
 // vote then counts only when every node votes. So with one more node down, no election succeeds.
 func (b *Bus) keep(ctx context.Context, s Stream) error {
 	var leaderless, full streak
+	var watched time.Time
 	for worked := false; ctx.Err() == nil; {
-		err := b.check(ctx, s)
+		created, err := b.check(ctx, s)
+		if !created.Equal(watched) { // a new stream gets time for its own election
+			watched, leaderless = created, streak{}
+		}
 		b.troubles.note(s.Name(), err)
 		worked = worked || err == nil
 		if full.lasted(lacksRoom(err), unreadyAfter) && !worked { // two roles that create one stream can count twice for a moment
 			return noRoom(err)
 		}
 		if leaderless.lasted(errors.Is(err, errNoLeader) && b.clusterHasLeader(ctx), s.patience) {
-			b.log.Warn("a NATS stream has no leader; creating it again, empty", "stream", s.Name())
-			deleting, cancel := context.WithTimeout(ctx, apiTimeout)
-			_ = b.js.DeleteStream(deleting, s.Name()) // the next check shows what came of it
-			cancel()
+			b.deleteLeaderless(ctx, s, created)
 			leaderless = streak{}
 			continue
 		}
@@ -150,9 +151,22 @@ func (b *Bus) keep(ctx context.Context, s Stream) error {
 	return nil
 }
 
-func (b *Bus) check(ctx context.Context, s Stream) error {
+// deleteLeaderless deletes the stream that was created at that time, and not one that another role has put in its place.
+// NATS has no conditional delete, so the last look comes straight before it.
+func (b *Bus) deleteLeaderless(ctx context.Context, s Stream, created time.Time) {
+	if found, err := b.check(ctx, s); !errors.Is(err, errNoLeader) || !found.Equal(created) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	_ = b.js.DeleteStream(ctx, s.Name()) // the next check shows what came of it
+	b.log.Warn("a NATS stream has no leader; creating it again, empty", "stream", s.Name())
+}
+
+// check mends what it can of s. With errNoLeader it returns when the stream was created, which tells it from its successors.
+func (b *Bus) check(ctx context.Context, s Stream) (created time.Time, _ error) {
 	if err := b.Connected(); err != nil {
-		return err
+		return created, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
@@ -161,9 +175,9 @@ func (b *Bus) check(ctx context.Context, s Stream) error {
 		stream, err = b.configure(ctx, s)
 	}
 	if err == nil && !hasLeader(stream) {
-		return errNoLeader
+		return stream.CachedInfo().Created, errNoLeader
 	}
-	return err
+	return created, err
 }
 
 // matches compares the settings that a stream which failed to grow, or that another version declared, has wrong.

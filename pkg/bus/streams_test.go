@@ -1,8 +1,10 @@
 package bus
 
 import (
+	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -52,5 +54,65 @@ func TestOnlyALastingTroubleMakesARoleUnready(t *testing.T) {
 	}
 	if troubles.note("s", nil); troubles.lasting() != nil {
 		t.Errorf("once it works: %v", troubles.lasting())
+	}
+}
+
+// leaderlessJetStream shows every stream without a leader. Each look may have another role replace the stream.
+type leaderlessJetStream struct {
+	jetstream.JetStream
+	created time.Time
+	onLook  func()
+	deleted func()
+}
+
+type leaderlessStream struct {
+	jetstream.Stream
+	created time.Time
+}
+
+func (s leaderlessStream) CachedInfo() *jetstream.StreamInfo {
+	return &jetstream.StreamInfo{Created: s.created, Cluster: &jetstream.ClusterInfo{}}
+}
+
+func (js *leaderlessJetStream) Stream(context.Context, string) (jetstream.Stream, error) {
+	defer js.onLook()
+	return leaderlessStream{created: js.created}, nil
+}
+
+func (js *leaderlessJetStream) AccountInfo(context.Context) (*jetstream.AccountInfo, error) {
+	return &jetstream.AccountInfo{}, nil
+}
+
+func (js *leaderlessJetStream) DeleteStream(context.Context, string) error {
+	js.deleted()
+	return nil
+}
+
+func TestAStreamThatAnotherRoleHasJustMadeIsNotDeleted(t *testing.T) {
+	t.Parallel()
+	conn := natstest.NewServer(t).Connect(t)
+	for replacedAfter := range 10 { // looks, the last of which would have ended the patience
+		b, err := New(Config{Conn: conn})
+		if err != nil {
+			t.Fatal(err)
+		}
+		synctest.Test(t, func(t *testing.T) {
+			ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+			defer stop()
+			js, looks, age := &leaderlessJetStream{created: time.Now()}, 0, time.Duration(-1)
+			js.onLook = func() {
+				if looks++; looks == replacedAfter {
+					js.created = time.Now()
+				}
+			}
+			js.deleted = func() {
+				age = time.Since(js.created)
+				stop()
+			}
+			b.js = js
+			if err := b.keep(ctx, Calls); err != nil || age < Calls.patience {
+				t.Errorf("replaced after look %d: deleted at the age of %v, error %v", replacedAfter, age, err)
+			}
+		})
 	}
 }
