@@ -96,7 +96,9 @@ type Config struct {
 	Groups []*Group `protobuf:"bytes,7,rep,name=groups,proto3" json:"groups,omitempty"`
 	// It was read from an export. It then has no binding but those in `endpoint_bindings`, and a secret that
 	// it leaves out keeps its stored value. So does one that is "${stored}", which must have such a value.
-	Exported      bool `protobuf:"varint,10,opt,name=exported,proto3" json:"exported,omitempty"`
+	Exported bool `protobuf:"varint,10,opt,name=exported,proto3" json:"exported,omitempty"`
+	// In an export: for each group that has a stage, its name and the bindings that its other endpoints keep.
+	StableGroups  []*Group `protobuf:"bytes,31,rep,name=stable_groups,json=stableGroups,proto3" json:"stable_groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,6 +187,13 @@ func (x *Config) GetExported() bool {
 		return x.Exported
 	}
 	return false
+}
+
+func (x *Config) GetStableGroups() []*Group {
+	if x != nil {
+		return x.StableGroups
+	}
+	return nil
 }
 
 type ConfigServer struct {
@@ -287,7 +296,7 @@ type ConfigEntry struct {
 	Cause *Cause `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
 	// Empty in a dry run.
 	Id string `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
-	// From ApplyFile: how an updated entry differs from what was stored.
+	// From ApplyFile and ApplyConfig: how an updated entry differs from what was stored.
 	Changes []*Change `protobuf:"bytes,10,rep,name=changes,proto3" json:"changes,omitempty"`
 	// Its row in a spreadsheet.
 	Row           int32 `protobuf:"varint,11,opt,name=row,proto3" json:"row,omitempty"`
@@ -794,7 +803,7 @@ var File_queqiao_v1_config_proto protoreflect.FileDescriptor
 const file_queqiao_v1_config_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/config.proto\x12\n" +
-	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x17queqiao/v1/server.proto\x1a\x15queqiao/v1/user.proto\"\xfd\x02\n" +
+	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x17queqiao/v1/server.proto\x1a\x15queqiao/v1/user.proto\"\xb5\x03\n" +
 	"\x06Config\x122\n" +
 	"\tendpoints\x18\x01 \x03(\v2\x14.queqiao.v1.EndpointR\tendpoints\x122\n" +
 	"\aservers\x18\x02 \x03(\v2\x18.queqiao.v1.ConfigServerR\aservers\x121\n" +
@@ -804,7 +813,8 @@ const file_queqiao_v1_config_proto_rawDesc = "" +
 	"\bchannels\x18\x06 \x03(\v2\x13.queqiao.v1.ChannelR\bchannels\x12)\n" +
 	"\x06groups\x18\a \x03(\v2\x11.queqiao.v1.GroupR\x06groups\x12\x1a\n" +
 	"\bexported\x18\n" +
-	" \x01(\bR\bexported\"\x90\x03\n" +
+	" \x01(\bR\bexported\x126\n" +
+	"\rstable_groups\x18\x1f \x03(\v2\x11.queqiao.v1.GroupR\fstableGroups\"\x90\x03\n" +
 	"\fConfigServer\x12*\n" +
 	"\x06server\x18\x01 \x01(\v2\x12.queqiao.v1.ServerR\x06server\x12-\n" +
 	"\abinding\x18\x02 \x01(\v2\x13.queqiao.v1.BindingR\abinding\x12\"\n" +
@@ -908,31 +918,32 @@ var file_queqiao_v1_config_proto_depIdxs = []int32{
 	3,  // 4: queqiao.v1.Config.notices:type_name -> queqiao.v1.ConfigEntry
 	13, // 5: queqiao.v1.Config.channels:type_name -> queqiao.v1.Channel
 	14, // 6: queqiao.v1.Config.groups:type_name -> queqiao.v1.Group
-	15, // 7: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
-	16, // 8: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
-	10, // 9: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
-	0,  // 10: queqiao.v1.ConfigEntry.action:type_name -> queqiao.v1.ConfigAction
-	17, // 11: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
-	18, // 12: queqiao.v1.ConfigEntry.changes:type_name -> queqiao.v1.Change
-	3,  // 13: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
-	3,  // 14: queqiao.v1.ConfigReport.notices:type_name -> queqiao.v1.ConfigEntry
-	1,  // 15: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
-	1,  // 16: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
-	1,  // 17: queqiao.v1.ApplyFileRequest.config:type_name -> queqiao.v1.Config
-	16, // 18: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
-	5,  // 19: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
-	6,  // 20: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
-	7,  // 21: queqiao.v1.ConfigService.ApplyFile:input_type -> queqiao.v1.ApplyFileRequest
-	8,  // 22: queqiao.v1.ConfigService.ExportConfig:input_type -> queqiao.v1.ExportConfigRequest
-	4,  // 23: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
-	4,  // 24: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
-	4,  // 25: queqiao.v1.ConfigService.ApplyFile:output_type -> queqiao.v1.ConfigReport
-	9,  // 26: queqiao.v1.ConfigService.ExportConfig:output_type -> queqiao.v1.ExportConfigResponse
-	23, // [23:27] is the sub-list for method output_type
-	19, // [19:23] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 7: queqiao.v1.Config.stable_groups:type_name -> queqiao.v1.Group
+	15, // 8: queqiao.v1.ConfigServer.server:type_name -> queqiao.v1.Server
+	16, // 9: queqiao.v1.ConfigServer.binding:type_name -> queqiao.v1.Binding
+	10, // 10: queqiao.v1.ConfigServer.endpoint_bindings:type_name -> queqiao.v1.ConfigServer.EndpointBindingsEntry
+	0,  // 11: queqiao.v1.ConfigEntry.action:type_name -> queqiao.v1.ConfigAction
+	17, // 12: queqiao.v1.ConfigEntry.cause:type_name -> queqiao.v1.Cause
+	18, // 13: queqiao.v1.ConfigEntry.changes:type_name -> queqiao.v1.Change
+	3,  // 14: queqiao.v1.ConfigReport.entries:type_name -> queqiao.v1.ConfigEntry
+	3,  // 15: queqiao.v1.ConfigReport.notices:type_name -> queqiao.v1.ConfigEntry
+	1,  // 16: queqiao.v1.ApplyConfigRequest.config:type_name -> queqiao.v1.Config
+	1,  // 17: queqiao.v1.ImportConfigRequest.config:type_name -> queqiao.v1.Config
+	1,  // 18: queqiao.v1.ApplyFileRequest.config:type_name -> queqiao.v1.Config
+	16, // 19: queqiao.v1.ConfigServer.EndpointBindingsEntry.value:type_name -> queqiao.v1.Binding
+	5,  // 20: queqiao.v1.ConfigService.ApplyConfig:input_type -> queqiao.v1.ApplyConfigRequest
+	6,  // 21: queqiao.v1.ConfigService.ImportConfig:input_type -> queqiao.v1.ImportConfigRequest
+	7,  // 22: queqiao.v1.ConfigService.ApplyFile:input_type -> queqiao.v1.ApplyFileRequest
+	8,  // 23: queqiao.v1.ConfigService.ExportConfig:input_type -> queqiao.v1.ExportConfigRequest
+	4,  // 24: queqiao.v1.ConfigService.ApplyConfig:output_type -> queqiao.v1.ConfigReport
+	4,  // 25: queqiao.v1.ConfigService.ImportConfig:output_type -> queqiao.v1.ConfigReport
+	4,  // 26: queqiao.v1.ConfigService.ApplyFile:output_type -> queqiao.v1.ConfigReport
+	9,  // 27: queqiao.v1.ConfigService.ExportConfig:output_type -> queqiao.v1.ExportConfigResponse
+	24, // [24:28] is the sub-list for method output_type
+	20, // [20:24] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_config_proto_init() }

@@ -244,6 +244,8 @@ type Server struct {
 	Version int64 `protobuf:"varint,15,opt,name=version,proto3" json:"version,omitempty"`
 	// Output only. The config file owns it, so the API cannot change it.
 	Managed bool `protobuf:"varint,16,opt,name=managed,proto3" json:"managed,omitempty"`
+	// Output only. A member who is no admin chose its address, so it reaches public ones only, although its tenant is trusted.
+	PublicOnly bool `protobuf:"varint,61,opt,name=public_only,json=publicOnly,proto3" json:"public_only,omitempty"`
 	// Output only. The URL's host, or the command's base name. Empty for a subscription.
 	Host string `protobuf:"bytes,17,opt,name=host,proto3" json:"host,omitempty"`
 	// Output only.
@@ -435,6 +437,13 @@ func (x *Server) GetVersion() int64 {
 func (x *Server) GetManaged() bool {
 	if x != nil {
 		return x.Managed
+	}
+	return false
+}
+
+func (x *Server) GetPublicOnly() bool {
+	if x != nil {
+		return x.PublicOnly
 	}
 	return false
 }
@@ -1871,7 +1880,7 @@ var File_queqiao_v1_server_proto protoreflect.FileDescriptor
 const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/server.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xf8\x0f\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xa1\x10\n" +
 	"\x06Server\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
@@ -1914,7 +1923,9 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\x04pool\x18\x0e \x01(\tB!\x8a\xb2\x19\x1d\n" +
 	"\vRunner pool\x12\f执行器池8\x01R\x04pool\x12 \n" +
 	"\aversion\x18\x0f \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
-	"\amanaged\x18\x10 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x12\x1a\n" +
+	"\amanaged\x18\x10 \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x12'\n" +
+	"\vpublic_only\x18= \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\n" +
+	"publicOnly\x12\x1a\n" +
 	"\x04host\x18\x11 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x04host\x128\n" +
 	"\x06status\x18\x12 \x01(\v2\x18.queqiao.v1.ServerStatusB\x06\x8a\xb2\x19\x02\x18\x01R\x06status\x12%\n" +
 	"\n" +

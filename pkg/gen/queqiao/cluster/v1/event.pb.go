@@ -416,9 +416,11 @@ func (x *CallRecords) GetBatchId() string {
 
 // The registry's question to every role that makes calls. Each answers with a ListRunningCallsResponse.
 type RunningCallsQuery struct {
-	state         protoimpl.MessageState      `protogen:"open.v1"`
-	TenantId      string                      `protobuf:"bytes,1,opt,name=tenant_id,json=tenantId,proto3" json:"tenant_id,omitempty"`
-	Filter        *v1.ListRunningCallsRequest `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	state    protoimpl.MessageState      `protogen:"open.v1"`
+	TenantId string                      `protobuf:"bytes,1,opt,name=tenant_id,json=tenantId,proto3" json:"tenant_id,omitempty"`
+	Filter   *v1.ListRunningCallsRequest `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	// The id of the group that `filter` names.
+	GroupId       string `protobuf:"bytes,3,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -467,6 +469,13 @@ func (x *RunningCallsQuery) GetFilter() *v1.ListRunningCallsRequest {
 	return nil
 }
 
+func (x *RunningCallsQuery) GetGroupId() string {
+	if x != nil {
+		return x.GroupId
+	}
+	return ""
+}
+
 var File_queqiao_cluster_v1_event_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_event_proto_rawDesc = "" +
@@ -509,10 +518,11 @@ const file_queqiao_cluster_v1_event_proto_rawDesc = "" +
 	"\bnot_sent\x18\x14 \x01(\bR\anotSent\"b\n" +
 	"\vCallRecords\x128\n" +
 	"\arecords\x18\x01 \x03(\v2\x1e.queqiao.cluster.v1.CallRecordR\arecords\x12\x19\n" +
-	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"m\n" +
+	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"\x88\x01\n" +
 	"\x11RunningCallsQuery\x12\x1b\n" +
 	"\ttenant_id\x18\x01 \x01(\tR\btenantId\x12;\n" +
-	"\x06filter\x18\x02 \x01(\v2#.queqiao.v1.ListRunningCallsRequestR\x06filterB.Z,queqiao/pkg/gen/queqiao/cluster/v1;clusterv1b\x06proto3"
+	"\x06filter\x18\x02 \x01(\v2#.queqiao.v1.ListRunningCallsRequestR\x06filter\x12\x19\n" +
+	"\bgroup_id\x18\x03 \x01(\tR\agroupIdB.Z,queqiao/pkg/gen/queqiao/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_queqiao_cluster_v1_event_proto_rawDescOnce sync.Once

@@ -43,8 +43,10 @@ type Route struct {
 	// The tenant's quota. Zero means no limit.
 	CallsPerMinute int32 `protobuf:"varint,9,opt,name=calls_per_minute,json=callsPerMinute,proto3" json:"calls_per_minute,omitempty"`
 	// Given to gateways only, which get each group once. The first wins.
-	GroupIds []string        `protobuf:"bytes,10,rep,name=group_ids,json=groupIds,proto3" json:"group_ids,omitempty"`
-	Values   *EndpointValues `protobuf:"bytes,20,opt,name=values,proto3" json:"values,omitempty"`
+	GroupIds []string `protobuf:"bytes,10,rep,name=group_ids,json=groupIds,proto3" json:"group_ids,omitempty"`
+	// Its groups, in a route that has their bindings and caps in place of `group_ids`.
+	MergedGroupIds []string        `protobuf:"bytes,61,rep,name=merged_group_ids,json=mergedGroupIds,proto3" json:"merged_group_ids,omitempty"`
+	Values         *EndpointValues `protobuf:"bytes,20,opt,name=values,proto3" json:"values,omitempty"`
 	// Its own, if any. Those of its groups follow, except in a route that has `group_ids`.
 	DailyCaps     []*DailyCap `protobuf:"bytes,30,rep,name=daily_caps,json=dailyCaps,proto3" json:"daily_caps,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -147,6 +149,13 @@ func (x *Route) GetCallsPerMinute() int32 {
 func (x *Route) GetGroupIds() []string {
 	if x != nil {
 		return x.GroupIds
+	}
+	return nil
+}
+
+func (x *Route) GetMergedGroupIds() []string {
+	if x != nil {
+		return x.MergedGroupIds
 	}
 	return nil
 }
@@ -702,7 +711,7 @@ var File_queqiao_cluster_v1_route_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\n" +
-	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x15queqiao/v1/tool.proto\"\xe7\x03\n" +
+	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x15queqiao/v1/tool.proto\"\x91\x04\n" +
 	"\x05Route\x12\x1f\n" +
 	"\vendpoint_id\x18\x01 \x01(\tR\n" +
 	"endpointId\x12\x1b\n" +
@@ -716,7 +725,8 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"dial_epoch\x18\b \x01(\x03R\tdialEpoch\x12(\n" +
 	"\x10calls_per_minute\x18\t \x01(\x05R\x0ecallsPerMinute\x12\x1b\n" +
 	"\tgroup_ids\x18\n" +
-	" \x03(\tR\bgroupIds\x12:\n" +
+	" \x03(\tR\bgroupIds\x12(\n" +
+	"\x10merged_group_ids\x18= \x03(\tR\x0emergedGroupIds\x12:\n" +
 	"\x06values\x18\x14 \x01(\v2\".queqiao.cluster.v1.EndpointValuesR\x06values\x12;\n" +
 	"\n" +
 	"daily_caps\x18\x1e \x03(\v2\x1c.queqiao.cluster.v1.DailyCapR\tdailyCaps\"\x9e\x01\n" +
