@@ -314,7 +314,11 @@ type ToolShape struct {
 	// Whether the tool asks first. Unset, the binding's setting holds.
 	Confirm *bool `protobuf:"varint,4,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
 	// Stays listed when the endpoint offers search in place of its full list.
-	Favorite      bool `protobuf:"varint,5,opt,name=favorite,proto3" json:"favorite,omitempty"`
+	Favorite bool `protobuf:"varint,5,opt,name=favorite,proto3" json:"favorite,omitempty"`
+	// JSONPaths (RFC 9535), such as "$.daily[:3].textDay". A JSON result keeps only what they select.
+	Keep []string `protobuf:"bytes,10,rep,name=keep,proto3" json:"keep,omitempty"`
+	// A sentence that stands for a successful result, such as "{args.city}: {$.now.text}". Behind a relay it is spoken as it is.
+	Say           string `protobuf:"bytes,11,opt,name=say,proto3" json:"say,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +386,20 @@ func (x *ToolShape) GetFavorite() bool {
 		return x.Favorite
 	}
 	return false
+}
+
+func (x *ToolShape) GetKeep() []string {
+	if x != nil {
+		return x.Keep
+	}
+	return nil
+}
+
+func (x *ToolShape) GetSay() string {
+	if x != nil {
+		return x.Say
+	}
+	return ""
 }
 
 type CreateBindingRequest struct {
@@ -963,7 +981,7 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\x05R\x04step\x12\x16\n" +
-	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"\x8a\x03\n" +
+	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"\xf9\x03\n" +
 	"\tToolShape\x12&\n" +
 	"\x04name\x18\x01 \x01(\tB\x12\x8a\xb2\x19\x0e\n" +
 	"\x04Name\x12\x06名称R\x04name\x12;\n" +
@@ -974,7 +992,12 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\aconfirm\x18\x04 \x01(\bB\x1a\x8a\xb2\x19\x16\n" +
 	"\tAsk first\x12\t先确认H\x00R\aconfirm\x88\x01\x01\x123\n" +
 	"\bfavorite\x18\x05 \x01(\bB\x17\x8a\xb2\x19\x13\n" +
-	"\tFavourite\x12\x06常用R\bfavorite\x1a9\n" +
+	"\tFavourite\x12\x06常用R\bfavorite\x129\n" +
+	"\x04keep\x18\n" +
+	" \x03(\tB%\x8a\xb2\x19!\n" +
+	"\x0eFields to keep\x12\x0f保留的字段R\x04keep\x122\n" +
+	"\x03say\x18\v \x01(\tB \x8a\xb2\x19\x1c\n" +
+	"\x0fSentence to say\x12\t播报语R\x03say\x1a9\n" +
 	"\vPinnedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +

@@ -144,11 +144,11 @@ type HttpTool struct {
 	Path string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
 	// JSON text. Its members are sent as a form when the server's Content-Type header names one.
 	Body string `protobuf:"bytes,6,opt,name=body,proto3" json:"body,omitempty"`
-	// Dotted path to the result in a JSON reply. Empty means the whole reply.
+	// JSONPath, or dotted path, to the result in a JSON reply. Empty means the whole reply.
 	ResultPath string `protobuf:"bytes,7,opt,name=result_path,json=resultPath,proto3" json:"result_path,omitempty"`
-	// Dotted path to a flag that must be true.
+	// Path to a flag that must be true.
 	SuccessPath string `protobuf:"bytes,8,opt,name=success_path,json=successPath,proto3" json:"success_path,omitempty"`
-	// Dotted path to the error text.
+	// Path to the error text.
 	ErrorPath     string `protobuf:"bytes,9,opt,name=error_path,json=errorPath,proto3" json:"error_path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
