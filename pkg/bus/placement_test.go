@@ -42,6 +42,7 @@ func (k *keeper) start(t *testing.T, server *natstest.Server) (stop func()) {
 				return Reply{Result: fmt.Appendf(nil, `["%s",%s]`, k.name, call.Params)}
 			},
 			Discover: func(context.Context, string) { k.discovered <- k.name },
+			Prepare:  func(context.Context, string, string) { k.discovered <- k.name },
 		})
 	})
 	next(t, pulls)
@@ -132,6 +133,10 @@ func TestWorkGoesToTheRunnerWithoutAHandicap(t *testing.T) {
 		}
 		if name := receive(t, discovered); name != "a" {
 			t.Fatalf("a discovery went to %s", name)
+		}
+		caller.bus.Conversation(DefaultPool, "0", []string{"server"})
+		if name := receive(t, discovered); name != "a" {
+			t.Fatalf("a conversation went to %s", name)
 		}
 	}
 }

@@ -16,10 +16,12 @@ import (
 //	qq.runner.<pool>.<id>.answer         caller → runner: the client's answer
 //	qq.runner.<pool>.<id>.<signal>       caller → runner: grant, cancel, park, check
 //	qq.runner.<pool>.all.left            api → a pool's runners: a client has ended its session
+//	qq.runner.<pool>.any.conversation    gateway → one runner: an endpoint may soon call these servers
 //	qq.peer.<pool>.all                   runner → its pool's runners: a heartbeat, or who has a session?
 //	qq.peer.<pool>.<id>.bid              runner → runner: the answer
 //	qq.peer.<pool>.<id>.call             runner → runner: calls whose session it has
 //	qq.peer.<pool>.<id>.discover         runner → runner: such a discovery job
+//	qq.peer.<pool>.<id>.conversation     runner → runner: such a conversation
 //	qq.alive.<pool>                      runner → all callers
 //	qq.discover.<pool>                   registry → one runner
 //	qq.event.<topic>                     any role → registry
@@ -64,6 +66,8 @@ const (
 	kindBid      = "bid"
 	kindCall     = "call"
 	kindDiscover = "discover"
+
+	kindConversation = "conversation"
 )
 
 // DefaultPool serves the servers that name no other.
@@ -111,6 +115,8 @@ func partsInbox(call callKey) string {
 }
 
 func leftSubject(pool string) string { return runnerPrefix + pool + ".all.left" }
+
+func conversationSubject(pool string) string { return runnerPrefix + pool + ".any." + kindConversation }
 
 // UsageSubject is where a process reports the use of call quotas.
 func UsageSubject(process string) string { return "qq.usage." + process }

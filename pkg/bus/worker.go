@@ -29,6 +29,8 @@ type Worker struct {
 	Discover func(ctx context.Context, serverID string)
 	// Probe sees whether a server answers, at far less cost than Discover. It may be nil.
 	Probe func(ctx context.Context, serverID string) Probed
+	// Prepare hears of Bus.Conversation. It may be nil.
+	Prepare func(ctx context.Context, serverID, endpointID string)
 	// Left hears of Bus.Leave, and must not block.
 	Left func(serverID, client string)
 	// Sessions is nil if any runner of the pool can do any work. All of a pool's runners set it, or none.
@@ -98,6 +100,11 @@ func (b *Bus) Work(ctx context.Context, w Worker) error {
 		return err
 	}
 	defer stopDiscovery()
+	stopConversations, err := r.serveConversations()
+	if err != nil {
+		return err
+	}
+	defer stopConversations()
 
 	var beating sync.WaitGroup
 	beating.Go(func() { r.beat(calls) })

@@ -34,6 +34,8 @@ type Caller struct {
 	WholeUpTo int
 	// Memory counts the replies that are read. It may be nil.
 	Memory *limit.Hold
+	// IsCall is false for a discovery. A call is likely to be followed by others, so a connection is kept ready.
+	IsCall bool
 }
 
 // A Request is one JSON-RPC request, and what its transport needs to know.

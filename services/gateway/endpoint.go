@@ -28,6 +28,7 @@ type endpoint struct {
 	current atomic.Pointer[routeTools] // stored with fleet.mu held
 	// heldSince is when the socket opened. It is nil once another gateway may have one too, and then no call starts.
 	heldSince atomic.Pointer[time.Time]
+	conversed atomic.Int64 // when toolrunners last heard of a conversation, in Unix nanoseconds
 
 	// Guarded by fleet.mu.
 	served, removed bool

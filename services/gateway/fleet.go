@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"queqiao/pkg/bus"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -25,6 +27,9 @@ type fleet struct {
 	leases  *lease.Keeper
 	events  *bus.Outbox[*clusterv1.EndpointEvent]
 	metrics *metrics
+
+	bus           *bus.Bus
+	conversations *rate.Limiter
 
 	sets     toolset.Cache
 	catalogs sync.Map // server id → *clusterv1.Catalog
@@ -71,6 +76,7 @@ func newFleet(cfg Config, invoker *invoke.Invoker) *fleet {
 		toRefresh: map[string][]*endpoint{},
 		enqueued:  make(chan struct{}, 1),
 	}
+	f.bus, f.conversations = cfg.Bus, rate.NewLimiter(conversationsPerSecond, conversationsPerSecond)
 	for i := range f.shards {
 		f.shards[i] = shard{endpoints: map[*endpoint]struct{}{}, closing: map[*endpoint]struct{}{}}
 	}

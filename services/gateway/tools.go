@@ -68,6 +68,7 @@ func (e *endpoint) ListTools() []byte {
 	for {
 		o := e.current.Load()
 		if set := e.tools(o); e.noteListed(o, set) {
+			e.noteConversation(set)
 			return set.List()
 		}
 	}

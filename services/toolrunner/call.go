@@ -61,7 +61,7 @@ func (s *Service) handleInSession(ctx context.Context, call bus.Call, target *se
 }
 
 func (s *Service) run(ctx context.Context, call bus.Call, target *server, src source.Source, masker *redact.Masker) (bus.Reply, health) {
-	req := source.Request{Params: call.Params, Caller: source.Caller{WholeUpTo: call.WholeUpTo, Memory: s.limits.NewHold(target.spec)}}
+	req := source.Request{Params: call.Params, Caller: source.Caller{IsCall: true, WholeUpTo: call.WholeUpTo, Memory: s.limits.NewHold(target.spec)}}
 	if settings := target.spec.GetServer(); settings.GetForwardIdentity() || settings.GetKind() == v1.ServerKind_SERVER_KIND_BUILTIN {
 		req.Caller.EndpointID = call.EndpointID
 	}

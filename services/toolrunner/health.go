@@ -24,7 +24,7 @@ const (
 	reachRepeat = 30 * time.Second
 )
 
-// probe neither opens nor keeps a session, and leaves every other kind of server alone.
+// probe opens no session, but keeps one that is open, and a connection with it. It leaves every other kind of server alone.
 // It borrows the values of any bound endpoint, since none can choose the host.
 func (s *Service) probe(ctx context.Context, serverID string) bus.Probed {
 	known := s.servers.get(serverID)
@@ -38,7 +38,7 @@ func (s *Service) probe(ctx context.Context, serverID string) bus.Probed {
 	if len(known.needs) == 0 { // an endpoint's values may change
 		known.mu.Lock()
 		known.prober = cmp.Or(known.prober, client)
-		client = known.prober
+		client, known.lastUse = known.prober, time.Now()
 		known.mu.Unlock()
 	}
 	if mcpsource.Answers(ctx, client, spec.GetServer().GetUrl()) {

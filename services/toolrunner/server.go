@@ -46,7 +46,7 @@ type server struct {
 	callers  map[string]bool // the endpoints that have used the source
 	users    int
 	retired  bool      // the last user closes the source
-	lastUse  time.Time // the end of the last call, or the start of the first discovery
+	lastUse  time.Time // the last call, conversation or probe, or the start of the first discovery
 	called   bool
 	health   health
 	reach    reach

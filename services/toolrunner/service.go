@@ -10,13 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
 	"queqiao/pkg/bus"
@@ -55,13 +55,15 @@ type Service struct {
 	// builtin reaches the built-in server, the only one whose calls need the registry.
 	builtin clusterv1.BuiltinServiceClient
 	// Connection pools, by whether their tenants are trusted.
-	transports map[bool]*http.Transport
+	transports map[bool]*source.Transport
 	limits     source.Limits
 
 	servers  table
 	values   valueTable
 	sessions sessionTable
 	folders  folders
+	// childrenAhead paces the children that start before their first call.
+	childrenAhead *rate.Limiter
 	// life ends when the runner has finished its calls.
 	life       context.Context
 	end        context.CancelFunc
@@ -93,7 +95,7 @@ func New(cfg Config) (*Service, error) {
 		specs:  clusterv1.NewSpecServiceClient(cfg.Registry),
 		tokens: clusterv1.NewTokenServiceClient(cfg.Registry),
 		stale:  cfg.Bus.StaleServerOutbox(),
-		transports: map[bool]*http.Transport{
+		transports: map[bool]*source.Transport{
 			true: source.NewTransport(cfg.Guard, true), false: source.NewTransport(cfg.Guard, false),
 		},
 		builtin: clusterv1.NewBuiltinServiceClient(cfg.Registry),
@@ -108,6 +110,7 @@ func New(cfg Config) (*Service, error) {
 		service: s, maxChildren: cmp.Or(cfg.MaxChildren, DefaultMaxChildren),
 		byKey: map[bus.Session]*session{}, ending: map[bus.Session]*session{}, shares: map[share]*list.List{},
 	}
+	s.childrenAhead = rate.NewLimiter(childrenAheadPerSecond, childrenAheadBurst)
 	s.life, s.end = context.WithCancel(context.Background())
 	s.markSynced = sync.OnceFunc(func() { close(s.synced) })
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
@@ -132,7 +135,7 @@ func (s *Service) Run(ctx context.Context) error {
 	case <-s.synced:
 		err = s.bus.Work(ctx, bus.Worker{
 			Pool: s.pool, Handle: s.handle, Park: ticket.NewStore(s.bus, s.log).Park,
-			Discover: s.discover, Probe: s.probe, Left: s.left, Sessions: placement{s},
+			Discover: s.discover, Probe: s.probe, Prepare: s.prepare, Left: s.left, Sessions: placement{s},
 		})
 	case <-ctx.Done():
 	}
@@ -143,7 +146,7 @@ func (s *Service) Run(ctx context.Context) error {
 	s.sessions.endIf(func(*session) bool { return true })
 	s.closing.Wait()
 	for _, transport := range s.transports {
-		transport.CloseIdleConnections()
+		transport.Close()
 	}
 	return err
 }

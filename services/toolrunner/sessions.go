@@ -48,6 +48,7 @@ type session struct {
 	users    int
 	lastUse  time.Time
 	element  *list.Element // nil once it has been ended: its last user closes it
+	called   bool          // false if it was only prepared
 	checking bool          // it is being asked whether it is stuck
 }
 
@@ -89,44 +90,60 @@ func (t *sessionTable) acquire(ctx context.Context, of *server, endpointID strin
 	}
 	key := bus.Session{ServerID: of.id(), EndpointID: endpointID}
 	t.mu.Lock()
-	s := t.useLocked(key, of, values)
+	s := t.useLocked(key, of, values, false)
 	t.mu.Unlock()
 	if s == nil {
-		if s, err = t.open(ctx, key, of, values); err != nil {
+		if s, err = t.open(ctx, key, of, values, false); err != nil {
 			return nil, err
 		}
 	}
-	for _, closed := range s.after {
-		select {
-		case <-closed:
-		case <-ctx.Done():
-			t.release(s)
-			return nil, bus.Busy.New()
-		}
+	if !s.awaitTurn(ctx) {
+		t.release(s)
+		return nil, bus.Busy.New()
 	}
 	return s, nil
 }
 
+// awaitTurn reports whether the sessions that s replaces closed before ctx ended.
+func (s *session) awaitTurn(ctx context.Context) bool {
+	for _, closed := range s.after {
+		select {
+		case <-closed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+func (t *sessionTable) hasRoomLocked(of *server) bool {
+	share, most := t.shareOf(of)
+	return t.shares[share] == nil || t.shares[share].Len() < most
+}
+
 // useLocked returns nil unless there is a session with these settings, or with later ones.
-func (t *sessionTable) useLocked(key bus.Session, of *server, values map[string]string) *session {
+// A use that is only ahead of a call gains it no place over others.
+func (t *sessionTable) useLocked(key bus.Session, of *server, values map[string]string, ahead bool) *session {
 	s := t.byKey[key]
 	if s == nil || s.of.spec.GetRevision() < of.spec.GetRevision() || s.of.spec.GetRevision() == of.spec.GetRevision() && !maps.Equal(s.values, values) {
 		return nil
 	}
 	s.users++
-	share, _ := t.shareOf(s.of)
-	t.shares[share].MoveToBack(s.element)
+	if share, _ := t.shareOf(s.of); !ahead {
+		t.shares[share].MoveToBack(s.element)
+		s.called = true
+	}
 	return s
 }
 
-func (t *sessionTable) open(ctx context.Context, key bus.Session, of *server, values map[string]string) (_ *session, err error) {
+func (t *sessionTable) open(ctx context.Context, key bus.Session, of *server, values map[string]string, ahead bool) (_ *session, err error) {
 	var folder string
 	if of.usesFolders() {
 		if folder, err = t.service.endpointFolder(ctx, key.ServerID, key.EndpointID); err != nil {
 			return nil, err
 		}
 	}
-	s := &session{key: key, of: of, values: values, closed: make(chan struct{}), users: 1}
+	s := &session{key: key, of: of, values: values, closed: make(chan struct{}), users: 1, called: !ahead}
 	// Many servers announce a change each time that they start, so one endpoint's session sets off no discovery.
 	if s.source, s.masker, err = of.open(withOwnValues(values, key.EndpointID, folder), func() {}); err != nil {
 		return nil, err
@@ -134,7 +151,7 @@ func (t *sessionTable) open(ctx context.Context, key bus.Session, of *server, va
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if opened := t.useLocked(key, of, values); opened != nil { // by another call, meanwhile
+	if opened := t.useLocked(key, of, values, ahead); opened != nil { // by another call, meanwhile
 		t.service.closing.Go(s.source.Close)
 		return opened, nil
 	}
@@ -144,10 +161,10 @@ func (t *sessionTable) open(ctx context.Context, key bus.Session, of *server, va
 	if previous := t.ending[key]; previous != nil && folder != "" { // two processes must not share a folder
 		s.after = append(s.after, previous.closed)
 	}
-	share, most := t.shareOf(of)
-	if all := t.shares[share]; all != nil && all.Len() >= most {
-		idle := longestUnused(all)
-		if idle == nil {
+	share, _ := t.shareOf(of)
+	if !t.hasRoomLocked(of) {
+		idle := longestUnused(t.shares[share])
+		if idle == nil || ahead {
 			t.service.closing.Go(s.source.Close)
 			return nil, bus.Busy.New()
 		}
@@ -159,6 +176,9 @@ func (t *sessionTable) open(ctx context.Context, key bus.Session, of *server, va
 		t.shares[share] = list.New()
 	}
 	t.byKey[key], s.element = s, t.shares[share].PushBack(s)
+	if ahead {
+		t.shares[share].MoveToFront(s.element)
+	}
 	t.service.openSources.Add(1)
 	return s, nil
 }
@@ -248,7 +268,10 @@ func (t *sessionTable) endIf(unwanted func(*session) bool) {
 }
 
 func (t *sessionTable) closeIdle() {
-	t.endIf(func(s *session) bool { return s.users == 0 && time.Since(s.lastUse) >= idleTimeout })
+	t.endIf(func(s *session) bool {
+		idle := time.Since(s.lastUse)
+		return s.users == 0 && (idle >= idleTimeout || !s.called && idle >= preparedTimeout)
+	})
 }
 
 func (t *sessionTable) get(key bus.Session) *session {

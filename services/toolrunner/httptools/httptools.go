@@ -97,6 +97,9 @@ func (s *Source) Call(ctx context.Context, call source.Request) ([]byte, error) 
 	return s.result(tool.Definition, reply), nil
 }
 
+// Prepare implements source.Preparer.
+func (s *Source) Prepare() { s.client.ExpectCalls() }
+
 // Close has nothing to release.
 func (s *Source) Close() {}
 

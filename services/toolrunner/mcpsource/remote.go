@@ -82,7 +82,7 @@ func Answers(ctx context.Context, client *source.Client, address string) bool {
 	if err != nil {
 		return false
 	}
-	resp.Body.Close()
+	discard(resp)
 	return resp.StatusCode < http.StatusBadGateway
 }
 
@@ -120,11 +120,20 @@ func send(client *source.Client, req *http.Request) error {
 	if !succeeded(resp) {
 		return failure(client, resp, 0)
 	}
-	if isEventStream(resp) {
-		return resp.Body.Close()
-	}
-	_, _ = source.ReadBody(resp, maxErrorBytes) // only to keep the connection
+	discard(resp)
 	return nil
+}
+
+// discard reads a response only to keep its connection.
+func discard(resp *http.Response) {
+	if !isEventStream(resp) {
+		_, _ = source.ReadBody(resp, maxErrorBytes)
+		return
+	}
+	var stream eventStream
+	stream.open(resp.Body)
+	stream.finish()
+	stream.close()
 }
 
 // get opens an event stream.

@@ -99,6 +99,19 @@ func (s *Source) Call(ctx context.Context, call source.Request) ([]byte, error) 
 	return reply.Result(), nil
 }
 
+// Prepare implements source.Preparer.
+func (s *Source) Prepare() {
+	c := s.current.Load()
+	if c == nil {
+		s.refresh()
+		s.client.ExpectCalls()
+		return
+	}
+	for _, client := range c.clients { // these also know where an uploaded document puts the API
+		client.ExpectCalls()
+	}
+}
+
 // Close ends any fetch in the background, and waits for it.
 func (s *Source) Close() {
 	s.stop()

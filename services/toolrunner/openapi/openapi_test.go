@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -70,8 +69,7 @@ func open(t testing.TB, server *v1.Server) *Source {
 // uploaded returns a source whose document can lead to no connection.
 func uploaded(text string) *Source {
 	server := &v1.Server{Openapi: &v1.OpenApiSource{Document: text, BaseUrl: "https://api.test"}}
-	transport := &http.Transport{Proxy: func(*http.Request) (*url.URL, error) { return nil, io.ErrClosedPipe }}
-	return New(server, source.NewClient(&clusterv1.Spec{Server: server}, transport, nil))
+	return New(server, source.NewClient(&clusterv1.Spec{Server: server}, nil, nil))
 }
 
 func list(t testing.TB, s *Source) []*v1.Tool {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"queqiao/pkg/cause"
@@ -127,17 +126,18 @@ func port(u *url.URL) string {
 type authorizer Client
 
 func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !slices.ContainsFunc(a.origins, func(origin *url.URL) bool { return SameOrigin(origin, req.URL) }) {
-		return a.transport.RoundTrip(req)
+	to := (*Client)(a).originOf(req.URL)
+	if !to.configured {
+		return a.transport.roundTrip(to, req, a.caller.IsCall)
 	}
 	if a.tokens == nil {
-		return a.send(a.authorized(req, ""))
+		return a.send(to, a.authorized(req, ""))
 	}
 	token, err := a.tokens.get(req.Context(), "", "")
 	if err != nil {
 		return nil, err
 	}
-	resp, err := a.send(a.authorized(req, token))
+	resp, err := a.send(to, a.authorized(req, token))
 	if err != nil || !refusesToken(resp) {
 		return resp, err
 	}
@@ -151,11 +151,11 @@ func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	return a.send(retry)
+	return a.send(to, retry)
 }
 
-func (a *authorizer) send(req *http.Request) (*http.Response, error) {
-	resp, err := a.transport.RoundTrip(req)
+func (a *authorizer) send(to origin, req *http.Request) (*http.Response, error) {
+	resp, err := a.transport.roundTrip(to, req, a.caller.IsCall)
 	if err == nil {
 		a.cookies.keep(resp)
 	}

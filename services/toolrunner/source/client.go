@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"go.opentelemetry.io/otel/propagation"
 
@@ -32,7 +33,7 @@ type Client struct {
 
 	caller    Caller
 	spec      *clusterv1.Spec
-	transport *http.Transport
+	transport *Transport
 	origins   []*url.URL
 	header    http.Header // never changed
 	keyQuery  url.Values  // an API key that goes in the query
@@ -42,11 +43,10 @@ type Client struct {
 }
 
 // NewClient returns a client for the origins of spec's URL and OpenAPI base URL.
-// The transport comes from NewTransport; a server with its own authority gets a copy, whose idle
-// connections close by themselves. Only a server that uses OAuth needs tokens.
-func NewClient(spec *clusterv1.Spec, transport *http.Transport, tokens clusterv1.TokenServiceClient) *Client {
+// Only a server that uses OAuth needs tokens.
+func NewClient(spec *clusterv1.Spec, transport *Transport, tokens clusterv1.TokenServiceClient) *Client {
 	server := spec.GetServer()
-	c := &Client{spec: spec, Masker: redact.ForOwner(server), transport: netguard.WithAuthority(transport, server.GetCaCertificate()), header: staticHeader(spec)}
+	c := &Client{spec: spec, Masker: redact.ForOwner(server), transport: transport, header: staticHeader(spec)}
 	if spec.GetSubscription() {
 		c.Masker = redact.ForSubscriber(server)
 	}
@@ -64,7 +64,7 @@ func NewClient(spec *clusterv1.Spec, transport *http.Transport, tokens clusterv1
 
 // For returns a client whose requests are made for caller.
 func (c *Client) For(caller Caller) *Client {
-	if caller.EndpointID == c.caller.EndpointID && caller.Memory == c.caller.Memory {
+	if caller.EndpointID == c.caller.EndpointID && caller.Memory == c.caller.Memory && caller.IsCall == c.caller.IsCall {
 		return c
 	}
 	own := *c
@@ -80,18 +80,36 @@ func (c *Client) WithOrigin(origin *url.URL) *Client {
 	return &wider
 }
 
+// ExpectCalls keeps a connection to the server ready, for the length of a conversation. It sends no request, and does not block.
+func (c *Client) ExpectCalls() {
+	if len(c.origins) == 0 {
+		return
+	}
+	// An API's base URL comes after its document's.
+	p := c.transport.lockPool(c.originOf(c.origins[len(c.origins)-1]))
+	defer p.mu.Unlock()
+	p.expectCallsLocked(time.Now(), time.Now())
+}
+
+func (c *Client) originOf(u *url.URL) origin {
+	key := origin{scheme: u.Scheme, host: u.Host, authority: c.spec.GetServer().GetCaCertificate()}
+	key.configured = slices.ContainsFunc(c.origins, func(origin *url.URL) bool { return SameOrigin(origin, u) })
+	if key.authority != "" {
+		key.tenantID = c.spec.GetTenantId()
+	}
+	return key
+}
+
 // Do sends req, and returns its own response whatever the status, or the page that it led to. Its error
 // is a cause, marked by Unsure if the request left. A body must be one that http.NewRequest can rewind.
 // Do takes req over.
 func (c *Client) Do(req *http.Request) (*http.Response, error) {
 	propagation.TraceContext{}.Inject(req.Context(), propagation.HeaderCarrier(req.Header))
-	req, sent := track(req)
-	client := http.Client{Transport: (*authorizer)(c), CheckRedirect: sent.checkRedirect}
+	var redirects redirects
+	client := http.Client{Transport: (*authorizer)(c), CheckRedirect: redirects.check}
 	resp, err := client.Do(req)
 	if err != nil {
-		// A failure to get a token comes before a try, or after the server refused it.
-		_, noToken := errors.AsType[tokenError](err)
-		if sent.redirected.Load() || !noToken && sent.mayHaveArrived(err) {
+		if redirects.afterEffect || MayHaveRun(err) {
 			return nil, Unsure(c.explain(err))
 		}
 		return nil, c.explain(err)
@@ -121,7 +139,7 @@ var (
 
 func (c *Client) explain(err error) error {
 	// Go does not export this error.
-	if limit := c.transport.MaxResponseHeaderBytes; strings.HasSuffix(err.Error(), fmt.Sprintf("headers exceeded %d bytes; aborted", limit)) {
+	if limit := c.transport.dialer.MaxResponseHeaderBytes; strings.HasSuffix(err.Error(), fmt.Sprintf("headers exceeded %d bytes; aborted", limit)) {
 		return headersTooLarge.New(limit >> 10)
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {

@@ -136,7 +136,7 @@ func TestARequestThatMayHaveRunIsNeverSentAgain(t *testing.T) {
 	}
 }
 
-func TestHTTP2IsDeclinedBecauseGoResendsOverIt(t *testing.T) {
+func TestHTTP2IsDeclined(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto) }))
 	server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
@@ -144,7 +144,7 @@ func TestHTTP2IsDeclinedBecauseGoResendsOverIt(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	client := newClient(&v1.Server{Url: server.URL}, nil)
-	client.transport.TLSClientConfig.RootCAs = server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
+	client.transport.dialer.TLSClientConfig.RootCAs = server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
 	if got, err := fetch(t.Context(), client, "POST", server.URL, "{}"); got != "200 HTTP/1.1" {
 		t.Errorf("got %q, %v", got, err)
 	}

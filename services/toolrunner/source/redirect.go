@@ -29,14 +29,18 @@ var (
 	}
 )
 
-// checkRedirect is an http.Client's CheckRedirect.
-func (d *delivery) checkRedirect(next *http.Request, via []*http.Request) error {
+// redirects follows one request's.
+type redirects struct {
+	afterEffect bool // one of them may have come after the request ran
+}
+
+// check is an http.Client's CheckRedirect.
+func (r *redirects) check(next *http.Request, via []*http.Request) error {
 	// 307 and 308 ask for the request to be repeated. The others may follow its effect.
 	status, last := next.Response.StatusCode, via[len(via)-1]
 	if status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect {
-		d.redirected.Store(true)
+		r.afterEffect = true
 	}
-	d.startTry()
 	next.Header.Del("Referer") // it would hand the secret URL to the next host
 	switch {
 	case len(via) > maxRedirects:

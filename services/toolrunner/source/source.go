@@ -47,6 +47,12 @@ type Line interface {
 	Ask(ctx context.Context, requests []byte) ([]byte, error)
 }
 
+// A Preparer is a Source whose first call is faster when it has been told to expect one.
+type Preparer interface {
+	// Prepare runs no tool, and does not block.
+	Prepare()
+}
+
 // A Detailer is a Source with more to show in its server's status.
 type Detailer interface {
 	Details() Details

@@ -22,11 +22,6 @@ type tokenCache struct {
 	asking   chan struct{} // held by the one request that asks the registry
 }
 
-// A tokenError is a failure to get a token. The server has acted on nothing.
-type tokenError struct{ error }
-
-func (e tokenError) Unwrap() error { return e.error }
-
 func newTokenCache(serverID string, registry clusterv1.TokenServiceClient, masker *redact.Masker) *tokenCache {
 	return &tokenCache{serverID: serverID, registry: registry, masker: masker, asking: make(chan struct{}, 1)}
 }
@@ -40,7 +35,7 @@ func (c *tokenCache) get(ctx context.Context, refused, challenge string) (string
 	case c.asking <- struct{}{}:
 		defer func() { <-c.asking }()
 	case <-ctx.Done():
-		return "", tokenError{ctx.Err()}
+		return "", ctx.Err()
 	}
 	if token, ok := c.cached(refused); ok {
 		return token, nil
@@ -49,7 +44,7 @@ func (c *tokenCache) get(ctx context.Context, refused, challenge string) (string
 		ServerId: c.serverID, RefusedToken: refused, Challenge: challenge,
 	})
 	if err != nil {
-		return "", tokenError{cause.Wrap(cause.Of(err))}
+		return "", cause.Wrap(cause.Of(err))
 	}
 	c.masker.SetToken(fresh.GetAccessToken())
 	c.current.Store(fresh)
