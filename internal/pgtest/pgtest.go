@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -53,6 +54,16 @@ func NewDB(t testing.TB) string {
 	return server.URL(name)
 }
 
+// Program returns the path of a program of the tests' PostgreSQL, such as pg_dump, which need not be on PATH.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	server, err := sharedServer()
+	if err != nil {
+		t.Fatalf("start the test database: %v", err)
+	}
+	return filepath.Join(server.BinDir(), name)
+}
+
 func startServer() (*privatepg.Server, error) {
 	dir, err := os.MkdirTemp("", "queqiao-pgtest-")
 	if err != nil {
@@ -68,7 +79,7 @@ func startServer() (*privatepg.Server, error) {
 	server, err := privatepg.Start(context.Background(), privatepg.Config{
 		Dir: dir, Throwaway: true,
 		// Parallel tests each hold a pool.
-		Settings: []string{"max_connections=500", "wal_level=minimal", "max_wal_senders=0"},
+		Settings: []string{"max_connections=500", "shared_buffers=128MB"},
 	})
 	if err != nil {
 		_ = janitorInput.Close()

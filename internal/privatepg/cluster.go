@@ -19,6 +19,7 @@ const (
 	// stagingDir becomes dataDir once initdb has finished, so an interrupted one is redone.
 	stagingDir   = "data.new"
 	passwordFile = "password"
+	logFile      = "postgres.log"
 )
 
 // A cluster is a directory of PostgreSQL data, with the programs and account that can run it.
@@ -26,6 +27,7 @@ type cluster struct {
 	dir      string
 	account  *account
 	binDir   string
+	major    int
 	password string
 }
 
@@ -53,7 +55,7 @@ func openCluster(ctx context.Context, cfg Config) (*cluster, error) {
 	if err != nil && !isNew {
 		return nil, err
 	}
-	if c.binDir, err = c.findPrograms(ctx, cfg, strings.TrimSpace(string(version))); err != nil {
+	if err := c.findPrograms(ctx, cfg, versions{strings.TrimSpace(string(version)), cfg.OldestMajor}); err != nil {
 		return nil, err
 	}
 	if isNew {
@@ -80,7 +82,7 @@ func (c *cluster) initialise(ctx context.Context, throwaway bool) error {
 	}
 	args := []string{
 		"--pgdata", c.pathForChild(stagingDir), "--pwfile", c.pathForChild(passwordFile),
-		"--username", superuser, "--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C",
+		"--username", superuser, "--auth", "scram-sha-256", "--encoding", firstEncoding(c.binDir), "--locale", "C",
 	}
 	if throwaway {
 		args = append(args, "--no-sync")

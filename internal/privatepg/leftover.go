@@ -25,8 +25,8 @@ const (
 
 // A pidFile is what a postmaster records about itself.
 type pidFile struct {
-	port  int
-	ready bool
+	pid, port int
+	ready     bool
 }
 
 func (c *cluster) pidPath() string { return filepath.Join(c.dir, dataDir, "postmaster.pid") }
@@ -38,8 +38,9 @@ func (c *cluster) readPIDFile() (pidFile, error) {
 	if len(lines) <= statusLine {
 		return pidFile{}, err
 	}
+	pid, _ := strconv.Atoi(strings.TrimSpace(lines[0]))
 	port, _ := strconv.Atoi(strings.TrimSpace(lines[portLine]))
-	return pidFile{port: port, ready: strings.TrimSpace(lines[statusLine]) == "ready"}, nil
+	return pidFile{pid: pid, port: port, ready: strings.TrimSpace(lines[statusLine]) == "ready"}, nil
 }
 
 // stopLeftover clears the way after a crash. The recorded process id may since have gone to
@@ -60,7 +61,7 @@ func (c *cluster) stopLeftover(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case name == c.name():
-			if err := c.stopByPIDFile(ctx); err != nil && c.hasPIDFile() {
+			if err := c.stopByPIDFile(ctx); err != nil && exists(c.pidPath()) {
 				return err
 			}
 		case refusal != nil && refusal.Code == cannotConnectNow:
@@ -69,11 +70,6 @@ func (c *cluster) stopLeftover(ctx context.Context) error {
 			return os.RemoveAll(c.pidPath())
 		}
 	}
-}
-
-func (c *cluster) hasPIDFile() bool {
-	_, err := os.Stat(c.pidPath())
-	return err == nil
 }
 
 func (c *cluster) nameOfServerAt(ctx context.Context, port int) (name string, err error) {

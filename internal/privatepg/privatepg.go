@@ -88,17 +88,8 @@ func (c *cluster) start(ctx context.Context, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := []string{
-		"listen_addresses=127.0.0.1", "port=" + strconv.Itoa(port), "unix_socket_directories=",
-		"cluster_name=" + c.name(), "log_checkpoints=off", "jit=off",
-		// A failed statement's text and row may hold a user's data.
-		"log_min_error_statement=panic", "log_error_verbosity=terse",
-	}
-	if cfg.Throwaway {
-		settings = append(settings, "fsync=off", "synchronous_commit=off", "full_page_writes=off")
-	}
 	var args []string
-	for _, setting := range append(settings, cfg.Settings...) {
+	for _, setting := range c.settings(cfg, port) {
 		args = append(args, "-c", setting)
 	}
 	proc, err := c.launch(args)
@@ -125,11 +116,14 @@ func (c *cluster) start(ctx context.Context, cfg Config) (*Server, error) {
 // ifUsable connects once, because on a full disk PostgreSQL can be ready and yet refuse every session.
 func (s *Server) ifUsable(ctx context.Context) (*Server, error) {
 	conn, err := pgx.Connect(ctx, s.URL(Database))
+	if err == nil {
+		err = finishEncoding(ctx, conn)
+		_ = conn.Close(ctx)
+	}
 	if err != nil {
 		_ = s.Stop()
 		return nil, cmp.Or(s.cluster.checkDisk(), err)
 	}
-	_ = conn.Close(ctx)
 	return s, nil
 }
 
@@ -188,7 +182,7 @@ func (c *cluster) name() string {
 	return fmt.Sprintf("queqiao-%x", sum[:8])
 }
 
-func (c *cluster) logPath() string { return filepath.Join(c.dir, "postgres.log") }
+func (c *cluster) logPath() string { return filepath.Join(c.dir, logFile) }
 
 func freePort() (int, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -4,13 +4,11 @@ package privatepg
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -114,21 +112,72 @@ func TestDataOfAnotherVersionIsNotTouched(t *testing.T) {
 	}
 }
 
-func TestDownloadWithAWrongChecksumIsRefused(t *testing.T) {
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	t.Setenv("HOME", t.TempDir())
-	var asked atomic.Value
-	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		asked.Store(r.URL.Path)
-		fmt.Fprint(w, "not the published archive")
-	}))
-	defer mirror.Close()
-
-	_, err := new(cluster).download(t.Context(), Config{Mirror: mirror.URL}.withDefaults(), "17")
-	if err == nil || !strings.Contains(err.Error(), "SHA-256 mismatch") {
-		t.Errorf("download = %v, want a checksum error", err)
+// Under a Chinese user name, Windows gives initdb its own path in GBK. A folder with those bytes
+// in its name does the same here. The programs are copied because they look behind links.
+func TestProgramsUnderAPathThatIsNotUTF8(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("needs Linux, where a name may hold any bytes")
 	}
-	if path, _ := asked.Load().(string); !strings.HasPrefix(path, "/17.") {
-		t.Errorf("the mirror was asked for %q, want the data's major version", path)
+	installed := &cluster{dir: t.TempDir()}
+	check(t, installed.findPrograms(t.Context(), Config{}.withDefaults(), versions{oldest: oldestMajor}))
+	binDir, err := filepath.EvalSymlinks(installed.binDir)
+	check(t, err)
+	top, err := os.MkdirTemp("", "queqiao-gbk-") // unlike t.TempDir, in a folder that the account can enter
+	check(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(top) })
+	moved := filepath.Join(top, "\xd5\xc5\xc8\xfd", binDir) // 张三
+	check(t, os.MkdirAll(moved, 0o755))
+	for _, name := range []string{"initdb", "pg_ctl", "postgres"} {
+		program, err := os.ReadFile(filepath.Join(binDir, name))
+		check(t, err)
+		check(t, os.WriteFile(filepath.Join(moved, name), program, 0o755))
+	}
+	// All else is where they expect it: beside each folder above them.
+	for from, to := binDir, moved; from != "/"; from, to = filepath.Dir(from), filepath.Dir(to) {
+		entries, _ := os.ReadDir(filepath.Dir(from))
+		for _, entry := range entries {
+			if entry.Name() != filepath.Base(from) {
+				check(t, os.Symlink(filepath.Join(filepath.Dir(from), entry.Name()), filepath.Join(filepath.Dir(to), entry.Name())))
+			}
+		}
+	}
+	check(t, makeReadable(top))
+
+	server, err := Start(t.Context(), Config{Dir: t.TempDir(), BinDir: moved, Throwaway: true})
+	check(t, err)
+	defer func() { check(t, server.Stop()) }()
+	conn, err := pgx.Connect(t.Context(), server.URL(Database))
+	check(t, err)
+	defer conn.Close(t.Context())
+	var characters int
+	check(t, conn.QueryRow(t.Context(), "SELECT length('鹊桥')").Scan(&characters))
+	if characters != 2 {
+		t.Errorf("the database counts %d characters in 鹊桥, so it is not in UTF-8", characters)
+	}
+}
+
+func TestCopyOfABundleIsWholeAndReadable(t *testing.T) {
+	t.Parallel()
+	bundle, cache := t.TempDir(), filepath.Join(t.TempDir(), "cache")
+	check(t, os.Mkdir(filepath.Join(bundle, "bin"), 0o700))
+	for _, build := range []string{"a build", "a later build"} {
+		check(t, os.WriteFile(filepath.Join(bundle, "bin", "postgres"), []byte(build), 0o700))
+		for range 2 {
+			copied, err := copyBundle(bundle, cache)
+			check(t, err)
+			program := filepath.Join(copied, "bin", "postgres")
+			if got, _ := os.ReadFile(program); string(got) != build {
+				t.Errorf("the copy holds %q, want %q", got, build)
+			}
+			for _, path := range []string{cache, copied, program} {
+				if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o755 {
+					t.Errorf("%s: %v, %v; want the mode 755", path, info, err)
+				}
+			}
+		}
+	}
+	if entries, _ := os.ReadDir(cache); len(entries) != 2 {
+		t.Errorf("the cache holds %v, want one copy of each build", entries)
 	}
 }

@@ -11,4 +11,4 @@ import (
 func stopWithParent(*syscall.SysProcAttr) {}
 
 // pathForChild names a file in the cluster's directory.
-func (c *cluster) pathForChild(name string) string { return filepath.Join(c.dir, name) }
+func (c *cluster) pathForChild(name string) string { return filepath.Join(legiblePath(c.dir), name) }

@@ -53,13 +53,17 @@ func (a *account) own(path string) error {
 	})
 }
 
-// cacheDir is where downloads go. For root it lies outside the home, which the account cannot enter.
-func (a *account) cacheDir() (string, error) {
-	if a == nil {
-		return userCacheDir()
-	}
-	return "/var/cache/queqiao", nil
+// sameOwner reports whether both paths exist and belong to one user.
+func sameOwner(a, b string) bool {
+	var first, second syscall.Stat_t
+	return syscall.Lstat(a, &first) == nil && syscall.Lstat(b, &second) == nil && first.Uid == second.Uid
 }
+
+// legiblePath returns path as it is: only on Windows are there names that PostgreSQL cannot read.
+func legiblePath(path string) string { return path }
+
+// explainExit has nothing to add, since the loader itself names a missing library.
+func explainExit(err error) error { return err }
 
 // startChild starts cmd as the cluster's account, and reports its end on the channel.
 func (c *cluster) startChild(cmd *exec.Cmd) (<-chan error, error) {

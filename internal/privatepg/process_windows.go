@@ -2,6 +2,7 @@ package privatepg
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,7 +19,31 @@ func accountFor(string) (*account, error) { return nil, nil }
 
 func (*account) own(string) error { return nil }
 
-func (*account) cacheDir() (string, error) { return userCacheDir() }
+// sameOwner only asks that both paths exist: Windows itself trusts what lies beside a program.
+func sameOwner(a, b string) bool { return exists(a) && exists(b) }
+
+// legiblePath returns a name of an existing path that PostgreSQL can read. It takes its arguments in
+// the system's code page, which may lack a user name's characters. Short names never do.
+func legiblePath(path string) string {
+	long, err := syscall.UTF16PtrFromString(path)
+	if err != nil || isASCII(path) {
+		return path
+	}
+	short := make([]uint16, syscall.MAX_LONG_PATH)
+	if _, err := syscall.GetShortPathName(long, &short[0], uint32(len(short))); err != nil {
+		return path
+	}
+	return syscall.UTF16ToString(short)
+}
+
+// explainExit names what is missing when a program ends without a word, for want of a DLL.
+func explainExit(err error) error {
+	const dllNotFound = 0xC0000135
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && uint32(exit.ExitCode()) == dllNotFound {
+		return errors.New("PostgreSQL needs Microsoft's C++ runtime, which `winget install --exact --id Microsoft.VCRedist.2015+.x64` installs")
+	}
+	return err
+}
 
 // startChild starts cmd, and reports its end on the channel.
 func (c *cluster) startChild(cmd *exec.Cmd) (<-chan error, error) {
@@ -39,17 +64,35 @@ func (c *cluster) startChild(cmd *exec.Cmd) (<-chan error, error) {
 func (c *cluster) launch(args []string) (*process, error) {
 	_ = os.Remove(c.logPath())
 	exited, err := c.startChild(exec.Command(filepath.Join(c.binDir, "pg_ctl"), "start", "--wait",
-		"--pgdata", c.pathForChild(dataDir), "--log", c.logPath(), "--options", strings.Join(args, " ")))
+		"--pgdata", c.pathForChild(dataDir), "--log", c.pathForChild(logFile), "--options", strings.Join(args, " ")))
 	if err == nil {
 		err = <-exited
 	}
 	if err != nil {
 		return nil, fmt.Errorf("pg_ctl: %w: %s", err, tail(c.logPath()))
 	}
+	// The server is not our child, but Windows lets a process wait for any other.
+	running, err := c.readPIDFile()
+	var server *os.Process
+	if err == nil {
+		server, err = os.FindProcess(running.pid)
+	}
+	if err != nil {
+		_ = c.stopByPIDFile(context.Background())
+		return nil, fmt.Errorf("watch postgres: %w: %s", err, tail(c.logPath()))
+	}
 	p := &process{exited: make(chan struct{})}
 	p.stop = sync.OnceValue(func() error {
-		defer close(p.exited)
-		return c.stopByPIDFile(context.Background())
+		select {
+		case <-p.exited:
+			return nil
+		default:
+			return c.stopByPIDFile(context.Background())
+		}
 	})
+	go func() {
+		_, _ = server.Wait()
+		close(p.exited)
+	}()
 	return p, nil
 }

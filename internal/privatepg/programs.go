@@ -1,37 +1,26 @@
 package privatepg
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"iter"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	embedded "github.com/fergusstrange/embedded-postgres/v2"
 )
 
 const (
 	// oldestMajor is the oldest release that the registry's SQL is tested on.
-	oldestMajor = 15
-	// downloadTimeout lets some tens of megabytes arrive over a slow line.
-	downloadTimeout = 30 * time.Minute
+	oldestMajor = 14
+	// bundleDir is the folder, beside the executable, in which a release archive carries PostgreSQL.
+	bundleDir = "postgresql"
 )
-
-// builds are the checksummed downloads, by the major version of the data. A new database has none.
-var builds = map[string]embedded.PostgresVersion{
-	"": embedded.V18, "18": embedded.V18, "17": embedded.V17, "16": embedded.V16, "15": embedded.V15,
-}
 
 // packagedDirs are where packages put PostgreSQL without adding it to PATH.
 var packagedDirs = []string{
@@ -50,57 +39,142 @@ func Major(version string) (major int) {
 	return major
 }
 
-// findPrograms returns a folder of programs that can open data of the given major version.
-// An empty major stands for a new database.
-func (c *cluster) findPrograms(ctx context.Context, cfg Config, major string) (string, error) {
+// versions are the major versions that will do: the one that made the data, or any from the oldest on.
+type versions struct {
+	exactly string // as in PG_VERSION; empty for a new database
+	oldest  int
+}
+
+func (v versions) include(major int) bool {
+	if v.exactly != "" {
+		return v.exactly == strconv.Itoa(major)
+	}
+	return major >= v.oldest
+}
+
+// findPrograms sets the cluster's programs to the first that will do: those that the release
+// carries, those that are installed, or a download.
+func (c *cluster) findPrograms(ctx context.Context, cfg Config, want versions) error {
 	if cfg.BinDir != "" {
 		dir, err := filepath.Abs(cfg.BinDir)
 		if err != nil {
-			return "", err
+			return err
 		}
-		return dir, c.checkPrograms(ctx, dir, major, cfg.OldestMajor)
+		return c.usePrograms(ctx, dir, want)
+	}
+	var failures []error
+	if bundle := findBundle(); bundle != "" {
+		err := c.useBundle(ctx, bundle, want)
+		if err == nil {
+			return nil
+		}
+		failures = append(failures, fmt.Errorf("the one in %s will not do: %w", bundle, err))
 	}
 	for dir := range installedDirs(ctx) {
-		if c.checkPrograms(ctx, dir, major, cfg.OldestMajor) == nil {
-			return dir, nil
+		if c.usePrograms(ctx, dir, want) == nil {
+			return nil
 		}
 	}
-	dir, err := c.download(ctx, cfg, major)
+	here := thisSystem(ctx)
+	dir, err := c.download(ctx, cfg, here, want)
 	if err == nil {
-		err = c.checkPrograms(ctx, dir, major, cfg.OldestMajor)
+		err = c.usePrograms(ctx, dir, want)
 	}
-	if err != nil {
-		wanted := fmt.Sprintf("PostgreSQL %d or later", cfg.OldestMajor)
-		if major != "" {
-			wanted = fmt.Sprintf("PostgreSQL %s, which made the data in %s,", major, c.dir)
-		}
-		return "", fmt.Errorf("%s is not installed, and a download did not work (%w); install it, or use another database by URL", wanted, err)
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
-	return dir, nil
+	failures = append(failures, fmt.Errorf("a download did not work: %w", err))
+	wanted := fmt.Sprintf("PostgreSQL %d or later", want.oldest)
+	if want.exactly != "" {
+		wanted = fmt.Sprintf("PostgreSQL %s, which made the data in %s,", want.exactly, c.dir)
+	}
+	cache, _ := cacheDir()
+	return fmt.Errorf("%s is not installed, and %w\nRun this, and start again:\n\n    %s\n\nOr use another database by URL",
+		wanted, errors.Join(failures...), here.installCommand(want, cache))
 }
 
-// checkPrograms runs the server as its account, which also shows that the account can reach it.
-func (c *cluster) checkPrograms(ctx context.Context, dir, major string, oldest int) error {
+// usePrograms takes the programs in dir, if they will do. It runs the server as its account,
+// which also shows that the account can reach it.
+func (c *cluster) usePrograms(ctx context.Context, dir string, want versions) error {
 	for _, program := range []string{"initdb", "pg_ctl"} {
 		if _, err := exec.LookPath(filepath.Join(dir, program)); err != nil {
 			return err
 		}
 	}
+	dir = legiblePath(dir)
 	version, err := c.run(ctx, filepath.Join(dir, "postgres"), "--version")
+	if err != nil {
+		return explainExit(err)
+	}
+	switch found := Major(version); {
+	case found == 0:
+		return fmt.Errorf("%s does not hold PostgreSQL", dir)
+	case want.include(found):
+		c.binDir, c.major = dir, found
+		return nil
+	case want.exactly != "":
+		return fmt.Errorf("the data in %s is from PostgreSQL %s, but %s holds PostgreSQL %d; run with PostgreSQL %[2]s, or back up with it and restore into a new data directory", c.dir, want.exactly, dir, found)
+	default:
+		return fmt.Errorf("%s holds PostgreSQL %d, but %d or later is needed", dir, found, want.oldest)
+	}
+}
+
+// findBundle returns the PostgreSQL that came with the executable, or "". In a folder that
+// others can write to, one that another user put there does not count.
+func findBundle() string {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	bundle := filepath.Join(filepath.Dir(self), bundleDir)
+	if err != nil || !sameOwner(self, bundle) {
+		return ""
+	}
+	return bundle
+}
+
+// useBundle runs a copy in the cache where the account cannot reach the bundle, as under /root.
+func (c *cluster) useBundle(ctx context.Context, bundle string, want versions) error {
+	err := c.usePrograms(ctx, filepath.Join(bundle, "bin"), want)
+	if c.account == nil || !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	cache, err := cacheDir()
 	if err != nil {
 		return err
 	}
-	found := Major(version)
-	if found == 0 {
-		return fmt.Errorf("%s does not hold PostgreSQL", dir)
+	copied, err := copyBundle(bundle, cache)
+	if err != nil {
+		return err
 	}
-	if major != "" && strconv.Itoa(found) != major {
-		return fmt.Errorf("the data in %s is from PostgreSQL %s, but %s holds PostgreSQL %d; run with PostgreSQL %[2]s, or back up with it and restore into a new data directory", c.dir, major, dir, found)
+	return c.usePrograms(ctx, filepath.Join(copied, "bin"), want)
+}
+
+// copyBundle makes one copy of each build, which appears whole or not at all.
+func copyBundle(bundle, cache string) (string, error) {
+	server, err := os.Stat(filepath.Join(bundle, "bin", "postgres"))
+	if err != nil {
+		return "", err
 	}
-	if major == "" && found < oldest {
-		return fmt.Errorf("%s holds PostgreSQL %d, but %d or later is needed", dir, found, oldest)
+	copied := filepath.Join(cache, fmt.Sprintf("bundle-%d-%d", server.ModTime().Unix(), server.Size()))
+	if exists(copied) {
+		return copied, nil
 	}
-	return nil
+	if err := errors.Join(os.MkdirAll(cache, 0o755), os.Chmod(cache, 0o755)); err != nil {
+		return "", err
+	}
+	staging, err := os.MkdirTemp(cache, ".copy-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(staging)
+	if err := errors.Join(os.CopyFS(staging, os.DirFS(bundle)), makeReadable(staging)); err != nil {
+		return "", err
+	}
+	if err := os.Rename(staging, copied); err != nil && !exists(copied) { // another instance may have been quicker
+		return "", err
+	}
+	return copied, nil
 }
 
 func installedDirs(ctx context.Context) iter.Seq[string] {
@@ -113,7 +187,7 @@ func installedDirs(ctx context.Context) iter.Seq[string] {
 		if dir, err := exec.CommandContext(ctx, "pg_config", "--bindir").Output(); err == nil && !yield(strings.TrimSpace(string(dir))) {
 			return
 		}
-		for _, pattern := range packagedDirs {
+		for _, pattern := range append(slices.Clone(packagedDirs), inCache(condaPrefix+"*", "bin")) {
 			dirs, _ := filepath.Glob(pattern)
 			for _, dir := range slices.Backward(dirs) { // newest first
 				if !yield(dir) {
@@ -124,36 +198,27 @@ func installedDirs(ctx context.Context) iter.Seq[string] {
 	}
 }
 
-func (c *cluster) download(ctx context.Context, cfg Config, major string) (string, error) {
-	if needed := cmp.Or(major, strconv.Itoa(cfg.OldestMajor)); builds[needed] == "" {
-		return "", fmt.Errorf("there is no build of version %s", needed)
+// ClientDir returns a folder that holds pg_dump and pg_restore, for a database that is not
+// private. It returns "" if they are on PATH, or nowhere.
+func ClientDir(ctx context.Context) string {
+	if _, err := exec.LookPath("pg_dump"); err == nil {
+		return ""
 	}
-	build := builds[major]
-	cache, err := c.account.cacheDir()
-	if err != nil {
-		return "", err
+	dirs := slices.Collect(installedDirs(ctx))
+	if bundle := findBundle(); bundle != "" {
+		dirs = slices.Insert(dirs, 0, filepath.Join(bundle, "bin"))
 	}
-	provider := embedded.DownloadProvider{
-		CacheDir: cache, BaseURL: cfg.Mirror, Client: &http.Client{Timeout: downloadTimeout}, Offline: true,
-	}
-	request := embedded.BinaryRequest{Version: build, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH}
-	installed, err := provider.Acquire(ctx, request)
-	if err != nil {
-		cfg.Log.Info("downloading PostgreSQL, once", "version", build, "to", cache)
-		provider.Offline = false
-		if installed, err = provider.Acquire(ctx, request); err != nil {
-			return "", err
+	downloaded, _ := filepath.Glob(inCache("postgresql-*", "*", "bin"))
+	slices.Reverse(downloaded)
+	for _, dir := range append(dirs, downloaded...) {
+		if exec.CommandContext(ctx, filepath.Join(dir, "pg_dump"), "--version").Run() == nil {
+			return dir
 		}
 	}
-	// The lease only guards against pruning, which nothing does to this cache.
-	defer func() { _ = installed.Release() }()
-	if c.account != nil {
-		err = errors.Join(os.Chmod(cache, 0o755), makeReadable(filepath.Dir(installed.Dir)))
-	}
-	return filepath.Join(installed.Dir, "bin"), err
+	return ""
 }
 
-// makeReadable lets another account run what root downloaded, whatever root's umask.
+// makeReadable lets another account run what root put in the cache, whatever root's umask.
 // The files stay root's, because root runs some of them too.
 func makeReadable(dir string) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
@@ -165,11 +230,29 @@ func makeReadable(dir string) error {
 			return err
 		}
 		ownerReadAndRun := info.Mode() & 0o500
-		return os.Chmod(path, info.Mode()|ownerReadAndRun>>3|ownerReadAndRun>>6)
+		return os.Chmod(path, info.Mode()&^0o022|ownerReadAndRun>>3|ownerReadAndRun>>6)
 	})
 }
 
-func userCacheDir() (string, error) {
+// cacheDir is where downloads go. For root it lies outside the home, which the account cannot enter.
+func cacheDir() (string, error) {
+	if os.Geteuid() == 0 {
+		return "/var/cache/queqiao", nil
+	}
 	base, err := os.UserCacheDir()
 	return filepath.Join(base, "queqiao"), err
+}
+
+// inCache returns a path in the cache, or "" if this user has none.
+func inCache(names ...string) string {
+	cache, err := cacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(cache, filepath.Join(names...))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
