@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"queqiao/e2e/harness"
+	"queqiao/internal/pgtest"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
@@ -146,7 +147,7 @@ func unpack(t *testing.T, backup string) []byte {
 		t.Fatal(err)
 	}
 	defer archive.Close()
-	restore := exec.CommandContext(t.Context(), harness.Program(t, "pg_restore"), "--file=-")
+	restore := exec.CommandContext(t.Context(), pgtest.Program(t, "pg_restore"), "--file=-")
 	if restore.Stdin, err = archive.Open("database.dump"); err != nil {
 		t.Fatal(err)
 	}

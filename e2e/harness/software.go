@@ -32,11 +32,25 @@ var Root = sync.OnceValue(func() string {
 // Missing reports that a test lacks outside software: a failure in CI, and elsewhere a skip.
 func Missing(t testing.TB, what string) {
 	t.Helper()
-	report := t.Skipf
+	lack(t, what+", which scripts/install-tools installs")
+}
+
+// told holds the lacks that this test binary has announced.
+var told sync.Map
+
+// lack also says so on the terminal, once, because go test hides all that a passing package prints.
+func lack(t testing.TB, what string) {
+	t.Helper()
 	if os.Getenv("CI") != "" {
-		report = t.Fatalf
+		t.Fatalf("needs %s", what)
 	}
-	report("needs %s, which scripts/install-tools installs", what)
+	if _, again := told.LoadOrStore(what, true); !again {
+		if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+			fmt.Fprintf(terminal, "skip\t%s: some tests need %s\n", strings.TrimSuffix(filepath.Base(os.Args[0]), ".test"), what)
+			_ = terminal.Close()
+		}
+	}
+	t.Skipf("needs %s", what)
 }
 
 // Program returns the path of a program that scripts/install-tools installed, or that is on PATH.
@@ -70,11 +84,19 @@ func Node(t testing.TB) string {
 	if major, _ := strconv.Atoi(strings.TrimSpace(string(version))); major < minNodeMajor {
 		Missing(t, fmt.Sprintf("Node.js %d or later", minNodeMajor))
 	}
-	if err := locked("npm", func() error { return installPackages(node) }); err != nil {
-		t.Fatal(err)
+	installOnce.Do(func() { installErr = locked("npm", func() error { return installPackages(node) }) })
+	if installErr != nil {
+		t.Log(installErr)
+		lack(t, "the npm packages, which `npm ci --prefix e2e` installs when online")
 	}
 	return node
 }
+
+// The packages are tried once, since offline every try would wait and fail.
+var (
+	installOnce sync.Once
+	installErr  error
+)
 
 // NodeFile returns the path of a file in an npm package, such as "axe-core/axe.min.js"
 // or ".bin/conformance".
@@ -94,7 +116,8 @@ func installPackages(node string) error {
 	if installed, _ := os.ReadFile(stamp); bytes.Equal(installed, lock) {
 		return nil
 	}
-	npm := exec.Command(filepath.Join(filepath.Dir(node), "npm"), "ci", "--ignore-scripts", "--no-audit", "--no-fund")
+	npm := exec.Command(filepath.Join(filepath.Dir(node), "npm"), "ci", "--ignore-scripts", "--no-audit", "--no-fund",
+		"--prefer-offline", "--fetch-retries=1", "--fetch-retry-mintimeout=1000", "--fetch-timeout=30000")
 	npm.Dir = dir
 	npm.Env = append(os.Environ(), "PATH="+filepath.Dir(node)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	if output, err := npm.CombinedOutput(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"queqiao/internal/pgtest"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/registry/registrytest"
@@ -31,7 +32,7 @@ func handDefined(key string) *v1.Server {
 
 func dump(t testing.TB, r *registrytest.Registry, options ...string) string {
 	t.Helper()
-	return string(try(exec.CommandContext(t.Context(), "pg_dump", append(options, r.DB.Config().ConnString())...).Output()).ok(t))
+	return string(try(exec.CommandContext(t.Context(), pgtest.Program(t, "pg_dump"), append(options, r.DB.Config().ConnString())...).Output()).ok(t))
 }
 
 func TestPinsAndHandDefinedToolsAreOnlyForThoseWhoMayEditThem(t *testing.T) {

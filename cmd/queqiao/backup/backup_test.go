@@ -46,7 +46,7 @@ func private(t *testing.T) Target {
 func external(t *testing.T, sql string) Target {
 	target := private(t)
 	target.DatabaseURL = pgtest.NewDB(t)
-	target.Postgres.BinDir = must(privatepg.Prepare(t.Context(), target.Postgres))
+	target.Postgres.BinDir = filepath.Dir(pgtest.Program(t, "pg_dump"))
 	must(connect(t, target).Exec(t.Context(), sql))
 	return target
 }

@@ -57,7 +57,7 @@ func newDatabase(address, binDir string, close func()) (*database, error) {
 // open starts a private database, for which `serve` must not be running.
 func (t Target) open(ctx context.Context) (*database, error) {
 	if !t.isPrivate() {
-		return newDatabase(t.DatabaseURL, t.Postgres.BinDir, func() {})
+		return newDatabase(t.DatabaseURL, cmp.Or(t.Postgres.BinDir, privatepg.ClientDir(ctx)), func() {})
 	}
 	unlock, err := t.DataDir.Lock()
 	if err != nil {
