@@ -9,6 +9,7 @@ import (
 	"queqiao/cmd/queqiao/cli"
 	"queqiao/cmd/queqiao/node"
 	"queqiao/pkg/bus"
+	"queqiao/pkg/calendar"
 	"queqiao/services/toolrunner"
 )
 
@@ -95,6 +96,7 @@ func accountFlags(f *pflag.FlagSet, o *node.Options) {
 	f.StringVar(&a.OIDC.AdminClaim, "oidc-admin-claim", "realm_access.roles", "`path` of the claim that lists a user's roles")
 	f.StringVar(&a.OIDC.AdminRole, "oidc-admin-role", "queqiao-admin", "`role` that makes a user an admin")
 	f.StringSliceVar(&a.OIDC.Scopes, "oidc-scopes", nil, "`scopes` to ask for besides openid, email and profile")
+	f.StringVar(&a.TimeZone, "time-zone", "", "`zone` of endpoints that name none (default: for serve the machine's, unless that is UTC; else "+calendar.DefaultZone+")")
 	f.DurationVar(&a.HistoryRetention, "history-retention", 30*24*time.Hour, "how long call records are kept")
 	f.DurationVar(&a.AlertAfter, "alert-after", 2*time.Minute, "how long an endpoint or server is down before an alert")
 }

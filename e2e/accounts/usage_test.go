@@ -19,10 +19,10 @@ func TestDailyCapsOutlastARestartAndUsageComesAsCSV(t *testing.T) {
 	bear, fox := xiaozhi.NewAgent(v1.Profile_PROFILE_CLOUD), xiaozhi.NewAgent(v1.Profile_PROFILE_CLOUD)
 	app := harness.Serve(t, harness.Options{Config: harness.Object{
 		"endpoints": harness.Object{
-			"=小熊": harness.Object{"url": bear.URL(), "groups": []string{"toys"}, "dailyCap": 2, "dailyCapTimeZone": zone},
+			"=小熊": harness.Object{"url": bear.URL(), "groups": []string{"toys"}, "dailyCap": 2, "timeZone": zone},
 			"fox": harness.Object{"url": fox.URL(), "groups": []string{"toys"}},
 		},
-		"groups":     harness.Object{"toys": harness.Object{"servers": []string{"sample"}, "dailyCap": 3, "dailyCapTimeZone": zone}},
+		"groups":     harness.Object{"toys": harness.Object{"servers": []string{"sample"}, "dailyCap": 3, "timeZone": zone}},
 		"mcpServers": harness.Object{"sample": harness.Object{"url": harness.ServeHTTP(t, harness.MCPHandler(harness.NewMCPServer()))}},
 	}})
 	const hello = `{"text":"hello"}`

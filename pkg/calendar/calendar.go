@@ -15,6 +15,9 @@ import (
 // Quarter is the step on which every zone's days begin: Nepal is 5 h 45 min ahead of UTC.
 const Quarter = 15 * time.Minute
 
+// DefaultZone is where most of Xiaozhi's users are.
+const DefaultZone = "Asia/Shanghai"
+
 // BadZone is the failure of a name that Zone does not know.
 var BadZone = &cause.Kind{
 	Code: "bad_time_zone", Status: codes.InvalidArgument,

@@ -57,7 +57,7 @@ func setKey(options *v1.EndpointOptions, bindings []*v1.Binding, catalogs Catalo
 	options = proto.CloneOf(options)
 	if options != nil {
 		options.Deadline, options.MaxResultBytes, options.ListBudgetBytes, options.RecordPayloads = nil, 0, 0, false
-		options.DailyCap, options.DailyCapTimeZone = 0, ""
+		options.DailyCap, options.TimeZone = 0, ""
 	}
 	key := appendMessage(nil, options)
 	for _, b := range bindings {

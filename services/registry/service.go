@@ -3,6 +3,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -79,6 +80,7 @@ func New(cfg Config) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{cfg: cfg, store: store.New(cfg.DB, box), feed: feed.New(cfg.DB.Config().ConnConfig, cfg.Log)}
+	s.store.DefaultZone = cmp.Or(cfg.Accounts.TimeZone, s.store.DefaultZone)
 	s.feed.SetSilent = s.store.SetSilent // so that requests fail, and do not hang
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	if err := s.wireAccounts(); err != nil { // makes s.grpc

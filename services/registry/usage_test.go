@@ -177,8 +177,8 @@ func TestDailyCapsReachGatewaysWithTodaysCalls(t *testing.T) {
 	tenant, server := r.Operator(t), store.NewID()
 	// It is about noon there, so the day does not end during the test.
 	zone := fmt.Sprintf("Etc/GMT%+d", time.Now().UTC().Hour()-12)
-	addUsageGroup(t, tenant, &v1.Group{Name: "toys", DailyCap: 50, DailyCapTimeZone: zone})
-	bear := addUsageEndpoint(t, tenant, &v1.Endpoint{Name: "bear", Groups: []string{"toys"}, Options: &v1.EndpointOptions{DailyCap: 5, DailyCapTimeZone: zone}})
+	addUsageGroup(t, tenant, &v1.Group{Name: "toys", DailyCap: 50, TimeZone: zone})
+	bear := addUsageEndpoint(t, tenant, &v1.Endpoint{Name: "bear", Groups: []string{"toys"}, Options: &v1.EndpointOptions{DailyCap: 5, TimeZone: zone}})
 	fox := addUsageEndpoint(t, tenant, &v1.Endpoint{Name: "fox", Groups: []string{"toys"}})
 	start, end := calendar.Day(time.Now(), calendar.Zone(zone))
 	recordCalls(t, r, 1,
@@ -197,7 +197,7 @@ func TestDailyCapsReachGatewaysWithTodaysCalls(t *testing.T) {
 	same(t, "the group's", []int64{int64(shared.GetCalls()), shared.GetUsed(), shared.GetDayEndUnix()}, []int64{50, 2, end.Unix()})
 	same(t, "caps of an endpoint with none", len(caps[fox]), 0)
 
-	for code, group := range map[string]*v1.Group{"field_bad_time_zone": {Name: "g", DailyCapTimeZone: "Beijing"}, "field_out_of_range": {Name: "g", DailyCap: -1}} {
+	for code, group := range map[string]*v1.Group{"field_bad_time_zone": {Name: "g", TimeZone: "Beijing"}, "field_out_of_range": {Name: "g", DailyCap: -1}} {
 		try(tenant.CreateGroup(t.Context(), &v1.CreateGroupRequest{Group: group})).fails(t, code)
 	}
 }

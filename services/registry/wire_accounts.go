@@ -31,6 +31,8 @@ type AccountSettings struct {
 	HistoryRetention time.Duration
 	// AlertAfter is how long an endpoint or server must stay down to raise an alert. Default 2 minutes.
 	AlertAfter time.Duration
+	// TimeZone is that of endpoints and groups that name none. Default calendar.DefaultZone.
+	TimeZone string
 	// PreviousSecretKeys open old secrets, which are then sealed again with the current key.
 	PreviousSecretKeys [][]byte
 }

@@ -147,7 +147,7 @@ func declareEndpoint(cmd *cobra.Command, endpoint *v1.Endpoint) fields {
 	f.flag(&options.SearchTools, "search-tools", "options.search_tools", "list favourites only, with queqiao_find and queqiao_call")
 	f.count(&options.ListBudgetBytes, "list-budget-bytes", "options.list_budget_bytes", "tool list size above which advice is given (default 16384)")
 	f.flag(&options.RecordPayloads, "record-payloads", "options.record_payloads", "keep arguments and results in the history")
-	f.dailyCap(&options.DailyCap, &options.DailyCapTimeZone, "options.")
+	f.capAndZone(&options.DailyCap, &options.TimeZone, "options.")
 	return f
 }
 
@@ -181,7 +181,7 @@ func (s *session) showEndpoint(e *v1.Endpoint, err error) error {
 		"Deadline", options.GetDeadline(), "Max result bytes", unlessZero(options.GetMaxResultBytes()),
 		"No tickets", options.GetDisableTickets(), "Search tools", options.GetSearchTools(),
 		"List budget bytes", unlessZero(options.GetListBudgetBytes()), "Record payloads", options.GetRecordPayloads(),
-		"Daily cap", describeCap(options.GetDailyCap(), options.GetDailyCapTimeZone()),
+		"Daily cap", unlessZero(options.GetDailyCap()), "Time zone", options.GetTimeZone(),
 	))
 }
 

@@ -55,7 +55,7 @@ func (flags *groupFlags) declare(cmd *cobra.Command) fields {
 	f := fields{cmd.Flags()}
 	f.text(&flags.group.Description, "description", "description", "a note for yourself")
 	f.flag(&flags.group.IsDefault, "default", "is_default", "endpoints that are added later, with no group named, join it")
-	f.dailyCap(&flags.group.DailyCap, &flags.group.DailyCapTimeZone, "")
+	f.capAndZone(&flags.group.DailyCap, &flags.group.TimeZone, "")
 	f.list(&flags.servers, "server", "bindings", "bind these `servers`; a new one gives all its tools unless other flags choose")
 	completeFlag(cmd, "server", serverKind.complete)
 	declareChoice(cmd, &flags.binding)
@@ -303,7 +303,7 @@ func (s *session) showGroup(g *v1.Group, err error) error {
 	return s.show(g, err,
 		details("Name", g.GetName(), "Id", g.GetId(), "Description", g.GetDescription(), "From the config file", g.GetManaged(),
 			"Default", g.GetIsDefault(), "Revision", g.GetRevision(), "Staged", staged(g),
-			"Daily cap", describeCap(g.GetDailyCap(), g.GetDailyCapTimeZone()),
+			"Daily cap", unlessZero(g.GetDailyCap()), "Time zone", g.GetTimeZone(),
 			"Endpoints", when(status != nil, fmt.Sprintf("%d, with %d of %d connected", status.GetEndpointCount(), status.GetConnectedCount(), status.GetDialledCount()))),
 		section(byServerName(g.GetBindings()), "SERVER|PAUSED|ASKS FIRST|PINS|SHAPED|TOOLS", func(b *v1.Binding) []any {
 			return []any{b.GetServerName(), !b.GetEnabled(), asksFirst(b.Confirm), assignments(b.GetPin()), slices.Sorted(maps.Keys(b.GetShapes())), offered(b)}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,12 +68,8 @@ func usageTable(rows []*v1.Usage, by string) view {
 	})
 }
 
-// dailyCap declares the cap of an endpoint or a group, whose fields' paths begin with prefix.
-func (f fields) dailyCap(calls *int32, zone *string, prefix string) {
+// capAndZone declares the daily cap and the time zone of an endpoint or a group, whose fields' paths begin with prefix.
+func (f fields) capAndZone(calls *int32, zone *string, prefix string) {
 	f.count(calls, "daily-cap", prefix+"daily_cap", "most calls in a day; 0 means no cap")
-	f.text(zone, "daily-cap-time-zone", prefix+"daily_cap_time_zone", "the `zone` at whose midnight the cap returns, such as Asia/Shanghai (default UTC)")
-}
-
-func describeCap(calls int32, zone string) string {
-	return when(calls > 0, fmt.Sprintf("%d calls, from midnight (%s)", calls, cmp.Or(zone, "UTC")))
+	f.text(zone, "time-zone", prefix+"time_zone", "the `zone` of the clock, schedules, rules and daily cap, such as Asia/Shanghai")
 }

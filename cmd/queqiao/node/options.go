@@ -14,6 +14,7 @@ import (
 	"queqiao/internal/privatepg"
 	"queqiao/internal/telemetry"
 	"queqiao/pkg/bus"
+	"queqiao/pkg/calendar"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/netguard"
 	"queqiao/services/registry"
@@ -115,6 +116,9 @@ func (o *Options) check() error {
 	}
 	if min(o.Accounts.HistoryRetention, o.Accounts.AlertAfter) < 0 {
 		return errors.New("--history-retention and --alert-after cannot be negative")
+	}
+	if calendar.Zone(o.Accounts.TimeZone) == nil {
+		return fmt.Errorf("--time-zone must be a name such as Asia/Shanghai, not %q", o.Accounts.TimeZone)
 	}
 	if err := o.credentials(nil).Check(); err != nil {
 		return err

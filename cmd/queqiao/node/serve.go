@@ -34,6 +34,7 @@ func (n *node) serve() error {
 		return err
 	}
 	n.FoldersDir = cmp.Or(n.FoldersDir, dir.Folders())
+	n.Accounts.TimeZone = cmp.Or(n.Accounts.TimeZone, machineZone(n.LookupEnv, "/etc/localtime"))
 	own := map[string]string{}
 	for _, holder := range CredentialHolders {
 		if own[holder], err = dir.Secret(holder + "-credential"); err != nil {
@@ -146,7 +147,7 @@ func (n *node) announceServe(dir datadir.Dir, operator *grpc.ClientConn) error {
 	if n.addresses.Metrics != "" {
 		facts = append(facts, fact{"Metrics", "http://" + n.addresses.Metrics + "/metrics"})
 	}
-	facts = append(facts, fact{"Data", n.DataDir})
+	facts = append(facts, fact{"Data", n.DataDir}, fact{"Time zone", n.Accounts.TimeZone})
 	if n.embeddedNATS != nil {
 		watch, err := n.publishNATSContext(dir)
 		if err != nil {

@@ -15,8 +15,8 @@ func TestUsageIsPagedAndItsFileIsWhole(t *testing.T) {
 	v.open("/usage").shows("No calls on these dates")
 
 	id := v.addEndpoint(&v1.Endpoint{Name: "=bear"})
-	v.open("/endpoints/"+id+"/settings").form("Save").set("options.daily_cap", "200").set("options.daily_cap_time_zone", "Asia/Shanghai").send()
-	equal(t, v.endpoint(id).GetOptions(), &v1.EndpointOptions{DailyCap: 200, DailyCapTimeZone: "Asia/Shanghai"})
+	v.open("/endpoints/"+id+"/settings").form("Save").set("options.daily_cap", "200").set("options.time_zone", "Asia/Shanghai").send()
+	equal(t, v.endpoint(id).GetOptions(), &v1.EndpointOptions{DailyCap: 200, TimeZone: "Asia/Shanghai"})
 
 	s.Exec(t, `SELECT add_usage((extract(epoch FROM now()) / 900)::integer - 1, array_agg($1::uuid), array_agg(CASE i WHEN 1 THEN $2::uuid ELSE gen_random_uuid() END),
 		array_agg($2::uuid), array_agg('light'::text), array_agg(20), array_agg(1), array_agg(20)) FROM generate_series(1, 60) i`, tenant.ID, id)

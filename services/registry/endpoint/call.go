@@ -96,6 +96,6 @@ func (s *Caller) throughServer(ctx context.Context, req *v1.CallToolRequest) (*c
 	case !catalog.GetDiscovered():
 		return nil, nil, stillDiscovering.New()
 	}
-	route := &clusterv1.Route{TenantId: tenant.ID, Trusted: tenant.Trusted, CallsPerMinute: tenant.CallsPerMinute}
+	route := &clusterv1.Route{TenantId: tenant.ID, Trusted: tenant.Trusted, CallsPerMinute: tenant.CallsPerMinute, TimeZone: s.Store.DefaultZone}
 	return route, toolset.ForServer(catalog), nil
 }

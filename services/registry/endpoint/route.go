@@ -97,6 +97,10 @@ func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) (
 	built := make([]*clusterv1.Route, len(rows))
 	byID := make(map[string]*clusterv1.Route, len(rows))
 	var caps []*clusterv1.DailyCap
+	zones, err := groupZones(ctx, st, rows)
+	if err != nil {
+		return nil, err
+	}
 	for i, row := range rows {
 		settings, err := resource.Join[v1.Endpoint](st.Box, row.ID, row.ShownSettings, row.SealedSettings)
 		if err != nil {
@@ -106,8 +110,9 @@ func BuildRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) (
 			EndpointId: row.ID, TenantId: row.TenantID, Profile: v1.Profile(row.PeerProfile), Options: settings.GetOptions(),
 			GroupIds: row.GroupIds, Trusted: row.Trusted, DialEpoch: row.DialEpoch, CallsPerMinute: row.CallsPerMinute, Values: routeValues(settings, row.AgentID),
 		}
-		if options := settings.GetOptions(); options.GetDailyCap() > 0 {
-			built[i].DailyCaps = []*clusterv1.DailyCap{{Id: row.ID, Calls: options.GetDailyCap(), TimeZone: options.GetDailyCapTimeZone()}}
+		built[i].TimeZone = zoneInForce(st, settings, row.GroupIds, zones)
+		if calls := settings.GetOptions().GetDailyCap(); calls > 0 {
+			built[i].DailyCaps = []*clusterv1.DailyCap{{Id: row.ID, Calls: calls, TimeZone: built[i].TimeZone}}
 		}
 		byID[row.ID], caps = built[i], append(caps, built[i].DailyCaps...)
 	}

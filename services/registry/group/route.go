@@ -36,7 +36,7 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 			g = &clusterv1.RouteGroup{GroupId: row.GroupID, Stage: settings.GetStage()}
 			served[row.GroupID] = g
 			if settings.GetDailyCap() > 0 {
-				g.DailyCap = &clusterv1.DailyCap{Id: row.GroupID, OfGroup: true, Calls: settings.GetDailyCap(), TimeZone: settings.GetDailyCapTimeZone()}
+				g.DailyCap = &clusterv1.DailyCap{Id: row.GroupID, OfGroup: true, Calls: settings.GetDailyCap(), TimeZone: cmp.Or(settings.GetTimeZone(), st.DefaultZone)}
 				caps = append(caps, g.DailyCap)
 			}
 		}

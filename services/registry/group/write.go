@@ -243,6 +243,11 @@ func Save(ctx context.Context, tx *store.Store, row db.Group, next Settings) (ch
 	if err := checkStage(ctx, tx, row, was.group.GetStage(), settings.GetStage()); err != nil {
 		return false, err
 	}
+	if settings.GetTimeZone() != was.group.GetTimeZone() { // its endpoints' routes hold it
+		if err := tx.AnnounceGroupMembers(ctx, row.TenantID, row.Name); err != nil {
+			return false, err
+		}
+	}
 	return true, write(ctx, tx, saved, settings)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"queqiao/pkg/calendar"
 	"queqiao/services/registry/secret"
 	"queqiao/services/registry/store/db"
 )
@@ -39,6 +40,8 @@ type Store struct {
 	// Conn serves the few statements that sqlc cannot express.
 	Conn Conn
 	Box  *secret.Box
+	// DefaultZone is the time zone of endpoints and groups that name none.
+	DefaultZone string
 
 	pool           *sharedPool
 	fingerprintKey []byte // set by Prepare
@@ -47,7 +50,7 @@ type Store struct {
 // New returns a store that is usable once Prepare has returned.
 func New(pool *pgxpool.Pool, box *secret.Box) *Store {
 	shared := newSharedPool(pool)
-	return &Store{Queries: db.New(unitPool{shared}), Conn: unitPool{shared}, Box: box, pool: shared}
+	return &Store{Queries: db.New(unitPool{shared}), Conn: unitPool{shared}, Box: box, DefaultZone: calendar.DefaultZone, pool: shared}
 }
 
 // Tx runs fn in a transaction, or in a savepoint when s is in one already or ctx is from Atomically.

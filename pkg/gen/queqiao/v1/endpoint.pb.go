@@ -422,10 +422,11 @@ type EndpointOptions struct {
 	RecordPayloads bool `protobuf:"varint,6,opt,name=record_payloads,json=recordPayloads,proto3" json:"record_payloads,omitempty"`
 	// The most calls that may be sent to servers in a day. 0 means no cap.
 	DailyCap int32 `protobuf:"varint,7,opt,name=daily_cap,json=dailyCap,proto3" json:"daily_cap,omitempty"`
-	// Where the cap's day begins at midnight, such as "Asia/Shanghai". Default UTC.
-	DailyCapTimeZone string `protobuf:"bytes,8,opt,name=daily_cap_time_zone,json=dailyCapTimeZone,proto3" json:"daily_cap_time_zone,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Where the agent is, such as "Asia/Shanghai", for its clock, schedules, rules and daily cap.
+	// Default: that of its first group that has one, or else the service's.
+	TimeZone      string `protobuf:"bytes,8,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EndpointOptions) Reset() {
@@ -507,9 +508,9 @@ func (x *EndpointOptions) GetDailyCap() int32 {
 	return 0
 }
 
-func (x *EndpointOptions) GetDailyCapTimeZone() string {
+func (x *EndpointOptions) GetTimeZone() string {
 	if x != nil {
-		return x.DailyCapTimeZone
+		return x.TimeZone
 	}
 	return ""
 }
@@ -1655,7 +1656,7 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
-	"\b_enabled\"\x82\x06\n" +
+	"\b_enabled\"\xd0\x05\n" +
 	"\x0fEndpointOptions\x12e\n" +
 	"\bdeadline\x18\x01 \x01(\v2\x19.google.protobuf.DurationB.\xbaH\x0f\xaa\x01\f\"\x03\b\xac\x022\x05\x10\x80\xc2\xd7/\x8a\xb2\x19\x18\n" +
 	"\bDeadline\x12\f应答时限R\bdeadline\x12[\n" +
@@ -1671,9 +1672,9 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\x1cRecord arguments and results\x12\x15记录参数和结果R\x0erecordPayloads\x12M\n" +
 	"\tdaily_cap\x18\a \x01(\x05B0\xbaH\n" +
 	"\x1a\b\x18\x80\x94\xeb\xdc\x03(\x00\x8a\xb2\x19\x1f\n" +
-	"\tDaily cap\x12\x12每日调用上限R\bdailyCap\x12h\n" +
-	"\x13daily_cap_time_zone\x18\b \x01(\tB9\x8a\xb2\x195\n" +
-	"\x1aTime zone of the daily cap\x12\x15每日上限的时区8\aR\x10dailyCapTimeZone\"\xe8\x01\n" +
+	"\tDaily cap\x12\x12每日调用上限R\bdailyCap\x126\n" +
+	"\ttime_zone\x18\b \x01(\tB\x19\x8a\xb2\x19\x15\n" +
+	"\tTime zone\x12\x06时区8\aR\btimeZone\"\xe8\x01\n" +
 	"\fEndpointPeer\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12-\n" +
 	"\aprofile\x18\x02 \x01(\x0e2\x13.queqiao.v1.ProfileR\aprofile\x12\x19\n" +

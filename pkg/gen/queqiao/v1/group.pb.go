@@ -41,8 +41,8 @@ type Group struct {
 	Stage *Stage `protobuf:"bytes,6,opt,name=stage,proto3" json:"stage,omitempty"`
 	// The most calls that its endpoints together may send to servers in a day. 0 means no cap.
 	DailyCap int32 `protobuf:"varint,20,opt,name=daily_cap,json=dailyCap,proto3" json:"daily_cap,omitempty"`
-	// Where the cap's day begins at midnight, such as "Asia/Shanghai". Default UTC.
-	DailyCapTimeZone string `protobuf:"bytes,21,opt,name=daily_cap_time_zone,json=dailyCapTimeZone,proto3" json:"daily_cap_time_zone,omitempty"`
+	// For its daily cap, and for its endpoints that have none, such as "Asia/Shanghai". Default: the service's.
+	TimeZone string `protobuf:"bytes,21,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// Raised by each update. An update that names another version is refused; 0 skips the check.
 	Version int64 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
 	// Output only. The config file owns it, so the API cannot change it.
@@ -140,9 +140,9 @@ func (x *Group) GetDailyCap() int32 {
 	return 0
 }
 
-func (x *Group) GetDailyCapTimeZone() string {
+func (x *Group) GetTimeZone() string {
 	if x != nil {
-		return x.DailyCapTimeZone
+		return x.TimeZone
 	}
 	return ""
 }
@@ -1276,7 +1276,7 @@ var File_queqiao_v1_group_proto protoreflect.FileDescriptor
 const file_queqiao_v1_group_proto_rawDesc = "" +
 	"\n" +
 	"\x16queqiao/v1/group.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/field.proto\x1a\x18queqiao/v1/history.proto\x1a\x15queqiao/v1/user.proto\"\xdf\a\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/field.proto\x1a\x18queqiao/v1/history.proto\x1a\x15queqiao/v1/user.proto\"\xad\a\n" +
 	"\x05Group\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
@@ -1292,9 +1292,9 @@ const file_queqiao_v1_group_proto_rawDesc = "" +
 	"\x05Stage\x12\f灰度范围R\x05stage\x12M\n" +
 	"\tdaily_cap\x18\x14 \x01(\x05B0\xbaH\n" +
 	"\x1a\b\x18\x80\x94\xeb\xdc\x03(\x00\x8a\xb2\x19\x1f\n" +
-	"\tDaily cap\x12\x12每日调用上限R\bdailyCap\x12h\n" +
-	"\x13daily_cap_time_zone\x18\x15 \x01(\tB9\x8a\xb2\x195\n" +
-	"\x1aTime zone of the daily cap\x12\x15每日上限的时区8\aR\x10dailyCapTimeZone\x12 \n" +
+	"\tDaily cap\x12\x12每日调用上限R\bdailyCap\x126\n" +
+	"\ttime_zone\x18\x15 \x01(\tB\x19\x8a\xb2\x19\x15\n" +
+	"\tTime zone\x12\x06时区8\aR\btimeZone\x12 \n" +
 	"\aversion\x18\a \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
 	"\amanaged\x18\b \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x12\"\n" +
 	"\brevision\x18\t \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\brevision\x12/\n" +

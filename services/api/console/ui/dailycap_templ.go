@@ -15,7 +15,7 @@ import (
 	"queqiao/services/api/console/tr"
 )
 
-// DailyCap edits the cap of an endpoint or a group, whose fields' paths begin with prefix.
+// DailyCap edits the cap and the time zone of an endpoint or a group, whose fields' paths begin with prefix.
 func DailyCap(m proto.Message, prefix string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -41,7 +41,7 @@ func DailyCap(m proto.Message, prefix string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = Setting(m, Field{Name: prefix + "daily_cap_time_zone", Hint: tr.T(ctx, "Such as Asia/Shanghai. Default UTC.", "例如 Asia/Shanghai。默认为 UTC，即北京时间 8 点恢复。")}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = Setting(m, Field{Name: prefix + "time_zone", Hint: tr.T(ctx, "Such as Asia/Shanghai, for the clock, schedules, rules and the cap. By default a group's, or else the service's.", "例如 Asia/Shanghai，用于报时、定时任务、规则和每日上限。默认沿用分组或系统的时区。")}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -124,6 +124,15 @@ func (q *Queries) AddGroupRevision(ctx context.Context, arg AddGroupRevisionPara
 	return number, err
 }
 
+const announceGroupMembers = `-- name: AnnounceGroupMembers :exec
+SELECT announce('endpoint', tenant_id, id) FROM endpoints WHERE tenant_id = $1 AND groups @> ARRAY[$2::text]
+`
+
+func (q *Queries) AnnounceGroupMembers(ctx context.Context, tenantID string, name string) error {
+	_, err := q.db.Exec(ctx, announceGroupMembers, tenantID, name)
+	return err
+}
+
 const defaultGroup = `-- name: DefaultGroup :one
 SELECT id, tenant_id, name, folded_name, folded_text, managed, is_default, shown_settings, revision, staged_revision, version, created_at, updated_at FROM groups WHERE tenant_id = $1 AND is_default
 `

@@ -97,6 +97,9 @@ UPDATE group_bindings SET naming = $2, other_names = $3 WHERE id = $1;
 -- name: GroupMembers :many
 SELECT id, managed FROM endpoints WHERE tenant_id = @tenant_id AND groups @> ARRAY[@name::text] ORDER BY id;
 
+-- name: AnnounceGroupMembers :exec
+SELECT announce('endpoint', tenant_id, id) FROM endpoints WHERE tenant_id = @tenant_id AND groups @> ARRAY[@name::text];
+
 -- name: GroupTotals :many
 SELECT member.name::text AS name, count(*)::integer AS endpoints, (count(*) FILTER (WHERE e.state = 2))::integer AS connected,
        (count(*) FILTER (WHERE e.state NOT IN (6, 7)))::integer AS dialled

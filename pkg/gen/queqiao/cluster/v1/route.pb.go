@@ -48,7 +48,9 @@ type Route struct {
 	MergedGroupIds []string        `protobuf:"bytes,61,rep,name=merged_group_ids,json=mergedGroupIds,proto3" json:"merged_group_ids,omitempty"`
 	Values         *EndpointValues `protobuf:"bytes,20,opt,name=values,proto3" json:"values,omitempty"`
 	// Its own, if any. Those of its groups follow, except in a route that has `group_ids`.
-	DailyCaps     []*DailyCap `protobuf:"bytes,30,rep,name=daily_caps,json=dailyCaps,proto3" json:"daily_caps,omitempty"`
+	DailyCaps []*DailyCap `protobuf:"bytes,30,rep,name=daily_caps,json=dailyCaps,proto3" json:"daily_caps,omitempty"`
+	// The zone in force: the endpoint's, a group's or the service's. Only the registry decides it, so roles never differ.
+	TimeZone      string `protobuf:"bytes,31,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,6 +174,13 @@ func (x *Route) GetDailyCaps() []*DailyCap {
 		return x.DailyCaps
 	}
 	return nil
+}
+
+func (x *Route) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
 }
 
 // The most calls that an endpoint or a group may send in a day.
@@ -711,7 +720,7 @@ var File_queqiao_cluster_v1_route_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\n" +
-	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x15queqiao/v1/tool.proto\"\x91\x04\n" +
+	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x15queqiao/v1/tool.proto\"\xae\x04\n" +
 	"\x05Route\x12\x1f\n" +
 	"\vendpoint_id\x18\x01 \x01(\tR\n" +
 	"endpointId\x12\x1b\n" +
@@ -729,7 +738,8 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\x10merged_group_ids\x18= \x03(\tR\x0emergedGroupIds\x12:\n" +
 	"\x06values\x18\x14 \x01(\v2\".queqiao.cluster.v1.EndpointValuesR\x06values\x12;\n" +
 	"\n" +
-	"daily_caps\x18\x1e \x03(\v2\x1c.queqiao.cluster.v1.DailyCapR\tdailyCaps\"\x9e\x01\n" +
+	"daily_caps\x18\x1e \x03(\v2\x1c.queqiao.cluster.v1.DailyCapR\tdailyCaps\x12\x1b\n" +
+	"\ttime_zone\x18\x1f \x01(\tR\btimeZone\"\x9e\x01\n" +
 	"\bDailyCap\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bof_group\x18\x02 \x01(\bR\aofGroup\x12\x14\n" +
