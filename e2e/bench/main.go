@@ -35,6 +35,9 @@ func main() {
 	switch {
 	case len(os.Args) == 2 && os.Args[1] == echoCommand:
 		err = serveStdio(os.Stdin, os.Stdout)
+	case len(os.Args) == 3 && os.Args[1] == echoCommand: // one endpoint's own
+		time.Sleep(childStartTime)
+		err = serveStdio(os.Stdin, os.Stdout)
 	case len(os.Args) == 3 && os.Args[1] == forwardCommand:
 		err = forward(ctx, os.Args[2])
 	case len(os.Args) == 4 && os.Args[1] == splitCommand:
@@ -62,6 +65,7 @@ func compare(ctx context.Context) error {
 	})
 	names := flag.String("work", "http,http-6k,stdio,one-caller", "workloads, from: "+workloadNames())
 	duration := flag.Duration("duration", 5*time.Second, "measured time in each round")
+	pause := flag.Duration("pause", 8*time.Second, "silence before each call to a far server")
 	rounds := flag.Int("rounds", 3, "rounds, in which the bridges take turns; the median counts")
 	extra := flag.String("serve-flags", "", "more flags for queqiao serve")
 	split := flag.Bool("split", false, "also run Queqiao as one process for each role")
@@ -78,6 +82,7 @@ func compare(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		work.pause = *pause
 		results := make([][]result, len(bridges))
 		for range max(*rounds, 1) {
 			for i, b := range bridges {

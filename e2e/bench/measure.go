@@ -50,15 +50,19 @@ func runRound(ctx context.Context, b bridge, work workload, duration time.Durati
 		return result{}, err
 	}
 	defer os.RemoveAll(dir)
-	echo := httptest.NewServer((&echoServer{tools: work.tools, delay: work.delay, wantsChild: work.variable == "pin"}).handler())
-	defer echo.Config.Close()
+	serving, stopEcho := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopEcho()
+	echoURL, err := startEcho(serving, work)
+	if err != nil {
+		return result{}, err
+	}
 	x := newXiaozhi(work)
 	peer, env, err := x.listen(dir)
 	if err != nil {
 		return result{}, err
 	}
 	defer peer.Config.Close()
-	config, err := writeConfig(dir, work, peer.URL, echo.URL)
+	config, err := writeConfig(dir, work, peer.URL, echoURL)
 	if err != nil {
 		return result{}, err
 	}
@@ -84,6 +88,10 @@ func runRound(ctx context.Context, b bridge, work workload, duration time.Durati
 			x.load(ctx, 0)
 		}
 		backoff.Sleep(ctx, settleTime)
+	} else if work.far || work.ownChild {
+		if err := r.afterPauses(ctx, x, running, duration); err != nil {
+			return r, err
+		}
 	} else if err := r.underLoad(ctx, x, running, duration); err != nil {
 		return r, err
 	}
@@ -107,9 +115,9 @@ func (r *result) underLoad(ctx context.Context, x *xiaozhi, running *runningBrid
 	return nil
 }
 
-// listen also returns the environment with which Go and Node.js bridges trust its certificate.
+// listen also returns the environment with which Go and Node.js bridges trust its certificate, which a far server shares.
 func (x *xiaozhi) listen(dir string) (*httptest.Server, []string, error) {
-	if !x.work.tls {
+	if !x.work.tls && !x.work.far {
 		return httptest.NewServer(x), nil, nil
 	}
 	server := httptest.NewTLSServer(x)
@@ -136,6 +144,9 @@ type serverConfig struct {
 func writeConfig(dir string, work workload, peerURL, echoURL string) (string, error) {
 	self, selfErr := os.Executable()
 	config := configFile{Servers: map[string]serverConfig{}}
+	if work.relay {
+		peerURL += "/mcp_endpoint"
+	}
 	for agent := range work.endpoints {
 		var endpoint any = endpointURL(peerURL, agent)
 		if work.variable != "" {
@@ -147,6 +158,9 @@ func writeConfig(dir string, work workload, peerURL, echoURL string) (string, er
 		server := serverConfig{Type: work.transport, URL: fmt.Sprintf("%s/%s/%d", echoURL, work.transport, i)}
 		if work.transport == "stdio" {
 			server = serverConfig{Type: "stdio", Command: self, Args: []string{echoCommand}}
+		}
+		if work.ownChild {
+			server.Args = append(server.Args, "${endpoint.id}")
 		}
 		switch child := map[string]string{"child": "${endpoint.vars.child}"}; work.variable {
 		case "pin":

@@ -36,6 +36,9 @@ func (r *report) add(work workload, bridges []bridge, results [][]result) {
 		m := median(rounds)
 		speed := fmt.Sprintf("%.0f | %.2f | %.2f | %.2f | %d", m.rate, median(results[0]).rate/m.rate, millis(m.p50), millis(m.p99), m.cpu.Microseconds())
 		memory := fmt.Sprintf("%.0f", m.memoryKiB/1024)
+		if work.far || work.ownChild {
+			speed = m.pausedColumns(work)
+		}
 		if work.idle {
 			speed = "| | | |"
 			memory += fmt.Sprintf(" (%.1f KiB an endpoint)", m.kibPerEndpoint)
@@ -49,7 +52,7 @@ func (r *report) verdict() error { return errors.Join(r.faults...) }
 
 func median(rounds []result) result {
 	sorted := slices.SortedFunc(slices.Values(rounds), func(a, b result) int {
-		return cmp.Or(cmp.Compare(a.rate, b.rate), cmp.Compare(a.kibPerEndpoint, b.kibPerEndpoint))
+		return cmp.Or(cmp.Compare(a.rate, b.rate), cmp.Compare(a.kibPerEndpoint, b.kibPerEndpoint), cmp.Compare(a.p50, b.p50))
 	})
 	return sorted[len(sorted)/2]
 }

@@ -22,6 +22,12 @@ type workload struct {
 	delay     time.Duration // in the tool
 	list      bool          // fetch the tool list instead of calling
 	idle      bool          // measure the memory that each further endpoint takes
+
+	// These make single calls, after a pause.
+	far      bool // to an HTTPS server that is farRoundTrip away
+	ownChild bool // to a child that is the endpoint's own
+	relay    bool // from a peer that signals conversations
+	pause    time.Duration
 }
 
 var workloads = []workload{
@@ -44,6 +50,10 @@ var workloads = []workload{
 	{name: "slow-5000", callers: 5000, delay: time.Second},
 	{name: "endpoints-1000", endpoints: 1000},
 	{name: "endpoints-10000", endpoints: 10000},
+	{name: "far", far: true, endpoints: 1, callers: 1},
+	{name: "far-openapi", far: true, transport: "openapi", endpoints: 1, callers: 1},
+	{name: "own-child", ownChild: true, transport: "stdio", endpoints: 1, callers: 1},
+	{name: "own-child-relay", ownChild: true, relay: true, transport: "stdio", endpoints: 1, callers: 1},
 	{name: "idle", endpoints: 5000, idle: true},
 	{name: "idle-variable", endpoints: 5000, idle: true, variable: "pin"},
 	{name: "idle-wss", endpoints: 5000, idle: true, tls: true, bytes: 6000},
@@ -71,9 +81,9 @@ func findWorkload(name string) (workload, error) {
 
 func (w workload) suits(b bridge) bool {
 	switch {
-	case w.transport == "openapi", w.variable != "":
+	case w.transport == "openapi", w.variable != "", w.ownChild:
 		return b.name == queqiaoName
-	case w.transport == "sse":
+	case w.transport == "sse", w.far:
 		return b.name != forwarderName
 	}
 	return true
