@@ -7,7 +7,9 @@ import (
 	"github.com/tailscale/hujson"
 	"google.golang.org/protobuf/proto"
 
+	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/invoke/result"
 )
 
 var unknownServer = problem("unknown_server", "No server is named %q.", "没有名为 %q 的服务。")
@@ -90,8 +92,23 @@ func readShape(o object, b *v1.Binding) {
 		Pinned:      readPins(o.get("pin")),
 	})
 	shape.Favorite = o.get("favorite", "favourite").flagOr(shape.Favorite)
+	if keep := o.get("keep"); keep.present() {
+		shape.Keep = keep.names()
+		keep.refuse(result.CheckShape(&v1.ToolShape{Keep: shape.Keep}))
+	}
+	if say := o.get("say"); say.is('"') || say.present() { // "" undoes the server's
+		shape.Say = say.name()
+		say.refuse(result.CheckShape(&v1.ToolShape{Say: shape.Say}))
+	}
 	if proto.Size(shape) == 0 {
 		delete(b.Shapes, o.key)
+	}
+}
+
+// refuse places a problem, unless it is nil, at the value.
+func (n node) refuse(problem *cause.Error) {
+	if problem != nil && n.r.problem == nil {
+		n.r.failAt(n.value.StartOffset, problem)
 	}
 }
 

@@ -29,6 +29,7 @@ func (v *Invoker) Answer(ctx context.Context, route *clusterv1.Route, set *tools
 		return to.Unchanged(ResultOf(v.Hold(ctx, route, v.call(ctx, &c, set))))
 	}
 	c.wholeUpTo = max(to.Limit, bus.SmallResultBytes)
+	c.speakUpTo = to.SpeaksUpTo()
 	var reply bus.Reply
 	switch err := c.resolve(set); {
 	case err != nil:

@@ -80,7 +80,7 @@ func TestAConfirmedCallRunsOnce(t *testing.T) {
 	for _, racer := range []*agent{a, replica, a, replica} {
 		racers.Go(func() {
 			if got := racer.call("erase", `{`+code+`, "path":"\u9e4a","n":"9007199254740993"}`); !got.failed {
-				got.want(t, false, `"arguments":{"path":"\u9e4a","n":9007199254740993}}`)
+				got.want(t, false, `"arguments":{"path":"鹊","n":9007199254740993}}`)
 			}
 		})
 	}

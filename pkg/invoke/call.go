@@ -24,7 +24,7 @@ var badArgumentsJSON = &cause.Kind{
 	ZH: `参数必须是 JSON 对象，例如 {"city":"北京"}。`,
 }
 
-// Call answers a client that has no deadline or size limit, with the result as the server sent it.
+// Call answers a client that has no deadline or size limit, with the result as the server sent it unless the tool's shape changes it.
 // params is valid JSON or empty. client may be nil. The call is cancelled when ctx ends.
 func (v *Invoker) Call(ctx context.Context, route *clusterv1.Route, set *toolset.Set, params []byte, client *bus.Client) bus.Reply {
 	c := readCall(route, params)
@@ -88,14 +88,23 @@ func (v *Invoker) Test(ctx context.Context, route *clusterv1.Route, set *toolset
 	}
 	c := call{route: route, start: time.Now(), name: []byte(tool), arguments: given, wholeUpTo: maxShownBytes}
 	reply := v.call(ctx, &c, set)
-	if len(reply.Result) > maxShownBytes {
-		reply.Result = result.Reduce(reply.Result, maxShownBytes, maxShownBytes)
+	sent := reply.Result
+	if c.unshaped != nil {
+		sent = c.unshaped
 	}
+	reply.Result = shown(reply.Result)
 	content := contentOf(reply)
 	return &v1.CallToolResponse{
-		Text: string(content.Text()), IsError: content.Failed, Cause: reply.Cause,
-		ResultJson: string(result.ValidUTF8(reply.Result)), Duration: durationpb.New(time.Since(c.start)),
+		Text: string(content.Text()), IsError: content.Failed, Cause: reply.Cause, Advice: c.advice,
+		ResultJson: string(result.ValidUTF8(shown(sent))), Duration: durationpb.New(time.Since(c.start)),
 	}, nil
+}
+
+func shown(whole []byte) []byte {
+	if len(whole) > maxShownBytes {
+		return result.Reduce(whole, maxShownBytes, maxShownBytes)
+	}
+	return whole
 }
 
 // ResultOf returns a reply as an MCP result in valid UTF-8, in which a cause becomes the tool's error.

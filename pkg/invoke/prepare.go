@@ -10,6 +10,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/ticket"
@@ -41,6 +42,12 @@ type call struct {
 	// wholeUpTo is bus.Call.WholeUpTo.
 	wholeUpTo int
 	gate      bus.Gate
+	// speakUpTo is result.Shape.SpeakUpTo.
+	speakUpTo int
+
+	// Set when the call has ended: its server's result, and why the tool's shape did not apply to that.
+	unshaped []byte
+	advice   *v1.Cause
 }
 
 // readCall keeps only the members that it knows, so that no other spelling of them reaches a server.

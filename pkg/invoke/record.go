@@ -1,6 +1,7 @@
 package invoke
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -19,17 +20,20 @@ func (v *Invoker) refuse(c *call, err error) bus.Reply {
 	return v.finish(c, bus.Reply{Cause: cause.Of(err)})
 }
 
-// finish records how a call ended, and returns its reply.
+// finish records how a call ended, and returns its reply as the tool's shape has it.
 func (v *Invoker) finish(c *call, reply bus.Reply) bus.Reply {
+	shaped := reply
+	shaped.Result, c.advice = c.shape().Apply(reply.Result, c.params)
+	c.unshaped = reply.Result
 	v.record(c, callrecord.Outcome(reply), reply)
-	return reply
+	return shaped
 }
 
 func (v *Invoker) record(c *call, outcome v1.Outcome, reply bus.Reply) {
 	record := &clusterv1.CallRecord{
 		StartUnixMicros: c.start.UnixMicro(),
 		TenantId:        c.route.GetTenantId(), EndpointId: c.route.GetEndpointId(),
-		Outcome: outcome, Cause: reply.Cause, NotSent: c.params == nil,
+		Outcome: outcome, Cause: cmp.Or(reply.Cause, c.advice), NotSent: c.params == nil,
 		QueuedMicros: reply.Queued.Microseconds(), InServerMicros: reply.InServer.Microseconds(),
 	}
 	if c.tool != nil {

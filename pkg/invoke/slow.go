@@ -28,7 +28,7 @@ func (v *Invoker) outlast(ctx context.Context, c call, pending *bus.Pending) bus
 	}
 	opening, done := context.WithTimeout(ctx, DeadlineOf(c.route)-patience(c.route)+storeGrace)
 	defer done()
-	history := ticket.History{Start: c.start, AgentTool: c.agentTool()}
+	history := ticket.History{Start: c.start, AgentTool: c.agentTool(), Shape: c.shape()}
 	if c.route.GetOptions().GetRecordPayloads() {
 		history.Arguments = callrecord.Payload(c.arguments)
 	}

@@ -10,19 +10,22 @@ import (
 	"queqiao/pkg/bus"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/pkg/invoke/callrecord"
+	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/rawjson/jsonwalk"
 )
 
 // gatewayHeadStart lets a gateway that lives record its own call: only it knows how long that was queued.
 const gatewayHeadStart = time.Second
 
-// History is what a runner needs, beside the call, to record it in place of a gateway that has gone.
+// History is what a runner needs, beside the call, to finish and record it in place of a gateway that has gone.
 type History struct {
 	Start time.Time
 	// AgentTool is the name that the agent used, if not the server's.
 	AgentTool string
 	// Arguments, as the model gave them, are set where the endpoint records payloads.
 	Arguments []byte
+	// Shape, which may be nil, is applied to the result before that is stored.
+	Shape *result.Shape `json:",omitempty"`
 }
 
 // ClaimRecord reports whether the caller is the one in the cluster to put a ticket's call into the history.
@@ -60,6 +63,9 @@ func (h History) record(call bus.Call, reply bus.Reply, ended time.Time) *cluste
 		TenantId: call.TenantID, EndpointId: call.EndpointID, ServerId: call.ServerID,
 		Tool:      string(jsonwalk.Text(jsonwalk.Get(call.Params, "name"))),
 		AgentTool: h.AgentTool, Outcome: callrecord.Outcome(reply), Cause: reply.Cause,
+	}
+	if _, advice := h.Shape.Apply(reply.Result, call.Params); advice != nil {
+		record.Cause = advice
 	}
 	if len(h.Arguments) > 0 {
 		record.Arguments, record.Result = h.Arguments, callrecord.Payload(reply.Result)

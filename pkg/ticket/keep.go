@@ -50,13 +50,8 @@ func (s *Store) Renew(ctx context.Context, owner Owner, t Ticket) error {
 // While the bucket is out of reach it keeps trying, until ctx ends.
 func (s *Store) Finish(ctx context.Context, t Ticket, call bus.Call, reply bus.Reply) {
 	r := newRecord(ownerOf(call), t.id)
-	h, content := head{Cause: reply.Cause}, reply.Result
-	if call.WholeUpTo > 0 && len(content) > call.WholeUpTo { // it will be read in parts, so it is stored once, as text
-		flat := result.Flatten(content)
-		h, content = head{IsText: true, Failed: flat.Failed}, flat.ForModel()
-	}
 	store := func(ctx context.Context, bucket jetstream.KeyValue) error {
-		return s.storeReply(ctx, bucket, r, h, content)
+		return s.storeReply(ctx, bucket, r, call, reply)
 	}
 	for s.use(ctx, store) != nil {
 		if !backoff.Sleep(ctx, time.Second) {
@@ -68,7 +63,7 @@ func (s *Store) Finish(ctx context.Context, t Ticket, call bus.Call, reply bus.R
 	}
 }
 
-func (s *Store) storeReply(ctx context.Context, bucket jetstream.KeyValue, r record, outline head, content []byte) error {
+func (s *Store) storeReply(ctx context.Context, bucket jetstream.KeyValue, r record, call bus.Call, reply bus.Reply) error {
 	var done *head
 	for {
 		current, revision, err := r.head(ctx, bucket)
@@ -76,6 +71,7 @@ func (s *Store) storeReply(ctx context.Context, bucket jetstream.KeyValue, r rec
 			return err
 		}
 		if done == nil {
+			outline, content := toStore(call, reply, current.History.Shape)
 			h, err := s.storeContent(ctx, bucket, r, outline, content)
 			if Full.Is(err) {
 				h, err = head{Cause: notKept.New(err).Cause}, nil
@@ -90,6 +86,15 @@ func (s *Store) storeReply(ctx context.Context, bucket jetstream.KeyValue, r rec
 			return err
 		}
 	}
+}
+
+func toStore(call bus.Call, reply bus.Reply, shape *result.Shape) (head, []byte) {
+	content, _ := shape.Apply(reply.Result, call.Params)     // the call's record has the advice
+	if call.WholeUpTo > 0 && len(content) > call.WholeUpTo { // it will be read in parts, so it is stored once, as text
+		flat := result.Flatten(content)
+		return head{IsText: true, Failed: flat.Failed}, flat.ForModel()
+	}
+	return head{Cause: reply.Cause}, content
 }
 
 // Keep stores a long text under t, to be collected in parts. It does nothing if t already holds one.

@@ -10,6 +10,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/variable"
 )
@@ -25,7 +26,8 @@ var (
 		EN: "Two tools are renamed to %q. Give each its own name.",
 		ZH: "有两个工具被重命名为 %q，请为每个工具取不同的名字。",
 	}
-	badPin = &cause.Kind{
+	inShape = &cause.Kind{Code: "bad_result_shape", Status: codes.InvalidArgument, EN: "Tool %q: %s", ZH: "工具 %q：%s"}
+	badPin  = &cause.Kind{
 		Code: "bad_pin", Status: codes.InvalidArgument,
 		EN: `The pinned argument %q of %q needs a name and a JSON value, such as 80, true or "text" in quotes.`,
 		ZH: `工具 %[2]q 的固定参数 %[1]q 需要名称和 JSON 值，例如 80、true 或带引号的 "文本"。`,
@@ -84,7 +86,7 @@ func switches(on, off []string) map[string]bool {
 	return decided
 }
 
-// CheckShapes returns a cause if a binding's shapes hold an unusable name or pin.
+// CheckShapes returns a cause if a binding's shapes hold an unusable name, pin, path or sentence.
 func CheckShapes(shapes map[string]*v1.ToolShape) error {
 	taken := map[string]bool{}
 	for _, tool := range slices.Sorted(maps.Keys(shapes)) {
@@ -99,6 +101,9 @@ func CheckShapes(shapes map[string]*v1.ToolShape) error {
 		}
 		if problem := checkPins(shapes[tool].GetPinned(), tool); problem != nil {
 			return problem.On("shapes")
+		}
+		if problem := result.CheckShape(shapes[tool]); problem != nil {
+			return inShape.New(tool, problem).On("shapes")
 		}
 	}
 	return nil

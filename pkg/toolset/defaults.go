@@ -31,6 +31,9 @@ func WithDefaultShapes(defaults *v1.ToolDefaults, binding *v1.Binding) *v1.Bindi
 	binding = proto.CloneOf(binding)
 	for tool, shape := range defaults.GetShapes() {
 		shape = proto.CloneOf(shape)
+		if len(binding.GetShapes()[tool].GetKeep()) > 0 {
+			shape.Keep = nil // or the two lists would be joined
+		}
 		proto.Merge(shape, binding.GetShapes()[tool])
 		proto.Merge(binding, &v1.Binding{Shapes: map[string]*v1.ToolShape{tool: shape}})
 	}

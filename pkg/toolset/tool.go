@@ -10,6 +10,7 @@ import (
 	"queqiao/pkg/dialrelay"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/rawjson"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/arguments"
@@ -27,6 +28,8 @@ type Tool struct {
 	Source *v1.Tool
 	// Confirm is set when the tool asks first, whatever its arguments.
 	Confirm bool
+	// Result is nil unless the tool's shape changes its results.
+	Result *result.Shape
 	// GroupID and GroupRevision are set for a tool that comes from a group.
 	GroupID       string
 	GroupRevision int64
@@ -91,6 +94,7 @@ func newTool(name string, catalog *clusterv1.Catalog, source *v1.Tool, plain *fo
 		t.risky = homeAssistantRisks[homeAssistantIntent(source)]
 	}
 	t.applyPins(pin, shape.GetPinned())
+	t.Result = resultShape(shape, t.pins)
 	return t
 }
 
@@ -175,8 +179,8 @@ func (t *Tool) appendFullEntry(dst []byte) []byte {
 	if annotations := objectOrNil(t.Source.GetAnnotations()); annotations != nil {
 		dst = append(append(dst, `,"annotations":`...), annotations...)
 	}
-	// Clients refuse a result that misses the output schema, as the question of a tool that asks first does.
-	if output := objectOrNil(t.Source.GetOutputSchema()); !t.mayAsk() && string(jsonwalk.Get(output, "type")) == `"object"` {
+	// Clients refuse a result that misses the output schema, as the question of a tool that asks first does, and a shaped one.
+	if output := objectOrNil(t.Source.GetOutputSchema()); !t.mayAsk() && t.Result == nil && string(jsonwalk.Get(output, "type")) == `"object"` {
 		dst = append(append(dst, `,"outputSchema":`...), schema.Root(string(output)).Encode()...)
 	}
 	return append(dst, '}')

@@ -239,8 +239,8 @@ func (s *session) showBinding(b *v1.Binding, err error) error {
 		details("Server", b.GetServerName(), "Endpoint", b.GetEndpointName(), "Id", b.GetId(),
 			"From the config file", b.GetManaged(), "Paused", !b.GetEnabled(), "Tools", offered(b), "Asks first", asksFirst(b.Confirm),
 			"Pins", assignments(b.GetPin())),
-		section(slices.Sorted(maps.Keys(b.GetShapes())), "TOOL|NAME|ASKS FIRST|FAVORITE|PINS|DESCRIPTION", func(tool string) []any {
+		section(slices.Sorted(maps.Keys(b.GetShapes())), "TOOL|NAME|ASKS FIRST|FAVORITE|PINS|KEEP|SAY|DESCRIPTION", func(tool string) []any {
 			shape := b.GetShapes()[tool]
-			return []any{tool, shape.GetName(), asksFirst(shape.Confirm), shape.GetFavorite(), assignments(shape.GetPinned()), shape.GetDescription()}
+			return []any{tool, shape.GetName(), asksFirst(shape.Confirm), shape.GetFavorite(), assignments(shape.GetPinned()), shape.GetKeep(), shape.GetSay(), shape.GetDescription()}
 		}))
 }

@@ -15,16 +15,19 @@ var notPinned = failure("not_found", "%q is not pinned.", "%q 没有被固定。
 type shapeFlags struct {
 	name, description string
 	pin, unpin        []string
+	keep              []string
+	say               string
 	favorite, reset   bool
 	confirm           *bool
 }
 
 func bindingShape() *cobra.Command {
 	var flags shapeFlags
-	cmd := command("shape SERVER ENDPOINT TOOL", "Rename, describe, pin or guard one tool of a binding", func(s *session, args []string) error {
+	cmd := command("shape SERVER ENDPOINT TOOL", "Rename, describe, pin or guard one tool of a binding, or shorten its results", func(s *session, args []string) error {
 		return onBinding(func(s *session, binding *v1.Binding) error { return flags.apply(s, binding, args[2]) })(s, args)
 	})
-	cmd.Example = "  queqiao binding shape memory kitchen remember --pin user=kitchen --pin limit:=10 --confirm"
+	cmd.Example = "  queqiao binding shape memory kitchen remember --pin user=kitchen --pin limit:=10 --confirm\n" +
+		"  queqiao binding shape weather kitchen forecast --keep '$.daily[:3].textDay' --say '{args.city}: {$.daily[0].textDay}'"
 	flags.declare(cmd, "shapes")
 	return cmd
 }
@@ -38,6 +41,8 @@ func (flags *shapeFlags) declare(cmd *cobra.Command, path string) {
 	f.list(&flags.unpin, "unpin", path, "let the model give these arguments again")
 	f.confirm(&flags.confirm, path, "ask first", "the binding")
 	f.flag(&flags.favorite, "favorite", path, "keep it listed when the endpoint offers search")
+	f.repeated(&flags.keep, "keep", path, `keep only what this JSONPath selects of a result, or with "" all`)
+	f.text(&flags.say, "say", path, "answer with this sentence, in which {$.field} and {args.name} are filled in")
 	f.flag(&flags.reset, "reset", path, "start from the tool as its server gives it")
 }
 
@@ -79,6 +84,12 @@ func (flags *shapeFlags) reshape(s *session, binding *v1.Binding, tool string) e
 	}
 	if s.given("favorite") {
 		shape.Favorite = flags.favorite
+	}
+	if s.given("keep") {
+		shape.Keep = slices.DeleteFunc(flags.keep, func(path string) bool { return path == "" })
+	}
+	if s.given("say") {
+		shape.Say = flags.say
 	}
 	for _, name := range flags.unpin {
 		if _, pinned := shape.Pinned[name]; !pinned {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,9 @@ func callCommand() *cobra.Command {
 		views := []view{block(result.GetText())}
 		if result.GetCause() != nil {
 			views = nil // the text is the cause, which goes to standard error
+		}
+		if advice := result.GetAdvice(); advice != nil {
+			fmt.Fprintln(s.cmd.ErrOrStderr(), oneLine(cause.Local(advice)))
 		}
 		switch err := s.show(result, err, views...); {
 		case err != nil:

@@ -16,6 +16,14 @@ func asData(text []byte) []byte {
 	return text
 }
 
+// NoCommand leads text that Queqiao has made from a server's, if Xiaozhi would take it for any action at all.
+func NoCommand(text []byte) []byte {
+	if jsonwalk.Get(bytes.TrimSpace(text), "action") != nil {
+		return append([]byte(dataLead), text...)
+	}
+	return text
+}
+
 // mentionsAction is a quick test on encoded text that has no \u escapes.
 func mentionsAction(encoded []byte) bool { return bytes.Contains(encoded, []byte(`"action\"`)) }
 

@@ -83,7 +83,7 @@ func IsError(result []byte) bool {
 	return bytes.Contains(result, []byte(`Error"`)) && parse(result).failed
 }
 
-// Flatten gathers all the text of an MCP result, or else its structured content.
+// Flatten gathers all the text of an MCP result, or else its structured content. A block that is JSON is made compact.
 // Links, images and other binary data are described, never copied.
 func Flatten(result []byte) Content { return flatten(result, math.MaxInt) }
 
@@ -94,10 +94,10 @@ func flatten(result []byte, limit int) Content {
 	if p.failed {
 		c.lead = toolFailed
 	}
-	c.add(jsonwalk.Text(p.content), &c.textRoom) // some servers skip the blocks
+	c.add(compact(jsonwalk.Text(p.content)), &c.textRoom) // some servers skip the blocks
 	for block := range jsonwalk.Elements(p.content) {
 		text, words := c.read(block)
-		c.add(text, &c.textRoom)
+		c.add(compact(text), &c.textRoom)
 		c.add([]byte(words), &c.wordsRoom)
 	}
 	if hasText := c.textRoom < limit; !hasText && p.structured != nil && string(p.structured) != "null" {

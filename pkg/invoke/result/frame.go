@@ -33,6 +33,14 @@ func (r Recipient) Unchanged(result []byte) []byte {
 	return slices.Concat([]byte(frameOpening), r.ID, []byte(resultKey), result, []byte("}"))
 }
 
+// SpeaksUpTo returns the largest result that the peer can be told to speak as it is, which only a relay can.
+func (r Recipient) SpeaksUpTo() int {
+	if !r.Relay {
+		return 0
+	}
+	return r.Limit - len(frameOpening+resultKey+"}") - len(r.ID)
+}
+
 // Verbatim returns the frame for the usual result, one block of text that needs no change,
 // without decoding it. For any other it returns nil.
 func (r Recipient) Verbatim(result []byte) []byte {
@@ -54,7 +62,8 @@ func (r Recipient) Verbatim(result []byte) []byte {
 	}
 	size := envelopeBytes + len(r.ID) + len(text)
 	if p.failed || string(kind) != `"text"` || len(text) <= len(`""`) || text[0] != '"' || size > r.Limit ||
-		bytes.Contains(text, []byte(`\u`)) || !utf8.Valid(text) || mentionsAction(text) && isCommand(jsonwalk.Text(text)) {
+		bytes.Contains(text, []byte(`\u`)) || !utf8.Valid(text) || mayCompact(text) ||
+		mentionsAction(text) && isCommand(jsonwalk.Text(text)) {
 		return nil
 	}
 	return append(append(r.open(size), text...), `}]}}`...)

@@ -129,7 +129,7 @@ func TestOnlyKnownActionsPassAsCommands(t *testing.T) {
 	} {
 		want := text
 		if led {
-			want = dataLead + text
+			want = dataLead + string(compact([]byte(text)))
 		}
 		for _, to := range []Recipient{cloud, relay} {
 			if got := fit(t, to, string(Encode(text, false))).text(); got != want {

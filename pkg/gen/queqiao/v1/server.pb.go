@@ -1797,15 +1797,17 @@ func (x *CallToolRequest) GetArgumentsJson() string {
 
 type CallToolResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// All the result's text, or the reason that the call failed.
+	// The text that an agent reads, with the `keep` and `say` of an endpoint's tool applied, or the reason that the call failed.
 	Text    string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
 	IsError bool   `protobuf:"varint,2,opt,name=is_error,json=isError,proto3" json:"is_error,omitempty"`
 	// The MCP result as the server sent it. Empty when there is none.
 	// One over 1 MiB is reduced to the first 1 MiB of its text, with images and files described in words.
 	ResultJson string `protobuf:"bytes,3,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
 	// Set when the call failed before the tool answered.
-	Cause         *Cause               `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
-	Duration      *durationpb.Duration `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	Cause    *Cause               `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	// Why the tool's `keep` or `say` did not apply to this result.
+	Advice        *Cause `protobuf:"bytes,6,opt,name=advice,proto3" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1871,6 +1873,13 @@ func (x *CallToolResponse) GetCause() *Cause {
 func (x *CallToolResponse) GetDuration() *durationpb.Duration {
 	if x != nil {
 		return x.Duration
+	}
+	return nil
+}
+
+func (x *CallToolResponse) GetAdvice() *Cause {
+	if x != nil {
+		return x.Advice
 	}
 	return nil
 }
@@ -2053,14 +2062,15 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\vendpoint_id\x18\x02 \x01(\tR\n" +
 	"endpointId\x12\x12\n" +
 	"\x04tool\x18\x03 \x01(\tR\x04tool\x12%\n" +
-	"\x0earguments_json\x18\x04 \x01(\tR\rargumentsJson\"\xc2\x01\n" +
+	"\x0earguments_json\x18\x04 \x01(\tR\rargumentsJson\"\xed\x01\n" +
 	"\x10CallToolResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x19\n" +
 	"\bis_error\x18\x02 \x01(\bR\aisError\x12\x1f\n" +
 	"\vresult_json\x18\x03 \x01(\tR\n" +
 	"resultJson\x12'\n" +
 	"\x05cause\x18\x04 \x01(\v2\x11.queqiao.v1.CauseR\x05cause\x125\n" +
-	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration*\xd2\x01\n" +
+	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12)\n" +
+	"\x06advice\x18\x06 \x01(\v2\x11.queqiao.v1.CauseR\x06advice*\xd2\x01\n" +
 	"\n" +
 	"ServerKind\x12\x1b\n" +
 	"\x17SERVER_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -2194,34 +2204,35 @@ var file_queqiao_v1_server_proto_depIdxs = []int32{
 	40, // 34: queqiao.v1.ListToolChangesResponse.changes:type_name -> queqiao.v1.ToolChange
 	36, // 35: queqiao.v1.CallToolResponse.cause:type_name -> queqiao.v1.Cause
 	34, // 36: queqiao.v1.CallToolResponse.duration:type_name -> google.protobuf.Duration
-	41, // 37: queqiao.v1.ToolDefaults.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
-	9,  // 38: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
-	10, // 39: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
-	11, // 40: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
-	13, // 41: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
-	14, // 42: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
-	15, // 43: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
-	17, // 44: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
-	18, // 45: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
-	21, // 46: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
-	23, // 47: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
-	25, // 48: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
-	3,  // 49: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
-	3,  // 50: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
-	12, // 51: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
-	3,  // 52: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
-	42, // 53: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
-	16, // 54: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
-	20, // 55: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
-	19, // 56: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
-	22, // 57: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
-	24, // 58: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
-	26, // 59: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
-	49, // [49:60] is the sub-list for method output_type
-	38, // [38:49] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	36, // 37: queqiao.v1.CallToolResponse.advice:type_name -> queqiao.v1.Cause
+	41, // 38: queqiao.v1.ToolDefaults.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
+	9,  // 39: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
+	10, // 40: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
+	11, // 41: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
+	13, // 42: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
+	14, // 43: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
+	15, // 44: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
+	17, // 45: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
+	18, // 46: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
+	21, // 47: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
+	23, // 48: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
+	25, // 49: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
+	3,  // 50: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
+	3,  // 51: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
+	12, // 52: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
+	3,  // 53: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
+	42, // 54: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
+	16, // 55: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
+	20, // 56: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
+	19, // 57: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
+	22, // 58: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
+	24, // 59: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
+	26, // 60: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
+	50, // [50:61] is the sub-list for method output_type
+	39, // [39:50] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_server_proto_init() }
