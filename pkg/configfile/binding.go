@@ -96,7 +96,9 @@ func readShape(o object, b *v1.Binding) {
 		shape.Keep = keep.names()
 		keep.refuse(result.CheckShape(&v1.ToolShape{Keep: shape.Keep}))
 	}
-	if say := o.get("say"); say.is('"') || say.present() { // "" undoes the server's
+	if say := o.get("say"); say.is('f') { // false undoes the server's
+		shape.Say = ""
+	} else if say.present() {
 		shape.Say = say.name()
 		say.refuse(result.CheckShape(&v1.ToolShape{Say: shape.Say}))
 	}
