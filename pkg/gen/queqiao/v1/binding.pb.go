@@ -7,6 +7,7 @@
 package queqiaov1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	emptypb "google.golang.org/protobuf/types/known/emptypb"
@@ -46,6 +47,8 @@ type Binding struct {
 	Pin map[string]string `protobuf:"bytes,25,rep,name=pin,proto3" json:"pin,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether its tools ask first, unless a tool's shape says otherwise. Unset, the server's setting holds.
 	Confirm *bool `protobuf:"varint,16,opt,name=confirm,proto3,oneof" json:"confirm,omitempty"`
+	// What each call of its tools must meet. In a group, it also holds for endpoints that get the server by another binding.
+	Allow []*Rule `protobuf:"bytes,30,rep,name=allow,proto3" json:"allow,omitempty"`
 	// Raised by each update. An update that names another version is refused; 0 skips the check.
 	Version int64 `protobuf:"varint,10,opt,name=version,proto3" json:"version,omitempty"`
 	// Output only. The config file owns it, so the API cannot change it.
@@ -174,6 +177,13 @@ func (x *Binding) GetConfirm() bool {
 		return *x.Confirm
 	}
 	return false
+}
+
+func (x *Binding) GetAllow() []*Rule {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
 }
 
 func (x *Binding) GetVersion() int64 {
@@ -318,7 +328,9 @@ type ToolShape struct {
 	// JSONPaths (RFC 9535), such as "$.daily[:3].textDay". A JSON result keeps only what they select.
 	Keep []string `protobuf:"bytes,10,rep,name=keep,proto3" json:"keep,omitempty"`
 	// A sentence that stands for a successful result, such as "{args.city}: {$.now.text}". Behind a relay it is spoken as it is.
-	Say           string `protobuf:"bytes,11,opt,name=say,proto3" json:"say,omitempty"`
+	Say string `protobuf:"bytes,11,opt,name=say,proto3" json:"say,omitempty"`
+	// What each call of this tool must meet.
+	Allow         []*Rule `protobuf:"bytes,20,rep,name=allow,proto3" json:"allow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -402,6 +414,13 @@ func (x *ToolShape) GetSay() string {
 	return ""
 }
 
+func (x *ToolShape) GetAllow() []*Rule {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
 type CreateBindingRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Binding       *Binding               `protobuf:"bytes,1,opt,name=binding,proto3" json:"binding,omitempty"`
@@ -454,7 +473,7 @@ type BindServerRequest struct {
 	EndpointIds []string `protobuf:"bytes,2,rep,name=endpoint_ids,json=endpointIds,proto3" json:"endpoint_ids,omitempty"`
 	// Binds every endpoint that the caller has now.
 	AllEndpoints bool `protobuf:"varint,3,opt,name=all_endpoints,json=allEndpoints,proto3" json:"all_endpoints,omitempty"`
-	// Allows changing or dropping pinned arguments that the replaced bindings have.
+	// Allows changing or dropping pinned arguments and rules that the replaced bindings have.
 	ReplacePins   bool `protobuf:"varint,4,opt,name=replace_pins,json=replacePins,proto3" json:"replace_pins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -925,7 +944,7 @@ var File_queqiao_v1_binding_proto protoreflect.FileDescriptor
 const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\n" +
 	"\x18queqiao/v1/binding.proto\x12\n" +
-	"queqiao.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\"\x94\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/field.proto\x1a\x15queqiao/v1/rule.proto\"\xd9\n" +
 	"\n" +
 	"\aBinding\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x12:\n" +
@@ -949,7 +968,9 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\x03pin\x18\x19 \x03(\v2\x1c.queqiao.v1.Binding.PinEntryB&\x8a\xb2\x19\"\n" +
 	"\x10Pinned arguments\x12\f固定参数 \x01R\x03pin\x129\n" +
 	"\aconfirm\x18\x10 \x01(\bB\x1a\x8a\xb2\x19\x16\n" +
-	"\tAsk first\x12\t先确认H\x01R\aconfirm\x88\x01\x01\x12 \n" +
+	"\tAsk first\x12\t先确认H\x01R\aconfirm\x88\x01\x01\x12C\n" +
+	"\x05allow\x18\x1e \x03(\v2\x10.queqiao.v1.RuleB\x1b\xbaH\x05\x92\x01\x02\x10\x14\x8a\xb2\x19\x0f\n" +
+	"\x05Rules\x12\x06规则R\x05allow\x12 \n" +
 	"\aversion\x18\n" +
 	" \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
 	"\amanaged\x18\v \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x12+\n" +
@@ -981,7 +1002,7 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x03R\x04last\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\x05R\x04step\x12\x16\n" +
-	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"\xf9\x03\n" +
+	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"\xbe\x04\n" +
 	"\tToolShape\x12&\n" +
 	"\x04name\x18\x01 \x01(\tB\x12\x8a\xb2\x19\x0e\n" +
 	"\x04Name\x12\x06名称R\x04name\x12;\n" +
@@ -997,7 +1018,9 @@ const file_queqiao_v1_binding_proto_rawDesc = "" +
 	" \x03(\tB%\x8a\xb2\x19!\n" +
 	"\x0eFields to keep\x12\x0f保留的字段R\x04keep\x122\n" +
 	"\x03say\x18\v \x01(\tB \x8a\xb2\x19\x1c\n" +
-	"\x0fSentence to say\x12\t播报语R\x03say\x1a9\n" +
+	"\x0fSentence to say\x12\t播报语R\x03say\x12C\n" +
+	"\x05allow\x18\x14 \x03(\v2\x10.queqiao.v1.RuleB\x1b\xbaH\x05\x92\x01\x02\x10\x14\x8a\xb2\x19\x0f\n" +
+	"\x05Rules\x12\x06规则R\x05allow\x1a9\n" +
 	"\vPinnedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
@@ -1072,41 +1095,44 @@ var file_queqiao_v1_binding_proto_goTypes = []any{
 	nil,                           // 12: queqiao.v1.Binding.PinEntry
 	(*Naming_Run)(nil),            // 13: queqiao.v1.Naming.Run
 	nil,                           // 14: queqiao.v1.ToolShape.PinnedEntry
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil), // 16: google.protobuf.FieldMask
-	(*emptypb.Empty)(nil),         // 17: google.protobuf.Empty
+	(*Rule)(nil),                  // 15: queqiao.v1.Rule
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil), // 17: google.protobuf.FieldMask
+	(*emptypb.Empty)(nil),         // 18: google.protobuf.Empty
 }
 var file_queqiao_v1_binding_proto_depIdxs = []int32{
 	11, // 0: queqiao.v1.Binding.shapes:type_name -> queqiao.v1.Binding.ShapesEntry
 	12, // 1: queqiao.v1.Binding.pin:type_name -> queqiao.v1.Binding.PinEntry
-	15, // 2: queqiao.v1.Binding.create_time:type_name -> google.protobuf.Timestamp
-	15, // 3: queqiao.v1.Binding.update_time:type_name -> google.protobuf.Timestamp
-	1,  // 4: queqiao.v1.Binding.naming:type_name -> queqiao.v1.Naming
-	13, // 5: queqiao.v1.Naming.runs:type_name -> queqiao.v1.Naming.Run
-	14, // 6: queqiao.v1.ToolShape.pinned:type_name -> queqiao.v1.ToolShape.PinnedEntry
-	0,  // 7: queqiao.v1.CreateBindingRequest.binding:type_name -> queqiao.v1.Binding
-	0,  // 8: queqiao.v1.BindServerRequest.binding:type_name -> queqiao.v1.Binding
-	0,  // 9: queqiao.v1.ListBindingsResponse.bindings:type_name -> queqiao.v1.Binding
-	0,  // 10: queqiao.v1.UpdateBindingRequest.binding:type_name -> queqiao.v1.Binding
-	16, // 11: queqiao.v1.UpdateBindingRequest.update_mask:type_name -> google.protobuf.FieldMask
-	2,  // 12: queqiao.v1.Binding.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
-	3,  // 13: queqiao.v1.BindingService.CreateBinding:input_type -> queqiao.v1.CreateBindingRequest
-	4,  // 14: queqiao.v1.BindingService.BindServer:input_type -> queqiao.v1.BindServerRequest
-	6,  // 15: queqiao.v1.BindingService.GetBinding:input_type -> queqiao.v1.GetBindingRequest
-	7,  // 16: queqiao.v1.BindingService.ListBindings:input_type -> queqiao.v1.ListBindingsRequest
-	9,  // 17: queqiao.v1.BindingService.UpdateBinding:input_type -> queqiao.v1.UpdateBindingRequest
-	10, // 18: queqiao.v1.BindingService.DeleteBinding:input_type -> queqiao.v1.DeleteBindingRequest
-	0,  // 19: queqiao.v1.BindingService.CreateBinding:output_type -> queqiao.v1.Binding
-	5,  // 20: queqiao.v1.BindingService.BindServer:output_type -> queqiao.v1.BindServerResponse
-	0,  // 21: queqiao.v1.BindingService.GetBinding:output_type -> queqiao.v1.Binding
-	8,  // 22: queqiao.v1.BindingService.ListBindings:output_type -> queqiao.v1.ListBindingsResponse
-	0,  // 23: queqiao.v1.BindingService.UpdateBinding:output_type -> queqiao.v1.Binding
-	17, // 24: queqiao.v1.BindingService.DeleteBinding:output_type -> google.protobuf.Empty
-	19, // [19:25] is the sub-list for method output_type
-	13, // [13:19] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	15, // 2: queqiao.v1.Binding.allow:type_name -> queqiao.v1.Rule
+	16, // 3: queqiao.v1.Binding.create_time:type_name -> google.protobuf.Timestamp
+	16, // 4: queqiao.v1.Binding.update_time:type_name -> google.protobuf.Timestamp
+	1,  // 5: queqiao.v1.Binding.naming:type_name -> queqiao.v1.Naming
+	13, // 6: queqiao.v1.Naming.runs:type_name -> queqiao.v1.Naming.Run
+	14, // 7: queqiao.v1.ToolShape.pinned:type_name -> queqiao.v1.ToolShape.PinnedEntry
+	15, // 8: queqiao.v1.ToolShape.allow:type_name -> queqiao.v1.Rule
+	0,  // 9: queqiao.v1.CreateBindingRequest.binding:type_name -> queqiao.v1.Binding
+	0,  // 10: queqiao.v1.BindServerRequest.binding:type_name -> queqiao.v1.Binding
+	0,  // 11: queqiao.v1.ListBindingsResponse.bindings:type_name -> queqiao.v1.Binding
+	0,  // 12: queqiao.v1.UpdateBindingRequest.binding:type_name -> queqiao.v1.Binding
+	17, // 13: queqiao.v1.UpdateBindingRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 14: queqiao.v1.Binding.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
+	3,  // 15: queqiao.v1.BindingService.CreateBinding:input_type -> queqiao.v1.CreateBindingRequest
+	4,  // 16: queqiao.v1.BindingService.BindServer:input_type -> queqiao.v1.BindServerRequest
+	6,  // 17: queqiao.v1.BindingService.GetBinding:input_type -> queqiao.v1.GetBindingRequest
+	7,  // 18: queqiao.v1.BindingService.ListBindings:input_type -> queqiao.v1.ListBindingsRequest
+	9,  // 19: queqiao.v1.BindingService.UpdateBinding:input_type -> queqiao.v1.UpdateBindingRequest
+	10, // 20: queqiao.v1.BindingService.DeleteBinding:input_type -> queqiao.v1.DeleteBindingRequest
+	0,  // 21: queqiao.v1.BindingService.CreateBinding:output_type -> queqiao.v1.Binding
+	5,  // 22: queqiao.v1.BindingService.BindServer:output_type -> queqiao.v1.BindServerResponse
+	0,  // 23: queqiao.v1.BindingService.GetBinding:output_type -> queqiao.v1.Binding
+	8,  // 24: queqiao.v1.BindingService.ListBindings:output_type -> queqiao.v1.ListBindingsResponse
+	0,  // 25: queqiao.v1.BindingService.UpdateBinding:output_type -> queqiao.v1.Binding
+	18, // 26: queqiao.v1.BindingService.DeleteBinding:output_type -> google.protobuf.Empty
+	21, // [21:27] is the sub-list for method output_type
+	15, // [15:21] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_binding_proto_init() }
@@ -1116,6 +1142,7 @@ func file_queqiao_v1_binding_proto_init() {
 	}
 	file_queqiao_v1_access_proto_init()
 	file_queqiao_v1_field_proto_init()
+	file_queqiao_v1_rule_proto_init()
 	file_queqiao_v1_binding_proto_msgTypes[0].OneofWrappers = []any{}
 	file_queqiao_v1_binding_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}

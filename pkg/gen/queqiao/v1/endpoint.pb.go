@@ -1508,6 +1508,8 @@ type OfferedTool struct {
 	GroupId       string `protobuf:"bytes,8,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
 	GroupName     string `protobuf:"bytes,9,opt,name=group_name,json=groupName,proto3" json:"group_name,omitempty"`
 	GroupRevision int64  `protobuf:"varint,10,opt,name=group_revision,json=groupRevision,proto3" json:"group_revision,omitempty"`
+	// All the rules that its calls must meet.
+	Allow         []*Rule `protobuf:"bytes,20,rep,name=allow,proto3" json:"allow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1612,12 +1614,19 @@ func (x *OfferedTool) GetGroupRevision() int64 {
 	return 0
 }
 
+func (x *OfferedTool) GetAllow() []*Rule {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
 var File_queqiao_v1_endpoint_proto protoreflect.FileDescriptor
 
 const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
 	"\x19queqiao/v1/endpoint.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x15queqiao/v1/tool.proto\"\xe6\t\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x15queqiao/v1/rule.proto\x1a\x15queqiao/v1/tool.proto\"\xe6\t\n" +
 	"\bEndpoint\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
@@ -1753,7 +1762,7 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\fbudget_bytes\x18\x03 \x01(\x05R\vbudgetBytes\x12-\n" +
 	"\x05tools\x18\x04 \x03(\v2\x17.queqiao.v1.OfferedToolR\x05tools\x12*\n" +
 	"\x06advice\x18\x05 \x03(\v2\x12.queqiao.v1.AdviceR\x06advice\x12.\n" +
-	"\x13changed_since_fetch\x18\x06 \x01(\bR\x11changedSinceFetch\"\xb7\x02\n" +
+	"\x13changed_since_fetch\x18\x06 \x01(\bR\x11changedSinceFetch\"\xdf\x02\n" +
 	"\vOfferedTool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12!\n" +
@@ -1767,7 +1776,8 @@ const file_queqiao_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
 	"group_name\x18\t \x01(\tR\tgroupName\x12%\n" +
 	"\x0egroup_revision\x18\n" +
-	" \x01(\x03R\rgroupRevision*]\n" +
+	" \x01(\x03R\rgroupRevision\x12&\n" +
+	"\x05allow\x18\x14 \x03(\v2\x10.queqiao.v1.RuleR\x05allow*]\n" +
 	"\aProfile\x12\x17\n" +
 	"\x13PROFILE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPROFILE_CLOUD\x10\x01\x12\x11\n" +
@@ -1845,7 +1855,8 @@ var file_queqiao_v1_endpoint_proto_goTypes = []any{
 	(*Cause)(nil),                    // 27: queqiao.v1.Cause
 	(*fieldmaskpb.FieldMask)(nil),    // 28: google.protobuf.FieldMask
 	(*Advice)(nil),                   // 29: queqiao.v1.Advice
-	(*emptypb.Empty)(nil),            // 30: google.protobuf.Empty
+	(*Rule)(nil),                     // 30: queqiao.v1.Rule
+	(*emptypb.Empty)(nil),            // 31: google.protobuf.Empty
 }
 var file_queqiao_v1_endpoint_proto_depIdxs = []int32{
 	0,  // 0: queqiao.v1.Endpoint.profile:type_name -> queqiao.v1.Profile
@@ -1875,29 +1886,30 @@ var file_queqiao_v1_endpoint_proto_depIdxs = []int32{
 	2,  // 24: queqiao.v1.ChangeEndpointsRequest.action:type_name -> queqiao.v1.EndpointAction
 	20, // 25: queqiao.v1.PreviewEndpointResponse.tools:type_name -> queqiao.v1.OfferedTool
 	29, // 26: queqiao.v1.PreviewEndpointResponse.advice:type_name -> queqiao.v1.Advice
-	7,  // 27: queqiao.v1.EndpointService.CreateEndpoint:input_type -> queqiao.v1.CreateEndpointRequest
-	10, // 28: queqiao.v1.EndpointService.GetEndpoint:input_type -> queqiao.v1.GetEndpointRequest
-	11, // 29: queqiao.v1.EndpointService.ListEndpoints:input_type -> queqiao.v1.ListEndpointsRequest
-	13, // 30: queqiao.v1.EndpointService.UpdateEndpoint:input_type -> queqiao.v1.UpdateEndpointRequest
-	14, // 31: queqiao.v1.EndpointService.DeleteEndpoint:input_type -> queqiao.v1.DeleteEndpointRequest
-	8,  // 32: queqiao.v1.EndpointService.EnrolEndpoint:input_type -> queqiao.v1.EnrolEndpointRequest
-	15, // 33: queqiao.v1.EndpointService.ChangeEndpoints:input_type -> queqiao.v1.ChangeEndpointsRequest
-	17, // 34: queqiao.v1.EndpointService.ReconnectEndpoint:input_type -> queqiao.v1.ReconnectEndpointRequest
-	18, // 35: queqiao.v1.EndpointService.PreviewEndpoint:input_type -> queqiao.v1.PreviewEndpointRequest
-	3,  // 36: queqiao.v1.EndpointService.CreateEndpoint:output_type -> queqiao.v1.Endpoint
-	3,  // 37: queqiao.v1.EndpointService.GetEndpoint:output_type -> queqiao.v1.Endpoint
-	12, // 38: queqiao.v1.EndpointService.ListEndpoints:output_type -> queqiao.v1.ListEndpointsResponse
-	3,  // 39: queqiao.v1.EndpointService.UpdateEndpoint:output_type -> queqiao.v1.Endpoint
-	30, // 40: queqiao.v1.EndpointService.DeleteEndpoint:output_type -> google.protobuf.Empty
-	9,  // 41: queqiao.v1.EndpointService.EnrolEndpoint:output_type -> queqiao.v1.EnrolEndpointResponse
-	16, // 42: queqiao.v1.EndpointService.ChangeEndpoints:output_type -> queqiao.v1.ChangeEndpointsResponse
-	30, // 43: queqiao.v1.EndpointService.ReconnectEndpoint:output_type -> google.protobuf.Empty
-	19, // 44: queqiao.v1.EndpointService.PreviewEndpoint:output_type -> queqiao.v1.PreviewEndpointResponse
-	36, // [36:45] is the sub-list for method output_type
-	27, // [27:36] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	30, // 27: queqiao.v1.OfferedTool.allow:type_name -> queqiao.v1.Rule
+	7,  // 28: queqiao.v1.EndpointService.CreateEndpoint:input_type -> queqiao.v1.CreateEndpointRequest
+	10, // 29: queqiao.v1.EndpointService.GetEndpoint:input_type -> queqiao.v1.GetEndpointRequest
+	11, // 30: queqiao.v1.EndpointService.ListEndpoints:input_type -> queqiao.v1.ListEndpointsRequest
+	13, // 31: queqiao.v1.EndpointService.UpdateEndpoint:input_type -> queqiao.v1.UpdateEndpointRequest
+	14, // 32: queqiao.v1.EndpointService.DeleteEndpoint:input_type -> queqiao.v1.DeleteEndpointRequest
+	8,  // 33: queqiao.v1.EndpointService.EnrolEndpoint:input_type -> queqiao.v1.EnrolEndpointRequest
+	15, // 34: queqiao.v1.EndpointService.ChangeEndpoints:input_type -> queqiao.v1.ChangeEndpointsRequest
+	17, // 35: queqiao.v1.EndpointService.ReconnectEndpoint:input_type -> queqiao.v1.ReconnectEndpointRequest
+	18, // 36: queqiao.v1.EndpointService.PreviewEndpoint:input_type -> queqiao.v1.PreviewEndpointRequest
+	3,  // 37: queqiao.v1.EndpointService.CreateEndpoint:output_type -> queqiao.v1.Endpoint
+	3,  // 38: queqiao.v1.EndpointService.GetEndpoint:output_type -> queqiao.v1.Endpoint
+	12, // 39: queqiao.v1.EndpointService.ListEndpoints:output_type -> queqiao.v1.ListEndpointsResponse
+	3,  // 40: queqiao.v1.EndpointService.UpdateEndpoint:output_type -> queqiao.v1.Endpoint
+	31, // 41: queqiao.v1.EndpointService.DeleteEndpoint:output_type -> google.protobuf.Empty
+	9,  // 42: queqiao.v1.EndpointService.EnrolEndpoint:output_type -> queqiao.v1.EnrolEndpointResponse
+	16, // 43: queqiao.v1.EndpointService.ChangeEndpoints:output_type -> queqiao.v1.ChangeEndpointsResponse
+	31, // 44: queqiao.v1.EndpointService.ReconnectEndpoint:output_type -> google.protobuf.Empty
+	19, // 45: queqiao.v1.EndpointService.PreviewEndpoint:output_type -> queqiao.v1.PreviewEndpointResponse
+	37, // [37:46] is the sub-list for method output_type
+	28, // [28:37] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_endpoint_proto_init() }
@@ -1908,6 +1920,7 @@ func file_queqiao_v1_endpoint_proto_init() {
 	file_queqiao_v1_access_proto_init()
 	file_queqiao_v1_cause_proto_init()
 	file_queqiao_v1_field_proto_init()
+	file_queqiao_v1_rule_proto_init()
 	file_queqiao_v1_tool_proto_init()
 	file_queqiao_v1_endpoint_proto_msgTypes[0].OneofWrappers = []any{}
 	file_queqiao_v1_endpoint_proto_msgTypes[5].OneofWrappers = []any{}

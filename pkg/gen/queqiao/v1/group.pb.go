@@ -43,6 +43,8 @@ type Group struct {
 	DailyCap int32 `protobuf:"varint,20,opt,name=daily_cap,json=dailyCap,proto3" json:"daily_cap,omitempty"`
 	// For its daily cap, and for its endpoints that have none, such as "Asia/Shanghai". Default: the service's.
 	TimeZone string `protobuf:"bytes,21,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// What each call by its endpoints must meet, whatever the server. It holds at once, and is in no revision.
+	Allow []*Rule `protobuf:"bytes,30,rep,name=allow,proto3" json:"allow,omitempty"`
 	// Raised by each update. An update that names another version is refused; 0 skips the check.
 	Version int64 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
 	// Output only. The config file owns it, so the API cannot change it.
@@ -145,6 +147,13 @@ func (x *Group) GetTimeZone() string {
 		return x.TimeZone
 	}
 	return ""
+}
+
+func (x *Group) GetAllow() []*Rule {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
 }
 
 func (x *Group) GetVersion() int64 {
@@ -1276,7 +1285,7 @@ var File_queqiao_v1_group_proto protoreflect.FileDescriptor
 const file_queqiao_v1_group_proto_rawDesc = "" +
 	"\n" +
 	"\x16queqiao/v1/group.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/field.proto\x1a\x18queqiao/v1/history.proto\x1a\x15queqiao/v1/user.proto\"\xad\a\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/field.proto\x1a\x18queqiao/v1/history.proto\x1a\x15queqiao/v1/rule.proto\x1a\x15queqiao/v1/user.proto\"\xf2\a\n" +
 	"\x05Group\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
@@ -1294,7 +1303,9 @@ const file_queqiao_v1_group_proto_rawDesc = "" +
 	"\x1a\b\x18\x80\x94\xeb\xdc\x03(\x00\x8a\xb2\x19\x1f\n" +
 	"\tDaily cap\x12\x12每日调用上限R\bdailyCap\x126\n" +
 	"\ttime_zone\x18\x15 \x01(\tB\x19\x8a\xb2\x19\x15\n" +
-	"\tTime zone\x12\x06时区8\aR\btimeZone\x12 \n" +
+	"\tTime zone\x12\x06时区8\aR\btimeZone\x12C\n" +
+	"\x05allow\x18\x1e \x03(\v2\x10.queqiao.v1.RuleB\x1b\xbaH\x05\x92\x01\x02\x10\x14\x8a\xb2\x19\x0f\n" +
+	"\x05Rules\x12\x06规则R\x05allow\x12 \n" +
 	"\aversion\x18\a \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\aversion\x12 \n" +
 	"\amanaged\x18\b \x01(\bB\x06\x8a\xb2\x19\x02\x18\x01R\amanaged\x12\"\n" +
 	"\brevision\x18\t \x01(\x03B\x06\x8a\xb2\x19\x02\x18\x01R\brevision\x12/\n" +
@@ -1438,57 +1449,59 @@ var file_queqiao_v1_group_proto_goTypes = []any{
 	nil,                                  // 17: queqiao.v1.Group.BindingsEntry
 	nil,                                  // 18: queqiao.v1.GroupRevision.BindingsEntry
 	(*GroupComparison_Side)(nil),         // 19: queqiao.v1.GroupComparison.Side
-	(*timestamppb.Timestamp)(nil),        // 20: google.protobuf.Timestamp
-	(*Change)(nil),                       // 21: queqiao.v1.Change
-	(*fieldmaskpb.FieldMask)(nil),        // 22: google.protobuf.FieldMask
-	(*Binding)(nil),                      // 23: queqiao.v1.Binding
-	(*CallStats_Figures)(nil),            // 24: queqiao.v1.CallStats.Figures
-	(*emptypb.Empty)(nil),                // 25: google.protobuf.Empty
+	(*Rule)(nil),                         // 20: queqiao.v1.Rule
+	(*timestamppb.Timestamp)(nil),        // 21: google.protobuf.Timestamp
+	(*Change)(nil),                       // 22: queqiao.v1.Change
+	(*fieldmaskpb.FieldMask)(nil),        // 23: google.protobuf.FieldMask
+	(*Binding)(nil),                      // 24: queqiao.v1.Binding
+	(*CallStats_Figures)(nil),            // 25: queqiao.v1.CallStats.Figures
+	(*emptypb.Empty)(nil),                // 26: google.protobuf.Empty
 }
 var file_queqiao_v1_group_proto_depIdxs = []int32{
 	17, // 0: queqiao.v1.Group.bindings:type_name -> queqiao.v1.Group.BindingsEntry
 	1,  // 1: queqiao.v1.Group.stage:type_name -> queqiao.v1.Stage
-	2,  // 2: queqiao.v1.Group.status:type_name -> queqiao.v1.GroupStatus
-	20, // 3: queqiao.v1.Group.create_time:type_name -> google.protobuf.Timestamp
-	20, // 4: queqiao.v1.Group.update_time:type_name -> google.protobuf.Timestamp
-	18, // 5: queqiao.v1.GroupRevision.bindings:type_name -> queqiao.v1.GroupRevision.BindingsEntry
-	20, // 6: queqiao.v1.GroupRevision.create_time:type_name -> google.protobuf.Timestamp
-	4,  // 7: queqiao.v1.GroupRevision.differences:type_name -> queqiao.v1.BindingDifference
-	21, // 8: queqiao.v1.BindingDifference.changes:type_name -> queqiao.v1.Change
-	19, // 9: queqiao.v1.GroupComparison.from:type_name -> queqiao.v1.GroupComparison.Side
-	19, // 10: queqiao.v1.GroupComparison.to:type_name -> queqiao.v1.GroupComparison.Side
-	4,  // 11: queqiao.v1.GroupComparison.differences:type_name -> queqiao.v1.BindingDifference
-	0,  // 12: queqiao.v1.CreateGroupRequest.group:type_name -> queqiao.v1.Group
-	0,  // 13: queqiao.v1.ListGroupsResponse.groups:type_name -> queqiao.v1.Group
-	0,  // 14: queqiao.v1.UpdateGroupRequest.group:type_name -> queqiao.v1.Group
-	22, // 15: queqiao.v1.UpdateGroupRequest.update_mask:type_name -> google.protobuf.FieldMask
-	3,  // 16: queqiao.v1.ListGroupRevisionsResponse.revisions:type_name -> queqiao.v1.GroupRevision
-	23, // 17: queqiao.v1.Group.BindingsEntry.value:type_name -> queqiao.v1.Binding
-	23, // 18: queqiao.v1.GroupRevision.BindingsEntry.value:type_name -> queqiao.v1.Binding
-	24, // 19: queqiao.v1.GroupComparison.Side.figures:type_name -> queqiao.v1.CallStats.Figures
-	6,  // 20: queqiao.v1.GroupService.CreateGroup:input_type -> queqiao.v1.CreateGroupRequest
-	7,  // 21: queqiao.v1.GroupService.GetGroup:input_type -> queqiao.v1.GetGroupRequest
-	8,  // 22: queqiao.v1.GroupService.ListGroups:input_type -> queqiao.v1.ListGroupsRequest
-	10, // 23: queqiao.v1.GroupService.UpdateGroup:input_type -> queqiao.v1.UpdateGroupRequest
-	11, // 24: queqiao.v1.GroupService.DeleteGroup:input_type -> queqiao.v1.DeleteGroupRequest
-	12, // 25: queqiao.v1.GroupService.ListGroupRevisions:input_type -> queqiao.v1.ListGroupRevisionsRequest
-	14, // 26: queqiao.v1.GroupService.PromoteGroup:input_type -> queqiao.v1.PromoteGroupRequest
-	15, // 27: queqiao.v1.GroupService.RollBackGroup:input_type -> queqiao.v1.RollBackGroupRequest
-	16, // 28: queqiao.v1.GroupService.CompareGroupRevisions:input_type -> queqiao.v1.CompareGroupRevisionsRequest
-	0,  // 29: queqiao.v1.GroupService.CreateGroup:output_type -> queqiao.v1.Group
-	0,  // 30: queqiao.v1.GroupService.GetGroup:output_type -> queqiao.v1.Group
-	9,  // 31: queqiao.v1.GroupService.ListGroups:output_type -> queqiao.v1.ListGroupsResponse
-	0,  // 32: queqiao.v1.GroupService.UpdateGroup:output_type -> queqiao.v1.Group
-	25, // 33: queqiao.v1.GroupService.DeleteGroup:output_type -> google.protobuf.Empty
-	13, // 34: queqiao.v1.GroupService.ListGroupRevisions:output_type -> queqiao.v1.ListGroupRevisionsResponse
-	0,  // 35: queqiao.v1.GroupService.PromoteGroup:output_type -> queqiao.v1.Group
-	0,  // 36: queqiao.v1.GroupService.RollBackGroup:output_type -> queqiao.v1.Group
-	5,  // 37: queqiao.v1.GroupService.CompareGroupRevisions:output_type -> queqiao.v1.GroupComparison
-	29, // [29:38] is the sub-list for method output_type
-	20, // [20:29] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	20, // 2: queqiao.v1.Group.allow:type_name -> queqiao.v1.Rule
+	2,  // 3: queqiao.v1.Group.status:type_name -> queqiao.v1.GroupStatus
+	21, // 4: queqiao.v1.Group.create_time:type_name -> google.protobuf.Timestamp
+	21, // 5: queqiao.v1.Group.update_time:type_name -> google.protobuf.Timestamp
+	18, // 6: queqiao.v1.GroupRevision.bindings:type_name -> queqiao.v1.GroupRevision.BindingsEntry
+	21, // 7: queqiao.v1.GroupRevision.create_time:type_name -> google.protobuf.Timestamp
+	4,  // 8: queqiao.v1.GroupRevision.differences:type_name -> queqiao.v1.BindingDifference
+	22, // 9: queqiao.v1.BindingDifference.changes:type_name -> queqiao.v1.Change
+	19, // 10: queqiao.v1.GroupComparison.from:type_name -> queqiao.v1.GroupComparison.Side
+	19, // 11: queqiao.v1.GroupComparison.to:type_name -> queqiao.v1.GroupComparison.Side
+	4,  // 12: queqiao.v1.GroupComparison.differences:type_name -> queqiao.v1.BindingDifference
+	0,  // 13: queqiao.v1.CreateGroupRequest.group:type_name -> queqiao.v1.Group
+	0,  // 14: queqiao.v1.ListGroupsResponse.groups:type_name -> queqiao.v1.Group
+	0,  // 15: queqiao.v1.UpdateGroupRequest.group:type_name -> queqiao.v1.Group
+	23, // 16: queqiao.v1.UpdateGroupRequest.update_mask:type_name -> google.protobuf.FieldMask
+	3,  // 17: queqiao.v1.ListGroupRevisionsResponse.revisions:type_name -> queqiao.v1.GroupRevision
+	24, // 18: queqiao.v1.Group.BindingsEntry.value:type_name -> queqiao.v1.Binding
+	24, // 19: queqiao.v1.GroupRevision.BindingsEntry.value:type_name -> queqiao.v1.Binding
+	25, // 20: queqiao.v1.GroupComparison.Side.figures:type_name -> queqiao.v1.CallStats.Figures
+	6,  // 21: queqiao.v1.GroupService.CreateGroup:input_type -> queqiao.v1.CreateGroupRequest
+	7,  // 22: queqiao.v1.GroupService.GetGroup:input_type -> queqiao.v1.GetGroupRequest
+	8,  // 23: queqiao.v1.GroupService.ListGroups:input_type -> queqiao.v1.ListGroupsRequest
+	10, // 24: queqiao.v1.GroupService.UpdateGroup:input_type -> queqiao.v1.UpdateGroupRequest
+	11, // 25: queqiao.v1.GroupService.DeleteGroup:input_type -> queqiao.v1.DeleteGroupRequest
+	12, // 26: queqiao.v1.GroupService.ListGroupRevisions:input_type -> queqiao.v1.ListGroupRevisionsRequest
+	14, // 27: queqiao.v1.GroupService.PromoteGroup:input_type -> queqiao.v1.PromoteGroupRequest
+	15, // 28: queqiao.v1.GroupService.RollBackGroup:input_type -> queqiao.v1.RollBackGroupRequest
+	16, // 29: queqiao.v1.GroupService.CompareGroupRevisions:input_type -> queqiao.v1.CompareGroupRevisionsRequest
+	0,  // 30: queqiao.v1.GroupService.CreateGroup:output_type -> queqiao.v1.Group
+	0,  // 31: queqiao.v1.GroupService.GetGroup:output_type -> queqiao.v1.Group
+	9,  // 32: queqiao.v1.GroupService.ListGroups:output_type -> queqiao.v1.ListGroupsResponse
+	0,  // 33: queqiao.v1.GroupService.UpdateGroup:output_type -> queqiao.v1.Group
+	26, // 34: queqiao.v1.GroupService.DeleteGroup:output_type -> google.protobuf.Empty
+	13, // 35: queqiao.v1.GroupService.ListGroupRevisions:output_type -> queqiao.v1.ListGroupRevisionsResponse
+	0,  // 36: queqiao.v1.GroupService.PromoteGroup:output_type -> queqiao.v1.Group
+	0,  // 37: queqiao.v1.GroupService.RollBackGroup:output_type -> queqiao.v1.Group
+	5,  // 38: queqiao.v1.GroupService.CompareGroupRevisions:output_type -> queqiao.v1.GroupComparison
+	30, // [30:39] is the sub-list for method output_type
+	21, // [21:30] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_group_proto_init() }
@@ -1500,6 +1513,7 @@ func file_queqiao_v1_group_proto_init() {
 	file_queqiao_v1_binding_proto_init()
 	file_queqiao_v1_field_proto_init()
 	file_queqiao_v1_history_proto_init()
+	file_queqiao_v1_rule_proto_init()
 	file_queqiao_v1_user_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

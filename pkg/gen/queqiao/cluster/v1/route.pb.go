@@ -50,7 +50,9 @@ type Route struct {
 	// Its own, if any. Those of its groups follow, except in a route that has `group_ids`.
 	DailyCaps []*DailyCap `protobuf:"bytes,30,rep,name=daily_caps,json=dailyCaps,proto3" json:"daily_caps,omitempty"`
 	// The zone in force: the endpoint's, a group's or the service's. Only the registry decides it, so roles never differ.
-	TimeZone      string `protobuf:"bytes,31,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	TimeZone string `protobuf:"bytes,31,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// Those of its groups, except in a route that has `group_ids`.
+	GroupRules    []*GroupRule `protobuf:"bytes,45,rep,name=group_rules,json=groupRules,proto3" json:"group_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +185,76 @@ func (x *Route) GetTimeZone() string {
 	return ""
 }
 
+func (x *Route) GetGroupRules() []*GroupRule {
+	if x != nil {
+		return x.GroupRules
+	}
+	return nil
+}
+
+// A rule of a group, of one of its bindings, or of a tool in one.
+type GroupRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rule  *v1.Rule               `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// Empty for every server.
+	ServerId string `protobuf:"bytes,2,opt,name=server_id,json=serverId,proto3" json:"server_id,omitempty"`
+	// The tool's name on its server. Empty for all its tools.
+	Tool          string `protobuf:"bytes,3,opt,name=tool,proto3" json:"tool,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupRule) Reset() {
+	*x = GroupRule{}
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupRule) ProtoMessage() {}
+
+func (x *GroupRule) ProtoReflect() protoreflect.Message {
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupRule.ProtoReflect.Descriptor instead.
+func (*GroupRule) Descriptor() ([]byte, []int) {
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GroupRule) GetRule() *v1.Rule {
+	if x != nil {
+		return x.Rule
+	}
+	return nil
+}
+
+func (x *GroupRule) GetServerId() string {
+	if x != nil {
+		return x.ServerId
+	}
+	return ""
+}
+
+func (x *GroupRule) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
 // The most calls that an endpoint or a group may send in a day.
 type DailyCap struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -200,7 +272,7 @@ type DailyCap struct {
 
 func (x *DailyCap) Reset() {
 	*x = DailyCap{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -212,7 +284,7 @@ func (x *DailyCap) String() string {
 func (*DailyCap) ProtoMessage() {}
 
 func (x *DailyCap) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[1]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -225,7 +297,7 @@ func (x *DailyCap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DailyCap.ProtoReflect.Descriptor instead.
 func (*DailyCap) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{1}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *DailyCap) GetId() string {
@@ -285,7 +357,7 @@ type EndpointValues struct {
 
 func (x *EndpointValues) Reset() {
 	*x = EndpointValues{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +369,7 @@ func (x *EndpointValues) String() string {
 func (*EndpointValues) ProtoMessage() {}
 
 func (x *EndpointValues) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[2]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +382,7 @@ func (x *EndpointValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointValues.ProtoReflect.Descriptor instead.
 func (*EndpointValues) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{2}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *EndpointValues) GetName() string {
@@ -357,14 +429,16 @@ type RouteGroup struct {
 	Stage          *v1.Stage     `protobuf:"bytes,3,opt,name=stage,proto3" json:"stage,omitempty"`
 	StagedBindings []*v1.Binding `protobuf:"bytes,4,rep,name=staged_bindings,json=stagedBindings,proto3" json:"staged_bindings,omitempty"`
 	// Unset without a cap.
-	DailyCap      *DailyCap `protobuf:"bytes,10,opt,name=daily_cap,json=dailyCap,proto3" json:"daily_cap,omitempty"`
+	DailyCap *DailyCap `protobuf:"bytes,10,opt,name=daily_cap,json=dailyCap,proto3" json:"daily_cap,omitempty"`
+	// The group's own rules.
+	Allow         []*v1.Rule `protobuf:"bytes,25,rep,name=allow,proto3" json:"allow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RouteGroup) Reset() {
 	*x = RouteGroup{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +450,7 @@ func (x *RouteGroup) String() string {
 func (*RouteGroup) ProtoMessage() {}
 
 func (x *RouteGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[3]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +463,7 @@ func (x *RouteGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteGroup.ProtoReflect.Descriptor instead.
 func (*RouteGroup) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{3}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RouteGroup) GetGroupId() string {
@@ -427,6 +501,13 @@ func (x *RouteGroup) GetDailyCap() *DailyCap {
 	return nil
 }
 
+func (x *RouteGroup) GetAllow() []*v1.Rule {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
 // An enabled server's tools, and where calls to them go.
 type Catalog struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -460,7 +541,7 @@ type Catalog struct {
 
 func (x *Catalog) Reset() {
 	*x = Catalog{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +553,7 @@ func (x *Catalog) String() string {
 func (*Catalog) ProtoMessage() {}
 
 func (x *Catalog) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[4]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +566,7 @@ func (x *Catalog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Catalog.ProtoReflect.Descriptor instead.
 func (*Catalog) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{4}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Catalog) GetServerId() string {
@@ -594,7 +675,7 @@ type WatchRoutesRequest struct {
 
 func (x *WatchRoutesRequest) Reset() {
 	*x = WatchRoutesRequest{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +687,7 @@ func (x *WatchRoutesRequest) String() string {
 func (*WatchRoutesRequest) ProtoMessage() {}
 
 func (x *WatchRoutesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[5]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +700,7 @@ func (x *WatchRoutesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRoutesRequest.ProtoReflect.Descriptor instead.
 func (*WatchRoutesRequest) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{5}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{6}
 }
 
 // Entries replace those with the same id. Catalogs and groups come no later than the routes that name them.
@@ -639,7 +720,7 @@ type WatchRoutesResponse struct {
 
 func (x *WatchRoutesResponse) Reset() {
 	*x = WatchRoutesResponse{}
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[6]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +732,7 @@ func (x *WatchRoutesResponse) String() string {
 func (*WatchRoutesResponse) ProtoMessage() {}
 
 func (x *WatchRoutesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[6]
+	mi := &file_queqiao_cluster_v1_route_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +745,7 @@ func (x *WatchRoutesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRoutesResponse.ProtoReflect.Descriptor instead.
 func (*WatchRoutesResponse) Descriptor() ([]byte, []int) {
-	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{6}
+	return file_queqiao_cluster_v1_route_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WatchRoutesResponse) GetCatalogs() []*Catalog {
@@ -720,7 +801,7 @@ var File_queqiao_cluster_v1_route_proto protoreflect.FileDescriptor
 
 const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\n" +
-	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x15queqiao/v1/tool.proto\"\xae\x04\n" +
+	"\x1equeqiao/cluster/v1/route.proto\x12\x12queqiao.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x16queqiao/v1/group.proto\x1a\x15queqiao/v1/rule.proto\x1a\x15queqiao/v1/tool.proto\"\xee\x04\n" +
 	"\x05Route\x12\x1f\n" +
 	"\vendpoint_id\x18\x01 \x01(\tR\n" +
 	"endpointId\x12\x1b\n" +
@@ -739,7 +820,13 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\x06values\x18\x14 \x01(\v2\".queqiao.cluster.v1.EndpointValuesR\x06values\x12;\n" +
 	"\n" +
 	"daily_caps\x18\x1e \x03(\v2\x1c.queqiao.cluster.v1.DailyCapR\tdailyCaps\x12\x1b\n" +
-	"\ttime_zone\x18\x1f \x01(\tR\btimeZone\"\x9e\x01\n" +
+	"\ttime_zone\x18\x1f \x01(\tR\btimeZone\x12>\n" +
+	"\vgroup_rules\x18- \x03(\v2\x1d.queqiao.cluster.v1.GroupRuleR\n" +
+	"groupRules\"b\n" +
+	"\tGroupRule\x12$\n" +
+	"\x04rule\x18\x01 \x01(\v2\x10.queqiao.v1.RuleR\x04rule\x12\x1b\n" +
+	"\tserver_id\x18\x02 \x01(\tR\bserverId\x12\x12\n" +
+	"\x04tool\x18\x03 \x01(\tR\x04tool\"\x9e\x01\n" +
 	"\bDailyCap\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bof_group\x18\x02 \x01(\bR\aofGroup\x12\x14\n" +
@@ -756,7 +843,7 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\rmember_values\x18\x05 \x03(\tR\fmemberValues\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa2\x02\n" +
 	"\n" +
 	"RouteGroup\x12\x19\n" +
 	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12/\n" +
@@ -764,7 +851,8 @@ const file_queqiao_cluster_v1_route_proto_rawDesc = "" +
 	"\x05stage\x18\x03 \x01(\v2\x11.queqiao.v1.StageR\x05stage\x12<\n" +
 	"\x0fstaged_bindings\x18\x04 \x03(\v2\x13.queqiao.v1.BindingR\x0estagedBindings\x129\n" +
 	"\tdaily_cap\x18\n" +
-	" \x01(\v2\x1c.queqiao.cluster.v1.DailyCapR\bdailyCap\"\x9e\x05\n" +
+	" \x01(\v2\x1c.queqiao.cluster.v1.DailyCapR\bdailyCap\x12&\n" +
+	"\x05allow\x18\x19 \x03(\v2\x10.queqiao.v1.RuleR\x05allow\"\x9e\x05\n" +
 	"\aCatalog\x12\x1b\n" +
 	"\tserver_id\x18\x01 \x01(\tR\bserverId\x12\x1f\n" +
 	"\vserver_name\x18\x02 \x01(\tR\n" +
@@ -816,50 +904,55 @@ func file_queqiao_cluster_v1_route_proto_rawDescGZIP() []byte {
 	return file_queqiao_cluster_v1_route_proto_rawDescData
 }
 
-var file_queqiao_cluster_v1_route_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_queqiao_cluster_v1_route_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_queqiao_cluster_v1_route_proto_goTypes = []any{
 	(*Route)(nil),               // 0: queqiao.cluster.v1.Route
-	(*DailyCap)(nil),            // 1: queqiao.cluster.v1.DailyCap
-	(*EndpointValues)(nil),      // 2: queqiao.cluster.v1.EndpointValues
-	(*RouteGroup)(nil),          // 3: queqiao.cluster.v1.RouteGroup
-	(*Catalog)(nil),             // 4: queqiao.cluster.v1.Catalog
-	(*WatchRoutesRequest)(nil),  // 5: queqiao.cluster.v1.WatchRoutesRequest
-	(*WatchRoutesResponse)(nil), // 6: queqiao.cluster.v1.WatchRoutesResponse
-	nil,                         // 7: queqiao.cluster.v1.EndpointValues.VarsEntry
-	nil,                         // 8: queqiao.cluster.v1.Catalog.PinEntry
-	nil,                         // 9: queqiao.cluster.v1.Catalog.PublisherPinEntry
-	(v1.Profile)(0),             // 10: queqiao.v1.Profile
-	(*v1.EndpointOptions)(nil),  // 11: queqiao.v1.EndpointOptions
-	(*v1.Binding)(nil),          // 12: queqiao.v1.Binding
-	(*v1.Stage)(nil),            // 13: queqiao.v1.Stage
-	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
-	(*v1.Tool)(nil),             // 15: queqiao.v1.Tool
+	(*GroupRule)(nil),           // 1: queqiao.cluster.v1.GroupRule
+	(*DailyCap)(nil),            // 2: queqiao.cluster.v1.DailyCap
+	(*EndpointValues)(nil),      // 3: queqiao.cluster.v1.EndpointValues
+	(*RouteGroup)(nil),          // 4: queqiao.cluster.v1.RouteGroup
+	(*Catalog)(nil),             // 5: queqiao.cluster.v1.Catalog
+	(*WatchRoutesRequest)(nil),  // 6: queqiao.cluster.v1.WatchRoutesRequest
+	(*WatchRoutesResponse)(nil), // 7: queqiao.cluster.v1.WatchRoutesResponse
+	nil,                         // 8: queqiao.cluster.v1.EndpointValues.VarsEntry
+	nil,                         // 9: queqiao.cluster.v1.Catalog.PinEntry
+	nil,                         // 10: queqiao.cluster.v1.Catalog.PublisherPinEntry
+	(v1.Profile)(0),             // 11: queqiao.v1.Profile
+	(*v1.EndpointOptions)(nil),  // 12: queqiao.v1.EndpointOptions
+	(*v1.Binding)(nil),          // 13: queqiao.v1.Binding
+	(*v1.Rule)(nil),             // 14: queqiao.v1.Rule
+	(*v1.Stage)(nil),            // 15: queqiao.v1.Stage
+	(*durationpb.Duration)(nil), // 16: google.protobuf.Duration
+	(*v1.Tool)(nil),             // 17: queqiao.v1.Tool
 }
 var file_queqiao_cluster_v1_route_proto_depIdxs = []int32{
-	10, // 0: queqiao.cluster.v1.Route.profile:type_name -> queqiao.v1.Profile
-	11, // 1: queqiao.cluster.v1.Route.options:type_name -> queqiao.v1.EndpointOptions
-	12, // 2: queqiao.cluster.v1.Route.bindings:type_name -> queqiao.v1.Binding
-	2,  // 3: queqiao.cluster.v1.Route.values:type_name -> queqiao.cluster.v1.EndpointValues
-	1,  // 4: queqiao.cluster.v1.Route.daily_caps:type_name -> queqiao.cluster.v1.DailyCap
-	7,  // 5: queqiao.cluster.v1.EndpointValues.vars:type_name -> queqiao.cluster.v1.EndpointValues.VarsEntry
-	12, // 6: queqiao.cluster.v1.RouteGroup.bindings:type_name -> queqiao.v1.Binding
-	13, // 7: queqiao.cluster.v1.RouteGroup.stage:type_name -> queqiao.v1.Stage
-	12, // 8: queqiao.cluster.v1.RouteGroup.staged_bindings:type_name -> queqiao.v1.Binding
-	1,  // 9: queqiao.cluster.v1.RouteGroup.daily_cap:type_name -> queqiao.cluster.v1.DailyCap
-	14, // 10: queqiao.cluster.v1.Catalog.timeout:type_name -> google.protobuf.Duration
-	15, // 11: queqiao.cluster.v1.Catalog.tools:type_name -> queqiao.v1.Tool
-	8,  // 12: queqiao.cluster.v1.Catalog.pin:type_name -> queqiao.cluster.v1.Catalog.PinEntry
-	9,  // 13: queqiao.cluster.v1.Catalog.publisher_pin:type_name -> queqiao.cluster.v1.Catalog.PublisherPinEntry
-	4,  // 14: queqiao.cluster.v1.WatchRoutesResponse.catalogs:type_name -> queqiao.cluster.v1.Catalog
-	0,  // 15: queqiao.cluster.v1.WatchRoutesResponse.routes:type_name -> queqiao.cluster.v1.Route
-	3,  // 16: queqiao.cluster.v1.WatchRoutesResponse.groups:type_name -> queqiao.cluster.v1.RouteGroup
-	5,  // 17: queqiao.cluster.v1.RouteService.WatchRoutes:input_type -> queqiao.cluster.v1.WatchRoutesRequest
-	6,  // 18: queqiao.cluster.v1.RouteService.WatchRoutes:output_type -> queqiao.cluster.v1.WatchRoutesResponse
-	18, // [18:19] is the sub-list for method output_type
-	17, // [17:18] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	11, // 0: queqiao.cluster.v1.Route.profile:type_name -> queqiao.v1.Profile
+	12, // 1: queqiao.cluster.v1.Route.options:type_name -> queqiao.v1.EndpointOptions
+	13, // 2: queqiao.cluster.v1.Route.bindings:type_name -> queqiao.v1.Binding
+	3,  // 3: queqiao.cluster.v1.Route.values:type_name -> queqiao.cluster.v1.EndpointValues
+	2,  // 4: queqiao.cluster.v1.Route.daily_caps:type_name -> queqiao.cluster.v1.DailyCap
+	1,  // 5: queqiao.cluster.v1.Route.group_rules:type_name -> queqiao.cluster.v1.GroupRule
+	14, // 6: queqiao.cluster.v1.GroupRule.rule:type_name -> queqiao.v1.Rule
+	8,  // 7: queqiao.cluster.v1.EndpointValues.vars:type_name -> queqiao.cluster.v1.EndpointValues.VarsEntry
+	13, // 8: queqiao.cluster.v1.RouteGroup.bindings:type_name -> queqiao.v1.Binding
+	15, // 9: queqiao.cluster.v1.RouteGroup.stage:type_name -> queqiao.v1.Stage
+	13, // 10: queqiao.cluster.v1.RouteGroup.staged_bindings:type_name -> queqiao.v1.Binding
+	2,  // 11: queqiao.cluster.v1.RouteGroup.daily_cap:type_name -> queqiao.cluster.v1.DailyCap
+	14, // 12: queqiao.cluster.v1.RouteGroup.allow:type_name -> queqiao.v1.Rule
+	16, // 13: queqiao.cluster.v1.Catalog.timeout:type_name -> google.protobuf.Duration
+	17, // 14: queqiao.cluster.v1.Catalog.tools:type_name -> queqiao.v1.Tool
+	9,  // 15: queqiao.cluster.v1.Catalog.pin:type_name -> queqiao.cluster.v1.Catalog.PinEntry
+	10, // 16: queqiao.cluster.v1.Catalog.publisher_pin:type_name -> queqiao.cluster.v1.Catalog.PublisherPinEntry
+	5,  // 17: queqiao.cluster.v1.WatchRoutesResponse.catalogs:type_name -> queqiao.cluster.v1.Catalog
+	0,  // 18: queqiao.cluster.v1.WatchRoutesResponse.routes:type_name -> queqiao.cluster.v1.Route
+	4,  // 19: queqiao.cluster.v1.WatchRoutesResponse.groups:type_name -> queqiao.cluster.v1.RouteGroup
+	6,  // 20: queqiao.cluster.v1.RouteService.WatchRoutes:input_type -> queqiao.cluster.v1.WatchRoutesRequest
+	7,  // 21: queqiao.cluster.v1.RouteService.WatchRoutes:output_type -> queqiao.cluster.v1.WatchRoutesResponse
+	21, // [21:22] is the sub-list for method output_type
+	20, // [20:21] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_cluster_v1_route_proto_init() }
@@ -867,14 +960,14 @@ func file_queqiao_cluster_v1_route_proto_init() {
 	if File_queqiao_cluster_v1_route_proto != nil {
 		return
 	}
-	file_queqiao_cluster_v1_route_proto_msgTypes[4].OneofWrappers = []any{}
+	file_queqiao_cluster_v1_route_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queqiao_cluster_v1_route_proto_rawDesc), len(file_queqiao_cluster_v1_route_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
