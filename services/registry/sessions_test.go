@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -76,6 +77,32 @@ func TestAPoolGetsOnlyTheValuesThatItsServersUse(t *testing.T) {
 	until(owl, "owl's")
 	try(groups.UpdateGroup(t.Context(), &v1.UpdateGroupRequest{Group: &v1.Group{Id: toys.GetId()}, UpdateMask: paths("bindings")})).ok(t)
 	until(owl, "")
+}
+
+func TestDiscoveryGetsPastStaleTokens(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	operator, sheet := r.Operator(t), "name,url,groups,token\n"
+	report := applyTo(t, operator, textFile(`{"groups": {"toys": {"servers": ["a"]}},
+		"mcpServers": {"a": {"url": "https://a.test", "auth": {"type": "bearer", "token": "${endpoint.vars.token}"}}}}`)).ok(t)
+	for i := range 12 {
+		sheet += fmt.Sprintf("toy-%d,%s,toys,t%[1]d\n", i, agentURL(i+1, "s"))
+	}
+	applyTo(t, operator, sheetFile("%s", sheet)).ok(t)
+	applyTo(t, operator, sheetFile("name,token\ntoy-5,corrected\n")).ok(t)
+
+	tried := map[string]bool{}
+	for attempt := 0; len(tried) < 12; attempt++ {
+		var tokens []string
+		for _, sample := range specOf(t, r, report.GetEntries()[0].GetId()).ok(t).GetSamples() {
+			token := sample.GetValues()["endpoint.vars.token"]
+			tokens, tried[token] = append(tokens, token), true
+		}
+		// A third of the others are drawn each time, so 100 draws miss one less than once in 10^16 runs.
+		if len(tokens) != 6 || tokens[0] != "t0" || tokens[1] != "corrected" || attempt == 100 {
+			t.Fatalf("attempt %d tries %v, and all so far %v", attempt, tokens, tried)
+		}
+	}
 }
 
 func TestOnlyTheFirstClaimToFoldersIsGranted(t *testing.T) {

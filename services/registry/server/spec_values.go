@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -17,12 +18,8 @@ import (
 	"queqiao/services/registry/store/feed"
 )
 
-const (
-	// valueBatch is how many endpoints are loaded at a time.
-	valueBatch = 500
-	// maxSamples lets discovery get past an endpoint or two whose token has expired.
-	maxSamples = 3
-)
+// valueBatch is how many endpoints are loaded at a time.
+const valueBatch = 500
 
 // A valueUser is a server whose settings use values that only the registry has.
 type valueUser struct {
@@ -61,26 +58,53 @@ func (u *valueUser) load(ctx context.Context, st *store.Store, ids []string) (lo
 	return loaded, nil
 }
 
-// samples returns the oldest endpoints that are bound to a server and have all that u needs.
+// samples returns the values of a few endpoints that are bound to a server and have all that u needs, for discovery to try in turn.
+// They are few because servers ban those who send many wrong tokens.
 func (u *valueUser) samples(ctx context.Context, st *store.Store, boundTo string) (complete []*clusterv1.SessionValues, err error) {
 	bound, err := st.BoundEndpointIDs(ctx, u.tenantID, nil, boundTo)
 	if err != nil {
 		return nil, fmt.Errorf("list bound endpoints: %w", err)
 	}
-	for ids := range slices.Chunk(bound, valueBatch) {
-		loaded, err := u.load(ctx, st, ids)
+	shuffled := slices.Clone(bound)
+	rand.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+	for _, part := range []struct {
+		ids  []string
+		upTo int
+	}{
+		{slices.Sorted(slices.Values(bound)), 1}, // the oldest, so that the list has one source for as long as that works
+		{bound, 3},                               // the last edited, so that a corrected value counts at once
+		{shuffled, 6},                            // any, so that each retry asks others
+	} {
+		if complete, err = u.addSamples(ctx, st, complete, part.ids, part.upTo); err != nil || len(complete) < part.upTo {
+			break
+		}
+	}
+	return complete, err
+}
+
+// addSamples adds the first of ids that have all that u needs, until there are upTo samples.
+func (u *valueUser) addSamples(ctx context.Context, st *store.Store, samples []*clusterv1.SessionValues, ids []string, upTo int) ([]*clusterv1.SessionValues, error) {
+	for batch := range slices.Chunk(ids, valueBatch) {
+		loaded, err := u.load(ctx, st, batch)
 		if err != nil {
 			return nil, err
 		}
+		byID := map[string]*clusterv1.SessionValues{}
 		for _, endpoint := range loaded {
-			if len(endpoint.GetValues()) == len(u.needs.Names) {
-				if complete = append(complete, endpoint); len(complete) == maxSamples {
-					return complete, nil
+			byID[endpoint.GetEndpointId()] = endpoint
+		}
+		for _, taken := range samples {
+			delete(byID, taken.GetEndpointId())
+		}
+		for _, id := range batch {
+			if len(byID[id].GetValues()) == len(u.needs.Names) {
+				if samples = append(samples, byID[id]); len(samples) == upTo {
+					return samples, nil
 				}
 			}
 		}
 	}
-	return complete, nil
+	return samples, nil
 }
 
 // send gives the values of the bound endpoints among changed, and takes back those of the others.

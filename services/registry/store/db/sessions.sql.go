@@ -14,10 +14,10 @@ SELECT e.id FROM endpoints e
 WHERE e.tenant_id = $1 AND e.enabled AND ($2::uuid[] IS NULL OR e.id = ANY ($2::uuid[]))
   AND coalesce((SELECT b.enabled FROM bindings b WHERE b.endpoint_id = e.id AND b.server_id = $3),
                e.groups && ARRAY(SELECT g.group_name FROM live_group_bindings g WHERE g.server_id = $3 AND g.enabled))
-ORDER BY e.id
+ORDER BY e.updated_at DESC, e.id DESC
 `
 
-// The enabled endpoints that may call a server: all of them, or those among some.
+// The enabled endpoints that may call a server: all of them, or those among some. The last edited come first.
 func (q *Queries) BoundEndpointIDs(ctx context.Context, tenantID string, among []string, serverID string) ([]string, error) {
 	rows, err := q.db.Query(ctx, boundEndpointIDs, tenantID, among, serverID)
 	if err != nil {
