@@ -24,7 +24,11 @@ func TestAMemberOfATrustedTenantAddsNothingTrusted(t *testing.T) {
 	r := registrytest.Start(t)
 	operator, ctx := r.Operator(t), t.Context()
 	member := r.AddMember(t, operator, "member@example.com", ownerRole)
-	trusted := func(id string) bool { return specOf(t, r, id).ok(t).GetTrusted() }
+	trusted := func(id string) bool {
+		trusted := specOf(t, r, id).ok(t).GetTrusted()
+		same(t, "the mark", try(member.GetServer(ctx, &v1.GetServerRequest{Id: id})).ok(t).GetPublicOnly(), !trusted)
+		return trusted
+	}
 	importOne := func(server *v1.Server) *v1.ConfigEntry {
 		source := &v1.ImportConfigRequest_Config{Config: &v1.Config{Servers: []*v1.ConfigServer{{Server: server}}}}
 		return try(member.ImportConfig(ctx, &v1.ImportConfigRequest{Source: source})).ok(t).GetEntries()[0]

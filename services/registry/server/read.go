@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -64,7 +65,11 @@ func Get(ctx context.Context, st *store.Store, tenantID, id string) (*v1.Server,
 	if len(rows) == 0 {
 		return nil, store.NotFound.New()
 	}
-	return show(ctx, st, rows[0])
+	shown, err := Show(ctx, st, rows)
+	if err != nil {
+		return nil, err
+	}
+	return shown[0], nil
 }
 
 // Query starts a list of the servers, of any tenant, that match search.
@@ -81,12 +86,19 @@ func Query(search string) *resource.Query[db.ServerView] {
 
 // Show returns servers as their owner sees them. What may hold secrets is only for a caller who may edit them.
 func Show(ctx context.Context, st *store.Store, rows []db.ServerView) ([]*v1.Server, error) {
-	shown := make([]*v1.Server, len(rows))
+	shown, ids := make([]*v1.Server, len(rows)), make([]string, len(rows))
 	for i, row := range rows {
-		var err error
+		ids[i] = row.ID
+	}
+	publicOnly, err := st.PublicOnlyServerIDs(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	for i, row := range rows {
 		if shown[i], err = show(ctx, st, row); err != nil {
 			return nil, err
 		}
+		shown[i].PublicOnly = slices.Contains(publicOnly, row.ID)
 	}
 	return shown, nil
 }

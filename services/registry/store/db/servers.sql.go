@@ -156,6 +156,31 @@ func (q *Queries) PoolServerIDs(ctx context.Context, pool string) ([]string, err
 	return items, nil
 }
 
+const publicOnlyServerIDs = `-- name: PublicOnlyServerIDs :many
+SELECT s.id FROM servers s JOIN tenants t ON t.id = s.tenant_id WHERE s.id = ANY ($1::uuid[]) AND s.public_only AND t.trusted
+`
+
+// In a tenant that is not trusted, every server is public only, so none stands out.
+func (q *Queries) PublicOnlyServerIDs(ctx context.Context, ids []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, publicOnlyServerIDs, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const putServer = `-- name: PutServer :exec
 INSERT INTO servers AS s (id, tenant_id, name, description, folded_name, folded_text, enabled, managed, kind, host, pool,
                           timeout_millis, forward_identity, shown_settings, sealed_settings, listing_id, draft, draft_of, confirm,

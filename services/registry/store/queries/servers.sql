@@ -60,3 +60,7 @@ SELECT id FROM server_sources WHERE pool = $1 AND enabled AND NOT draft;
 
 -- name: ServerPool :one
 SELECT pool FROM server_sources WHERE id = $1;
+
+-- In a tenant that is not trusted, every server is public only, so none stands out.
+-- name: PublicOnlyServerIDs :many
+SELECT s.id FROM servers s JOIN tenants t ON t.id = s.tenant_id WHERE s.id = ANY (@ids::uuid[]) AND s.public_only AND t.trusted;
