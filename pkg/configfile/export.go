@@ -25,11 +25,17 @@ const (
 	exportFormat = "queqiao-export"
 	// withheldMark stands for a value that stays in the registry.
 	withheldMark = "${stored}"
+	// stableKey holds the bindings that a group's endpoints have outside its stage.
+	stableKey = "stableServers"
 )
 
 var nothingStored = problem("nothing_stored",
 	"No value of %q is stored here. Write it, or ${VARIABLE}, in place of ${stored}.",
 	"这里没有保存 %q 的值。请把 ${stored} 换成实际的值或 ${变量名}。")
+
+var stableWithoutStage = problem("stable_without_stage",
+	`"stableServers" is for the endpoints outside a "stage". To give "servers" to the whole group, delete both.`,
+	`"stableServers" 用于灰度范围 "stage" 之外的接入点。如需把 "servers" 发布到整个分组，请把两者都删除。`)
 
 // loneForm matches a value or pin that is one of an endpoint's variables and nothing else, and so is no secret.
 var loneForm = regexp.MustCompile(`^"?\$\{(?:endpoint|call)\.[\pL\pN_.-]+\}"?$`)
@@ -107,9 +113,24 @@ func Export(config *v1.Config) ([]byte, error) {
 		}
 		endpoints[endpoint.GetName()] = braced(members)
 	}
+	stable, groups := map[string]*v1.Group{}, map[string]string{}
+	for _, group := range config.GetStableGroups() {
+		stable[group.GetName()] = group
+	}
+	for _, group := range config.GetGroups() {
+		members := writeSettings(group.ProtoReflect(), "name")
+		if others := stable[group.GetName()]; others != nil {
+			bindings := map[string]string{}
+			for name, binding := range others.GetBindings() {
+				bindings[name] = braced(writeSettings(binding.ProtoReflect()))
+			}
+			members = append(members, member(stableKey, sortedObject(bindings)))
+		}
+		groups[group.GetName()] = braced(members)
+	}
 	var text bytes.Buffer
 	err := json.Indent(&text, []byte(braced([]string{
-		member("format", quote(exportFormat)), member("mcpServers", sortedObject(servers)), member("groups", writeNamed(config.GetGroups())),
+		member("format", quote(exportFormat)), member("mcpServers", sortedObject(servers)), member("groups", sortedObject(groups)),
 		member("endpoints", sortedObject(endpoints)), member("alertChannels", writeNamed(config.GetChannels())),
 	})+"\n"), "", "  ")
 	return text.Bytes(), err
@@ -207,8 +228,19 @@ func (r *reader) readExport(root object) {
 		n.object().readSettings(entry.Server.ProtoReflect(), "name")
 	}
 	for _, n := range root.get("groups").exactEntries() {
-		group := &v1.Group{Name: n.key}
-		n.object().readSettings(group.ProtoReflect(), "name")
+		o, group := n.object(), &v1.Group{Name: n.key}
+		if others := o.get(stableKey); others.present() {
+			stable := &v1.Group{Name: n.key, Bindings: map[string]*v1.Binding{}}
+			for _, entry := range others.exactEntries() {
+				serverNamed(entry.key)
+				stable.Bindings[entry.key] = entry.exportedBinding()
+			}
+			config.StableGroups = append(config.StableGroups, stable)
+			if !o.get("stage").present() {
+				others.failAtKey(stableWithoutStage)
+			}
+		}
+		o.readSettings(group.ProtoReflect(), "name")
 		for _, name := range slices.Sorted(maps.Keys(group.GetBindings())) {
 			serverNamed(name)
 		}
@@ -217,9 +249,7 @@ func (r *reader) readExport(root object) {
 	for _, n := range root.get("endpoints").exactEntries() {
 		o, endpoint := n.object(), &v1.Endpoint{Name: n.key}
 		for _, own := range o.get("servers").exactEntries() {
-			binding := &v1.Binding{}
-			own.object().readSettings(binding.ProtoReflect())
-			serverNamed(own.key).EndpointBindings[n.key] = binding
+			serverNamed(own.key).EndpointBindings[n.key] = own.exportedBinding()
 		}
 		o.readSettings(endpoint.ProtoReflect(), "name")
 		config.Endpoints = append(config.Endpoints, endpoint)
@@ -230,6 +260,12 @@ func (r *reader) readExport(root object) {
 		config.Channels = append(config.Channels, channel)
 	}
 	root.refuseOthers()
+}
+
+func (n node) exportedBinding() *v1.Binding {
+	binding := &v1.Binding{}
+	n.object().readSettings(binding.ProtoReflect())
+	return binding
 }
 
 // exactEntries is entries for keys that are neither trimmed nor taken for comments.

@@ -2,6 +2,7 @@ package registry_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -89,6 +90,38 @@ func TestApplyKeepsSecretsAndAGroupsBindingsUnlessItPrunes(t *testing.T) {
 	}
 }
 
+func TestApplyKeepsVariablesAndMembershipsUnlessItPrunes(t *testing.T) {
+	t.Parallel()
+	user := registrytest.Start(t).Operator(t)
+	file := func(bear string) *v1.ApplyFileRequest {
+		return textFile(`{"endpoints": {"bear": {"outletOnly": true%s}}, "mcpServers": {}, "groups": {"a": {}, "b": {}, "c": {}}}`, bear)
+	}
+	const whole = `, "groups": ["a", "b"], "vars": {"child": "c17", "room": "den"}`
+	id := applyTo(t, user, file(whole)).ok(t).GetEntries()[0].GetId()
+	for _, c := range []struct {
+		req        *v1.ApplyFileRequest
+		prune      bool
+		want, kept string
+	}{
+		{file(``), false, "[a b] map[child:c17 room:den]", "bear.vars.child, bear.vars.room, bear.groups.a (+1)"},
+		{file(`, "groups": ["b"], "vars": {"child": "c18"}`), false, "[a b] map[child:c18 room:den]", "bear.vars.room, bear.groups.a"},
+		{file(`, "groups": ["b", "a"], "vars": {"child": "c17", "room": ""}`), false, "[b a] map[child:c17]", ""},
+		{file(`, "groups": ["c"], "vars": {"child": "c17", "room": "den"}`), false, "[c] map[child:c17 room:den]", ""},
+		{file(`, "groups": ["b"], "vars": {"child": "c17"}`), true, "[b] map[child:c17]", ""},
+		{sheetFile("name,groups\nbear,b\n"), false, "[b] map[child:c17 room:den]", ""},
+	} {
+		applyTo(t, user, file(`, "groups": ["c"]`)).ok(t)
+		applyTo(t, user, file(whole)).ok(t)
+		c.req.Prune = c.prune
+		var kept string
+		for _, notice := range applyTo(t, user, c.req).ok(t).GetNotices() {
+			_, kept, _ = strings.Cut(strings.TrimSuffix(notice.GetCause().GetMessage(), "."), "prune: ")
+		}
+		bear := try(user.GetEndpoint(t.Context(), &v1.GetEndpointRequest{Id: id})).ok(t)
+		same(t, c.req.String(), []string{fmt.Sprint(bear.GetGroups(), bear.GetVars()), kept}, []string{c.want, c.kept})
+	}
+}
+
 func TestAnExportHasNoSecretsAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	r := registrytest.Start(t)
@@ -146,6 +179,56 @@ func TestAnExportKeepsAStage(t *testing.T) {
 	try(user.DeleteEndpoint(ctx, &v1.DeleteEndpointRequest{Id: bear})).ok(t)
 	same(t, "staged to nobody", summary(applyTo(t, user, textFile("%s", exportOf(t, user))).ok(t)), "a unchanged, toys unchanged")
 	same(t, "revision", try(user.GetGroup(ctx, &v1.GetGroupRequest{Id: toys})).ok(t).GetStagedRevision(), staged.GetStagedRevision())
+}
+
+func TestAnExportGivesAStagedChangeToItsStageAlone(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	const file = `{"mcpServers": {"a": {"url": "https://a.test"}, "b": {"url": "https://b.test"}, "locks": {"url": "https://locks.test"}},
+		"endpoints": {"bear": {"outletOnly": true, "groups": ["toys"]}}, "groups": {"toys": {%s}}}`
+	here, there := r.Operator(t), r.AddTenant(t, "user@example.com")
+	revisions := func(tenant *registrytest.Tenant) (found string) {
+		id := try(tenant.ListGroups(t.Context(), &v1.ListGroupsRequest{})).ok(t).GetGroups()[0].GetId()
+		for _, revision := range try(tenant.ListGroupRevisions(t.Context(), &v1.ListGroupRevisionsRequest{Id: id})).ok(t).GetRevisions() {
+			var servers []string
+			for _, b := range revision.GetBindings() {
+				servers = append(servers, b.GetServerName())
+			}
+			if slices.Sort(servers); revision.GetStaged() {
+				found += fmt.Sprint("staged ", servers, ", ")
+			} else if revision.GetStable() {
+				found += fmt.Sprint("stable ", servers)
+			}
+		}
+		return found
+	}
+	applyTo(t, here, textFile(file, `"servers": ["a", "b"]`)).ok(t)
+	trial := textFile(file, `"servers": ["a", "locks"], "stage": {"endpoints": ["bear"]}`)
+	trial.Prune = true
+	applyTo(t, here, trial).ok(t)
+	text := exportOf(t, here)
+	filled := func() *v1.ApplyFileRequest {
+		return textFile("%s", strings.ReplaceAll(exportOf(t, here), "${stored}", "https://a.test"))
+	}
+	const want = "staged [a locks], stable [a b]"
+	applyTo(t, there, filled()).ok(t)
+	same(t, "elsewhere", revisions(there), want)
+
+	applyTo(t, here, textFile("%s", strings.Replace(text, `"stage"`, `"//"`, 1))).fails(t, "config_stable_without_stage")
+
+	promoted := textFile(file, `"servers": ["a", "locks"]`)
+	applyTo(t, here, promoted).ok(t)
+	later := textFile("%s", text)
+	later.Prune = true
+	mentions(t, summary(applyTo(t, here, later).ok(t)), "toys updated")
+	same(t, "later", revisions(here), want)
+	same(t, "the next export", exportOf(t, here), text)
+
+	bear := try(here.ListEndpoints(t.Context(), &v1.ListEndpointsRequest{})).ok(t).GetEndpoints()[0]
+	try(here.DeleteEndpoint(t.Context(), &v1.DeleteEndpointRequest{Id: bear.GetId()})).ok(t)
+	third := r.AddTenant(t, "third@example.com")
+	applyTo(t, third, filled()).ok(t)
+	same(t, "staged to nobody", revisions(third), "stable [a b]")
 }
 
 func TestASheetChangesOnlyItsColumns(t *testing.T) {

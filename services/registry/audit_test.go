@@ -1,7 +1,9 @@
 package registry_test
 
 import (
+	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -36,4 +38,32 @@ func TestNoChangeIsStoredWithoutItsAuditEvent(t *testing.T) {
 	try(owner.SignOut(ctx, &v1.SignOutRequest{})).fails(t, "internal")
 	redeem(t, r, link, "", goodPassword).fails(t, "internal")
 	same(t, "what is stored", stored(), before)
+}
+
+func TestBulkChangesAreAuditedFromAndTo(t *testing.T) {
+	t.Parallel()
+	op, ctx := registrytest.Start(t).Operator(t), t.Context()
+	last := func() *v1.AuditEvent {
+		return try(v1.NewTenantServiceClient(op.Conn).ListTenantAuditEvents(ctx, &v1.ListAuditEventsRequest{})).ok(t).GetEvents()[0]
+	}
+	const file = `{"endpoints": {"bear": {"outletOnly": true, "vars": {"child": %q}}}, "mcpServers": {"a": {"url": "https://a.test", "timeout": %q, "tools": ["x"]}}}`
+	imported := try(op.ImportConfig(ctx, &v1.ImportConfigRequest{Source: &v1.ImportConfigRequest_Text{Text: fmt.Sprintf(file, "c17", "5s")}})).ok(t)
+	same(t, "an import", last().GetSummary(), "Imported a config: endpoint “bear” added; server “a” added")
+
+	applyTo(t, op, textFile(file, "c18", "9s")).ok(t)
+	same(t, "a file", last().GetSummary(), "Applied a file: endpoint “bear” Variables: child replaced; server “a” Call timeout 5s → 9s")
+	if event := last().String(); strings.Contains(event, "c17") || strings.Contains(event, "c18") {
+		t.Errorf("viewers can read a variable: %s", event)
+	}
+
+	sheet := "name,url\n"
+	for i := range 24 {
+		sheet += fmt.Sprintf("toy-%d,%s\n", i, agentURL(i+1, "s"))
+	}
+	applyTo(t, op, sheetFile("%s", sheet)).ok(t)
+	mentions(t, last().GetSummaryZh(), "接入点“toy-19” 已添加；另有 4 项 已修改")
+
+	wider := &v1.Binding{ServerId: imported.GetEntries()[1].GetId(), Tools: []string{"x", "y"}}
+	try(op.BindServer(ctx, &v1.BindServerRequest{Binding: wider, AllEndpoints: true})).ok(t)
+	mentions(t, last().GetSummary(), "binding “bear” Tools x → x, y; binding “toy-0” added", "5 more changed")
 }

@@ -91,8 +91,8 @@ var switchWords = map[string]words{
 	"published false": {"unpublished", "已下架"},
 }
 
-// hiddenWords say in Chinese what became of a secret.
-var hiddenWords = map[string]string{"set": "已设置", "replaced": "已更换", "removed": "已移除"}
+// hiddenWords say in Chinese what became of a secret, or of one of many things.
+var hiddenWords = map[string]string{"set": "已设置", "replaced": "已更换", Removed: "已移除", Added: "已添加", Changed: "已修改"}
 
 // fieldWords name the other fields, where a change has no label. One that is missing here is shown by its path.
 var fieldWords = map[string]words{

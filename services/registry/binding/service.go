@@ -87,6 +87,9 @@ func (s *Service) BindServer(ctx context.Context, req *v1.BindServerRequest) (re
 		if err := checkPins(ctx, tx, serverID, nil, req.GetBinding()); err != nil {
 			return err
 		}
+		if err := auditBulk(ctx, tx, serverID, free, settings, req.GetBinding().Enabled == nil); err != nil {
+			return err
+		}
 		bind := Put
 		if req.GetBinding().Enabled == nil {
 			bind = putKeepingPauses

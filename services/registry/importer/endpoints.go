@@ -142,7 +142,7 @@ func (l *loader) addEndpoint(batch *endpoint.Batch, entry endpointEntry, trashed
 	if err != nil {
 		return "", err
 	}
-	if entry.Settings, err = l.keepEndpointSecrets(stored, entry.Settings); err != nil {
+	if entry.Settings, err = l.keepOmitted(stored, entry); err != nil {
 		return "", err
 	}
 	report.Id, report.Cause, l.endpointsRestored = trashed.row.ID, restored.New().Cause, true
@@ -159,12 +159,12 @@ func (l *loader) loadStoredEndpoint(batch *endpoint.Batch, entry endpointEntry, 
 	case err != nil:
 		return err
 	case l.mayChange(row.Managed):
-		if entry.Settings, err = l.keepEndpointSecrets(stored, entry.Settings); err != nil {
+		if entry.Settings, err = l.keepOmitted(stored, entry); err != nil {
 			return l.skip(endpointKind, entry.given.GetName(), err)
 		}
 		changed, err := batch.Update(row.ID, stored, entry.Settings)
 		report := l.report(endpointKind, entry.Name(), row.ID, changedIf(changed))
-		if l.targets = append(l.targets, report); changed && l.Apply {
+		if l.targets = append(l.targets, report); changed {
 			report.Changes = endpointChanges(stored, entry)
 		}
 		return err
@@ -186,26 +186,45 @@ func (l *loader) loadStoredEndpoint(batch *endpoint.Batch, entry endpointEntry, 
 	return nil
 }
 
-// keepEndpointSecrets gives next the stored secrets that it leaves out, unless Apply prunes. Nobody can read one back to set it again.
-func (l *loader) keepEndpointSecrets(stored *v1.Endpoint, next endpoint.Settings) (endpoint.Settings, error) {
+// keepOmitted gives an entry the stored variables, secrets and groups that it leaves out, unless Apply prunes.
+func (l *loader) keepOmitted(stored *v1.Endpoint, entry endpointEntry) (endpoint.Settings, error) {
 	if !l.Apply {
-		return next, nil
+		return entry.Settings, nil
 	}
-	kept := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(stored.GetSecrets())) {
-		switch {
-		case next.Proto().GetSecrets()[name] != "":
-		case l.prunes(next.Name() + ".secrets." + name):
-			l.removedParts++
-		default:
-			kept[name] = stored.GetSecrets()[name]
+	given, before := entry.Proto(), len(l.kept)
+	keeps := func(part, name string) bool { return !l.prunesPart(entry.Name() + "." + part + "." + name) }
+	kept := &v1.Endpoint{Vars: map[string]string{}, Secrets: map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(stored.GetVars())) {
+		// An empty value, which Check has dropped, asks for the removal.
+		if _, named := entry.given.GetVars()[name]; !named && given.GetVars()[name] == "" && keeps("vars", name) {
+			kept.Vars[name] = stored.GetVars()[name]
 		}
 	}
-	if len(kept) == 0 {
-		return next, nil
+	for _, name := range slices.Sorted(maps.Keys(stored.GetSecrets())) {
+		if given.GetSecrets()[name] == "" && keeps("secrets", name) {
+			kept.Secrets[name] = stored.GetSecrets()[name]
+		}
 	}
-	merged := proto.CloneOf(next.Proto())
-	proto.Merge(merged, &v1.Endpoint{Secrets: kept})
+	// To name a new group is to move: in its old groups too, the endpoint would keep tools that it was meant to lose.
+	// A sheet's cell is the whole list.
+	groups := given.GetGroups()
+	if moves := slices.ContainsFunc(groups, func(name string) bool { return !slices.Contains(stored.GetGroups(), name) }); !moves && l.sheet == nil {
+		named := groups
+		groups = nil
+		for _, name := range stored.GetGroups() { // the first group wins, so those that stay keep their places
+			if slices.Contains(given.GetGroups(), name) {
+				groups, named = append(groups, named[0]), named[1:]
+			} else if slices.Contains(l.groupNames, name) && keeps("groups", name) {
+				groups = append(groups, name)
+			}
+		}
+	}
+	if len(l.kept) == before {
+		return entry.Settings, nil
+	}
+	merged := proto.CloneOf(given)
+	proto.Merge(merged, kept)
+	merged.Groups = groups
 	return endpoint.Check(merged)
 }
 

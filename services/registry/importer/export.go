@@ -119,6 +119,11 @@ func (e *exporter) addGroups(ctx context.Context) error {
 			if stage.EndpointIds, _, err = stageNames(ctx, e.tx, row, stage); err != nil {
 				return err
 			}
+			stable, err := storedGroup(ctx, e.tx, withoutStaged(row), e.serverNames)
+			if err != nil {
+				return err
+			}
+			e.config.StableGroups = append(e.config.StableGroups, &v1.Group{Name: row.Name, Bindings: stable.GetBindings()})
 		}
 		e.config.Groups = append(e.config.Groups, stored)
 	}
@@ -288,9 +293,17 @@ func (l *loader) fillGroups(ctx context.Context) error {
 		return err
 	}
 	l.config.Groups, err = fillEach(l, groupKind, l.config.GetGroups(), (*v1.Group).GetName, func(given *v1.Group) (err error) {
-		var stored *v1.Group
+		var stored, storedStable *v1.Group
 		if i := slices.IndexFunc(rows, func(row db.Group) bool { return row.Name == given.GetName() }); i >= 0 {
 			if stored, err = storedGroup(ctx, l.tx, rows[i], serverNames); err != nil {
+				return err
+			}
+			if storedStable, err = storedGroup(ctx, l.tx, withoutStaged(rows[i]), serverNames); err != nil {
+				return err
+			}
+		}
+		if stable := l.stableGroup(given.GetName()); stable != nil {
+			if err := keepSecrets(stable, storedStable); err != nil {
 				return err
 			}
 		}

@@ -191,45 +191,25 @@ func (l *loader) serverIDs(ctx context.Context) (map[string]string, error) {
 	return ids, err
 }
 
-func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, given *v1.Group, serverIDs map[string]string) error {
-	stored, err := group.Stored(ctx, tx, row)
-	if err != nil {
-		return err
-	}
-	wanted, was, broken := proto.CloneOf(given), stored.Proto().GetBindings(), l.skippedEntries(serverKind)
-	wanted.Bindings = map[string]*v1.Binding{}
-	for name, b := range given.GetBindings() {
+// byServerID returns an entry's bindings by server id. What is stored for a server that was skipped stays.
+func (l *loader) byServerID(given, stored map[string]*v1.Binding, serverIDs map[string]string) (map[string]*v1.Binding, error) {
+	bindings, broken := map[string]*v1.Binding{}, l.skippedEntries(serverKind)
+	for name, b := range given {
 		switch id := serverIDs[name]; {
-		case broken[name] != nil && broken[name].GetId() == "": // what is stored for it stays
-			if was[id] != nil {
-				wanted.Bindings[id] = was[id]
+		case broken[name] != nil && broken[name].GetId() == "":
+			if stored[id] != nil {
+				bindings[id] = stored[id]
 			}
 		case id == "":
-			return unknownServer.New(name)
+			return nil, unknownServer.New(name)
 		default:
-			wanted.Bindings[id] = b
+			bindings[id] = b
 		}
 	}
-	if err := l.keepGroupBindings(ctx, tx, row, was, wanted, serverIDs); err != nil {
-		return err
-	}
-	if stage := wanted.GetStage(); len(stage.GetEndpointIds()) > 0 {
-		if stage.EndpointIds, err = group.MemberIDs(ctx, tx, row, stage.GetEndpointIds()); err != nil {
-			return err
-		}
-	}
-	if stage := wanted.GetStage(); stage != nil && l.config.GetExported() {
-		// An export cannot name those who have left. A stage of nobody would end, and give its revision to all.
-		_, gone, err := stageNames(ctx, tx, row, stored.Proto().GetStage())
-		if err != nil {
-			return err
-		}
-		stage.EndpointIds = append(stage.EndpointIds, gone...)
-	}
-	next, err := group.Check(wanted)
-	if err != nil {
-		return err
-	}
+	return bindings, nil
+}
+
+func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, given *v1.Group, serverIDs map[string]string) error {
 	// The file takes over a group of its name that was made by hand. Its revisions keep what that had.
 	adopted, isNew := l.Managed && !row.Managed, row.Revision == 0
 	if adopted {
@@ -238,6 +218,55 @@ func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, g
 		}
 		row.Managed = true
 	}
+	stored, err := group.Stored(ctx, tx, row)
+	if err != nil {
+		return err
+	}
+	storedStable, err := group.Stored(ctx, tx, withoutStaged(row))
+	if err != nil {
+		return err
+	}
+	was := groupBindings{newest: stored.Proto().GetBindings(), stable: storedStable.Proto().GetBindings()}
+	var bindings groupBindings
+	if bindings.newest, err = l.byServerID(given.GetBindings(), was.newest, serverIDs); err != nil {
+		return err
+	}
+	if stable := l.stableGroup(given.GetName()); stable != nil {
+		if bindings.stable, err = l.byServerID(stable.GetBindings(), was.stable, serverIDs); err != nil {
+			return err
+		}
+	}
+	if l.Apply && l.mayChange(row.Managed) {
+		l.keepGroupBindings(row.Name, was, bindings, given.GetStage() != nil, serverIDs)
+	}
+	var stableChanges []*v1.Change
+	if bindings.stable != nil && (isNew || l.mayChange(row.Managed)) {
+		if row, stableChanges, err = saveStable(ctx, tx, row, storedStable, bindings.stable); err != nil {
+			return err
+		}
+	}
+	wanted := proto.CloneOf(given)
+	wanted.Bindings = bindings.newest
+	if stage := wanted.GetStage(); len(stage.GetEndpointIds()) > 0 {
+		if stage.EndpointIds, err = group.MemberIDs(ctx, tx, row, stage.GetEndpointIds()); err != nil {
+			return err
+		}
+	}
+	if stage := wanted.GetStage(); stage != nil && l.config.GetExported() && stableChanges == nil {
+		// An export cannot name those who have left. A stage of nobody would end, and give its revision to all.
+		_, gone, err := stageNames(ctx, tx, row, stored.Proto().GetStage())
+		if err != nil {
+			return err
+		}
+		stage.EndpointIds = append(stage.EndpointIds, gone...)
+	}
+	if bindings.stable != nil && proto.Size(wanted.GetStage()) == 0 { // all whom it chose have left
+		wanted.Bindings = bindings.stable
+	}
+	next, err := group.Check(wanted)
+	if err != nil {
+		return err
+	}
 	if !isNew && !l.mayChange(row.Managed) {
 		changes, err := group.Diff(ctx, tx, stored, next)
 		l.keep(groupKind, row.Name, row.ID, row.Name, row.Managed, changes)
@@ -245,37 +274,76 @@ func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, g
 	}
 	changed, err := group.Save(ctx, tx, row, next)
 	if report := l.report(groupKind, row.Name, row.ID, createdIf(isNew)); !isNew {
-		if report.Action = changedIf(changed || adopted); err == nil && changed && l.Apply {
+		if report.Action = changedIf(changed || adopted || stableChanges != nil); err == nil && report.Action == updated {
 			report.Changes, err = group.Diff(ctx, tx, stored, next)
+			report.Changes = append(report.Changes, stableChanges...)
 		}
 	}
 	return err
 }
 
-// keepGroupBindings gives wanted those of the newest bindings that it leaves out, unless Apply prunes.
-// One that is only on trial goes, since keeping it could promote it.
-func (l *loader) keepGroupBindings(ctx context.Context, tx *store.Store, row db.Group, newest map[string]*v1.Binding, wanted *v1.Group, serverIDs map[string]string) error {
-	if !l.Apply || !l.mayChange(row.Managed) {
-		return nil
-	}
+// groupBindings are by server id. In an entry, stable is nil unless it comes from an export of a staged group.
+type groupBindings struct{ newest, stable map[string]*v1.Binding }
+
+func withoutStaged(row db.Group) db.Group {
 	row.StagedRevision = 0
-	stored, err := group.Stored(ctx, tx, row)
-	if err != nil {
-		return err
-	}
-	stable := stored.Proto().GetBindings()
-	for _, name := range slices.Sorted(maps.Keys(serverIDs)) {
-		switch id := serverIDs[name]; {
-		case wanted.Bindings[id] != nil || stable[id] == nil || newest[id] == nil:
-		case l.prunes(bindingsName(name, []string{row.Name})):
-			l.removedParts++
-		case wanted.GetStage() != nil:
-			wanted.Bindings[id] = newest[id]
-		default:
-			wanted.Bindings[id] = stable[id]
+	return row
+}
+
+// stableGroup returns nil unless the configuration says what a group has outside its stage.
+func (l *loader) stableGroup(name string) *v1.Group {
+	for _, stable := range l.config.GetStableGroups() {
+		if stable.GetName() == name {
+			return stable
 		}
 	}
 	return nil
+}
+
+// saveStable makes bindings a group's stable revision, unless they are, and returns its row and what changed.
+func saveStable(ctx context.Context, tx *store.Store, row db.Group, was group.Settings, bindings map[string]*v1.Binding) (db.Group, []*v1.Change, error) {
+	wanted := was.Proto()
+	wanted.Bindings = bindings
+	next, err := group.Check(wanted)
+	if err != nil {
+		return row, nil, err
+	}
+	changes, err := group.Diff(ctx, tx, was, next)
+	if err != nil || len(changes) == 0 && row.Revision != 0 {
+		return row, nil, err
+	}
+	for _, change := range changes {
+		change.Field, change.Label, change.LabelZh = "stable."+change.Field, "Stable revision: "+change.Label, "稳定版本："+change.LabelZh
+	}
+	wanted.Stage = nil
+	if next, err = group.Check(wanted); err != nil {
+		return row, nil, err
+	}
+	if _, err := group.Save(ctx, tx, row, next); err != nil {
+		return row, nil, err
+	}
+	row, err = tx.GroupRow(ctx, row.TenantID, row.ID)
+	return row, changes, err
+}
+
+// keepGroupBindings gives wanted the stable bindings that it leaves out, unless Apply prunes.
+// One that is only on trial goes, since keeping it could promote it.
+func (l *loader) keepGroupBindings(groupName string, was, wanted groupBindings, staged bool, serverIDs map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(serverIDs)) {
+		id := serverIDs[name]
+		fromNewest, fromStable := wanted.newest[id] == nil && was.newest[id] != nil, wanted.stable != nil && wanted.stable[id] == nil
+		if was.stable[id] == nil || !fromNewest && !fromStable || l.prunesPart(bindingsName(name, []string{groupName})) {
+			continue
+		}
+		if fromStable {
+			wanted.stable[id] = was.stable[id]
+		}
+		if fromNewest && staged {
+			wanted.newest[id] = was.newest[id]
+		} else if fromNewest {
+			wanted.newest[id] = was.stable[id]
+		}
+	}
 }
 
 // pruneGroups keeps a group that still has endpoints, so that a slip in the file does not lose who they are.

@@ -77,7 +77,7 @@ type Options struct {
 	Prune bool
 	// DryRun reports what would happen, and stores nothing.
 	DryRun bool
-	// Apply stores nothing if an entry cannot be used, and reports how each that it updates differed.
+	// Apply stores nothing if an entry cannot be used, and removes no part of an entry without Prune.
 	Apply bool
 	// ConfirmedRemovals is how many removals Apply may make, if they are many.
 	ConfirmedRemovals int
@@ -110,8 +110,12 @@ var errDryRun = errors.New("rolled back after a dry run")
 // transact runs load in a transaction. After a dry run it rolls that back, and drops the report's ids.
 func transact(ctx context.Context, st *store.Store, dryRun bool, load func(tx *store.Store) (*v1.ConfigReport, error)) (report *v1.ConfigReport, err error) {
 	err = st.Tx(ctx, func(tx *store.Store) (err error) {
-		if report, err = load(tx); err != nil || !dryRun {
+		if report, err = load(tx); err != nil {
 			return err
+		}
+		if !dryRun {
+			auditReport(ctx, report)
+			return nil
 		}
 		for _, entry := range report.GetEntries() {
 			entry.Id = ""
@@ -139,7 +143,7 @@ type loader struct {
 
 	// kept names what Prune would remove.
 	kept []string
-	// removedParts counts the bindings and secrets that Prune took from entries which stay.
+	// removedParts counts the bindings, values and memberships that Prune took from entries which stay.
 	removedParts int
 	// targets are the endpoints that each server is bound to.
 	targets []*v1.ConfigEntry
@@ -205,6 +209,14 @@ func (l *loader) prunes(name string) bool {
 		l.kept = append(l.kept, name)
 	}
 	return l.Prune
+}
+
+// prunesPart is prunes for a part of an entry that stays.
+func (l *loader) prunesPart(name string) bool {
+	if l.Prune {
+		l.removedParts++
+	}
+	return l.prunes(name)
 }
 
 // mayRename reports whether a row in use may take the name of an entry that has its source.

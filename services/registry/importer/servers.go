@@ -190,13 +190,11 @@ func (l *loader) loadServer(ctx context.Context, tx *store.Store, entry serverEn
 		}
 	default:
 		report.Id = c.row.ID
-		if l.Apply {
-			stored, err := server.Stored(tx, c.row)
-			if err != nil {
-				return err
-			}
-			report.Changes = resource.Diff(stored, entry.settings.Proto())
+		var stored *v1.Server
+		if stored, err = server.Stored(tx, c.row); err != nil {
+			return err
 		}
+		report.Changes = resource.Diff(stored, entry.settings.Proto())
 		changed, err = server.Update(ctx, tx, c.row, entry.settings)
 	}
 	if err != nil {
@@ -217,6 +215,7 @@ func (l *loader) loadServer(ctx context.Context, tx *store.Store, entry serverEn
 		l.reportBindings(entry.name, bound)
 	default:
 		report.Action = changedIf(changed || newToken || len(bound.added)+len(bound.differing)+len(bound.removed) > 0)
+		report.Changes = append(report.Changes, bound.changes...)
 	}
 	return err
 }

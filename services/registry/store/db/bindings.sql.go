@@ -75,6 +75,48 @@ func (q *Queries) DeleteBinding(ctx context.Context, id string) error {
 	return err
 }
 
+const endpointsWithBinding = `-- name: EndpointsWithBinding :many
+SELECT e.name, b.id AS binding_id, coalesce(b.enabled, false)::boolean AS enabled, b.shown_settings, b.sealed_settings
+FROM endpoints e LEFT JOIN bindings b ON b.endpoint_id = e.id AND b.server_id = $1
+WHERE e.id = ANY ($2::uuid[])
+ORDER BY b.id IS NULL, e.id
+`
+
+type EndpointsWithBindingRow struct {
+	Name           string
+	BindingID      *string
+	Enabled        bool
+	ShownSettings  []byte
+	SealedSettings []byte
+}
+
+// Each endpoint with its own binding to a server, if it has one. Those that have come first.
+func (q *Queries) EndpointsWithBinding(ctx context.Context, serverID string, endpointIds []string) ([]EndpointsWithBindingRow, error) {
+	rows, err := q.db.Query(ctx, endpointsWithBinding, serverID, endpointIds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []EndpointsWithBindingRow
+	for rows.Next() {
+		var i EndpointsWithBindingRow
+		if err := rows.Scan(
+			&i.Name,
+			&i.BindingID,
+			&i.Enabled,
+			&i.ShownSettings,
+			&i.SealedSettings,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const lockBinding = `-- name: LockBinding :exec
 SELECT FROM bindings WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE
 `

@@ -43,3 +43,10 @@ SELECT id, managed FROM endpoints WHERE tenant_id = @tenant_id AND id = ANY (@id
 
 -- name: ServerIsManaged :one
 SELECT managed FROM servers WHERE tenant_id = $1 AND id = $2 AND NOT draft;
+
+-- Each endpoint with its own binding to a server, if it has one. Those that have come first.
+-- name: EndpointsWithBinding :many
+SELECT e.name, b.id AS binding_id, coalesce(b.enabled, false)::boolean AS enabled, b.shown_settings, b.sealed_settings
+FROM endpoints e LEFT JOIN bindings b ON b.endpoint_id = e.id AND b.server_id = @server_id
+WHERE e.id = ANY (@endpoint_ids::uuid[])
+ORDER BY b.id IS NULL, e.id;
