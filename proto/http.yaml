@@ -105,6 +105,16 @@ http:
     - selector: queqiao.v1.BindingService.DeleteBinding
       delete: /api/v1/bindings/{id}
 
+    - selector: queqiao.v1.ScheduleService.CreateSchedule
+      post: /api/v1/schedules
+      body: "*"
+    - selector: queqiao.v1.ScheduleService.GetSchedule
+      get: /api/v1/schedules/{id}
+    - selector: queqiao.v1.ScheduleService.ListSchedules
+      get: /api/v1/schedules
+    - selector: queqiao.v1.ScheduleService.DeleteSchedule
+      delete: /api/v1/schedules/{id}
+
     - selector: queqiao.v1.StateService.GetOverview
       get: /api/v1/overview
     - selector: queqiao.v1.StateService.WatchState

@@ -26,6 +26,7 @@ func register(mux *runtime.ServeMux, registry grpc.ClientConnInterface) error {
 		routes.RegisterMarketServiceHandlerClient(ctx, mux, v1.NewMarketServiceClient(registry)),
 		routes.RegisterNodeServiceHandlerClient(ctx, mux, v1.NewNodeServiceClient(registry)),
 		routes.RegisterNoteServiceHandlerClient(ctx, mux, v1.NewNoteServiceClient(registry)),
+		routes.RegisterScheduleServiceHandlerClient(ctx, mux, v1.NewScheduleServiceClient(registry)),
 		routes.RegisterServerServiceHandlerClient(ctx, mux, v1.NewServerServiceClient(registry)),
 		routes.RegisterStateServiceHandlerClient(ctx, mux, v1.NewStateServiceClient(registry)),
 		routes.RegisterTemplateServiceHandlerClient(ctx, mux, v1.NewTemplateServiceClient(registry)),

@@ -112,6 +112,8 @@ type Call struct {
 	// The group that the tool came from, if any, and that group's revision.
 	GroupId       string `protobuf:"bytes,14,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
 	GroupRevision int64  `protobuf:"varint,15,opt,name=group_revision,json=groupRevision,proto3" json:"group_revision,omitempty"`
+	// The schedule that made the call, if any.
+	ScheduleId    string `protobuf:"bytes,30,opt,name=schedule_id,json=scheduleId,proto3" json:"schedule_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +251,13 @@ func (x *Call) GetGroupRevision() int64 {
 		return x.GroupRevision
 	}
 	return 0
+}
+
+func (x *Call) GetScheduleId() string {
+	if x != nil {
+		return x.ScheduleId
+	}
+	return ""
 }
 
 // A call that has not ended.
@@ -974,7 +983,7 @@ var File_queqiao_v1_history_proto protoreflect.FileDescriptor
 const file_queqiao_v1_history_proto_rawDesc = "" +
 	"\n" +
 	"\x18queqiao/v1/history.proto\x12\n" +
-	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\"\xba\x04\n" +
+	"queqiao.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/cause.proto\"\xdb\x04\n" +
 	"\x04Call\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1f\n" +
 	"\vendpoint_id\x18\x02 \x01(\tR\n" +
@@ -995,7 +1004,9 @@ const file_queqiao_v1_history_proto_rawDesc = "" +
 	"\n" +
 	"agent_tool\x18\r \x01(\tR\tagentTool\x12\x19\n" +
 	"\bgroup_id\x18\x0e \x01(\tR\agroupId\x12%\n" +
-	"\x0egroup_revision\x18\x0f \x01(\x03R\rgroupRevision\"M\n" +
+	"\x0egroup_revision\x18\x0f \x01(\x03R\rgroupRevision\x12\x1f\n" +
+	"\vschedule_id\x18\x1e \x01(\tR\n" +
+	"scheduleId\"M\n" +
 	"\vRunningCall\x12$\n" +
 	"\x04call\x18\x01 \x01(\v2\x10.queqiao.v1.CallR\x04call\x12\x18\n" +
 	"\aoverdue\x18\x02 \x01(\bR\aoverdue\"\xaf\x02\n" +

@@ -73,8 +73,10 @@ type Overview struct {
 	DialledCount int32 `protobuf:"varint,9,opt,name=dialled_count,json=dialledCount,proto3" json:"dialled_count,omitempty"`
 	// The enabled channels whose last three deliveries, or more, have failed.
 	TroubledChannels []*Channel `protobuf:"bytes,10,rep,name=troubled_channels,json=troubledChannels,proto3" json:"troubled_channels,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Up to 20 whose last call, within a week, did not succeed.
+	TroubledSchedules []*Schedule `protobuf:"bytes,30,rep,name=troubled_schedules,json=troubledSchedules,proto3" json:"troubled_schedules,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Overview) Reset() {
@@ -173,6 +175,13 @@ func (x *Overview) GetDialledCount() int32 {
 func (x *Overview) GetTroubledChannels() []*Channel {
 	if x != nil {
 		return x.TroubledChannels
+	}
+	return nil
+}
+
+func (x *Overview) GetTroubledSchedules() []*Schedule {
+	if x != nil {
+		return x.TroubledSchedules
 	}
 	return nil
 }
@@ -287,8 +296,8 @@ var File_queqiao_v1_state_proto protoreflect.FileDescriptor
 const file_queqiao_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"\x16queqiao/v1/state.proto\x12\n" +
-	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x17queqiao/v1/server.proto\"\x14\n" +
-	"\x12GetOverviewRequest\"\xd1\x03\n" +
+	"queqiao.v1\x1a\x17queqiao/v1/access.proto\x1a\x16queqiao/v1/alert.proto\x1a\x19queqiao/v1/endpoint.proto\x1a\x19queqiao/v1/schedule.proto\x1a\x17queqiao/v1/server.proto\"\x14\n" +
+	"\x12GetOverviewRequest\"\x96\x04\n" +
 	"\bOverview\x12%\n" +
 	"\x0eendpoint_count\x18\x01 \x01(\x05R\rendpointCount\x12'\n" +
 	"\x0fconnected_count\x18\x02 \x01(\x05R\x0econnectedCount\x12!\n" +
@@ -301,7 +310,8 @@ const file_queqiao_v1_state_proto_rawDesc = "" +
 	"\x10troubled_servers\x18\b \x03(\v2\x12.queqiao.v1.ServerR\x0ftroubledServers\x12#\n" +
 	"\rdialled_count\x18\t \x01(\x05R\fdialledCount\x12@\n" +
 	"\x11troubled_channels\x18\n" +
-	" \x03(\v2\x13.queqiao.v1.ChannelR\x10troubledChannels\"/\n" +
+	" \x03(\v2\x13.queqiao.v1.ChannelR\x10troubledChannels\x12C\n" +
+	"\x12troubled_schedules\x18\x1e \x03(\v2\x14.queqiao.v1.ScheduleR\x11troubledSchedules\"/\n" +
 	"\x11WatchStateRequest\x12\x1a\n" +
 	"\bsnapshot\x18\x01 \x01(\bR\bsnapshot\"\x97\x01\n" +
 	"\x12WatchStateResponse\x122\n" +
@@ -335,22 +345,24 @@ var file_queqiao_v1_state_proto_goTypes = []any{
 	(*Endpoint)(nil),           // 4: queqiao.v1.Endpoint
 	(*Server)(nil),             // 5: queqiao.v1.Server
 	(*Channel)(nil),            // 6: queqiao.v1.Channel
+	(*Schedule)(nil),           // 7: queqiao.v1.Schedule
 }
 var file_queqiao_v1_state_proto_depIdxs = []int32{
 	4, // 0: queqiao.v1.Overview.troubled_endpoints:type_name -> queqiao.v1.Endpoint
 	5, // 1: queqiao.v1.Overview.troubled_servers:type_name -> queqiao.v1.Server
 	6, // 2: queqiao.v1.Overview.troubled_channels:type_name -> queqiao.v1.Channel
-	4, // 3: queqiao.v1.WatchStateResponse.endpoints:type_name -> queqiao.v1.Endpoint
-	5, // 4: queqiao.v1.WatchStateResponse.servers:type_name -> queqiao.v1.Server
-	0, // 5: queqiao.v1.StateService.GetOverview:input_type -> queqiao.v1.GetOverviewRequest
-	2, // 6: queqiao.v1.StateService.WatchState:input_type -> queqiao.v1.WatchStateRequest
-	1, // 7: queqiao.v1.StateService.GetOverview:output_type -> queqiao.v1.Overview
-	3, // 8: queqiao.v1.StateService.WatchState:output_type -> queqiao.v1.WatchStateResponse
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	7, // 3: queqiao.v1.Overview.troubled_schedules:type_name -> queqiao.v1.Schedule
+	4, // 4: queqiao.v1.WatchStateResponse.endpoints:type_name -> queqiao.v1.Endpoint
+	5, // 5: queqiao.v1.WatchStateResponse.servers:type_name -> queqiao.v1.Server
+	0, // 6: queqiao.v1.StateService.GetOverview:input_type -> queqiao.v1.GetOverviewRequest
+	2, // 7: queqiao.v1.StateService.WatchState:input_type -> queqiao.v1.WatchStateRequest
+	1, // 8: queqiao.v1.StateService.GetOverview:output_type -> queqiao.v1.Overview
+	3, // 9: queqiao.v1.StateService.WatchState:output_type -> queqiao.v1.WatchStateResponse
+	8, // [8:10] is the sub-list for method output_type
+	6, // [6:8] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_state_proto_init() }
@@ -361,6 +373,7 @@ func file_queqiao_v1_state_proto_init() {
 	file_queqiao_v1_access_proto_init()
 	file_queqiao_v1_alert_proto_init()
 	file_queqiao_v1_endpoint_proto_init()
+	file_queqiao_v1_schedule_proto_init()
 	file_queqiao_v1_server_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

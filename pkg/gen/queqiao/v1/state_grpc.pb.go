@@ -31,7 +31,7 @@ const (
 type StateServiceClient interface {
 	// Counts what the caller has, and lists what needs attention.
 	GetOverview(ctx context.Context, in *GetOverviewRequest, opts ...grpc.CallOption) (*Overview, error)
-	// Streams each change of state. An empty message marks the start of the watch, or news of an alert channel.
+	// Streams each change of state. An empty message marks the start of the watch, or news of an alert channel or a schedule.
 	WatchState(ctx context.Context, in *WatchStateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchStateResponse], error)
 }
 
@@ -80,7 +80,7 @@ type StateService_WatchStateClient = grpc.ServerStreamingClient[WatchStateRespon
 type StateServiceServer interface {
 	// Counts what the caller has, and lists what needs attention.
 	GetOverview(context.Context, *GetOverviewRequest) (*Overview, error)
-	// Streams each change of state. An empty message marks the start of the watch, or news of an alert channel.
+	// Streams each change of state. An empty message marks the start of the watch, or news of an alert channel or a schedule.
 	WatchState(*WatchStateRequest, grpc.ServerStreamingServer[WatchStateResponse]) error
 	mustEmbedUnimplementedStateServiceServer()
 }

@@ -19,6 +19,7 @@ type API struct {
 	History   v1.HistoryServiceClient
 	Market    v1.MarketServiceClient
 	Nodes     v1.NodeServiceClient
+	Schedules v1.ScheduleServiceClient
 	Servers   v1.ServerServiceClient
 	State     v1.StateServiceClient
 	Templates v1.TemplateServiceClient
@@ -41,6 +42,7 @@ func NewAPI(conn grpc.ClientConnInterface) *API {
 		History:   v1.NewHistoryServiceClient(conn),
 		Market:    v1.NewMarketServiceClient(conn),
 		Nodes:     v1.NewNodeServiceClient(conn),
+		Schedules: v1.NewScheduleServiceClient(conn),
 		Servers:   v1.NewServerServiceClient(conn),
 		State:     v1.NewStateServiceClient(conn),
 		Templates: v1.NewTemplateServiceClient(conn),

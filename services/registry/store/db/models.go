@@ -448,6 +448,30 @@ type RemovedBinding struct {
 	FirstNewTool   int64
 }
 
+type Schedule struct {
+	ID              string
+	TenantID        string
+	EndpointID      string
+	Device          string
+	Tool            string
+	ServerID        string
+	ServerTool      string
+	SealedArguments []byte
+	Agreed          bool
+	Repeat          int32
+	WallClock       time.Time
+	TimeZone        string
+	DueAt           *time.Time
+	Running         bool
+	JobID           *int64
+	JobAt           *time.Time
+	LastDueAt       *time.Time
+	LastOutcome     int32
+	LastCause       []byte
+	Troubled        bool
+	CreatedAt       time.Time
+}
+
 type Server struct {
 	ID              string
 	TenantID        string

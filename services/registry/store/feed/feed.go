@@ -42,6 +42,8 @@ const (
 	Group Topic = "group"
 	// Channel means that an alert channel changed, or that a delivery to it ended.
 	Channel Topic = "channel"
+	// Schedule means that a schedule was made, moved or deleted, or that its call ended.
+	Schedule Topic = "schedule"
 	// DiscoveryDue means that a server should be discovered now.
 	DiscoveryDue Topic = "discovery_due"
 )

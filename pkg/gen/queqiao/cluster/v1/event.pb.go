@@ -221,7 +221,9 @@ type CallRecord struct {
 	// Empty if it is the same as `tool`.
 	AgentTool string `protobuf:"bytes,12,opt,name=agent_tool,json=agentTool,proto3" json:"agent_tool,omitempty"`
 	// It was answered before it was sent towards a server, so no daily cap counted it.
-	NotSent       bool `protobuf:"varint,20,opt,name=not_sent,json=notSent,proto3" json:"not_sent,omitempty"`
+	NotSent bool `protobuf:"varint,20,opt,name=not_sent,json=notSent,proto3" json:"not_sent,omitempty"`
+	// The schedule that made the call, if any.
+	ScheduleId    string `protobuf:"bytes,30,opt,name=schedule_id,json=scheduleId,proto3" json:"schedule_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,6 +363,13 @@ func (x *CallRecord) GetNotSent() bool {
 	return false
 }
 
+func (x *CallRecord) GetScheduleId() string {
+	if x != nil {
+		return x.ScheduleId
+	}
+	return ""
+}
+
 type CallRecords struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Records []*CallRecord          `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
@@ -495,7 +504,7 @@ const file_queqiao_cluster_v1_event_proto_rawDesc = "" +
 	"\fStaleServers\x12\x1d\n" +
 	"\n" +
 	"server_ids\x18\x01 \x03(\tR\tserverIds\x12\x19\n" +
-	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"\x80\x04\n" +
+	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"\xa1\x04\n" +
 	"\n" +
 	"CallRecord\x12*\n" +
 	"\x11start_unix_micros\x18\x01 \x01(\x03R\x0fstartUnixMicros\x12\x1b\n" +
@@ -515,7 +524,9 @@ const file_queqiao_cluster_v1_event_proto_rawDesc = "" +
 	"\x06result\x18\v \x01(\fR\x06result\x12\x1d\n" +
 	"\n" +
 	"agent_tool\x18\f \x01(\tR\tagentTool\x12\x19\n" +
-	"\bnot_sent\x18\x14 \x01(\bR\anotSent\"b\n" +
+	"\bnot_sent\x18\x14 \x01(\bR\anotSent\x12\x1f\n" +
+	"\vschedule_id\x18\x1e \x01(\tR\n" +
+	"scheduleId\"b\n" +
 	"\vCallRecords\x128\n" +
 	"\arecords\x18\x01 \x03(\v2\x1e.queqiao.cluster.v1.CallRecordR\arecords\x12\x19\n" +
 	"\bbatch_id\x18\x02 \x01(\tR\abatchId\"\x88\x01\n" +
