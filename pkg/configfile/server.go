@@ -80,6 +80,10 @@ func readSource(o object, entry *v1.ConfigServer) {
 		readOpenAPI(o, server)
 	case v1.ServerKind_SERVER_KIND_HTTP_TOOLS:
 		readHTTPTools(o, server)
+	case v1.ServerKind_SERVER_KIND_BUILTIN:
+		if channel := o.get("notifyChannel").name(); channel != "" {
+			server.Builtin = &v1.BuiltinSource{NotifyChannel: channel}
+		}
 	case v1.ServerKind_SERVER_KIND_DIAL_IN:
 		entry.DialInToken = o.get("token").setting()
 	case v1.ServerKind_SERVER_KIND_UNSPECIFIED, v1.ServerKind_SERVER_KIND_HTTP, v1.ServerKind_SERVER_KIND_SSE, v1.ServerKind_SERVER_KIND_STDIO:

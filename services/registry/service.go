@@ -20,6 +20,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/netguard"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/alerts"
 	"queqiao/services/registry/binding"
 	"queqiao/services/registry/builtin"
 	"queqiao/services/registry/meter"
@@ -61,6 +62,7 @@ type Service struct {
 	meter *meter.Meter
 
 	accounts *tenant.Service
+	alerts   *alerts.Service
 	builtin  *builtin.Service
 
 	// loops run once the database is prepared. Each returns nil when its context ends.

@@ -79,10 +79,10 @@ func (s *Service) wireAccounts() error {
 }
 
 func (s *Service) wireAlerts() {
-	alerter := alerts.New(s.store, s.cfg.Guard, s.cfg.Accounts.AlertAfter, s.cfg.Log)
-	v1.RegisterAlertServiceServer(s.grpc, alerter)
-	s.loops = append(s.loops, alerter.Send)
-	s.repeat("look for alerts", alerter.ScanInterval(), alerter.Scan)
+	s.alerts = alerts.New(s.store, s.cfg.Guard, s.cfg.Accounts.AlertAfter, s.cfg.Log)
+	v1.RegisterAlertServiceServer(s.grpc, s.alerts)
+	s.loops = append(s.loops, s.alerts.Send)
+	s.repeat("look for alerts", s.alerts.ScanInterval(), s.alerts.Scan)
 }
 
 // wireRotation repeats its pass, to catch what replicas with the old key wrote before they restarted.

@@ -1,4 +1,4 @@
-// Package search ranks tools by keywords in Chinese and English, with BM25F and no outside service.
+// Package search ranks tools and notes by keywords in Chinese and English, with BM25F and no outside service.
 package search
 
 import (
@@ -58,12 +58,17 @@ func NewIndex(documents []Document) *Index {
 		}
 	}
 	for _, postings := range x.postings {
-		rarity := math.Log(1 + (float64(x.size-len(postings))+0.5)/(float64(len(postings))+0.5))
+		worth := rarity(x.size, len(postings))
 		for i := range postings {
-			postings[i].score *= rarity
+			postings[i].score *= worth
 		}
 	}
 	return x
+}
+
+// rarity is what a term is worth when some of all the texts have it.
+func rarity(all, having int) float64 {
+	return math.Log(1 + (float64(all-having)+0.5)/(float64(having)+0.5))
 }
 
 // Bytes returns about how much memory the index holds.
@@ -103,10 +108,7 @@ func lead(description string) string {
 
 // Search returns the positions of up to limit documents that share a term with the query, best first.
 func (x *Index) Search(query string, limit int) []int {
-	terms := map[string]float64{}
-	weighTerms(query[:min(len(query), maxQueryBytes)], func(term string, certainty, share float64) {
-		terms[term] = max(terms[term], certainty*share)
-	})
+	terms := queryTerms(query)
 	scores := make([]float64, x.size)
 	var found []int
 	for _, term := range slices.Sorted(maps.Keys(terms)) { // in order, so that sums round alike
@@ -119,6 +121,15 @@ func (x *Index) Search(query string, limit int) []int {
 	}
 	slices.SortFunc(found, func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) })
 	return found[:min(len(found), limit)]
+}
+
+// queryTerms returns what each term of a query is worth.
+func queryTerms(query string) map[string]float64 {
+	terms := map[string]float64{}
+	weighTerms(query[:min(len(query), maxQueryBytes)], func(term string, certainty, share float64) {
+		terms[term] = max(terms[term], certainty*share)
+	})
+	return terms
 }
 
 // weighTerms calls found with all that text is matched by: how certain it is that the text means

@@ -16,7 +16,8 @@ import (
 func mayChange(fullMethod string) bool {
 	switch fullMethod {
 	case v1.ServerService_TestServer_FullMethodName, v1.ServerService_CallTool_FullMethodName, v1.ConfigService_ExportConfig_FullMethodName,
-		v1.AlertService_TestChannel_FullMethodName, v1.AlertService_TestWebhook_FullMethodName, v1.GrantService_StartGrant_FullMethodName:
+		v1.AlertService_TestChannel_FullMethodName, v1.AlertService_TestWebhook_FullMethodName, v1.GrantService_StartGrant_FullMethodName,
+		v1.NoteService_ListNotes_FullMethodName:
 		return false
 	case v1.AccountService_RedeemLink_FullMethodName, v1.AccountService_SignUp_FullMethodName,
 		v1.AccountService_SignIn_FullMethodName, v1.AccountService_FinishOidc_FullMethodName:

@@ -74,6 +74,9 @@ type Failure struct {
 	RetryAfter time.Duration
 }
 
+// IsRefusal reports whether a failure is the service's own no, so that the message surely did not arrive.
+func IsRefusal(err error) bool { return refused.Is(err) || webhookRefused.Is(err) }
+
 // EffectiveKind is t's kind or else the one that its URL shows. Any other URL is a webhook's.
 func (t Target) EffectiveKind() v1.ChannelKind {
 	if _, known := services[t.Kind]; known {
