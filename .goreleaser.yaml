@@ -1,25 +1,48 @@
 # A trial build of everything: goreleaser release --snapshot --clean
+# With WITH_POSTGRESQL=1 it adds archives that carry PostgreSQL, for which see scripts/bundle-postgres.
 version: 2
 project_name: queqiao
 
 builds:
   # The version is the Git tag, which the Go toolchain stamps in by itself.
-  - main: ./cmd/queqiao
+  - &build
+    id: plain
+    main: ./cmd/queqiao
     env: [CGO_ENABLED=0, GOWORK=off]
     flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
+  - <<: *build
+    id: with-postgresql
+    skip: '{{ not (isEnvSet "WITH_POSTGRESQL") }}'
+    hooks:
+      post: scripts/bundle-postgres {{ .Os }} {{ .Arch }} dist/postgresql/{{ .Os }}_{{ .Arch }}
 
 archives:
-  - formats: [tar.gz]
-    format_overrides:
+  - id: plain
+    ids: [plain]
+    formats: [tar.gz]
+    format_overrides: &zip
       - {goos: windows, formats: [zip]}
     files: [LICENSE, "*.md", docs, examples, proto/queqiao/v1, deploy/grafana, deploy/nats, deploy/systemd]
+  # Needs no network to start.
+  - id: with-postgresql
+    ids: [with-postgresql]
+    name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}_with-postgresql"
+    formats: [tar.gz]
+    format_overrides: *zip
+    files:
+      - LICENSE
+      - "*.md"
+      - docs
+      - examples
+      - {src: "dist/postgresql/{{ .Os }}_{{ .Arch }}", dst: postgresql}
 
 nfpms:
   - formats: [deb]
+    ids: [plain]
     description: Gives Xiaozhi voice agents the tools of any MCP server or HTTP API
     maintainer: The Queqiao authors
     license: MIT
