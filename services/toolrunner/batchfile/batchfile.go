@@ -14,8 +14,9 @@ import (
 // maxLine is cmd.exe's limit of 8,191 characters, less room for what a script puts before its arguments.
 const maxLine = 7600
 
-// A percent sign cannot be escaped on a command line, but cmd.exe does not look again at a variable's value.
-const percentVariable = "QUEQIAO_PERCENT_SIGN"
+// percentSign is a percent sign and then none of the characters of %cd%. The sign cannot be escaped on
+// a command line, but this way it cannot begin a variable's name. Rust's standard library has the same rule.
+const percentSign = "%%cd:~,%"
 
 var (
 	lineBreak = &cause.Kind{
@@ -30,7 +31,7 @@ var (
 	}
 )
 
-// commandLine returns the line on which cmd.exe runs script with args, given percentVariable in its environment.
+// commandLine returns the line on which cmd.exe runs script with args.
 func commandLine(script string, args []string) (string, error) {
 	words := []string{`"` + script + `"`}
 	for i, arg := range args {
@@ -39,11 +40,11 @@ func commandLine(script string, args []string) (string, error) {
 		}
 		words = append(words, quote(arg))
 	}
-	line := strings.ReplaceAll(strings.Join(words, " "), "%", "%"+percentVariable+"%")
+	line := strings.ReplaceAll(strings.Join(words, " "), "%", percentSign)
 	if len(utf16.Encode([]rune(line))) > maxLine {
 		return "", tooLong.New(maxLine)
 	}
-	// No AutoRun commands, no !NAME! expansion, and exactly the outer quotes removed.
+	// No AutoRun commands, extensions on for percentSign, no !NAME! expansion, and exactly the outer quotes removed.
 	return `cmd.exe /d /e:on /v:off /s /c "` + line + `"`, nil
 }
 

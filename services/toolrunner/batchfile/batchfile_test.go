@@ -64,6 +64,13 @@ func TestQuotedArgumentsAreTextToTheShellAndWholeToTheProgram(t *testing.T) {
 	}
 }
 
+func TestAPercentSignNamesNoVariable(t *testing.T) {
+	const want = `cmd.exe /d /e:on /v:off /s /c ""C:\npx.cmd" -y "%%cd:~,%PATH%%cd:~,%""`
+	if line, err := commandLine(`C:\npx.cmd`, []string{"-y", "%PATH%"}); line != want || err != nil {
+		t.Errorf("got %s, %v", line, err)
+	}
+}
+
 func TestWhatCannotBePassedIsRefused(t *testing.T) {
 	for _, arg := range []string{"two\nlines", "a\rb", "a\x00b", "a\x1ab", strings.Repeat("长", maxLine), strings.Repeat("%", 1000)} {
 		if line, err := commandLine(`C:\npx.cmd`, []string{"-y", arg}); !lineBreak.Is(err) {

@@ -20,7 +20,6 @@ func Prepare(cmd *exec.Cmd) {
 	line, lineErr := commandLine(script, cmd.Args[1:])
 	system, err := windows.GetSystemDirectory()
 	cmd.Path, cmd.Err = filepath.Join(system, "cmd.exe"), cmp.Or(lineErr, err)
-	cmd.Env = append(cmd.Environ(), percentVariable+"=%")
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	cmd.SysProcAttr.CmdLine = line
 }

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -21,10 +22,11 @@ func TestMain(m *testing.M) {
 }
 
 func TestArgumentsReachTheProgramBehindABatchFile(t *testing.T) {
-	folder := filepath.Join(t.TempDir(), "张三 & co (x86)")
-	if err := os.Mkdir(folder, 0o700); err != nil {
+	folder, err := os.MkdirTemp("", "张三 & co (x86)")
+	if err != nil {
 		t.Fatal(err)
 	}
+	defer os.RemoveAll(folder) // which Wine 8 cannot do, so t.TempDir would fail the test
 	for _, name := range []string{"shim.cmd", "OLD.BAT"} {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte("@echo off\r\n\"%ECHO_PROGRAM%\" %*\r\n"), 0o600); err != nil {
 			t.Fatal(err)
@@ -47,7 +49,12 @@ func TestArgumentsReachTheProgramBehindABatchFile(t *testing.T) {
 			t.Errorf("%s %q gave %s, %v", program, args, output, err)
 		}
 	}
+	onWine := windows.NewLazySystemDLL("ntdll.dll").NewProc("wine_get_version").Find() == nil
 	for _, arg := range awkward {
+		if onWine && strings.Contains(arg, "%") {
+			t.Logf("%q is not tried: unlike Windows, Wine expands what %%* gives a second time", arg)
+			continue
+		}
 		expect("shim", "", arg, "next")
 	}
 	for _, program := range []string{"shim.cmd", "old", filepath.Join(folder, "shim"), filepath.Join(folder, "shim.cmd. "), self} {
