@@ -27,7 +27,8 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	addGroup(root, "Run:", serveCommand())
+	addGroup(root, "Run:", serveCommand(), serviceCommand())
+	addGroup(root, "Write a config file:", cli.FileCommands()...)
 	addGroup(root, "Run one role of a cluster:", append(roleCommands(), poolCredentialCommand())...)
 	addGroup(root, "Manage a running Queqiao:", cli.Commands()...)
 	addGroup(root, "Look after the data:", backupCommand(), restoreCommand(), rotateKeyCommand())

@@ -51,10 +51,17 @@ type Options struct {
 	Dir string
 	// LookupEnv gives the values of ${NAME} and MCP_ENDPOINT.
 	LookupEnv func(name string) (string, bool)
+
+	probe *probe // nil unless the reader is being asked for its settings
 }
 
 // Load reads the file at path, with its folder as Options.Dir.
 func Load(path string, lookupEnv func(name string) (string, bool)) (*v1.Config, error) {
+	return configOf(Open(path, lookupEnv))
+}
+
+// Open is Load for a caller who will look for further faults.
+func Open(path string, lookupEnv func(name string) (string, bool)) (*File, error) {
 	data, problem := readFile(path, path)
 	if problem != nil {
 		return nil, problem
@@ -63,15 +70,27 @@ func Load(path string, lookupEnv func(name string) (string, bool)) (*v1.Config, 
 	if err != nil {
 		return nil, unreadable.New(path, err.Error())
 	}
-	return Read(data, Options{Dir: dir, LookupEnv: lookupEnv})
+	return read(data, Options{Dir: dir, LookupEnv: lookupEnv})
 }
 
 // Read reads a config file. One that is broken as a whole is an error, which is a cause. An entry
 // that cannot be used goes to Config.Skipped by name, and the others still load. Endpoints have
 // distinct names, and so have servers.
 func Read(data []byte, options Options) (*v1.Config, error) {
+	return configOf(read(data, options))
+}
+
+func configOf(file *File, err error) (*v1.Config, error) {
+	if err != nil {
+		return nil, err
+	}
+	return file.Config, nil
+}
+
+func read(data []byte, options Options) (*File, error) {
 	r := &reader{options: options, config: &v1.Config{}, inputs: map[string]node{}}
-	if root := r.parse(data); r.problem == nil {
+	root := r.parse(data)
+	if r.problem == nil {
 		r.readDotenv(root)
 		if o := root.object(); isExport(o) {
 			r.readExport(o)
@@ -82,7 +101,7 @@ func Read(data []byte, options Options) (*v1.Config, error) {
 	if r.problem != nil {
 		return nil, r.problem
 	}
-	return r.config, nil
+	return &File{Config: r.config, r: r, root: root}, nil
 }
 
 func (r *reader) readRoot(root object) {

@@ -39,6 +39,7 @@ func (n node) object() object {
 	for _, member := range o.members {
 		o.folded = append(o.folded, fold(member.key))
 	}
+	n.probe().opened(o)
 	return o
 }
 
@@ -141,6 +142,7 @@ func (o object) knows(member int) bool {
 // refuseOthers reports a key that nothing asked for. It is for the objects that only Queqiao
 // reads, where a mistyped "confirm" or "pin" must not pass in silence.
 func (o object) refuseOthers() {
+	o.probe().closes(o)
 	for i, member := range o.members {
 		if !o.knows(i) {
 			member.failAtKey(unknownKey, member.key, strings.Join(*o.known, ", "))
@@ -151,6 +153,7 @@ func (o object) refuseOthers() {
 
 // choose returns what n's text stands for. The choices' keys are folded, and shown lists the usual ones.
 func choose[T any](n node, choices map[string]T, shown string) T {
+	n.probe().offered(n.key, shown)
 	choice, ok := choices[fold(n.text())]
 	if !ok && n.present() {
 		n.fail(unknownValue, n.key, shown)

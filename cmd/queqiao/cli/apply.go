@@ -81,17 +81,22 @@ func (s *session) readSource(request *v1.ApplyFileRequest, path string) error {
 		request.Source = &v1.ApplyFileRequest_Config{Config: config}
 		return err
 	}
+	data, err := readSheet(path)
+	request.Source = &v1.ApplyFileRequest_Sheet{Sheet: data}
+	return err
+}
+
+func readSheet(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return cannotRead.New(path, err.Error())
+		return nil, cannotRead.New(path, err.Error())
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, sheet.MaxBytes+1)) // which the registry refuses
+	data, err := io.ReadAll(io.LimitReader(file, sheet.MaxBytes+1)) // which sheet.Read refuses
 	if err != nil {
-		return cannotRead.New(path, err.Error())
+		return nil, cannotRead.New(path, err.Error())
 	}
-	request.Source = &v1.ApplyFileRequest_Sheet{Sheet: data}
-	return nil
+	return data, nil
 }
 
 // apply tells standard error that it is still at work.

@@ -1,5 +1,5 @@
 // Package cli holds the commands that manage a running Queqiao through the registry's gRPC API.
-// They hold no rules of their own: the registry checks every request.
+// They hold no rules of their own: the registry checks every request, and `check` runs its code.
 package cli
 
 import (

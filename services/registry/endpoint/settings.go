@@ -95,12 +95,20 @@ func (s Settings) InGroups(names ...string) Settings {
 // URL is the repaired URL, a secret.
 func (s Settings) URL() string { return s.endpoint.GetUrl() }
 
-// PeerKey is equal for endpoints that lead to the same agent, and empty for an outlet-only one.
+// Agent is equal for endpoints that lead to the same agent, and empty for an outlet-only one. It may be secret.
+func (s Settings) Agent() string {
+	if s.URL() == "" {
+		return ""
+	}
+	return s.address.DuplicateKey()
+}
+
+// PeerKey is Agent in a form that can be stored.
 func (s Settings) PeerKey(st *store.Store) string {
 	if s.URL() == "" {
 		return ""
 	}
-	return st.Fingerprint(s.address.DuplicateKey())
+	return st.Fingerprint(s.Agent())
 }
 
 // Stored returns the settings in a row, URL included.

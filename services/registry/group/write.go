@@ -62,7 +62,8 @@ var (
 		EN: "The config file makes %q the default group. Change that there first.",
 		ZH: "配置文件已将 %q 设为默认分组，请先在文件里修改。",
 	}
-	strayEndpoint = &cause.Kind{
+	// StrayEndpoint refuses a stage that names an endpoint outside its group.
+	StrayEndpoint = &cause.Kind{
 		Code: "stage_endpoint_outside", Status: codes.InvalidArgument,
 		EN: "The endpoint %q is not in this group, so no revision can be staged to it.",
 		ZH: "接入点 %q 不在此分组中，无法向它灰度发布。",
@@ -194,11 +195,19 @@ func Add(ctx context.Context, tx *store.Store, tenantID, name string, managed bo
 	if err != nil {
 		return db.Group{}, err
 	}
-	if len(names) >= maxGroups {
-		return db.Group{}, tooMany.New(maxGroups)
+	if err := CheckRoom(len(names)); err != nil {
+		return db.Group{}, err
 	}
 	row, err := tx.AddGroup(ctx, db.AddGroupParams{ID: store.NewID(), TenantID: tenantID, Name: name, FoldedName: store.Fold(name), Managed: managed})
 	return row, explainDuplicate(err, name)
+}
+
+// CheckRoom refuses one more group to a tenant that has so many.
+func CheckRoom(groups int) error {
+	if groups >= maxGroups {
+		return tooMany.New(maxGroups)
+	}
+	return nil
 }
 
 func explainDuplicate(err error, name string) error {
@@ -299,7 +308,7 @@ func checkStage(ctx context.Context, tx *store.Store, row db.Group, was, next *v
 	}
 	for _, e := range found {
 		if !slices.Contains(e.Groups, row.Name) {
-			return strayEndpoint.New(e.Name).On("stage.endpoint_ids")
+			return StrayEndpoint.New(e.Name).On("stage.endpoint_ids")
 		}
 	}
 	return nil
@@ -316,7 +325,7 @@ func MemberIDs(ctx context.Context, st *store.Store, row db.Group, names []strin
 		ids, found[member.Name] = append(ids, member.ID), true
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return !found[name] }); i >= 0 {
-		return nil, strayEndpoint.New(names[i])
+		return nil, StrayEndpoint.New(names[i])
 	}
 	return ids, nil
 }

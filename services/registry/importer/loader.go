@@ -158,13 +158,17 @@ type loader struct {
 	growth            store.Growth
 }
 
-func (l *loader) load(ctx context.Context) error {
-	endpoints, servers := len(l.config.GetEndpoints()), len(l.config.GetServers())
-	if err := cmp.Or(
-		resource.Size(nil, "endpoints", endpoints, maxEndpoints),
+func checkSize(config *v1.Config) error {
+	servers := len(config.GetServers())
+	return cmp.Or(
+		resource.Size(nil, "endpoints", len(config.GetEndpoints()), maxEndpoints),
 		resource.Size(nil, "servers", servers, maxServers),
-		resource.Size(nil, "endpoints × servers", withoutGroups(l.config)*servers, maxBindings),
-	); err != nil {
+		resource.Size(nil, "endpoints × servers", withoutGroups(config)*servers, maxBindings),
+	)
+}
+
+func (l *loader) load(ctx context.Context) error {
+	if err := checkSize(l.config); err != nil {
 		return err
 	}
 	if err := l.tx.LockConfig(ctx, l.tenantID); err != nil {

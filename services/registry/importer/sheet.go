@@ -10,6 +10,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/sheet"
 	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/resource"
 )
@@ -37,18 +38,11 @@ func (l *loader) fillSheet(ctx context.Context) error {
 	seen, spellings := map[string]int{}, map[string]bool{}
 	var storedOnes, rows []*v1.Endpoint
 	for _, row := range l.sheet {
-		row.Endpoint.Name = resource.Clean(&v1.Endpoint{Name: row.Endpoint.GetName()}).GetName()
-		name := row.Endpoint.GetName()
+		name, fault := checkRow(row, seen)
 		stored, err := storedNamed(name)
-		switch {
-		case row.Problem != nil:
-			err = row.Problem
-		case seen[name] != 0:
-			err = repeatedRow.New(seen[name])
-		case err == nil && stored == nil && row.Endpoint.GetUrl() == "":
+		if err = cmp.Or(fault, err); err == nil && stored == nil && row.Endpoint.GetUrl() == "" {
 			err = needsURL.New()
 		}
-		seen[name] = cmp.Or(seen[name], row.Number)
 		if problem, ok := errors.AsType[*cause.Error](err); ok {
 			entry := l.report(endpointKind, name, "", skipped)
 			entry.Cause, entry.Row = problem.Cause, int32(row.Number)
@@ -66,6 +60,18 @@ func (l *loader) fillSheet(ctx context.Context) error {
 		l.config.Endpoints = append(l.config.Endpoints, layOver(storedOnes[i], row, renamed))
 	}
 	return nil
+}
+
+// checkRow cleans a row's name, and adds it to seen, which holds the first row of each name.
+func checkRow(row sheet.Row, seen map[string]int) (name string, fault error) {
+	name = resource.Clean(&v1.Endpoint{Name: row.Endpoint.GetName()}).GetName()
+	if row.Problem != nil {
+		fault = row.Problem
+	} else if seen[name] != 0 {
+		fault = repeatedRow.New(seen[name])
+	}
+	row.Endpoint.Name, seen[name] = name, cmp.Or(seen[name], row.Number)
+	return name, fault
 }
 
 // respell returns, by column, the variable in use that differs from it only in letter case.

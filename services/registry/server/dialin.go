@@ -84,8 +84,8 @@ func SetDialInToken(ctx context.Context, tx *store.Store, serverID, token string
 	}
 	var digest []byte
 	if token != "" {
-		if !chosenToken.MatchString(token) {
-			return false, weakToken.New().On("token")
+		if err := CheckDialInToken(token, nil); err != nil {
+			return false, err
 		}
 		digest = access.Digest(token)
 	}
@@ -97,6 +97,18 @@ func SetDialInToken(ctx context.Context, tx *store.Store, serverID, token string
 		return false, tokenTaken.New().On("token")
 	}
 	return err == nil, err
+}
+
+// CheckDialInToken refuses a chosen token that is weak or among those taken. The empty one is no choice.
+func CheckDialInToken(token string, taken map[string]bool) error {
+	switch {
+	case token == "":
+	case !chosenToken.MatchString(token):
+		return weakToken.New().On("token")
+	case taken[token]:
+		return tokenTaken.New().On("token")
+	}
+	return nil
 }
 
 // writeToken revokes the server's token, and stores digest in its place unless that is nil.
