@@ -142,6 +142,7 @@ func serverOutline() outline {
 			describe("baseUrl", text, "Where an OpenAPI server's requests go. For other kinds, the same as url.", "OpenAPI 服务的请求发往何处；对其他类型等同于 url。"),
 			describe("httpTools", byName(refer("httpTool")), "The tools of an http-tools server, by name.", "http-tools 服务的工具，按名称列出。"),
 			describe("unreachableMessage", text, "What the agent is told when an http-tools server cannot be reached.", "http-tools 服务无法连接时，告诉智能体的话。"),
+			describe("notifyChannel", text, "The alert channel that a builtin server sends agents' messages to.", "内置服务把智能体的通知发往哪个告警渠道。"),
 			describe("headers http_headers", byName(text), "Sent with each request.", "随每个请求发送的请求头。"),
 			describe("auth", either(refer("auth"), schema{"const": "oauth"}), "How Queqiao signs in to the server.", "鹊桥向该服务认证的方式。"),
 			describe("caFile", text, "A PEM file with a certificate authority that this server alone trusts.", "仅此服务信任的 CA 证书文件（PEM）。"),
@@ -205,6 +206,8 @@ func toolOutline() outline {
 			describe("description", textSchema(), "The description that the model sees.", "模型看到的描述。"),
 			describe("pin", byName(schema{}), "Arguments that leave the schema and override the model's.", "固定参数：不再提供给模型，并覆盖模型给出的值。"),
 			describe("confirm", flagSchema(), "Ask first, or not, whatever the server's confirm says.", "执行前是否确认，优先于服务的 confirm。"),
+			describe("keep", oneOrListOf(textSchema()), "The only parts of a JSON result that the agent gets.", "智能体只会收到 JSON 结果中的这些部分。"),
+			describe("say", textSchema(), "A sentence, filled from the result, that the agent gets in its place. false undoes the server's.", "用结果填写的一句话，代替结果交给智能体。设为 false 可取消服务上的此项设置。"),
 			describe("favorite favourite", flagSchema(), "Stays listed under searchTools.", "开启 searchTools 后仍然列出。"),
 		}, switches(), foreign("Codex", "approval_mode"))},
 	}
