@@ -17,6 +17,7 @@ var unknownServer = problem("unknown_server", "No server is named %q.", "没有�
 // readBinding lays o's choice and shaping of tools over b.
 func readBinding(o object, b *v1.Binding) {
 	proto.Merge(b, &v1.Binding{Pin: readPins(o.get("pin"))})
+	b.Allow = readRules(o, b.Allow)
 	choices := toolChoices{}
 	tools := o.get("tools")
 	chosen := o.get("includeTools", "enabledTools")
@@ -91,6 +92,7 @@ func readShape(o object, b *v1.Binding) {
 		Confirm:     cmp.Or(o.get("confirm").flag(), readApproval(o.get("approval_mode"))),
 		Pinned:      readPins(o.get("pin")),
 	})
+	shape.Allow = readRules(o, shape.Allow)
 	shape.Favorite = o.get("favorite", "favourite").flagOr(shape.Favorite)
 	if keep := o.get("keep"); keep.present() {
 		shape.Keep = keep.names()

@@ -87,6 +87,7 @@ func readGroup(o object, group *v1.Group) {
 			n.fail(emptyStage)
 		}
 	}
-	o.readFields(group, "name", "description", "isDefault", "bindings", "stage")
+	group.Allow = readRules(o, nil)
+	o.readFields(group, "allow", "name", "description", "isDefault", "bindings", "stage")
 	o.refuseOthers()
 }

@@ -99,7 +99,10 @@ func (v *Invoker) prepare(ctx context.Context, c *call) (question string, err er
 	if params, err = c.tool.AppendArguments(params, c.arguments, c.value); err != nil {
 		return "", err
 	}
-	// The caps are also looked at first, so that a call which cannot run asks nobody and costs no quota.
+	// The rules and the caps come first, so that a call which cannot run asks nobody and costs no quota.
+	if err := c.tool.CheckRules(c.route, params[start:], c.start); err != nil {
+		return "", err
+	}
 	caps := v.quota.capsOf(c.route)
 	if err := v.quota.takeDaily(caps, 0); err != nil {
 		return "", err

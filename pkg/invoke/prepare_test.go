@@ -28,18 +28,20 @@ func BenchmarkPrepare(b *testing.B) {
 	a.route.Values = &clusterv1.EndpointValues{Vars: map[string]string{"child": "c17"}}
 	for name, pin := range map[string]map[string]string{"no-pin": nil, "fixed": {"user": `"c17"`}, "variable": {"user": `"${endpoint.vars.child}"`}} {
 		a.route.Bindings[0].Pin = pin
-		set, params := a.set(), []byte(`{"name":"echo","arguments":{"n":1}}`)
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				c := readCall(a.route, params)
-				if err := c.resolve(set); err != nil {
-					b.Fatal(err)
-				}
-				if _, err := a.invoker.prepare(b.Context(), &c); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
+		b.Run(name, a.benchmarkPrepare)
+	}
+}
+
+func (a *agent) benchmarkPrepare(b *testing.B) {
+	set, params := a.set(), []byte(`{"name":"echo","arguments":{"n":1}}`)
+	b.ReportAllocs()
+	for b.Loop() {
+		c := readCall(a.route, params)
+		if err := c.resolve(set); err != nil {
+			b.Fatal(err)
+		}
+		if _, err := a.invoker.prepare(b.Context(), &c); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

@@ -43,8 +43,8 @@ func newCatalogForms(catalog *clusterv1.Catalog) *catalogForms {
 // Get returns the set of a route that is in groups. A catalog is known by its server and revision, and must not change afterwards.
 func (c *Cache) Get(route *clusterv1.Route, catalogs Catalogs, groups ...*Group) *Set {
 	bindings := Bindings(route, groups...)
-	return c.sets.get(setKey(route.GetOptions(), bindings, catalogs, groups), func() *Set {
-		return build(route.GetOptions(), bindings, catalogs, func(catalog *clusterv1.Catalog) *catalogForms {
+	return c.sets.get(setKey(route, bindings, catalogs, groups), func() *Set {
+		return build(route.GetOptions(), bindings, GroupRules(route, groups...), catalogs, func(catalog *clusterv1.Catalog) *catalogForms {
 			key := catalogKey{catalog.GetServerId(), catalog.GetRevision()}
 			return c.forms.get(key, func() *catalogForms { return newCatalogForms(catalog) })
 		})
@@ -53,13 +53,13 @@ func (c *Cache) Get(route *clusterv1.Route, catalogs Catalogs, groups ...*Group)
 
 // setKey covers all that build may read. It names the settings that change no tool, rather than
 // those that do, so a new setting can cost memory but never gives an endpoint another's tools.
-func setKey(options *v1.EndpointOptions, bindings []*v1.Binding, catalogs Catalogs, groups []*Group) [sha256.Size]byte {
-	options = proto.CloneOf(options)
+func setKey(route *clusterv1.Route, bindings []*v1.Binding, catalogs Catalogs, groups []*Group) [sha256.Size]byte {
+	options := proto.CloneOf(route.GetOptions())
 	if options != nil {
 		options.Deadline, options.MaxResultBytes, options.ListBudgetBytes, options.RecordPayloads = nil, 0, 0, false
 		options.DailyCap, options.TimeZone = 0, ""
 	}
-	key := appendMessage(nil, options)
+	key := protowire.AppendBytes(appendMessage(nil, options), groupRulesKey(route, groups))
 	for _, b := range bindings {
 		catalog := catalogs(b.GetServerId())
 		if catalog == nil {

@@ -26,15 +26,20 @@ func SwitchOff(defaults *v1.ToolDefaults, tools []*v1.Tool) {
 	}
 }
 
-// WithDefaultShapes returns a new binding's settings, with its shapes laid over its server's.
+// WithDefaultShapes returns a new binding's settings, with its shapes laid over its server's. It has the rules of both.
 func WithDefaultShapes(defaults *v1.ToolDefaults, binding *v1.Binding) *v1.Binding {
 	binding = proto.CloneOf(binding)
+	if rules := defaults.GetAllow(); len(rules) > 0 {
+		binding.Allow = JoinRules(rules, binding.GetAllow())
+	}
 	for tool, shape := range defaults.GetShapes() {
 		shape = proto.CloneOf(shape)
 		if len(binding.GetShapes()[tool].GetKeep()) > 0 {
 			shape.Keep = nil // or the two lists would be joined
 		}
+		rules := JoinRules(shape.GetAllow(), binding.GetShapes()[tool].GetAllow())
 		proto.Merge(shape, binding.GetShapes()[tool])
+		shape.Allow = rules
 		proto.Merge(binding, &v1.Binding{Shapes: map[string]*v1.ToolShape{tool: shape}})
 	}
 	return binding

@@ -14,11 +14,17 @@ type Group struct {
 	*clusterv1.RouteGroup
 	staged  func(endpointID string) bool
 	digests map[*v1.Binding][sha256.Size]byte // worked out once, not for each endpoint
+
+	stableRules, stagedRules ruleList
 }
 
 // NewGroup takes served over.
 func NewGroup(served *clusterv1.RouteGroup) *Group {
-	g := &Group{served, Staged(served.GetGroupId(), served.GetStage()), map[*v1.Binding][sha256.Size]byte{}}
+	g := &Group{
+		RouteGroup: served, staged: Staged(served.GetGroupId(), served.GetStage()), digests: map[*v1.Binding][sha256.Size]byte{},
+		stableRules: newRuleList(groupRules(served.GetAllow(), served.GetBindings())),
+		stagedRules: newRuleList(groupRules(served.GetAllow(), served.GetStagedBindings())),
+	}
 	for _, b := range g.AllBindings() {
 		g.digests[b] = digestOf(b, nil)
 	}
@@ -33,6 +39,13 @@ func (g *Group) bindingsOf(endpointID string) []*v1.Binding {
 		return g.StagedBindings
 	}
 	return g.Bindings
+}
+
+func (g *Group) rulesOf(endpointID string) ruleList {
+	if len(g.stableRules.rules)+len(g.stagedRules.rules) > 0 && g.staged(endpointID) {
+		return g.stagedRules
+	}
+	return g.stableRules
 }
 
 // Staged returns a test for the endpoints that get a group's staged revision. Each has a fixed

@@ -20,7 +20,7 @@ func (s *Set) Preview(options *v1.EndpointOptions) *v1.PreviewEndpointResponse {
 	for _, tool := range slices.Concat(s.tools, s.builtins) {
 		offered := &v1.OfferedTool{
 			Name: tool.Name, Description: tool.Description, InputSchema: string(tool.form.offered),
-			Confirm: tool.Confirm, Listed: tool.listed, GroupId: tool.GroupID, GroupRevision: tool.GroupRevision,
+			Allow: tool.rules.settings(), Confirm: tool.Confirm, Listed: tool.listed, GroupId: tool.GroupID, GroupRevision: tool.GroupRevision,
 		}
 		if tool.Catalog != nil {
 			offered.ServerId, offered.ServerTool = tool.Catalog.GetServerId(), tool.Source.GetName()
@@ -34,6 +34,6 @@ func (s *Set) Preview(options *v1.EndpointOptions) *v1.PreviewEndpointResponse {
 	for _, b := range s.bound {
 		preview.Advice = slices.Concat(preview.Advice, HeldBack(b.binding, b.forms.catalog.GetTools()), strayAdvice(b.binding, b.forms))
 	}
-	preview.Advice = append(preview.Advice, s.advise()...)
+	preview.Advice = slices.Concat(preview.Advice, s.ruleAdvice(), s.advise())
 	return preview
 }

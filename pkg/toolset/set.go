@@ -41,14 +41,14 @@ type Catalogs = func(serverID string) *clusterv1.Catalog
 
 // Build returns the set of a route. Use a Cache to share sets between routes.
 func Build(route *clusterv1.Route, catalogs Catalogs) *Set {
-	return build(route.GetOptions(), Bindings(route), catalogs, newCatalogForms).For(route)
+	return build(route.GetOptions(), Bindings(route), GroupRules(route), catalogs, newCatalogForms).For(route)
 }
 
-func build(options *v1.EndpointOptions, bindings []*v1.Binding, catalogs Catalogs, formsOf func(*clusterv1.Catalog) *catalogForms) *Set {
+func build(options *v1.EndpointOptions, bindings []*v1.Binding, ofGroups []*clusterv1.GroupRule, catalogs Catalogs, formsOf func(*clusterv1.Catalog) *catalogForms) *Set {
 	s, names := &Set{}, origins{}
 	for _, binding := range bindings {
 		if catalog := catalogs(binding.GetServerId()); catalog != nil {
-			s.bind(binding, formsOf(catalog), names, options.GetSearchTools())
+			s.bind(binding, ofGroups, formsOf(catalog), names, options.GetSearchTools())
 		}
 	}
 	s.dropAmbiguous()
@@ -74,7 +74,7 @@ func ForServer(catalog *clusterv1.Catalog) *Set {
 }
 
 // bind adds a binding's tools, under the names that the registry has given them.
-func (s *Set) bind(binding *v1.Binding, forms *catalogForms, names origins, favoritesOnly bool) {
+func (s *Set) bind(binding *v1.Binding, ofGroups []*clusterv1.GroupRule, forms *catalogForms, names origins, favoritesOnly bool) {
 	s.bound = append(s.bound, bound{binding, forms})
 	catalog := forms.catalog
 	for _, i := range OfferedIndexes(binding, catalog.GetTools()) {
@@ -83,6 +83,7 @@ func (s *Set) bind(binding *v1.Binding, forms *catalogForms, names origins, favo
 			shape := shapeOf(binding, catalog.Confirm, source)
 			tool := newTool(names.claim(name, binding, catalog), catalog, source, forms.forms[i](), binding.GetPin(), shape)
 			tool.GroupID, tool.GroupRevision = binding.GetGroupId(), binding.GetGroupRevision()
+			tool.rules = newRuleSet(tool, forms.forms[i](), binding, ofGroups)
 			tool.listed = !favoritesOnly || shape.GetFavorite()
 			s.tools = append(s.tools, tool)
 		}

@@ -39,6 +39,7 @@ type Tool struct {
 	shaped bool // its schema differs from the server's
 	pins   arguments.Pins
 	needs  []need
+	rules  *ruleSet // nil if it has none
 	form   *form
 }
 

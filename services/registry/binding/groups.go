@@ -30,7 +30,7 @@ func (s Settings) Proto() *v1.Binding { return s.decode() }
 func AdmitToGroup(ctx context.Context, tx *store.Store, tenantID, serverID string, was, given *v1.Binding) (*v1.Binding, error) {
 	next := proto.CloneOf(given)
 	next.ServerId = serverID
-	if err := checkPins(ctx, tx, serverID, was, next); err != nil || was != nil {
+	if err := checkAgainstTools(ctx, tx, serverID, was, next); err != nil || was != nil {
 		return next, err
 	}
 	return withDefaultShapes(ctx, tx, tenantID, next)

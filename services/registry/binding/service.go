@@ -36,7 +36,7 @@ func (s *Service) CreateBinding(ctx context.Context, req *v1.CreateBindingReques
 		if id, err = Create(ctx, tx, access.From(ctx).TenantID, req.GetBinding()); err != nil {
 			return err
 		}
-		return checkPins(ctx, tx, req.GetBinding().GetServerId(), nil, req.GetBinding())
+		return checkAgainstTools(ctx, tx, req.GetBinding().GetServerId(), nil, req.GetBinding())
 	})
 	if err != nil {
 		return nil, err
@@ -83,8 +83,11 @@ func (s *Service) BindServer(ctx context.Context, req *v1.BindServerRequest) (re
 			if err := keepsPins(ctx, tx, given, free); err != nil {
 				return err
 			}
+			if err := keepsRules(ctx, tx, given, free); err != nil {
+				return err
+			}
 		}
-		if err := checkPins(ctx, tx, serverID, nil, req.GetBinding()); err != nil {
+		if err := checkAgainstTools(ctx, tx, serverID, nil, req.GetBinding()); err != nil {
 			return err
 		}
 		if err := auditBulk(ctx, tx, serverID, free, settings, req.GetBinding().Enabled == nil); err != nil {
@@ -193,7 +196,10 @@ func update(ctx context.Context, tx *store.Store, row db.BindingView, req *v1.Up
 		return err
 	}
 	audit.Annotate(ctx, audit.Note{Changes: stored.Diff(next)})
-	if err := checkPins(ctx, tx, row.ServerID, was, edited); err != nil {
+	if err := (Update{req.GetBinding().GetVersion(), req.GetUpdateMask()}).KeepsRules("", was, edited); err != nil {
+		return err
+	}
+	if err := checkAgainstTools(ctx, tx, row.ServerID, was, edited); err != nil {
 		return err
 	}
 	_, err = put(ctx, tx, row.TenantID, row.ServerID, []string{row.EndpointID}, next)

@@ -34,12 +34,16 @@ func Check(given *v1.Binding) (Settings, error) {
 	if err != nil {
 		return Settings{}, resource.BadCharacter(nil, "binding")
 	}
-	return Settings{*resource.Enabled(given.Enabled), string(shown), string(whole)}, cmp.Or(
+	err = cmp.Or(
 		resource.Size(nil, "binding", proto.Size(chosen), maxSettingsBytes),
 		resource.Validate(chosen),
 		toolset.CheckShapes(chosen.GetShapes()),
 		toolset.CheckPin(chosen.GetPin()),
 	)
+	if err == nil { // which bounds what is compiled
+		err = toolset.ValidRules(chosen)
+	}
+	return Settings{*resource.Enabled(given.Enabled), string(shown), string(whole)}, err
 }
 
 // Diff returns how next differs from s.

@@ -33,7 +33,7 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 			if err != nil {
 				return nil, err
 			}
-			g = &clusterv1.RouteGroup{GroupId: row.GroupID, Stage: settings.GetStage()}
+			g = &clusterv1.RouteGroup{GroupId: row.GroupID, Stage: settings.GetStage(), Allow: settings.GetAllow()}
 			served[row.GroupID] = g
 			if settings.GetDailyCap() > 0 {
 				g.DailyCap = &clusterv1.DailyCap{Id: row.GroupID, OfGroup: true, Calls: settings.GetDailyCap(), TimeZone: cmp.Or(settings.GetTimeZone(), st.DefaultZone)}
@@ -45,8 +45,10 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 		}
 		b, err := servedBinding(st, row)
 		if secret.IsUnreadable(err) {
-			b, unreadable = paused(*row.ServerID), err
-		} else if err != nil {
+			unreadable = err
+			b, err = paused(*row.ServerID, row.ShownSettings)
+		}
+		if err != nil {
 			return nil, err
 		}
 		if *row.Revision == row.StagedRevision {
@@ -58,11 +60,9 @@ func Served(ctx context.Context, st *store.Store, ids []string) (map[string]*clu
 	return served, cmp.Or(st.CountUsed(ctx, caps), unreadable)
 }
 
-func paused(serverID string) *v1.Binding { return &v1.Binding{ServerId: serverID, Enabled: new(false)} }
-
 func servedBinding(st *store.Store, row db.RouteGroupRowsRow) (*v1.Binding, error) {
 	if !*row.Enabled {
-		return paused(*row.ServerID), nil
+		return paused(*row.ServerID, row.ShownSettings)
 	}
 	b, err := resource.Join[v1.Binding](st.Box, *row.ID, row.ShownSettings, row.SealedSettings)
 	if err != nil {

@@ -70,6 +70,11 @@ func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, giv
 		if bound && !replace && own.Enabled == nil {
 			wanted = wanted.WithPauseOf(was)
 		}
+		if bound && replace {
+			if wanted, err = keepRules(l, wanted, was, bindingsName(given.GetServer().GetName(), []string{target.GetName()})); err != nil {
+				return result, err
+			}
+		}
 		switch {
 		case !bound:
 			result.added = append(result.added, target.GetName())
@@ -97,6 +102,15 @@ func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, giv
 		l.rows += added
 	}
 	return result, nil
+}
+
+// keepRules gives the settings of a binding or a group the stored rules wherever they have none, unless Apply prunes.
+func keepRules[S interface{ WithRulesOf(S) (S, bool, error) }](l *loader, wanted, stored S, name string) (S, error) {
+	kept, differs, err := wanted.WithRulesOf(stored)
+	if !differs || l.prunes(name+": allow") {
+		return wanted, nil
+	}
+	return kept, err
 }
 
 // withoutCommonBinding returns the names of the endpoints that get a server only by a binding of their own.

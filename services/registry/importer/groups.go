@@ -272,6 +272,9 @@ func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, g
 		l.keep(groupKind, row.Name, row.ID, row.Name, row.Managed, changes)
 		return err
 	}
+	if next, err = keepRules(l, next, stored, row.Name); err != nil {
+		return err
+	}
 	changed, err := group.Save(ctx, tx, row, next)
 	if report := l.report(groupKind, row.Name, row.ID, createdIf(isNew)); !isNew {
 		if report.Action = changedIf(changed || adopted || stableChanges != nil); err == nil && report.Action == updated {

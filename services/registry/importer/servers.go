@@ -100,7 +100,7 @@ func (l *loader) withToolDefaults(given *v1.ConfigServer) *v1.Server {
 	}
 	server.ToolDefaults = &v1.ToolDefaults{
 		OnlyNamed: !all, Tools: common.GetTools(), ExcludedTools: common.GetExcludedTools(),
-		Resources: common.GetResources(), Shapes: common.GetShapes(),
+		Resources: common.GetResources(), Shapes: common.GetShapes(), Allow: common.GetAllow(),
 	}
 	return server
 }

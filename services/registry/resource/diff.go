@@ -38,8 +38,10 @@ func diff(before, after protoreflect.Message, prefix string) (changes []*v1.Chan
 		case f.traits.GetOutputOnly(), before.Has(d) == after.Has(d) && was.Equal(is):
 		case f.IsMap() && !f.traits.GetEditorsOnly():
 			changes = append(changes, diffEntries(f, was.Map(), is.Map(), path+".")...)
-		case f.traits.GetSecret(), f.traits.GetEditorsOnly(), f.IsList() && f.inner() != nil:
+		case f.traits.GetSecret(), f.traits.GetEditorsOnly():
 			changes = append(changes, hiddenChange(path, before.Has(d), after.Has(d)))
+		case f.IsList() && f.inner() != nil:
+			changes = append(changes, diffItems(after.NewField(d).List().NewElement(), was.List(), is.List(), path)...)
 		case f.inner() != nil:
 			if f.ContainingOneof() != nil && before.Has(d) != after.Has(d) {
 				changes = append(changes, hiddenChange(path, before.Has(d), after.Has(d)))
@@ -52,6 +54,20 @@ func diff(before, after protoreflect.Message, prefix string) (changes []*v1.Chan
 		default:
 			changes = append(changes, valueChange(path, spell(d, was), spell(d, is)))
 		}
+	}
+	return changes
+}
+
+// diffItems compares two lists of messages place by place. empty stands for an item that one of them lacks.
+func diffItems(empty protoreflect.Value, before, after protoreflect.List, path string) (changes []*v1.Change) {
+	item := func(list protoreflect.List, i int) protoreflect.Message {
+		if i < list.Len() {
+			return list.Get(i).Message()
+		}
+		return empty.Message()
+	}
+	for i := range max(before.Len(), after.Len()) {
+		changes = append(changes, diff(item(before, i), item(after, i), fmt.Sprintf("%s[%d].", path, i))...)
 	}
 	return changes
 }

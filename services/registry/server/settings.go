@@ -93,6 +93,7 @@ func complete(s, stored *v1.Server) (Settings, error) {
 		checkAuthority(s),
 		toolset.CheckShapes(s.GetToolDefaults().GetShapes()),
 		toolset.CheckPin(s.GetPin()),
+		toolset.ValidRules(&v1.Binding{Allow: s.GetToolDefaults().GetAllow(), Shapes: s.GetToolDefaults().GetShapes()}),
 	)
 }
 

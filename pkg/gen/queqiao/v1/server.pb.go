@@ -511,7 +511,9 @@ type ToolDefaults struct {
 	Resources bool `protobuf:"varint,4,opt,name=resources,proto3" json:"resources,omitempty"`
 	// Each new binding gets a copy, under its own shapes. Pinned values are write-only.
 	// In an update, an empty one keeps the stored one.
-	Shapes        map[string]*ToolShape `protobuf:"bytes,5,rep,name=shapes,proto3" json:"shapes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Shapes map[string]*ToolShape `protobuf:"bytes,5,rep,name=shapes,proto3" json:"shapes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Each new binding gets a copy, before its own rules.
+	Allow         []*Rule `protobuf:"bytes,10,rep,name=allow,proto3" json:"allow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -577,6 +579,13 @@ func (x *ToolDefaults) GetResources() bool {
 func (x *ToolDefaults) GetShapes() map[string]*ToolShape {
 	if x != nil {
 		return x.Shapes
+	}
+	return nil
+}
+
+func (x *ToolDefaults) GetAllow() []*Rule {
+	if x != nil {
+		return x.Allow
 	}
 	return nil
 }
@@ -1889,7 +1898,7 @@ var File_queqiao_v1_server_proto protoreflect.FileDescriptor
 const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\x17queqiao/v1/server.proto\x12\n" +
-	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xa1\x10\n" +
+	"queqiao.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17queqiao/v1/access.proto\x1a\x18queqiao/v1/binding.proto\x1a\x16queqiao/v1/cause.proto\x1a\x16queqiao/v1/field.proto\x1a\x1cqueqiao/v1/http_source.proto\x1a\x15queqiao/v1/rule.proto\x1a\x1cqueqiao/v1/server_auth.proto\x1a\x15queqiao/v1/tool.proto\"\xa1\x10\n" +
 	"\x06Server\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\x8a\xb2\x19\x02\x18\x01R\x02id\x123\n" +
 	"\x04name\x18\x02 \x01(\tB\x1f\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x8a\xb2\x19\x10\n" +
@@ -1954,7 +1963,7 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\b_enabledB\n" +
 	"\n" +
-	"\b_confirm\"\xdb\x03\n" +
+	"\b_confirm\"\xa0\x04\n" +
 	"\fToolDefaults\x12V\n" +
 	"\n" +
 	"only_named\x18\x01 \x01(\bB7\x8a\xb2\x193\n" +
@@ -1966,7 +1975,10 @@ const file_queqiao_v1_server_proto_rawDesc = "" +
 	"\tresources\x18\x04 \x01(\bB\x17\x8a\xb2\x19\x13\n" +
 	"\tResources\x12\x06资源R\tresources\x12X\n" +
 	"\x06shapes\x18\x05 \x03(\v2$.queqiao.v1.ToolDefaults.ShapesEntryB\x1a\x8a\xb2\x19\x16\n" +
-	"\x06Shapes\x12\f工具调整R\x06shapes\x1aP\n" +
+	"\x06Shapes\x12\f工具调整R\x06shapes\x12C\n" +
+	"\x05allow\x18\n" +
+	" \x03(\v2\x10.queqiao.v1.RuleB\x1b\xbaH\x05\x92\x01\x02\x10\x14\x8a\xb2\x19\x0f\n" +
+	"\x05Rules\x12\x06规则R\x05allow\x1aP\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
 	"\x05value\x18\x02 \x01(\v2\x15.queqiao.v1.ToolShapeR\x05value:\x028\x01\"j\n" +
@@ -2158,13 +2170,14 @@ var file_queqiao_v1_server_proto_goTypes = []any{
 	(*HttpToolsSource)(nil),         // 33: queqiao.v1.HttpToolsSource
 	(*durationpb.Duration)(nil),     // 34: google.protobuf.Duration
 	(*timestamppb.Timestamp)(nil),   // 35: google.protobuf.Timestamp
-	(*Cause)(nil),                   // 36: queqiao.v1.Cause
-	(*fieldmaskpb.FieldMask)(nil),   // 37: google.protobuf.FieldMask
-	(*Tool)(nil),                    // 38: queqiao.v1.Tool
-	(*Advice)(nil),                  // 39: queqiao.v1.Advice
-	(*ToolChange)(nil),              // 40: queqiao.v1.ToolChange
-	(*ToolShape)(nil),               // 41: queqiao.v1.ToolShape
-	(*emptypb.Empty)(nil),           // 42: google.protobuf.Empty
+	(*Rule)(nil),                    // 36: queqiao.v1.Rule
+	(*Cause)(nil),                   // 37: queqiao.v1.Cause
+	(*fieldmaskpb.FieldMask)(nil),   // 38: google.protobuf.FieldMask
+	(*Tool)(nil),                    // 39: queqiao.v1.Tool
+	(*Advice)(nil),                  // 40: queqiao.v1.Advice
+	(*ToolChange)(nil),              // 41: queqiao.v1.ToolChange
+	(*ToolShape)(nil),               // 42: queqiao.v1.ToolShape
+	(*emptypb.Empty)(nil),           // 43: google.protobuf.Empty
 }
 var file_queqiao_v1_server_proto_depIdxs = []int32{
 	0,  // 0: queqiao.v1.Server.kind:type_name -> queqiao.v1.ServerKind
@@ -2182,57 +2195,58 @@ var file_queqiao_v1_server_proto_depIdxs = []int32{
 	35, // 12: queqiao.v1.Server.create_time:type_name -> google.protobuf.Timestamp
 	35, // 13: queqiao.v1.Server.update_time:type_name -> google.protobuf.Timestamp
 	29, // 14: queqiao.v1.ToolDefaults.shapes:type_name -> queqiao.v1.ToolDefaults.ShapesEntry
-	30, // 15: queqiao.v1.StdioSource.env:type_name -> queqiao.v1.StdioSource.EnvEntry
-	1,  // 16: queqiao.v1.ServerStatus.health:type_name -> queqiao.v1.ServerHealth
-	36, // 17: queqiao.v1.ServerStatus.cause:type_name -> queqiao.v1.Cause
-	35, // 18: queqiao.v1.ServerStatus.last_sync_time:type_name -> google.protobuf.Timestamp
-	35, // 19: queqiao.v1.ServerStatus.last_change_time:type_name -> google.protobuf.Timestamp
-	2,  // 20: queqiao.v1.Publication.sharing:type_name -> queqiao.v1.CredentialSharing
-	3,  // 21: queqiao.v1.CreateServerRequest.server:type_name -> queqiao.v1.Server
-	1,  // 22: queqiao.v1.ListServersRequest.healths:type_name -> queqiao.v1.ServerHealth
-	3,  // 23: queqiao.v1.ListServersResponse.servers:type_name -> queqiao.v1.Server
-	3,  // 24: queqiao.v1.UpdateServerRequest.server:type_name -> queqiao.v1.Server
-	37, // 25: queqiao.v1.UpdateServerRequest.update_mask:type_name -> google.protobuf.FieldMask
-	3,  // 26: queqiao.v1.TestServerRequest.server:type_name -> queqiao.v1.Server
-	37, // 27: queqiao.v1.TestServerRequest.update_mask:type_name -> google.protobuf.FieldMask
-	7,  // 28: queqiao.v1.TestServerResponse.status:type_name -> queqiao.v1.ServerStatus
-	38, // 29: queqiao.v1.TestServerResponse.tools:type_name -> queqiao.v1.Tool
-	20, // 30: queqiao.v1.SyncServersResponse.reports:type_name -> queqiao.v1.SyncReport
-	7,  // 31: queqiao.v1.SyncReport.status:type_name -> queqiao.v1.ServerStatus
-	38, // 32: queqiao.v1.ListToolsResponse.tools:type_name -> queqiao.v1.Tool
-	39, // 33: queqiao.v1.ListToolsResponse.advice:type_name -> queqiao.v1.Advice
-	40, // 34: queqiao.v1.ListToolChangesResponse.changes:type_name -> queqiao.v1.ToolChange
-	36, // 35: queqiao.v1.CallToolResponse.cause:type_name -> queqiao.v1.Cause
-	34, // 36: queqiao.v1.CallToolResponse.duration:type_name -> google.protobuf.Duration
-	36, // 37: queqiao.v1.CallToolResponse.advice:type_name -> queqiao.v1.Cause
-	41, // 38: queqiao.v1.ToolDefaults.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
-	9,  // 39: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
-	10, // 40: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
-	11, // 41: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
-	13, // 42: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
-	14, // 43: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
-	15, // 44: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
-	17, // 45: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
-	18, // 46: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
-	21, // 47: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
-	23, // 48: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
-	25, // 49: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
-	3,  // 50: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
-	3,  // 51: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
-	12, // 52: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
-	3,  // 53: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
-	42, // 54: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
-	16, // 55: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
-	20, // 56: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
-	19, // 57: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
-	22, // 58: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
-	24, // 59: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
-	26, // 60: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
-	50, // [50:61] is the sub-list for method output_type
-	39, // [39:50] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	36, // 15: queqiao.v1.ToolDefaults.allow:type_name -> queqiao.v1.Rule
+	30, // 16: queqiao.v1.StdioSource.env:type_name -> queqiao.v1.StdioSource.EnvEntry
+	1,  // 17: queqiao.v1.ServerStatus.health:type_name -> queqiao.v1.ServerHealth
+	37, // 18: queqiao.v1.ServerStatus.cause:type_name -> queqiao.v1.Cause
+	35, // 19: queqiao.v1.ServerStatus.last_sync_time:type_name -> google.protobuf.Timestamp
+	35, // 20: queqiao.v1.ServerStatus.last_change_time:type_name -> google.protobuf.Timestamp
+	2,  // 21: queqiao.v1.Publication.sharing:type_name -> queqiao.v1.CredentialSharing
+	3,  // 22: queqiao.v1.CreateServerRequest.server:type_name -> queqiao.v1.Server
+	1,  // 23: queqiao.v1.ListServersRequest.healths:type_name -> queqiao.v1.ServerHealth
+	3,  // 24: queqiao.v1.ListServersResponse.servers:type_name -> queqiao.v1.Server
+	3,  // 25: queqiao.v1.UpdateServerRequest.server:type_name -> queqiao.v1.Server
+	38, // 26: queqiao.v1.UpdateServerRequest.update_mask:type_name -> google.protobuf.FieldMask
+	3,  // 27: queqiao.v1.TestServerRequest.server:type_name -> queqiao.v1.Server
+	38, // 28: queqiao.v1.TestServerRequest.update_mask:type_name -> google.protobuf.FieldMask
+	7,  // 29: queqiao.v1.TestServerResponse.status:type_name -> queqiao.v1.ServerStatus
+	39, // 30: queqiao.v1.TestServerResponse.tools:type_name -> queqiao.v1.Tool
+	20, // 31: queqiao.v1.SyncServersResponse.reports:type_name -> queqiao.v1.SyncReport
+	7,  // 32: queqiao.v1.SyncReport.status:type_name -> queqiao.v1.ServerStatus
+	39, // 33: queqiao.v1.ListToolsResponse.tools:type_name -> queqiao.v1.Tool
+	40, // 34: queqiao.v1.ListToolsResponse.advice:type_name -> queqiao.v1.Advice
+	41, // 35: queqiao.v1.ListToolChangesResponse.changes:type_name -> queqiao.v1.ToolChange
+	37, // 36: queqiao.v1.CallToolResponse.cause:type_name -> queqiao.v1.Cause
+	34, // 37: queqiao.v1.CallToolResponse.duration:type_name -> google.protobuf.Duration
+	37, // 38: queqiao.v1.CallToolResponse.advice:type_name -> queqiao.v1.Cause
+	42, // 39: queqiao.v1.ToolDefaults.ShapesEntry.value:type_name -> queqiao.v1.ToolShape
+	9,  // 40: queqiao.v1.ServerService.CreateServer:input_type -> queqiao.v1.CreateServerRequest
+	10, // 41: queqiao.v1.ServerService.GetServer:input_type -> queqiao.v1.GetServerRequest
+	11, // 42: queqiao.v1.ServerService.ListServers:input_type -> queqiao.v1.ListServersRequest
+	13, // 43: queqiao.v1.ServerService.UpdateServer:input_type -> queqiao.v1.UpdateServerRequest
+	14, // 44: queqiao.v1.ServerService.DeleteServer:input_type -> queqiao.v1.DeleteServerRequest
+	15, // 45: queqiao.v1.ServerService.TestServer:input_type -> queqiao.v1.TestServerRequest
+	17, // 46: queqiao.v1.ServerService.SyncServer:input_type -> queqiao.v1.SyncServerRequest
+	18, // 47: queqiao.v1.ServerService.SyncServers:input_type -> queqiao.v1.SyncServersRequest
+	21, // 48: queqiao.v1.ServerService.ListTools:input_type -> queqiao.v1.ListToolsRequest
+	23, // 49: queqiao.v1.ServerService.ListToolChanges:input_type -> queqiao.v1.ListToolChangesRequest
+	25, // 50: queqiao.v1.ServerService.CallTool:input_type -> queqiao.v1.CallToolRequest
+	3,  // 51: queqiao.v1.ServerService.CreateServer:output_type -> queqiao.v1.Server
+	3,  // 52: queqiao.v1.ServerService.GetServer:output_type -> queqiao.v1.Server
+	12, // 53: queqiao.v1.ServerService.ListServers:output_type -> queqiao.v1.ListServersResponse
+	3,  // 54: queqiao.v1.ServerService.UpdateServer:output_type -> queqiao.v1.Server
+	43, // 55: queqiao.v1.ServerService.DeleteServer:output_type -> google.protobuf.Empty
+	16, // 56: queqiao.v1.ServerService.TestServer:output_type -> queqiao.v1.TestServerResponse
+	20, // 57: queqiao.v1.ServerService.SyncServer:output_type -> queqiao.v1.SyncReport
+	19, // 58: queqiao.v1.ServerService.SyncServers:output_type -> queqiao.v1.SyncServersResponse
+	22, // 59: queqiao.v1.ServerService.ListTools:output_type -> queqiao.v1.ListToolsResponse
+	24, // 60: queqiao.v1.ServerService.ListToolChanges:output_type -> queqiao.v1.ListToolChangesResponse
+	26, // 61: queqiao.v1.ServerService.CallTool:output_type -> queqiao.v1.CallToolResponse
+	51, // [51:62] is the sub-list for method output_type
+	40, // [40:51] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_queqiao_v1_server_proto_init() }
@@ -2245,6 +2259,7 @@ func file_queqiao_v1_server_proto_init() {
 	file_queqiao_v1_cause_proto_init()
 	file_queqiao_v1_field_proto_init()
 	file_queqiao_v1_http_source_proto_init()
+	file_queqiao_v1_rule_proto_init()
 	file_queqiao_v1_server_auth_proto_init()
 	file_queqiao_v1_tool_proto_init()
 	file_queqiao_v1_server_proto_msgTypes[0].OneofWrappers = []any{}
