@@ -17,6 +17,7 @@ import (
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rawjson"
+	"queqiao/pkg/rawjson/jsonpick"
 	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/pkg/toolset/schema"
 )
@@ -57,6 +58,8 @@ type Template struct {
 	Schema string
 	// Problem is why it cannot be called. Its field is one of the definition's, such as "input_schema".
 	Problem *cause.Error
+	// Each is nil unless the definition has it. SuccessPath is without its comparison.
+	ResultPath, SuccessPath, ErrorPath *jsonpick.Path
 
 	path  string
 	query []string // NAME=VALUE, or NAME alone
@@ -128,7 +131,10 @@ func (t *Template) read() *cause.Error {
 	case definition.GetSuccessPath() != "" && (strings.TrimSpace(flag) == "" || strings.ContainsAny(flag, "!<>")):
 		return badCondition.New().On("success_path")
 	}
-	if problem := cmp.Or(t.readPath(), t.readSchema(), bodyProblem); problem != nil {
+	if problem := cmp.Or(t.readPath(), t.readSchema(), bodyProblem,
+		readReplyPath(&t.ResultPath, definition.GetResultPath(), "result_path"),
+		readReplyPath(&t.SuccessPath, strings.TrimSpace(flag), "success_path"),
+		readReplyPath(&t.ErrorPath, definition.GetErrorPath(), "error_path")); problem != nil {
 		return problem
 	}
 	used := Placeholders(definition.GetPath())
@@ -149,6 +155,16 @@ func (t *Template) read() *cause.Error {
 	}
 	t.used = used
 	return t.account()
+}
+
+func readReplyPath(path **jsonpick.Path, text, field string) (problem *cause.Error) {
+	if text == "" {
+		return nil
+	}
+	if *path, problem = jsonpick.ParseDotted(text); problem != nil {
+		return problem.On(field)
+	}
+	return nil
 }
 
 func (t *Template) readPath() *cause.Error {

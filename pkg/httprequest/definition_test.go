@@ -36,6 +36,8 @@ func TestAFaultIsRefusedAtItsField(t *testing.T) {
 		{tool: &v1.HttpTool{Name: "t", InputSchema: "[]"}, field: "input_schema", want: "must be a JSON object"},
 		{tool: &v1.HttpTool{Name: "t", Body: `["{title}"]`, InputSchema: `{"properties":{"name":{}}}`}, field: "input_schema", want: "nor its body uses {name}"},
 		{tool: &v1.HttpTool{Name: "t", SuccessPath: "code != 1"}, field: "success_path", want: "Its success path"},
+		{tool: &v1.HttpTool{Name: "t", ResultPath: "daily[*.x"}, field: "result_path", want: "is not a JSONPath"},
+		{tool: &v1.HttpTool{Name: "t", ErrorPath: "errors[0"}, field: "error_path", want: "is not a JSONPath"},
 	} {
 		err := httprequest.Check(server(c.contentType, &v1.HttpTool{Name: "sound"}, c.tool), nil)
 		why := cause.Of(err)

@@ -11,6 +11,7 @@ import (
 	"queqiao/services/registry/binding"
 	"queqiao/services/registry/endpoint"
 	"queqiao/services/registry/group"
+	"queqiao/services/registry/history"
 	"queqiao/services/registry/importer"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/watch"
@@ -26,10 +27,11 @@ func (s *Service) wireCore() error {
 		return err
 	}
 
+	calls := history.New(st, b, s.cfg.Accounts.HistoryRetention)
 	caller := &endpoint.Caller{Store: st, Invoker: invoker}
 	serverAPI := &server.Service{Store: st, Discovery: scheduler, PublicURL: s.cfg.PublicURL, Call: caller.CallTool}
 	configs := &importer.Service{Store: st}
-	v1.RegisterEndpointServiceServer(s.grpc, &endpoint.Service{Store: st, Discovery: scheduler})
+	v1.RegisterEndpointServiceServer(s.grpc, &endpoint.Service{Store: st, Discovery: scheduler, Calls: calls.ListCalls})
 	v1.RegisterServerServiceServer(s.grpc, serverAPI)
 	v1.RegisterTemplateServiceServer(s.grpc, serverAPI)
 	v1.RegisterDialInServiceServer(s.grpc, serverAPI)

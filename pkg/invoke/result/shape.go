@@ -39,6 +39,8 @@ var (
 		EN:   "The result is too large for the paths in the tool's shape, so it was passed on whole.",
 		ZH:   "对于工具调整中的路径来说，结果过大，因此已完整传递。",
 	}
+	// AtLastCall leads one of these in an endpoint's advice.
+	AtLastCall = &cause.Kind{Code: "result_not_shaped", EN: "At its last call: %s", ZH: "上次调用时：%s"}
 	// ReadsAsFailure is no fault of the shape.
 	ReadsAsFailure = &cause.Kind{
 		Code: "result_reads_as_failure",

@@ -30,6 +30,8 @@ type Service struct {
 	v1.UnimplementedEndpointServiceServer
 	Store     *store.Store
 	Discovery *server.Scheduler
+	// Calls reads the history.
+	Calls func(context.Context, *v1.ListCallsRequest) (*v1.ListCallsResponse, error)
 }
 
 func (s *Service) CreateEndpoint(ctx context.Context, req *v1.CreateEndpointRequest) (created *v1.Endpoint, err error) {
@@ -166,6 +168,11 @@ func (s *Service) PreviewEndpoint(ctx context.Context, req *v1.PreviewEndpointRe
 			tool.GroupName = groups[i].Name
 		}
 	}
+	ofResults, err := s.resultAdvice(ctx, routed.Route.GetEndpointId(), set, preview.GetTools())
+	if err != nil {
+		return nil, err
+	}
+	preview.Advice = append(ofResults, preview.Advice...)
 	preview.ChangedSinceFetch, err = s.Store.FetchedAnotherList(ctx, routed.Route.GetEndpointId(), digest[:])
 	return preview, err
 }

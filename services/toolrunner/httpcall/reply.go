@@ -11,9 +11,10 @@ import (
 	"strings"
 
 	"queqiao/pkg/httprequest"
+	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/mcpconn"
 	"queqiao/pkg/rawjson"
-	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/pkg/rawjson/jsonpick"
 	"queqiao/pkg/text"
 	"queqiao/services/toolrunner/source"
 )
@@ -71,8 +72,18 @@ func isText(mediaType string, body []byte) bool {
 // OK reports a 2xx status.
 func (r Reply) OK() bool { return r.Status/100 == 2 }
 
-// Result returns the whole of a successful reply as an MCP result.
+// Result returns a successful reply as an MCP result: a page or a feed as its readable text, and any other whole.
 func (r Reply) Result() []byte {
+	if r.text && !r.JSON {
+		if text, read := r.readable(); read {
+			return source.TextResult(string(result.NoCommand([]byte(text))), false)
+		}
+	}
+	return r.Whole()
+}
+
+// Whole is Result, but leaves the markup of pages and feeds.
+func (r Reply) Whole() []byte {
 	kind, _, _ := strings.Cut(r.MediaType, "/")
 	switch {
 	case r.JSON:
@@ -96,27 +107,10 @@ func ValueResult(value []byte) []byte {
 	return source.TextResult(said, false)
 }
 
-// dotted rewrites the brackets of JSONPath.
-var dotted = strings.NewReplacer("[", ".", "]", "")
-
-// Pick returns the value at a path such as "data.items.0" or "$.data.items[0]", or nil.
-func (r Reply) Pick(path string) []byte {
-	if !r.JSON {
-		return nil
+// Pick returns the value at a path, or nil. So it does for a nil path, and for a reply that is not JSON.
+func (r Reply) Pick(path *jsonpick.Path) ([]byte, error) {
+	if !r.JSON || path == nil {
+		return nil, nil
 	}
-	value, path := r.Body, strings.TrimPrefix(dotted.Replace(path), "$.")
-	for step := range strings.SplitSeq(strings.TrimPrefix(path, "."), ".") {
-		next, index := jsonwalk.Get(value, step), 0
-		for element := range jsonwalk.Elements(value) {
-			if fmt.Sprint(index) == step {
-				next = element
-				break
-			}
-			index++
-		}
-		if value = next; value == nil {
-			return nil
-		}
-	}
-	return value
+	return jsonpick.NewWalker().Pick(r.Body, path)
 }

@@ -2,6 +2,7 @@
 package httptools
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -22,6 +23,11 @@ var (
 		Code: "api_reply_unexpected",
 		EN:   "The request was carried out, but the API's reply has no %q. The tool's definition may be wrong.",
 		ZH:   "请求已执行，但接口的应答中没有 %q，工具的定义可能有误。",
+	}
+	tooCostly = &cause.Kind{
+		Code: noResult.Code,
+		EN:   "The request was carried out, but the API's reply is too large for the paths in the tool's definition.",
+		ZH:   "请求已执行，但对于工具定义中的路径来说，接口的应答过大。",
 	}
 	badBase = &cause.Kind{Code: "bad_base_url", EN: "The server's URL is not valid.", ZH: "服务地址无效。"}
 )
@@ -94,7 +100,7 @@ func (s *Source) Call(ctx context.Context, call source.Request) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	return s.result(tool.Definition, reply), nil
+	return s.result(tool, reply), nil
 }
 
 // Prepare implements source.Preparer.
@@ -103,32 +109,35 @@ func (s *Source) Prepare() { s.client.ExpectCalls() }
 // Close has nothing to release.
 func (s *Source) Close() {}
 
-func (s *Source) result(definition *v1.HttpTool, reply httpcall.Reply) []byte {
-	var said []byte
-	if path := definition.GetErrorPath(); path != "" && !isNothing(reply.Pick(path)) {
-		said = reply.Pick(path)
+func (s *Source) result(tool *httprequest.Template, reply httpcall.Reply) []byte {
+	said, saidErr := reply.Pick(tool.ErrorPath)
+	flag, flagErr := reply.Pick(tool.SuccessPath)
+	value, valueErr := reply.Pick(tool.ResultPath)
+	if isNothing(said) {
+		said = nil
+	}
+	if reply.OK() && cmp.Or(saidErr, flagErr, valueErr) != nil {
+		return source.TextResult(tooCostly.New().Error(), true)
 	}
 	failed := said != nil
-	if condition := definition.GetSuccessPath(); condition != "" {
-		path, want, compares := strings.Cut(condition, "=")
+	if tool.SuccessPath != nil {
+		path, want, compares := strings.Cut(tool.Definition.GetSuccessPath(), "=")
 		if !compares {
 			want = "true"
 		}
-		flag := reply.Pick(strings.TrimSpace(path))
 		if flag == nil && said == nil && reply.OK() {
 			return source.TextResult(noResult.New(path).Error(), true)
 		}
 		failed = flag == nil || httprequest.Text(flag) != strings.Trim(strings.TrimPrefix(want, "="), ` "'`)
 	}
-	if failed || !reply.OK() {
+	switch path := tool.Definition.GetResultPath(); {
+	case failed || !reply.OK():
 		return reply.Failure(said, s.client.Masker)
-	}
-	path := definition.GetResultPath()
-	if path == "" {
+	case path == "":
 		return reply.Result()
-	}
-	value := reply.Pick(path)
-	if value == nil {
+	case path == "$":
+		return reply.Whole()
+	case value == nil:
 		return source.TextResult(noResult.New(path).Error(), true)
 	}
 	return httpcall.ValueResult(value)

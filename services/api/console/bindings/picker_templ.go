@@ -1067,6 +1067,12 @@ func shapeTags(shape *v1.ToolShape) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
+		if len(shape.GetKeep()) > 0 || shape.GetSay() != "" {
+			templ_7745c5c3_Err = ui.Tag(tr.T(ctx, "Shorter result", "结果已精简")).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		}
 		if shape.GetFavorite() {
 			templ_7745c5c3_Err = ui.Tag(tr.T(ctx, "Favourite", "常用")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/invoke/result"
 	"queqiao/services/api/console/argform"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
@@ -29,9 +31,13 @@ func showShape(ctx context.Context, r *web.Request, o owner, binding *v1.Binding
 	} else if err != nil {
 		return err
 	}
+	shape := proto.CloneOf(cmp.Or(binding.GetShapes()[name], &v1.ToolShape{}))
+	if ticked := r.Query("ticked"); ticked != "" && !binding.GetManaged() {
+		shape.Keep = strings.Split(ticked, "\n")
+	}
 	return r.Page(ctx, ui.Page{
 		Title: tool.GetName(), Section: o.section(), Narrow: true, Back: ui.Link{Href: ui.BindingPath(binding), Label: binding.GetServerName()},
-	}, shapePage(o, binding, tool, cmp.Or(binding.GetShapes()[name], &v1.ToolShape{}), gone))
+	}, shapePage(o, binding, tool, shape, gone))
 }
 
 // readShape returns stored as shapePage leaves it, or nil if the shape is to be removed.
@@ -53,6 +59,9 @@ func saveShape(ctx context.Context, r *web.Request, o owner, stored *v1.Binding)
 		edited.Shapes = map[string]*v1.ToolShape{}
 	}
 	edited.Shapes[tool] = readShape(&r.Form, stored.GetShapes()[tool])
+	if problem := result.CheckShape(edited.Shapes[tool]); problem != nil { // the API would blame all the shapes
+		return problem
+	}
 	if proto.Size(edited.Shapes[tool]) == 0 {
 		delete(edited.Shapes, tool)
 	}

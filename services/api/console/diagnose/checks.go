@@ -7,6 +7,7 @@ import (
 	"github.com/a-h/templ"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/invoke/result"
 	"queqiao/pkg/toolset"
 	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
@@ -169,7 +170,11 @@ func (d *diagnosis) toolChecks(ctx context.Context, c candidate) []check {
 	}
 	for _, advice := range d.Preview.GetAdvice() {
 		if advice.GetTool() == c.offered.GetName() {
-			checks = append(checks, check{ui.Warn, tr.T(ctx, "The model may not choose it well", "模型可能选不准它"), tr.Cause(ctx, advice.GetCause()), shape})
+			title := tr.T(ctx, "The model may not choose it well", "模型可能选不准它")
+			if advice.GetCause().GetCode() == result.AtLastCall.Code {
+				title = tr.T(ctx, "Its result was not shortened", "它的结果没有被精简")
+			}
+			checks = append(checks, check{ui.Warn, title, tr.Cause(ctx, advice.GetCause()), shape})
 		}
 	}
 	return append(checks, d.callChecks(ctx)...)

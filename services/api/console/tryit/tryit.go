@@ -19,6 +19,7 @@ import (
 func Mount(router *web.Router) {
 	router.Private("GET /try", show)
 	router.Private("POST /try", call)
+	router.Private("POST /try/keep", keepTicked)
 }
 
 func show(ctx context.Context, r *web.Request) error {
@@ -59,6 +60,9 @@ func chosenTool(tools []*v1.OfferedTool, name, serverID string) *v1.OfferedTool 
 		return nil
 	}
 	return cmp.Or(
+		first(func(t *v1.OfferedTool) bool {
+			return t.GetServerId() == serverID && t.GetServerTool() == name && name != ""
+		}),
 		first(func(t *v1.OfferedTool) bool { return t.GetName() == name }),
 		first(func(t *v1.OfferedTool) bool { return serverID != "" && t.GetServerId() == serverID }),
 		first(func(t *v1.OfferedTool) bool { return t.GetServerId() != "" }),
@@ -79,5 +83,5 @@ func call(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	return r.Show(ctx, result(called))
+	return r.Show(ctx, result(called, fieldChoiceFor(ctx, r, called)))
 }

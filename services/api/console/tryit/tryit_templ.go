@@ -401,7 +401,7 @@ func callForm(name, description, inputSchema string) templ.Component {
 	})
 }
 
-func result(called *v1.CallToolResponse) templ.Component {
+func result(called *v1.CallToolResponse, choice fieldChoice) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -435,6 +435,18 @@ func result(called *v1.CallToolResponse) templ.Component {
 			}
 		} else {
 			templ_7745c5c3_Err = answer(ui.Good, tr.T(ctx, "Answered in %s", "调用成功，耗时 %s", took), called.GetText()).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		}
+		if called.GetAdvice() != nil {
+			templ_7745c5c3_Err = ui.Say(ui.Warn, tr.Cause(ctx, called.GetAdvice())).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		}
+		if len(choice.fields) > 0 {
+			templ_7745c5c3_Err = fieldTicks(choice).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -507,7 +519,7 @@ func answer(tone ui.Tone, title, text string) templ.Component {
 			var templ_7745c5c3_Var18 string
 			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(title)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/tryit/tryit.templ`, Line: 109, Col: 17}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/tryit/tryit.templ`, Line: 115, Col: 17}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 			if templ_7745c5c3_Err != nil {
