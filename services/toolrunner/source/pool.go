@@ -62,6 +62,12 @@ type idleLimit struct {
 	until time.Time
 }
 
+// An idleWait is how long a connection had been idle when it was given a request.
+type idleWait struct {
+	phase  phase
+	length time.Duration
+}
+
 // A conn is one HTTP/1.1 connection.
 type conn struct {
 	*http.ClientConn
@@ -231,6 +237,16 @@ func (p *pool) noteEnd(c *conn, err error) {
 	}
 	p.learnLocked(c.phase, lasted, now)
 	p.tendByLocked(now)
+}
+
+// noteUnanswered takes it that the request crossed a close, or that its flow had been dropped.
+func (p *pool) noteUnanswered(wait idleWait) {
+	if wait.length < minLimit {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.learnLocked(wait.phase, min(wait.length, assumedLimit), time.Now())
 }
 
 func (p *pool) learnLocked(phase phase, lasted time.Duration, now time.Time) {

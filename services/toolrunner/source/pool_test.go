@@ -204,11 +204,11 @@ func TestNoRequestMeetsAnIdleLimit(t *testing.T) {
 		*farServer
 		pause time.Duration
 	}{
-		"of 5 s":               {&farServer{idleLimit: 5 * time.Second}, 5 * time.Second},
-		"of 15 s":              {&farServer{idleLimit: 15 * time.Second}, 15 * time.Second},
-		"of 2 s, announced":    {&farServer{idleLimit: 2 * time.Second, announces: "max=9, timeout=2"}, 2 * time.Second},
-		"that is overstated":   {&farServer{idleLimit: 10 * time.Second, announces: "timeout=75"}, 10 * time.Second},
-		"of a NAT that's mute": {&farServer{idleLimit: 75 * time.Second, dropsAfter: 10 * time.Second}, 12 * time.Second},
+		"of 5 s":             {&farServer{idleLimit: 5 * time.Second}, 5 * time.Second},
+		"of 15 s":            {&farServer{idleLimit: 15 * time.Second}, 15 * time.Second},
+		"of 2 s, announced":  {&farServer{idleLimit: 2 * time.Second, announces: "max=9, timeout=2"}, 2 * time.Second},
+		"that is overstated": {&farServer{idleLimit: 10 * time.Second, announces: "timeout=75"}, 10 * time.Second},
+		"of a silent NAT":    {&farServer{idleLimit: 75 * time.Second, dropsAfter: 10 * time.Second}, 12 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.run(t, func(t *testing.T) {
@@ -228,6 +228,19 @@ func TestAShortLimitIsLearntFromOneClose(t *testing.T) {
 		for _, pause := range []time.Duration{3 * time.Second, f.idleLimit - roundTrip/2, 0} {
 			f.request(t, false)
 			time.Sleep(pause)
+		}
+	})
+}
+
+func TestOnlyOneRequestCrossesAShortLimit(t *testing.T) {
+	t.Parallel()
+	f := &farServer{idleLimit: 2 * time.Second}
+	f.run(t, func(t *testing.T) {
+		for i := range 6 {
+			if _, err := fetch(t.Context(), f.client, "POST", "https://example.com", "{}"); MayHaveRun(err) != (i == 1) {
+				t.Errorf("request %d: %v", i, err)
+			}
+			time.Sleep(f.idleLimit - roundTrip/2)
 		}
 	})
 }

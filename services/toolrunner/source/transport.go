@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
@@ -112,8 +113,12 @@ func (t *Transport) roundTrip(key origin, req *http.Request, isCall bool) (*http
 	for ctx := req.Context(); ctx.Err() == nil; {
 		p := t.lockPool(key)
 		c := p.takeLocked(isCall)
-		p.mu.Unlock()
 		wasIdle := c != nil
+		var wait idleWait
+		if wasIdle {
+			wait = idleWait{c.phase, time.Since(c.idleSince)}
+		}
+		p.mu.Unlock()
 		if !wasIdle {
 			var err error
 			if c, err = p.dial(ctx); err != nil {
@@ -123,6 +128,9 @@ func (t *Transport) roundTrip(key origin, req *http.Request, isCall bool) (*http
 		resp, err := c.send(req)
 		if err == nil {
 			return resp, nil
+		}
+		if MayHaveRun(err) && !errors.Is(ctx.Err(), context.Canceled) {
+			p.noteUnanswered(wait)
 		}
 		endedFirst := wasIdle && !MayHaveRun(err) && c.Err() != nil
 		go c.Close()
