@@ -17,6 +17,20 @@ const askFirst = "Nothing was run yet: %s asks first. Tell the user what it will
 // confirm returns a question when there is no code, and neither a question nor an error when the call may run.
 // The question takes the call's unit of quota, so the call that brings its code takes none. A wrong code takes one.
 func (v *Invoker) confirm(ctx context.Context, c *call, prepared []byte) (question string, err error) {
+	if c.later != nil && !c.later.Agreed {
+		return "", notAgreed.New()
+	} else if c.later != nil {
+		return "", v.quota.take(c.route)
+	}
+	code, err := v.redeemOrIssue(ctx, c, prepared)
+	if code == "" {
+		return "", err
+	}
+	return fmt.Sprintf(askFirst, c.tool.Name, code), nil
+}
+
+// redeemOrIssue uses up the call's code, or if it has none returns a new one.
+func (v *Invoker) redeemOrIssue(ctx context.Context, c *call, prepared []byte) (issued string, err error) {
 	action, err := c.action(prepared)
 	if err != nil {
 		return "", err
@@ -32,11 +46,10 @@ func (v *Invoker) confirm(ctx context.Context, c *call, prepared []byte) (questi
 	if err := v.quota.take(c.route); err != nil {
 		return "", err
 	}
-	issued, err := v.tickets.IssueCode(ctx, c.owner(), action)
-	if err != nil {
+	if issued, err = v.tickets.IssueCode(ctx, c.owner(), action); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf(askFirst, c.tool.Name, issued), nil
+	return issued, nil
 }
 
 // action is the same for two calls that differ only in the order of keys, spacing and escapes.

@@ -36,6 +36,8 @@ type call struct {
 	tool                         *toolset.Tool
 	// outerCode is a confirmation code that stood beside the arguments of queqiao_call, not among them.
 	outerCode []byte
+	// later is set for a scheduled call.
+	later *Later
 
 	// params is set once the call is ready for its server.
 	params []byte
@@ -76,7 +78,11 @@ func (c *call) resolve(set *toolset.Set) error {
 	if string(c.name) == toolset.CallTool {
 		return UnknownTool.New(toolset.CallTool)
 	}
-	return c.lookUp(set)
+	err := c.lookUp(set)
+	if err == nil && c.outerCode != nil && c.schedules() { // the code may be for the tool that it schedules
+		c.arguments = withCode(c.arguments, c.outerCode)
+	}
+	return err
 }
 
 func (c *call) lookUp(set *toolset.Set) (err error) {

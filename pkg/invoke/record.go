@@ -42,6 +42,9 @@ func (v *Invoker) record(c *call, outcome v1.Outcome, reply bus.Reply) {
 	} else { // a name that the peer made up, so of any length, and PostgreSQL refuses NUL
 		record.Tool = strings.ReplaceAll(fmt.Sprintf("%.64s", c.name), "\x00", "")
 	}
+	if c.later != nil {
+		record.ScheduleId, record.ServerId, record.Tool = c.later.ScheduleID, c.later.ServerID, c.later.ServerTool
+	}
 	if c.route.GetOptions().GetRecordPayloads() {
 		record.Arguments, record.Result = callrecord.Payload(c.arguments), callrecord.Payload(reply.Result)
 	}

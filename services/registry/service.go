@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"queqiao/pkg/bus"
+	"queqiao/pkg/invoke"
 	"queqiao/pkg/netguard"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/alerts"
@@ -64,6 +65,7 @@ type Service struct {
 	accounts *tenant.Service
 	alerts   *alerts.Service
 	builtin  *builtin.Service
+	invoker  *invoke.Invoker
 
 	// loops run once the database is prepared. Each returns nil when its context ends.
 	loops []func(context.Context) error
@@ -92,6 +94,9 @@ func New(cfg Config) (*Service, error) {
 		return nil, fmt.Errorf("set up the registry: %w", err)
 	}
 	s.wireBuiltin()
+	if err := s.wireSchedules(); err != nil {
+		return nil, fmt.Errorf("set up the registry: %w", err)
+	}
 	if cfg.Metrics != nil {
 		cfg.Metrics.MustRegister(stateGauges{s.store})
 	}

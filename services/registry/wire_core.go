@@ -28,6 +28,7 @@ func (s *Service) wireCore() error {
 	}
 
 	calls := history.New(st, b, s.cfg.Accounts.HistoryRetention)
+	s.invoker = invoker // wireSchedules runs it
 	caller := &endpoint.Caller{Store: st, Invoker: invoker}
 	serverAPI := &server.Service{Store: st, Discovery: scheduler, PublicURL: s.cfg.PublicURL, Call: caller.CallTool}
 	configs := &importer.Service{Store: st}
@@ -54,7 +55,6 @@ func (s *Service) wireCore() error {
 	s.loops = append(s.loops,
 		s.feed.Run,
 		scheduler.Run,
-		invoker.Run,
 		func(ctx context.Context) error { return b.ConsumeStaleServers(ctx, scheduler.Hasten) },
 		func(ctx context.Context) error { return b.ConsumeEndpointEvents(ctx, recorder.Record) },
 		func(ctx context.Context) error {

@@ -25,6 +25,7 @@ type headline struct{ alertType, one, many, zh string }
 var headlines = []headline{
 	{"endpoint.down", "1 endpoint down", "%d endpoints down", "%d 个接入点不可用"},
 	{"server.down", "1 server down", "%d servers down", "%d 个服务不可用"},
+	{scheduleType, "1 scheduled call failed", "%d scheduled calls failed", "%d 个定时任务失败"},
 	{tokenType, "1 token to replace", "%d tokens to replace", "%d 个令牌需要更换"},
 	{"endpoint.recovered", "1 endpoint recovered", "%d endpoints recovered", "%d 个接入点已恢复"},
 	{"server.recovered", "1 server recovered", "%d servers recovered", "%d 个服务已恢复"},

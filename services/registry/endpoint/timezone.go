@@ -13,19 +13,32 @@ import (
 
 // TimeZone returns the name of the zone in force for an endpoint, as its route has it.
 func TimeZone(ctx context.Context, st *store.Store, endpointID string) (string, error) {
-	rows, err := st.RouteRows(ctx, []string{endpointID})
+	zones, err := TimeZones(ctx, st, []string{endpointID})
+	if err == nil && len(zones) == 0 {
+		err = store.NotFound.New()
+	}
+	return zones[endpointID], err
+}
+
+// TimeZones is TimeZone for those of some endpoints that exist, by id.
+func TimeZones(ctx context.Context, st *store.Store, endpointIDs []string) (map[string]string, error) {
+	rows, err := st.RouteRows(ctx, endpointIDs)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	if len(rows) == 0 {
-		return "", store.NotFound.New()
-	}
-	settings, err := store.Decode[v1.Endpoint](rows[0].ShownSettings)
+	ofGroups, err := groupZones(ctx, st, rows)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	zones, err := groupZones(ctx, st, rows)
-	return zoneInForce(st, settings, rows[0].GroupIds, zones), err
+	zones := make(map[string]string, len(rows))
+	for _, row := range rows {
+		settings, err := store.Decode[v1.Endpoint](row.ShownSettings)
+		if err != nil {
+			return nil, err
+		}
+		zones[row.ID] = zoneInForce(st, settings, row.GroupIds, ofGroups)
+	}
+	return zones, nil
 }
 
 // zoneInForce is the endpoint's own zone, or that of its first group that has one, or the service's.

@@ -49,7 +49,7 @@ func show(ctx context.Context, tx *store.Store, tenantID string, entries []entry
 			Time:       timestamppb.New(time.UnixMicro(e.micros)),
 			EndpointId: shownID(c.EndpointID), EndpointName: name[c.EndpointID], ServerId: shownID(c.ServerID), ServerName: name[c.ServerID],
 			Tool: c.Tool, AgentTool: e.record.GetAgentTool(), Outcome: v1.Outcome(c.Outcome), Cause: e.record.GetCause(),
-			GroupId: e.record.GetGroupId(), GroupRevision: e.record.GetGroupRevision(),
+			GroupId: e.record.GetGroupId(), GroupRevision: e.record.GetGroupRevision(), ScheduleId: e.record.GetScheduleId(),
 			Queued: duration(e.record.GetQueuedMicros()), InServer: duration(e.record.GetInServerMicros()),
 		}
 		if records := payloads[c.ID]; e.index < len(records) {

@@ -63,7 +63,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool.pool), files, 
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool.pool), files,
 		goose.WithSessionLocker(locker), goose.WithGoMigrations(s.jobQueueMigration()))
 	if err != nil {
 		return err

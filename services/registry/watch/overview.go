@@ -9,6 +9,7 @@ import (
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/alerts"
 	"queqiao/services/registry/endpoint"
+	"queqiao/services/registry/schedule"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/feed"
@@ -56,6 +57,9 @@ func (s *StateService) GetOverview(ctx context.Context, _ *v1.GetOverviewRequest
 	}
 	overview.TroubledEndpoints = append(overview.TroubledEndpoints, lacking...)
 	if overview.TroubledChannels, err = alerts.Troubled(ctx, s.Store, tenantID); err != nil {
+		return nil, err
+	}
+	if overview.TroubledSchedules, err = schedule.Troubled(ctx, s.Store, tenantID, maxTroubled); err != nil {
 		return nil, err
 	}
 	serverRows, err := s.Store.TroubledServers(ctx, tenantID, maxTroubled)

@@ -27,7 +27,7 @@ type stateStream = grpc.ServerStreamingServer[v1.WatchStateResponse]
 func (s *StateService) WatchState(req *v1.WatchStateRequest, stream stateStream) error {
 	ctx := stream.Context()
 	tenantID := access.From(ctx).TenantID
-	watch, err := s.Feed.Watch(ctx, tenantID, feed.Endpoint, feed.EndpointStatus, feed.Server, feed.ServerStatus, feed.Channel)
+	watch, err := s.Feed.Watch(ctx, tenantID, feed.Endpoint, feed.EndpointStatus, feed.Server, feed.ServerStatus, feed.Schedule, feed.Channel)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (s *StateService) WatchState(req *v1.WatchStateRequest, stream stateStream)
 		if err != nil {
 			return err
 		}
-		if len(changes[feed.Channel]) > 0 { // the overview may have changed
+		if len(changes[feed.Schedule])+len(changes[feed.Channel]) > 0 { // the overview may have changed
 			if err := stream.Send(&v1.WatchStateResponse{}); err != nil {
 				return err
 			}
