@@ -24,6 +24,9 @@ func statusCommand() *cobra.Command {
 			section(overview.GetTroubledServers(), "SERVER|HEALTH|CAUSE", func(server *v1.Server) []any {
 				return []any{server.GetName(), server.GetStatus().GetHealth(), cause.Local(server.GetStatus().GetCause())}
 			}),
+			section(overview.GetTroubledSchedules(), "SCHEDULE|ENDPOINT|TOOL|WAS DUE|CAUSE", func(c *v1.Schedule) []any {
+				return []any{c.GetId(), c.GetEndpointName(), c.GetTool(), c.GetLastDueTime(), cause.Local(c.GetLastCause())}
+			}),
 			section(overview.GetTroubledChannels(), "CHANNEL|FAILURES|CAUSE", func(channel *v1.Channel) []any {
 				return []any{channel.GetName(), channel.GetStatus().GetFailureCount(), cause.Local(channel.GetStatus().GetLastFailure())}
 			}))

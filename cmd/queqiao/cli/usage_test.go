@@ -12,7 +12,7 @@ func TestUsageIsCompleteAndCapsAreSet(t *testing.T) {
 	sh.prints("healthy", "server add notes --auth bearer --secret open-sesame --url "+guardedEcho(t))
 	sh.fails("must name a time zone", "group add toys --daily-cap 9 --time-zone Beijing")
 	sh.prints(`Daily cap: +9\nTime zone: +Asia/Shanghai`, "group add toys --server notes --default --daily-cap 9 --time-zone Asia/Shanghai")
-	sh.prints(`Daily cap: +1\n`, "endpoint add 007 --outlet-only --daily-cap 1")
+	sh.prints(`Daily cap: +1\b`, "endpoint add 007 --outlet-only --daily-cap 1")
 	sh.prints("", "call echo --endpoint 007")
 	if out, err := sh.try("call echo --endpoint 007"); err == nil || !strings.Contains(out+err.Error(), "1 calls a day") {
 		t.Errorf("a call over the cap printed %q, and ended with %v", out, err)

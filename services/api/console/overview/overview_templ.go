@@ -179,7 +179,7 @@ func page(overview *v1.Overview, endpoints []*v1.Endpoint, stats *v1.CallStats) 
 }
 
 func troubled(overview *v1.Overview) bool {
-	return len(overview.GetTroubledEndpoints())+len(overview.GetTroubledServers())+len(overview.GetTroubledChannels()) > 0
+	return len(overview.GetTroubledEndpoints())+len(overview.GetTroubledServers())+len(overview.GetTroubledSchedules())+len(overview.GetTroubledChannels()) > 0
 }
 
 func verdict(overview *v1.Overview) templ.Component {
@@ -353,6 +353,12 @@ func troubles(overview *v1.Overview) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
+			for _, schedule := range overview.GetTroubledSchedules() {
+				templ_7745c5c3_Err = ui.TroubledScheduleRow(schedule).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+			}
 			for _, channel := range overview.GetTroubledChannels() {
 				templ_7745c5c3_Err = ui.ChannelRow(channel).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
@@ -390,7 +396,7 @@ func concern(endpoint *v1.Endpoint) templ.Component {
 			var templ_7745c5c3_Var15 string
 			templ_7745c5c3_Var15, templ_7745c5c3_Err = templ.JoinStringErrs(tr.Cause(ctx, why))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/overview/overview.templ`, Line: 100, Col: 22}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/overview/overview.templ`, Line: 103, Col: 22}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var15))
 			if templ_7745c5c3_Err != nil {
@@ -400,7 +406,7 @@ func concern(endpoint *v1.Endpoint) templ.Component {
 			var templ_7745c5c3_Var16 string
 			templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Its agent has no tools. Bind a server, or check those that are bound.", "它的智能体没有任何工具。请绑定服务，或检查已绑定的服务。"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/overview/overview.templ`, Line: 102, Col: 174}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/overview/overview.templ`, Line: 105, Col: 174}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 			if templ_7745c5c3_Err != nil {
@@ -410,7 +416,7 @@ func concern(endpoint *v1.Endpoint) templ.Component {
 			var templ_7745c5c3_Var17 string
 			templ_7745c5c3_Var17, templ_7745c5c3_Err = templ.JoinStringErrs(tr.T(ctx, "Replace its URL before the token expires: ", "请在令牌到期前更换地址："))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/overview/overview.templ`, Line: 104, Col: 99}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/overview/overview.templ`, Line: 107, Col: 99}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var17))
 			if templ_7745c5c3_Err != nil {
