@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 )
 
 var (
@@ -137,7 +138,7 @@ func bindingAdd() *cobra.Command {
 	declareChoice(cmd, binding)
 	pins.declare(cmd)
 	cmd.Flags().BoolVar(&request.AllEndpoints, "all-endpoints", false, "bind every endpoint that you have now")
-	cmd.Flags().BoolVar(&request.ReplacePins, "replace", false, "replace bindings that exist, with their pins and other settings")
+	cmd.Flags().BoolVar(&request.ReplacePins, "replace", false, "replace bindings that exist, with their pins, rules and other settings")
 	return cmd
 }
 
@@ -242,5 +243,6 @@ func (s *session) showBinding(b *v1.Binding, err error) error {
 		section(slices.Sorted(maps.Keys(b.GetShapes())), "TOOL|NAME|ASKS FIRST|FAVORITE|PINS|KEEP|SAY|DESCRIPTION", func(tool string) []any {
 			shape := b.GetShapes()[tool]
 			return []any{tool, shape.GetName(), asksFirst(shape.Confirm), shape.GetFavorite(), assignments(shape.GetPinned()), shape.GetKeep(), shape.GetSay(), shape.GetDescription()}
-		}))
+		}),
+		section(ruleRows(toolset.RulesByTool(b)), ruleHeading, identity))
 }

@@ -14,7 +14,7 @@ var noSuchCommand = failure("usage", "`%s` has no command %q. Choose from: %s.",
 func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
 		statusCommand(), watchCommand(), callCommand(), importCommand(), applyCommand(), exportCommand(),
-		endpointCommand(), serverCommand(), bindingCommand(), groupCommand(), templateCommand(), marketCommand(),
+		endpointCommand(), serverCommand(), bindingCommand(), groupCommand(), ruleCommand(), templateCommand(), marketCommand(),
 		historyCommand(), usageCommand(), channelCommand(), webhookCommand(), keyCommand(), tenantCommand(), memberCommand(), userCommand(), nodeCommand(),
 	}
 	for _, cmd := range commands {

@@ -308,6 +308,7 @@ func (s *session) showGroup(g *v1.Group, err error) error {
 		section(byServerName(g.GetBindings()), "SERVER|PAUSED|ASKS FIRST|PINS|SHAPED|TOOLS", func(b *v1.Binding) []any {
 			return []any{b.GetServerName(), !b.GetEnabled(), asksFirst(b.Confirm), assignments(b.GetPin()), slices.Sorted(maps.Keys(b.GetShapes())), offered(b)}
 		}),
+		section(groupRuleRows(g), ruleHeading, identity),
 		section(sidesOf(comparison), sideHeading, sideRow), differenceSection(comparison))
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/binding"
 	"queqiao/services/registry/resource"
@@ -126,7 +127,10 @@ func Check(given *v1.Group) (Settings, error) {
 	if stage := s.group.GetStage(); stage != nil {
 		stage.EndpointIds = slices.Compact(slices.Sorted(slices.Values(stage.GetEndpointIds())))
 	}
-	return s, cmp.Or(err, resource.Validate(s.group))
+	if err = cmp.Or(err, resource.Validate(s.group)); err != nil {
+		return s, err
+	}
+	return s, toolset.ValidRules(ownRules(s.group))
 }
 
 // Name returns the group's name.

@@ -87,6 +87,11 @@ func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, giv
 			}
 		}
 		if !bound || replace {
+			if writes[wanted] == nil && l.knowsTools(serverID) {
+				if err := binding.CheckRules(ctx, tx, was.Proto(), wanted.Proto(), serverID); err != nil {
+					return result, err
+				}
+			}
 			stored[target.GetId()] = wanted
 			writes[wanted] = append(writes[wanted], target.GetId())
 		}
@@ -102,15 +107,6 @@ func (l *loader) bind(ctx context.Context, tx *store.Store, serverID string, giv
 		l.rows += added
 	}
 	return result, nil
-}
-
-// keepRules gives the settings of a binding or a group the stored rules wherever they have none, unless Apply prunes.
-func keepRules[S interface{ WithRulesOf(S) (S, bool, error) }](l *loader, wanted, stored S, name string) (S, error) {
-	kept, differs, err := wanted.WithRulesOf(stored)
-	if !differs || l.prunes(name+": allow") {
-		return wanted, nil
-	}
-	return kept, err
 }
 
 // withoutCommonBinding returns the names of the endpoints that get a server only by a binding of their own.

@@ -241,7 +241,7 @@ func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, g
 	}
 	var stableChanges []*v1.Change
 	if bindings.stable != nil && (isNew || l.mayChange(row.Managed)) {
-		if row, stableChanges, err = saveStable(ctx, tx, row, storedStable, bindings.stable); err != nil {
+		if row, stableChanges, err = l.saveStable(ctx, tx, row, storedStable, bindings.stable); err != nil {
 			return err
 		}
 	}
@@ -275,6 +275,9 @@ func (l *loader) loadGroup(ctx context.Context, tx *store.Store, row db.Group, g
 	if next, err = keepRules(l, next, stored, row.Name); err != nil {
 		return err
 	}
+	if err := l.fitGroupRules(ctx, tx, stored, next); err != nil {
+		return err
+	}
 	changed, err := group.Save(ctx, tx, row, next)
 	if report := l.report(groupKind, row.Name, row.ID, createdIf(isNew)); !isNew {
 		if report.Action = changedIf(changed || adopted || stableChanges != nil); err == nil && report.Action == updated {
@@ -304,10 +307,13 @@ func (l *loader) stableGroup(name string) *v1.Group {
 }
 
 // saveStable makes bindings a group's stable revision, unless they are, and returns its row and what changed.
-func saveStable(ctx context.Context, tx *store.Store, row db.Group, was group.Settings, bindings map[string]*v1.Binding) (db.Group, []*v1.Change, error) {
+func (l *loader) saveStable(ctx context.Context, tx *store.Store, row db.Group, was group.Settings, bindings map[string]*v1.Binding) (db.Group, []*v1.Change, error) {
 	wanted := was.Proto()
 	wanted.Bindings = bindings
 	next, err := group.Check(wanted)
+	if err == nil {
+		next, err = keepRules(l, next, was, row.Name)
+	}
 	if err != nil {
 		return row, nil, err
 	}
@@ -318,6 +324,7 @@ func saveStable(ctx context.Context, tx *store.Store, row db.Group, was group.Se
 	for _, change := range changes {
 		change.Field, change.Label, change.LabelZh = "stable."+change.Field, "Stable revision: "+change.Label, "稳定版本："+change.LabelZh
 	}
+	wanted = next.Proto()
 	wanted.Stage = nil
 	if next, err = group.Check(wanted); err != nil {
 		return row, nil, err

@@ -143,6 +143,8 @@ type loader struct {
 
 	// kept names what Prune would remove.
 	kept []string
+	// changedServers holds the ids of the servers that are new, or reached in a new way.
+	changedServers map[string]bool
 	// removedParts counts the bindings, values and memberships that Prune took from entries which stay.
 	removedParts int
 	// targets are the endpoints that each server is bound to.

@@ -36,6 +36,7 @@ func (l *loader) loadServers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	l.changedServers = map[string]bool{}
 	matches := match(keys, rows, l.mayRename())
 	if err := l.pruneServers(ctx, rows); err != nil {
 		return err
@@ -200,6 +201,7 @@ func (l *loader) loadServer(ctx context.Context, tx *store.Store, entry serverEn
 	if err != nil {
 		return err
 	}
+	l.changedServers[report.Id] = isNew || entry.source != c.source
 	bound, err := l.bind(ctx, tx, report.Id, entry.given, nil, true)
 	if err != nil {
 		return err

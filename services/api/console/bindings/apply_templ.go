@@ -149,7 +149,7 @@ func targetFields(targets *v1.ListEndpointsResponse, server *v1.Server, except s
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Checkbox(ui.Field{Name: "replace_pins", Label: tr.T(ctx, "Replace pinned arguments that they already have", "替换这些接入点已有的固定参数")}, false).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Checkbox(ui.Field{Name: "replace_pins", Label: tr.T(ctx, "Replace pinned arguments and rules that they already have", "替换这些接入点已有的固定参数和规则")}, false).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

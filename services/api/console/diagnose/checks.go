@@ -165,6 +165,7 @@ func (d *diagnosis) toolChecks(ctx context.Context, c candidate) []check {
 			tr.T(ctx, "Make it a favourite to have it listed.", "把它设为常用，就会直接列出。"), shape,
 		})
 	}
+	checks = append(checks, ruleChecks(ctx, c)...)
 	if c.offered.GetConfirm() {
 		checks = append(checks, check{tone: ui.Idle, title: tr.T(ctx, "It runs only after the user confirms", "需要用户确认后才会执行"), extra: shape})
 	}

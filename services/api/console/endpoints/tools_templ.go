@@ -265,6 +265,10 @@ func offeredTool(endpointID string, tool *v1.OfferedTool, serverName string) tem
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
+			templ_7745c5c3_Err = ui.RulesTag(tool.GetAllow()).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 			if !tool.GetListed() {
 				templ_7745c5c3_Err = ui.Tag(tr.T(ctx, "By search only", "仅可搜索到")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
