@@ -129,7 +129,7 @@ func (s *session) showServer(server *v1.Server, err error) error {
 		"Headers", slices.Sorted(maps.Keys(server.GetHeaders())), "Variables", slices.Sorted(maps.Keys(server.GetStdio().GetEnv())),
 		"Pins", assignments(server.GetPin()), "Has its own CA", server.GetCaCertificate() != "",
 		"Asks first", asksFirst(server.Confirm), "Forwards identity", server.GetForwardIdentity(), "Timeout", server.GetTimeout(), "Pool", server.GetPool(),
-		"Allows copies", server.GetStdio().GetAllowCopies(),
+		"Allows copies", server.GetStdio().GetAllowCopies(), "Notify channel", server.GetBuiltin().GetNotifyChannel(),
 		"Tools on", server.GetToolDefaults().GetTools(), "Tools off", server.GetToolDefaults().GetExcludedTools(),
 		"Other tools off", server.GetToolDefaults().GetOnlyNamed(),
 		"Subscribed to", server.GetListingId(), "Offered", publication.GetOffered(), "Published", publication.GetPublished(),

@@ -22,6 +22,7 @@ type serverFlags struct {
 	removeHeaders, removeEnv []string
 	cwd, document, baseURL   string
 	tools, unreachable       string
+	notifyChannel            string
 	caFile                   string
 	allowCopies              bool
 }
@@ -40,6 +41,7 @@ func (flags *serverFlags) declare(cmd *cobra.Command) fields {
 	f.secret(&flags.baseURL, "base-url", "openapi.base_url", "where the API is, if its OpenAPI document is wrong or silent")
 	f.text(&flags.tools, "http-tools", "http_tools.tools", "JSON `file` of hand-defined tools, by name")
 	f.text(&flags.unreachable, "unreachable-message", "http_tools.unreachable_message", "what hand-defined tools answer when nothing listens")
+	f.text(&flags.notifyChannel, "notify-channel", "builtin.notify_channel", "the alert `channel` to which a built-in server's notify sends")
 	f.text(&flags.caFile, "ca-file", "ca_certificate", "also trust the CA certificate in this PEM `file`, for this server only")
 	f.duration(&server.Timeout, "timeout", "timeout", "stop a call after this `time` (default 5m)")
 	f.text(&server.Pool, "pool", "pool", "toolrunner pool that reaches the server")
@@ -64,6 +66,9 @@ func (flags *serverFlags) read(s *session, args []string) (server *v1.Server, pa
 	}
 	if names > 1 || names == 0 && !strings.Contains(s.cmd.Use, "[SERVER]") {
 		return nil, nil, wrongArguments.New(s.cmd.UseLine())
+	}
+	if flags.notifyChannel != "" {
+		server.Builtin = &v1.BuiltinSource{NotifyChannel: flags.notifyChannel}
 	}
 	server.ToolDefaults.OnlyNamed = len(server.ToolDefaults.Tools) > 0
 	if server.Auth, err = flags.auth.read(s); err != nil {

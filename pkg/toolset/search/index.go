@@ -21,6 +21,8 @@ const (
 	pairShare = 0.5
 	// A single Chinese character is a weak sign, for words that a phrase splits, as in 抽个签.
 	characterShare = 0.05
+	// It says more in everyday speech, which has many words of one character, such as 车 and 药.
+	spokenCharacterShare = 0.3
 	// maxQueryBytes is several sentences. The rest of a longer query is ignored.
 	maxQueryBytes = 1024
 )
@@ -92,7 +94,7 @@ func countField(documents []Document, counts []map[string]float64, weight float6
 	}
 	for i, d := range documents {
 		worth := weight / (1 - lengthPenalty + lengthPenalty*lengths[i]*filled/max(total, 1))
-		weighTerms(field(d), func(term string, certainty, _ float64) { counts[i][term] += worth * certainty })
+		weighTerms(field(d), characterShare, func(term string, certainty, _ float64) { counts[i][term] += worth * certainty })
 	}
 }
 
@@ -108,7 +110,7 @@ func lead(description string) string {
 
 // Search returns the positions of up to limit documents that share a term with the query, best first.
 func (x *Index) Search(query string, limit int) []int {
-	terms := queryTerms(query)
+	terms := queryTerms(query, characterShare)
 	scores := make([]float64, x.size)
 	var found []int
 	for _, term := range slices.Sorted(maps.Keys(terms)) { // in order, so that sums round alike
@@ -124,9 +126,9 @@ func (x *Index) Search(query string, limit int) []int {
 }
 
 // queryTerms returns what each term of a query is worth.
-func queryTerms(query string) map[string]float64 {
+func queryTerms(query string, perCharacter float64) map[string]float64 {
 	terms := map[string]float64{}
-	weighTerms(query[:min(len(query), maxQueryBytes)], func(term string, certainty, share float64) {
+	weighTerms(query[:min(len(query), maxQueryBytes)], perCharacter, func(term string, certainty, share float64) {
 		terms[term] = max(terms[term], certainty*share)
 	})
 	return terms
@@ -134,7 +136,7 @@ func queryTerms(query string) map[string]float64 {
 
 // weighTerms calls found with all that text is matched by: how certain it is that the text means
 // that term, and the share of a word that the term is worth.
-func weighTerms(text string, found func(term string, certainty, share float64)) {
+func weighTerms(text string, perCharacter float64, found func(term string, certainty, share float64)) {
 	g := loadGlossary()
 	for _, term := range Terms(text) {
 		switch first, _ := utf8.DecodeRuneInString(term); {
@@ -153,7 +155,7 @@ func weighTerms(text string, found func(term string, certainty, share float64)) 
 	})
 	for _, r := range text {
 		if isHan(r) {
-			found(string(r), 1, characterShare)
+			found(string(r), 1, perCharacter)
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (x *Texts) Add(text string) {
 		x.postings = map[string]*[]textPosting{}
 	}
 	at, length := int32(len(x.lengths)), float32(0)
-	weighTerms(text, func(term string, certainty, _ float64) {
+	weighTerms(text, spokenCharacterShare, func(term string, certainty, _ float64) {
 		list := x.postings[term]
 		if list == nil {
 			list = new([]textPosting)
@@ -60,7 +60,7 @@ func SearchTexts(indexes []*Texts, query string, limit int, keep func(Hit) bool)
 		size, total, scores[i] = size+len(x.lengths), total+x.total, make([]float64, len(x.lengths))
 	}
 	perLength := saturation * lengthPenalty * float64(size) / max(total, 1)
-	terms := queryTerms(query)
+	terms := queryTerms(query, spokenCharacterShare)
 	for _, term := range slices.Sorted(maps.Keys(terms)) { // in order, so that sums round alike
 		having := 0
 		for _, x := range indexes {

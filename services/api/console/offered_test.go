@@ -57,7 +57,7 @@ func (v *visitor) pages() (pages []*page) {
 
 // fillIn gives each control that must have a value one that is likely to do.
 func (f *form) fillIn(n int) *form {
-	for _, control := range elements(f.node, "input", "select") {
+	for _, control := range elements(f.node, "input", "select", "textarea") {
 		switch name := valueOf(control, "name"); {
 		case name == "endpoint_ids":
 			f.values.Add(name, valueOf(control, "value"))
@@ -93,7 +93,7 @@ func (v *visitor) sendEveryForm() (sent int) {
 			}
 			answer := f.send()
 			sent++
-			typed := strings.HasPrefix(f.action, "/templates/") || strings.HasPrefix(f.action, "/import")
+			typed := strings.HasPrefix(f.action, "/templates/") || strings.HasPrefix(f.action, "/import") || strings.HasSuffix(f.action, "/notes/upload")
 			if answer.status != http.StatusOK && (answer.status != http.StatusBadRequest || !typed) {
 				v.t.Errorf("%q on %s = %d: %s", f.button, p.address, answer.status, textOf(answer.root))
 			}

@@ -20,6 +20,7 @@ const section = "/endpoints"
 // Mount adds the package's pages to router.
 func Mount(router *web.Router) {
 	router.Private("GET /bindings/choose", showServerChoice)
+	router.Private("POST /bindings/builtin", useBuiltin)
 	router.Private("GET /bindings/new", showNew)
 	router.Private("POST /bindings/new", create)
 	router.Private("POST /bindings/{id}/pause", setEnabled(false))

@@ -4,8 +4,11 @@ package endpoints
 import (
 	"context"
 
+	"github.com/a-h/templ"
+
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/services/api/console/agentview"
+	"queqiao/services/api/console/notes"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
@@ -27,6 +30,7 @@ func Mount(router *web.Router) {
 	router.Private("GET /endpoints/{id}", showStatus)
 	router.Private("GET /endpoints/{id}/tools", showTools)
 	router.Private("GET /endpoints/{id}/list.json", showListJSON)
+	router.Private("GET /endpoints/{id}/notes", showNotes)
 	router.Private("GET /endpoints/{id}/outlet", showOutlet)
 	router.Private("POST /endpoints/{id}/outlet", createOutletKey)
 	router.Private("GET /endpoints/{id}/settings", showSettings)
@@ -121,6 +125,18 @@ func showTools(ctx context.Context, r *web.Request) error {
 		return err
 	}
 	return r.Page(ctx, frame(ctx, w.Endpoint), toolsPage(w))
+}
+
+func showNotes(ctx context.Context, r *web.Request) error {
+	endpoint, err := load(ctx, r)
+	if err != nil {
+		return err
+	}
+	tab, err := notes.Tab(ctx, r, notes.Owner{EndpointID: endpoint.GetId()})
+	if err != nil {
+		return err
+	}
+	return r.Page(ctx, frame(ctx, endpoint), templ.Join(heading(endpoint), tab))
 }
 
 func showListJSON(ctx context.Context, r *web.Request) error {

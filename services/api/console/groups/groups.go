@@ -15,6 +15,7 @@ import (
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/toolset"
 	"queqiao/services/api/console/agentview"
+	"queqiao/services/api/console/notes"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
 	"queqiao/services/api/console/web"
@@ -34,6 +35,7 @@ func Mount(router *web.Router) {
 	router.Private("POST /groups/new", create)
 	router.Private("GET /groups/{id}", withGroup(showTools))
 	router.Private("GET /groups/{id}/endpoints", withGroup(showMembers))
+	router.Private("GET /groups/{id}/notes", withGroup(showNotes))
 	router.Private("GET /groups/{id}/revisions", withGroup(showRevisions))
 	router.Private("GET /groups/{id}/settings", withGroup(showSettings))
 	router.Private("POST /groups/{id}/settings", withGroup(saveSettings))
@@ -88,6 +90,14 @@ func create(ctx context.Context, r *web.Request) error {
 // tabPage answers with one of a group's views, under the heading that they share.
 func tabPage(ctx context.Context, r *web.Request, group *v1.Group, watch ui.Topic, tab templ.Component) error {
 	return r.Page(ctx, ui.Page{Title: group.GetName(), Section: ui.GroupsPath, Watch: watch, Back: listLink(ctx)}, templ.Join(heading(group), tab))
+}
+
+func showNotes(ctx context.Context, r *web.Request, group *v1.Group) error {
+	tab, err := notes.Tab(ctx, r, notes.Owner{GroupID: group.GetId()})
+	if err != nil {
+		return err
+	}
+	return tabPage(ctx, r, group, ui.WatchState, tab)
 }
 
 // A source is one of a group's servers, with the tools that the group takes from it.
@@ -237,7 +247,7 @@ func settled(ctx context.Context, r *web.Request, group *v1.Group) error {
 func confirmDelete(ctx context.Context, r *web.Request, group *v1.Group) error {
 	removal := ui.Removal{
 		Question: tr.T(ctx, "Delete the group “%s”?", "删除分组“%s”？", group.GetName()),
-		Effects:  []string{tr.T(ctx, "Its choice of tools and all its revisions are erased. The servers stay.", "它所选的工具和全部版本都会清除，服务本身保留。")},
+		Effects:  []string{tr.T(ctx, "Its choice of tools, its notes and all its revisions are erased. The servers stay.", "它所选的工具、笔记和全部版本都会清除，服务本身保留。")},
 		Button:   tr.T(ctx, "Delete", "删除"), Cancel: pathOf(group) + "/settings",
 	}
 	if n := group.GetStatus().GetEndpointCount(); n > 0 {

@@ -29,7 +29,7 @@ func tabs(ctx context.Context, server *v1.Server) []ui.Link {
 	case server.GetListingId() != "":
 	case serverkind.Of(server.GetKind()).DialsIn:
 		links = append(links, ui.Link{Href: path + "/dial-in", Label: tr.T(ctx, "Dial-in URL", "拨入地址")})
-	default: // the others cannot be shared
+	case !ui.IsBuiltin(server): // the others cannot be shared
 		links = append(links, ui.Link{Href: path + "/sharing", Label: tr.T(ctx, "Sharing", "共享")})
 	}
 	return append(links, ui.Link{Href: path + "/settings", Label: tr.T(ctx, "Settings", "设置")})

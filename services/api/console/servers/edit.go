@@ -16,6 +16,20 @@ import (
 	"queqiao/services/api/console/web"
 )
 
+// formFacts are what a server's form shows beside the server's own settings.
+type formFacts struct {
+	redirectURL string // for an OAuth client
+	channels    []*v1.Channel
+}
+
+func loadFormFacts(ctx context.Context, r *web.Request, server *v1.Server) (formFacts, error) {
+	if !ui.IsBuiltin(server) {
+		return formFacts{redirectURL: r.PublicURL(oauthmeta.CallbackPath)}, nil
+	}
+	list, err := r.API.Alerts.ListChannels(ctx, &v1.ListChannelsRequest{})
+	return formFacts{channels: list.GetChannels()}, err
+}
+
 func showNew(kind v1.ServerKind) web.Handler {
 	return func(ctx context.Context, r *web.Request) error {
 		whyNot, err := r.WhyNoServer(ctx)
@@ -25,7 +39,15 @@ func showNew(kind v1.ServerKind) web.Handler {
 		if serverkind.Of(kind).RunsCommand && !ui.MayRunCommands(ctx) {
 			whyNot = commandsAreForAdmins(ctx)
 		}
-		return r.Page(ctx, ui.SourcePage(ctx), newPage(&v1.Server{Kind: kind}, whyNot, r.PublicURL(oauthmeta.CallbackPath)))
+		blank := &v1.Server{Kind: kind}
+		if ui.IsBuiltin(blank) {
+			blank = ui.NewBuiltin(ctx)
+		}
+		known, err := loadFormFacts(ctx, r, blank)
+		if err != nil {
+			return err
+		}
+		return r.Page(ctx, ui.SourcePage(ctx), newPage(blank, whyNot, known))
 	}
 }
 
@@ -79,7 +101,11 @@ func showSettings(ctx context.Context, r *web.Request) error {
 			server.Auth = listing.GetAuth()
 		}
 	}
-	return tabPage(ctx, r, server, settingsTab(server, r.PublicURL(oauthmeta.CallbackPath)))
+	known, err := loadFormFacts(ctx, r, server)
+	if err != nil {
+		return err
+	}
+	return tabPage(ctx, r, server, settingsTab(server, known))
 }
 
 func saveSettings(ctx context.Context, r *web.Request) error {

@@ -20,6 +20,7 @@ type API struct {
 	Market    v1.MarketServiceClient
 	Nodes     v1.NodeServiceClient
 	Schedules v1.ScheduleServiceClient
+	Notes     v1.NoteServiceClient
 	Servers   v1.ServerServiceClient
 	State     v1.StateServiceClient
 	Templates v1.TemplateServiceClient
@@ -43,6 +44,7 @@ func NewAPI(conn grpc.ClientConnInterface) *API {
 		Market:    v1.NewMarketServiceClient(conn),
 		Nodes:     v1.NewNodeServiceClient(conn),
 		Schedules: v1.NewScheduleServiceClient(conn),
+		Notes:     v1.NewNoteServiceClient(conn),
 		Servers:   v1.NewServerServiceClient(conn),
 		State:     v1.NewStateServiceClient(conn),
 		Templates: v1.NewTemplateServiceClient(conn),

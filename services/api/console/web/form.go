@@ -199,6 +199,14 @@ func (f *Form) Bytes(name string) []byte {
 	return content
 }
 
+// FileName returns the name of an uploaded file, and "" if there is none.
+func (f *Form) FileName(name string) string {
+	if len(f.files[name]) == 0 {
+		return ""
+	}
+	return clean(f.files[name][0].Filename)
+}
+
 // File returns the text of an uploaded file, and "" if there is none.
 func (f *Form) File(name string) string {
 	if len(f.files[name]) == 0 {
