@@ -42,6 +42,8 @@ type Call struct {
 	// name that the agent used, if not the server's, and the time after which the call is overdue.
 	AgentTool string
 	Patience  time.Duration
+	// GroupIDs are the endpoint's groups, for that list too.
+	GroupIDs []string
 }
 
 // A Gate is asked when a runner wants a call's start permit.

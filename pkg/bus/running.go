@@ -62,6 +62,7 @@ func (b *Bus) RunningCalls(ctx context.Context, query *clusterv1.RunningCallsQue
 // A waiting call is what a list needs of a Pending.
 type waiting struct {
 	endpointID, serverID, tool, agentTool string
+	groupIDs                              []string
 	begun, granted                        time.Time // granted is zero until it starts
 	patience                              time.Duration
 }
@@ -78,7 +79,7 @@ func (c *Caller) AnswerRunning(ctx context.Context) error {
 		if time.Since(scanned) > rescanAfter {
 			byTenant, scanned = c.longWaiting(), time.Now()
 		}
-		if data, err := protojson.Marshal(listRunning(byTenant[query.GetTenantId()], query.GetFilter())); err == nil {
+		if data, err := protojson.Marshal(listRunning(byTenant[query.GetTenantId()], query)); err == nil {
 			c.bus.send(&nats.Msg{Subject: msg.Reply, Data: data})
 		}
 	})
@@ -108,7 +109,7 @@ func (c *Caller) longWaiting() map[string][]waiting {
 	byTenant := map[string][]waiting{}
 	for p, at := range granted {
 		byTenant[p.call.TenantID] = append(byTenant[p.call.TenantID], waiting{
-			endpointID: p.call.EndpointID, serverID: p.call.ServerID,
+			endpointID: p.call.EndpointID, serverID: p.call.ServerID, groupIDs: p.call.GroupIDs,
 			tool: string(jsonwalk.Text(jsonwalk.Get(p.call.Params, "name"))), agentTool: p.call.AgentTool,
 			begun: p.begun, granted: at, patience: p.call.Patience,
 		})
@@ -119,12 +120,13 @@ func (c *Caller) longWaiting() map[string][]waiting {
 	return byTenant
 }
 
-func listRunning(calls []waiting, filter *v1.ListRunningCallsRequest) *v1.ListRunningCallsResponse {
+func listRunning(calls []waiting, query *clusterv1.RunningCallsQuery) *v1.ListRunningCallsResponse {
+	filter, groupID := query.GetFilter(), query.GetGroupId()
 	is := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	list, words := &v1.ListRunningCallsResponse{}, search.Split(filter.GetSearch())
 	for _, w := range calls {
 		if !is(filter.GetEndpointId(), w.endpointID) || !is(filter.GetServerId(), w.serverID) ||
-			!is(filter.GetTool(), w.tool) || !words.In(w.tool, w.agentTool) {
+			!is(filter.GetTool(), w.tool) || !words.In(w.tool, w.agentTool) || groupID != "" && !slices.Contains(w.groupIDs, groupID) {
 			continue
 		}
 		if list.TotalSize++; list.TotalSize > maxListed {

@@ -314,9 +314,9 @@ func TestDaysAreThoseOfTheTimeZone(t *testing.T) {
 		t.Fatal(err)
 	}
 	filter := &v1.CallFilter{StartTime: timestamppb.New(start), EndTime: timestamppb.New(end)}
-	for _, name := range []string{"", "America/Los_Angeles", "Asia/Shanghai", "America/Santiago", "Asia/Kolkata"} {
+	for _, name := range []string{"", "America/Los_Angeles", "Asia/Shanghai", "America/Santiago", "Asia/Kolkata", "Asia/Kathmandu", "Australia/Adelaide", "America/St_Johns", "Pacific/Chatham"} {
 		zone := try(time.LoadLocation(name)).ok(t)
-		date := func(at time.Time) string { return at.Truncate(time.Hour).In(zone).Format(time.DateOnly) }
+		date := func(at time.Time) string { return at.In(zone).Format(time.DateOnly) }
 		want, got := map[string]int64{}, map[string]int64{}
 		for _, record := range batch.GetRecords() {
 			if on := date(time.UnixMicro(record.GetStartUnixMicros())); on >= date(start) && on <= date(end) {

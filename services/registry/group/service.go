@@ -120,15 +120,26 @@ func (s *Service) ListGroups(ctx context.Context, req *v1.ListGroupsRequest) (*v
 	if id := req.GetServerId(); id != "" {
 		query.Where("id IN (SELECT group_id FROM live_group_bindings WHERE server_id = ?)", id)
 	}
+	if name := req.GetName(); name != "" {
+		query.Where("name = ?", store.Text(name))
+	}
 	rows, next, err := query.Run(ctx, s.Store, req, req.GetOrderBy())
 	if err != nil {
 		return nil, err
 	}
 	resp := &v1.ListGroupsResponse{Groups: make([]*v1.Group, len(rows)), NextPageToken: next}
 	for i, row := range rows {
-		if resp.Groups[i], err = show(ctx, s.Store, row); err != nil {
+		if req.GetBrief() {
+			resp.Groups[i], err = showBriefly(row)
+		} else {
+			resp.Groups[i], err = show(ctx, s.Store, row)
+		}
+		if err != nil {
 			return nil, err
 		}
+	}
+	if req.GetBrief() {
+		return resp, nil
 	}
 	return resp, s.count(ctx, resp.Groups...)
 }
@@ -225,13 +236,21 @@ func get(ctx context.Context, st *store.Store, id string) (*v1.Group, error) {
 	return show(ctx, st, row)
 }
 
-func show(ctx context.Context, st *store.Store, row db.Group) (*v1.Group, error) {
+func showBriefly(row db.Group) (*v1.Group, error) {
 	g, err := settingsIn(row)
 	if err != nil {
 		return nil, err
 	}
 	g.Id, g.Version, g.Managed, g.Revision, g.StagedRevision = row.ID, row.Version, row.Managed, row.Revision, row.StagedRevision
 	g.CreateTime, g.UpdateTime = timestamppb.New(row.CreatedAt), timestamppb.New(row.UpdatedAt)
+	return g, nil
+}
+
+func show(ctx context.Context, st *store.Store, row db.Group) (*v1.Group, error) {
+	g, err := showBriefly(row)
+	if err != nil {
+		return nil, err
+	}
 	g.Bindings, err = showBindings(ctx, st, row, newest(row))
 	return g, err
 }

@@ -1,6 +1,10 @@
 package history
 
-import "time"
+import (
+	"time"
+
+	"queqiao/pkg/calendar"
+)
 
 // A span is a run of roll-ups of one step. Its end is not included.
 type span struct {
@@ -14,25 +18,39 @@ type timeline struct {
 	whole  span
 }
 
-// newTimeline covers the time from start to end with whole steps. Outside UTC a day is made of the
-// hours that begin on its date, so it follows daylight saving, and starts at 00:30 in a zone such as India's.
-func newTimeline(start, end time.Time, step time.Duration, zone *time.Location) timeline {
-	stored, startsPoint := step, func(time.Time) bool { return true }
-	if step == day && zone != time.UTC {
-		stored = time.Hour
-		startsPoint = func(at time.Time) bool { return at.In(zone).Day() != at.Add(-time.Hour).In(zone).Day() }
-	}
-	at := start.Truncate(stored)
-	for !startsPoint(at) {
-		at = at.Add(-stored)
-	}
-	t := timeline{whole: span{start: at, step: stored}}
-	for ; at.Before(end) || !startsPoint(at); at = at.Add(stored) {
-		if startsPoint(at) {
-			t.starts = append(t.starts, at)
+// oddMidnights are the times of day in UTC at which a day begins in the zones that are not whole hours from it:
+// Newfoundland, the Marquesas, Chatham, parts of Australia, Myanmar, Nepal, India, Afghanistan and Iran.
+var oddMidnights = []time.Duration{
+	150 * time.Minute, 210 * time.Minute, 570 * time.Minute, 615 * time.Minute, 675 * time.Minute, 810 * time.Minute, 870 * time.Minute,
+	915 * time.Minute, 1050 * time.Minute, 1095 * time.Minute, 1110 * time.Minute, 1170 * time.Minute, 1230 * time.Minute,
+}
+
+// hourPart returns the start of the hourly roll-up that holds a moment. An hour is cut wherever some zone's day begins
+// in it, which makes 37 parts a day, where quarters would make 96.
+func hourPart(at time.Time) time.Time {
+	start, date := at.Truncate(time.Hour), at.Truncate(day)
+	for _, offset := range oddMidnights {
+		if midnight := date.Add(offset); midnight.After(start) && !midnight.After(at) {
+			start = midnight
 		}
 	}
-	t.whole.end = at
+	return start
+}
+
+// newTimeline covers the time from start to end with whole steps. Outside UTC a day is made of hourly roll-ups.
+func newTimeline(start, end time.Time, step time.Duration, zone *time.Location) timeline {
+	t := timeline{whole: span{start: start.Truncate(step), step: step}}
+	next := func(at time.Time) time.Time { return at.Add(step) }
+	if step == day && zone != time.UTC {
+		t.whole.start, _ = calendar.Day(start, zone)
+		t.whole.step, next = time.Hour, func(at time.Time) time.Time {
+			_, end := calendar.Day(at, zone)
+			return end
+		}
+	}
+	for t.whole.end = t.whole.start; t.whole.end.Before(end); t.whole.end = next(t.whole.end) {
+		t.starts = append(t.starts, t.whole.end)
+	}
 	return t
 }
 

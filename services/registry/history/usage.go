@@ -81,8 +81,13 @@ func (u *Usage) ListUsage(ctx context.Context, req *v1.ListUsageRequest) (*v1.Li
 		if query.Scope, err = usageScope(ctx, tx, query.TenantID, req.GetGroup()); err != nil {
 			return err
 		}
-		if err := tx.AvoidSorting(ctx); err != nil {
-			return err
+		if err := narrowSearch(ctx, tx, &query); err != nil {
+			return fmt.Errorf("search the names of usage: %w", err)
+		}
+		if query.Names == nil {
+			if err := tx.AvoidSorting(ctx); err != nil {
+				return err
+			}
 		}
 		rows, err := tx.UsageRows(ctx, within(query, p.bounds))
 		if err != nil {
@@ -100,6 +105,21 @@ func (u *Usage) ListUsage(ctx context.Context, req *v1.ListUsageRequest) (*v1.Li
 		}
 		return err
 	})
+}
+
+// narrowSearch spares a search the walk through every name. It names the matches if they are few, and else skips to the first.
+func narrowSearch(ctx context.Context, tx *store.Store, query *db.UsageRowsParams) error {
+	const few = 200                                     // whose totals take no longer to sum than a large page's
+	if query.Search == "" || query.Kind != "endpoint" { // the other kinds have far fewer names
+		return nil
+	}
+	names, err := tx.UsageNames(ctx, db.UsageNamesParams{TenantID: query.TenantID, Kind: query.Kind, Search: query.Search, FromName: query.AfterName, MaxRows: few + 1})
+	if len(names) <= few {
+		query.Names = append([]string{}, names...) // nil would match every name
+	} else if names[0] != query.AfterName {
+		query.AfterName, query.AfterKey, query.AfterStart = names[0], noID, 0
+	}
+	return err
 }
 
 // usageQuery reads all of a request but its dates and its group.

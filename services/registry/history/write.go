@@ -138,6 +138,7 @@ func (s *Service) appendChunk(rows *db.AddCallChunksParams, c *chunk) error {
 	rows.Tools, rows.Outcomes = append(rows.Tools, storedTool(c.tool)), append(rows.Outcomes, int32(c.outcome))
 	rows.FirstMicros, rows.LastMicros = append(rows.FirstMicros, first), append(rows.LastMicros, last)
 	rows.Records, rows.SealedPayloads = append(rows.Records, records), append(rows.SealedPayloads, s.store.Box.Seal(id, payloads))
+	rows.HourMicros = append(rows.HourMicros, hourPart(time.UnixMicro(last)).UnixMicro())
 	rows.Calls = append(rows.Calls, int64(len(c.records)))
 	rows.TotalMicros, rows.MaxMicros = append(rows.TotalMicros, total), append(rows.MaxMicros, longest)
 	return err

@@ -28,15 +28,17 @@ WITH chunk AS (
            unnest($5::text[]) COLLATE "C" AS tool, unnest($6::integer[]) AS outcome,
            unnest($7::bigint[]) AS first_micros, unnest($8::bigint[]) AS micros,
            unnest($9::bytea[]) AS records, unnest($10::bytea[]) AS sealed_payloads,
-           unnest($11::bigint[]) AS calls, unnest($12::bigint[]) AS total_micros, unnest($13::bigint[]) AS max_micros
+           unnest($11::bigint[]) AS calls, unnest($12::bigint[]) AS total_micros, unnest($13::bigint[]) AS max_micros,
+           unnest($14::bigint[]) AS hour_micros
 ), stored AS (
     INSERT INTO call_chunks (id, tenant_id, endpoint_id, server_id, first_micros, last_micros, outcome, tool, records, sealed_payloads)
     SELECT id, tenant_id, endpoint_id, server_id, first_micros, micros, outcome, tool, records, sealed_payloads FROM chunk
 ), step AS (
-    SELECT unnest($14::integer[]) AS seconds, unnest($15::bigint[]) AS kept_from
+    SELECT unnest($15::integer[]) AS seconds, unnest($16::bigint[]) AS kept_from
 )
 INSERT INTO call_rollups AS r (tenant_id, step_seconds, shape, start_micros, endpoint_id, server_id, tool, outcome, calls, total_micros, max_micros)
-SELECT c.tenant_id, step.seconds, shape.number, c.micros - c.micros % (step.seconds * 1000000::bigint),
+SELECT c.tenant_id, step.seconds, shape.number,
+       CASE step.seconds WHEN 3600 THEN c.hour_micros ELSE c.micros - c.micros % (step.seconds * 1000000::bigint) END,
        CASE WHEN shape.number = 1 THEN '00000000-0000-0000-0000-000000000000' ELSE c.endpoint_id END,
        CASE WHEN shape.number = 2 THEN '00000000-0000-0000-0000-000000000000' ELSE c.server_id END,
        CASE WHEN shape.number = 2 THEN '' ELSE c.tool END,
@@ -65,6 +67,7 @@ type AddCallChunksParams struct {
 	Calls          []int64
 	TotalMicros    []int64
 	MaxMicros      []int64
+	HourMicros     []int64
 	StepSeconds    []int32
 	KeptFromMicros []int64
 }
@@ -85,6 +88,7 @@ func (q *Queries) AddCallChunks(ctx context.Context, arg AddCallChunksParams) er
 		arg.Calls,
 		arg.TotalMicros,
 		arg.MaxMicros,
+		arg.HourMicros,
 		arg.StepSeconds,
 		arg.KeptFromMicros,
 	)

@@ -147,6 +147,49 @@ func (q *Queries) UsageGroupID(ctx context.Context, tenantID string, foldedName 
 	return found_id, err
 }
 
+const usageNames = `-- name: UsageNames :many
+WITH found AS MATERIALIZED (
+    SELECT u.folded_name FROM usage_subjects u
+    WHERE strpos(u.folded_name, $3::text) > 0 AND u.tenant_id = $4 AND u.kind = $5::text
+)
+SELECT folded_name FROM found WHERE folded_name >= $1::text ORDER BY folded_name LIMIT $2
+`
+
+type UsageNamesParams struct {
+	FromName string
+	MaxRows  int32
+	Search   string
+	TenantID string
+	Kind     string
+}
+
+// The first names that hold a text. Reading the table straight through is several times quicker than following its index.
+func (q *Queries) UsageNames(ctx context.Context, arg UsageNamesParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, usageNames,
+		arg.FromName,
+		arg.MaxRows,
+		arg.Search,
+		arg.TenantID,
+		arg.Kind,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var folded_name string
+		if err := rows.Scan(&folded_name); err != nil {
+			return nil, err
+		}
+		items = append(items, folded_name)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const usageRows = `-- name: UsageRows :many
 SELECT s.folded_name, s.key, s.tool, s.name::text AS name, p.start::integer AS start, p.calls::bigint AS calls, p.errors::bigint AS errors
 FROM (
@@ -156,23 +199,24 @@ FROM (
       AND u.last_day >= $4::integer AND u.first_day <= $5::integer
       AND ($6::uuid IS NULL OR u.key = $6)
       AND ($7::text = '' OR strpos(u.folded_name, $7::text) > 0 OR u.tool <> '' AND strpos(lower(u.tool COLLATE "default"), $7::text) > 0)
-      AND (u.folded_name, u.key, u.tool) >= ($8::text, $9::uuid, $10::text)
+      AND ($8::text[] IS NULL OR u.folded_name = ANY ($8::text[]))
+      AND (u.folded_name, u.key, u.tool) >= ($9::text, $10::uuid, $11::text)
     GROUP BY u.folded_name, u.key, u.tool
     ORDER BY u.folded_name, u.key, u.tool
 ) s, LATERAL (
-    SELECT ($11::integer[])[width_bucket(parts.quarter, $11::integer[])] AS start, sum(parts.calls) AS calls, sum(parts.errors) AS errors
+    SELECT ($12::integer[])[width_bucket(parts.quarter, $12::integer[])] AS start, sum(parts.calls) AS calls, sum(parts.errors) AS errors
     FROM (
         SELECT d.day * 96 AS quarter, d.day_calls AS calls, d.day_errors AS errors FROM usage_days d
-        WHERE d.subject_id = ANY (s.ids) AND d.day BETWEEN $4::integer AND $5::integer AND d.day <> ALL ($12::integer[])
+        WHERE d.subject_id = ANY (s.ids) AND d.day BETWEEN $4::integer AND $5::integer AND d.day <> ALL ($13::integer[])
         UNION ALL
-        SELECT q.quarter, q.calls, q.errors FROM usage_quarters q WHERE q.subject_id = ANY (s.ids) AND q.day = ANY ($12::integer[])
+        SELECT q.quarter, q.calls, q.errors FROM usage_quarters q WHERE q.subject_id = ANY (s.ids) AND q.day = ANY ($13::integer[])
     ) parts
-    WHERE width_bucket(parts.quarter, $11::integer[]) BETWEEN 1 AND cardinality($11::integer[]) - 1
+    WHERE width_bucket(parts.quarter, $12::integer[]) BETWEEN 1 AND cardinality($12::integer[]) - 1
     GROUP BY 1
 ) p
-WHERE p.start > $13::integer OR (s.folded_name, s.key, s.tool) <> ($8::text, $9::uuid, $10::text)
+WHERE p.start > $14::integer OR (s.folded_name, s.key, s.tool) <> ($9::text, $10::uuid, $11::text)
 ORDER BY s.folded_name, s.key, s.tool, p.start
-LIMIT $14
+LIMIT $15
 `
 
 type UsageRowsParams struct {
@@ -183,6 +227,7 @@ type UsageRowsParams struct {
 	LastDay    int32
 	Key        *string
 	Search     string
+	Names      []string
 	AfterName  string
 	AfterKey   string
 	AfterTool  string
@@ -213,6 +258,7 @@ func (q *Queries) UsageRows(ctx context.Context, arg UsageRowsParams) ([]UsageRo
 		arg.LastDay,
 		arg.Key,
 		arg.Search,
+		arg.Names,
 		arg.AfterName,
 		arg.AfterKey,
 		arg.AfterTool,

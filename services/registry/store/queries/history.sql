@@ -12,7 +12,8 @@ WITH chunk AS (
            unnest(@tools::text[]) COLLATE "C" AS tool, unnest(@outcomes::integer[]) AS outcome,
            unnest(@first_micros::bigint[]) AS first_micros, unnest(@last_micros::bigint[]) AS micros,
            unnest(@records::bytea[]) AS records, unnest(@sealed_payloads::bytea[]) AS sealed_payloads,
-           unnest(@calls::bigint[]) AS calls, unnest(@total_micros::bigint[]) AS total_micros, unnest(@max_micros::bigint[]) AS max_micros
+           unnest(@calls::bigint[]) AS calls, unnest(@total_micros::bigint[]) AS total_micros, unnest(@max_micros::bigint[]) AS max_micros,
+           unnest(@hour_micros::bigint[]) AS hour_micros
 ), stored AS (
     INSERT INTO call_chunks (id, tenant_id, endpoint_id, server_id, first_micros, last_micros, outcome, tool, records, sealed_payloads)
     SELECT id, tenant_id, endpoint_id, server_id, first_micros, micros, outcome, tool, records, sealed_payloads FROM chunk
@@ -20,7 +21,8 @@ WITH chunk AS (
     SELECT unnest(@step_seconds::integer[]) AS seconds, unnest(@kept_from_micros::bigint[]) AS kept_from
 )
 INSERT INTO call_rollups AS r (tenant_id, step_seconds, shape, start_micros, endpoint_id, server_id, tool, outcome, calls, total_micros, max_micros)
-SELECT c.tenant_id, step.seconds, shape.number, c.micros - c.micros % (step.seconds * 1000000::bigint),
+SELECT c.tenant_id, step.seconds, shape.number,
+       CASE step.seconds WHEN 3600 THEN c.hour_micros ELSE c.micros - c.micros % (step.seconds * 1000000::bigint) END,
        CASE WHEN shape.number = 1 THEN '00000000-0000-0000-0000-000000000000' ELSE c.endpoint_id END,
        CASE WHEN shape.number = 2 THEN '00000000-0000-0000-0000-000000000000' ELSE c.server_id END,
        CASE WHEN shape.number = 2 THEN '' ELSE c.tool END,

@@ -6,6 +6,14 @@ SELECT add_usage(@quarter::integer, (@tenant_ids::text[])::uuid[], (@endpoint_id
 -- name: AvoidSorting :exec
 SELECT set_config('enable_sort', 'off', true), set_config('enable_hashagg', 'off', true);
 
+-- The first names that hold a text. Reading the table straight through is several times quicker than following its index.
+-- name: UsageNames :many
+WITH found AS MATERIALIZED (
+    SELECT u.folded_name FROM usage_subjects u
+    WHERE strpos(u.folded_name, @search::text) > 0 AND u.tenant_id = @tenant_id AND u.kind = @kind::text
+)
+SELECT folded_name FROM found WHERE folded_name >= @from_name::text ORDER BY folded_name LIMIT @max_rows;
+
 -- bounds are the quarters at which the periods begin, and then the end of the last. A day of UTC that
 -- none of them cuts is read as a whole.
 -- name: UsageRows :many
@@ -17,6 +25,7 @@ FROM (
       AND u.last_day >= @first_day::integer AND u.first_day <= @last_day::integer
       AND (sqlc.narg(key)::uuid IS NULL OR u.key = sqlc.narg(key))
       AND (@search::text = '' OR strpos(u.folded_name, @search::text) > 0 OR u.tool <> '' AND strpos(lower(u.tool COLLATE "default"), @search::text) > 0)
+      AND (sqlc.narg(names)::text[] IS NULL OR u.folded_name = ANY (sqlc.narg(names)::text[]))
       AND (u.folded_name, u.key, u.tool) >= (@after_name::text, @after_key::uuid, @after_tool::text)
     GROUP BY u.folded_name, u.key, u.tool
     ORDER BY u.folded_name, u.key, u.tool
