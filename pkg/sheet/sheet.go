@@ -28,6 +28,8 @@ const (
 	maxCells = 2_000_000
 	// maxTitleRows is how many filled rows may stand above the header.
 	maxTitleRows = 20
+	// noResult stands in a cell for a formula that was never computed.
+	noResult = "#UNCOMPUTED!"
 )
 
 var (
@@ -47,7 +49,10 @@ var (
 	noColumn   = problem("no_column", "Its cell number %d is under no heading. Name that column, or put quotes around a value that holds the separator.", "第 %d 个单元格上方没有列名。请为该列命名；如果是某个值含有分隔符，请给它加上引号。")
 	manyLines  = problem("line_break", "Its %q has a line break, or a quote that is not closed.", "“%s”中有换行，或有未闭合的引号。")
 	formulaBad = problem("formula_error", "Its %q holds a formula's error in place of a value.", "“%s”中是公式的错误值，而不是实际内容。")
-	rounded    = problem("rounded",
+	uncomputed = problem("formula_uncomputed",
+		"Its %q is a formula whose result is not in the file. Recalculate and save the file in a spreadsheet, or write the value.",
+		"“%s”是公式，但文件中没有保存计算结果。请用表格软件重新计算并保存，或直接填写内容。")
+	rounded = problem("rounded",
 		"Its %q is a number that the spreadsheet has rounded, as in 1.23E+17. Format the column as Text, and enter the digits again.",
 		"“%s”是被表格软件舍入过的数字（如 1.23E+17）。请把该列设为“文本”格式，再重新输入完整的数字。")
 	strayURL = problem("stray_url",
@@ -249,6 +254,8 @@ func readRow(columns []column, l line) Row {
 			}
 		case scientific.MatchString(value):
 			fail(rounded, c.heading)
+		case value == noResult:
+			fail(uncomputed, c.heading)
 		case formulaError.MatchString(value):
 			fail(formulaBad, c.heading)
 		case c.role != urlRole && endpointURL.MatchString(value):

@@ -1,7 +1,10 @@
 package sheet
 
 import (
+	"archive/zip"
+	"bytes"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -106,4 +109,63 @@ func TestAWorkbookKeepsDigits(t *testing.T) {
 	check("4 text  [] map[id:123456789012345000]\n5 long  [] map[id:123456789012]\n6 padded  [] map[id:007]\n8 sheet_rounded\n9 sheet_rounded")
 	must(book.SetSheetRow("Sheet1", "A2", &[]string{"name", "url"}))
 	check("sheet_two_sheets")
+}
+
+// workbook makes a file as other programs write it, from the XML of its one sheet.
+func workbook(t *testing.T, calc, rows, merges string) []byte {
+	t.Helper()
+	const links = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+	const main = `xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"`
+	link := func(kind, target string) string {
+		return `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="r1" Type="` +
+			links + "/" + kind + `" Target="` + target + `"/></Relationships>`
+	}
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	for name, text := range map[string]string{
+		"_rels/.rels":                link("officeDocument", "xl/workbook.xml"),
+		"xl/_rels/workbook.xml.rels": link("worksheet", "/xl/worksheets/sheet1.xml"),
+		"xl/workbook.xml":            `<workbook ` + main + ` xmlns:r="` + links + `"><sheets><sheet name="Toys" sheetId="1" r:id="r1"/></sheets>` + calc + `</workbook>`,
+		"xl/worksheets/sheet1.xml":   `<worksheet ` + main + `><sheetData>` + rows + `</sheetData><mergeCells>` + merges + `</mergeCells></worksheet>`,
+	} {
+		w, err := archive.Create(name)
+		if err == nil {
+			_, err = io.WriteString(w, text)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := archive.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func TestFormulasAndMergedCells(t *testing.T) {
+	row := func(number int, name, rest string) string {
+		return fmt.Sprintf(`<row r="%d"><c r="A%[1]d" t="str"><v>%s</v></c><c r="B%[1]d"%[3]s</c></row>`, number, name, rest)
+	}
+	top := row(1, "Toys", ">") + row(3, "name", ` t="str"><v>id</v>`)
+	const askedToCompute, title = `<calcPr fullCalcOnLoad="1"/>`, `<mergeCell ref="A1:B2"/>`
+	for _, c := range []struct{ calc, cell, want string }{
+		{"", `><f>1+1</f><v>2</v>`, "4 a  [] map[id:2]"},
+		{"", `><f>1-1</f><v>0</v>`, "4 a  [] map[id:0]"},
+		{"", ` t="str"><f>""</f><v></v>`, "4 a  [] map[id:]"},
+		{"", ` t="str"><f>"c"</f>`, "4 sheet_formula_uncomputed"},
+		{"", `><f>1+1</f><v/>`, "4 sheet_formula_uncomputed"},
+		{askedToCompute, `><f>1+1</f><v>0</v>`, "4 sheet_formula_uncomputed"},
+		{askedToCompute, `><v>0</v>`, "4 a  [] map[id:0]"},
+	} {
+		if got := outcome(workbook(t, c.calc, top+row(4, "a", c.cell), title)); got != c.want {
+			t.Errorf("%+v gave %q", c, got)
+		}
+	}
+	rows := top + row(4, "a", "><v>7</v>") + row(6, "b", ">") + row(7, "c", ">")
+	for merge, want := range map[string]string{"B4:B6": "c  [] map[id:]", "B4:XFD1048576": "c  [] map[id:7]"} {
+		got := outcome(workbook(t, "", rows, title+`<mergeCell ref="`+merge+`"/>`))
+		if want = "4 a  [] map[id:7]\n6 b  [] map[id:7]\n7 " + want; got != want {
+			t.Errorf("merging %s gave %q, want %q", merge, got, want)
+		}
+	}
 }

@@ -70,6 +70,10 @@ func readWorksheet(book *excelize.File, name string, found *table) error {
 	if err != nil {
 		return unreadable()
 	}
+	layout, err := readLayout(book, name)
+	if err != nil {
+		return err
+	}
 	for number := 1; shownRows.Next() && storedRows.Next(); number++ {
 		shown, shownErr := shownRows.Columns()
 		stored, storedErr := storedRows.Columns(excelize.Options{RawCellValue: true})
@@ -86,6 +90,9 @@ func readWorksheet(book *excelize.File, name string, found *table) error {
 				shown[i] = stored[i]
 			}
 		}
+		for _, column := range layout.uncomputed[number] {
+			shown = withCell(shown, column, noResult)
+		}
 		if err := found.add(number, shown); err != nil {
 			return err
 		}
@@ -97,7 +104,7 @@ func readWorksheet(book *excelize.File, name string, found *table) error {
 	if shownRows.Error() != nil {
 		return unreadable()
 	}
-	return nil
+	return found.fillMerged(layout.merged)
 }
 
 // A spreadsheet keeps 15 digits of a number, and makes zeros of the rest.
