@@ -10,18 +10,19 @@ import (
 	"queqiao/pkg/calendar"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
+	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
 var (
 	overEndpointCap = &cause.Kind{
 		Code: "over_daily_cap", Status: codes.ResourceExhausted,
-		EN: "This agent may make %d calls a day and has used them up, so the tool was not run. They return at midnight (%s).",
-		ZH: "此智能体每天最多调用 %d 次，现已用完，工具未执行，将于零点（%s）恢复。",
+		EN: "This agent may make %d calls a day and has used them up, so its tools are not run. They return at midnight (%s).",
+		ZH: "此智能体每天最多调用 %d 次，现已用完，工具不会执行，将于零点（%s）恢复。",
 	}
 	overGroupCap = &cause.Kind{
 		Code: "over_group_daily_cap", Status: codes.ResourceExhausted,
-		EN: "This agent's group may make %d calls a day and has used them up, so the tool was not run. They return at midnight (%s).",
-		ZH: "此智能体所在的分组每天最多调用 %d 次，现已用完，工具未执行，将于零点（%s）恢复。",
+		EN: "This agent's group may make %d calls a day and has used them up, so its tools are not run. They return at midnight (%s).",
+		ZH: "此智能体所在的分组每天最多调用 %d 次，现已用完，工具不会执行，将于零点（%s）恢复。",
 	}
 )
 
@@ -91,6 +92,21 @@ func (q *quota) day(end int64) map[string]int64 {
 		q.days[end] = map[string]int64{}
 	}
 	return q.days[end]
+}
+
+// UsedUp returns the refusal of the first cap that the stored calls have used up, or nil.
+func UsedUp(caps []*clusterv1.DailyCap) error {
+	for _, c := range caps {
+		if c.GetUsed() >= int64(c.GetCalls()) {
+			return overCap(c)
+		}
+	}
+	return nil
+}
+
+// IsOverCap reports whether why is a daily cap's refusal.
+func IsOverCap(why *v1.Cause) bool {
+	return why.GetCode() == overEndpointCap.Code || why.GetCode() == overGroupCap.Code
 }
 
 func overCap(c *clusterv1.DailyCap) error {

@@ -149,12 +149,15 @@ func (c *call) value(name string) string {
 }
 
 func (c *call) forBus() bus.Call {
-	catalog := c.tool.Catalog
+	catalog, groupIDs := c.tool.Catalog, c.route.GetGroupIds()
+	if len(groupIDs) == 0 {
+		groupIDs = c.route.GetMergedGroupIds()
+	}
 	return bus.Call{
 		Pool: catalog.GetPool(), ServerID: catalog.GetServerId(),
 		TenantID: c.route.GetTenantId(), EndpointID: c.route.GetEndpointId(), Trusted: c.route.GetTrusted(),
 		Params: c.params, WholeUpTo: c.wholeUpTo, Deadline: c.start.Add(catalog.GetTimeout().AsDuration()), Gate: c.gate,
-		AgentTool: c.agentTool(), Patience: patience(c.route),
+		AgentTool: c.agentTool(), Patience: patience(c.route), GroupIDs: groupIDs,
 	}
 }
 

@@ -45,6 +45,7 @@ func TestRunningCallsAreListedForTheirTenantUntilTheyEnd(t *testing.T) {
 	patient, hasty, registry := f.agent(t, "patient"), f.agent(t, "hasty"), f.bus(t)
 	patient.route.Options.Deadline, hasty.route.Options.Deadline = durationpb.New(5*time.Minute), durationpb.New(500*time.Millisecond)
 	hasty.route.Bindings[0].Shapes = map[string]*v1.ToolShape{"slow": {Name: "brew_tea"}}
+	patient.route.MergedGroupIds = []string{"toys"}
 	answered := make(chan answer)
 	go func() { answered <- patient.call("slow", `{}`) }()
 	<-f.started
@@ -53,7 +54,7 @@ func TestRunningCallsAreListedForTheirTenantUntilTheyEnd(t *testing.T) {
 	expect := func(tenant string, filter *v1.ListRunningCallsRequest, want string) {
 		t.Helper()
 		eventually(t, func() bool {
-			list, err := registry.RunningCalls(t.Context(), &clusterv1.RunningCallsQuery{TenantId: tenant, Filter: filter})
+			list, err := registry.RunningCalls(t.Context(), &clusterv1.RunningCallsQuery{TenantId: tenant, Filter: filter, GroupId: filter.GetGroup()})
 			got := fmt.Sprint(list.GetTotalSize())
 			for _, running := range list.GetCalls() {
 				call := running.GetCall()
@@ -69,6 +70,7 @@ func TestRunningCallsAreListedForTheirTenantUntilTheyEnd(t *testing.T) {
 	expect("other", nil, "0")
 	expect("tenant", &v1.ListRunningCallsRequest{Search: "TEA"}, "1, hasty slow/brew_tea true")
 	expect("tenant", &v1.ListRunningCallsRequest{EndpointId: "patient"}, "1, patient slow/ false")
+	expect("tenant", &v1.ListRunningCallsRequest{Group: "toys"}, "1, patient slow/ false")
 	close(f.release)
 	<-answered
 	expect("tenant", nil, "0")

@@ -28,6 +28,7 @@ type callFlags struct {
 // declareTarget declares the flags that suit a call which has not ended too.
 func (flags *callFlags) declareTarget(cmd *cobra.Command) {
 	flags.scope.declare(cmd, "only this endpoint's", "only this server's")
+	declareGroup(cmd, &flags.filter.Group, "only those of the endpoints now in this `group`")
 	cmd.Flags().StringVar(&flags.filter.Tool, "tool", "", "only this tool, by its whole name on its server")
 	cmd.Flags().StringVar(&flags.filter.Search, "search", "", "only tools with these `words` in their name, or in the name that an agent used")
 }
@@ -35,7 +36,6 @@ func (flags *callFlags) declareTarget(cmd *cobra.Command) {
 func (flags *callFlags) declare(cmd *cobra.Command) {
 	filter := &flags.filter
 	flags.declareTarget(cmd)
-	declareGroup(cmd, &filter.Group, "only those of the endpoints now in this `group`")
 	enumFlag(cmd, "outcome", "only these `outcomes`", func(outcome v1.Outcome) { filter.Outcomes = append(filter.Outcomes, outcome) })
 	cmd.Flags().Func("since", "from this `time`: 2h, or 2027-01-31", setTime(&filter.StartTime))
 	cmd.Flags().Func("until", "up to this `time`", setTime(&filter.EndTime))
@@ -105,7 +105,7 @@ func historyRunning() *cobra.Command {
 			return err
 		}
 		list, err := v1.NewHistoryServiceClient(s.conn).ListRunningCalls(s.ctx, &v1.ListRunningCallsRequest{
-			EndpointId: filter.GetEndpointId(), ServerId: filter.GetServerId(), Tool: filter.GetTool(), Search: filter.GetSearch(),
+			EndpointId: filter.GetEndpointId(), ServerId: filter.GetServerId(), Tool: filter.GetTool(), Search: filter.GetSearch(), Group: filter.GetGroup(),
 		})
 		views := []view{table(list.GetCalls(), "TIME|ENDPOINT|SERVER|TOOL|QUEUED|IN SERVER|OVERDUE", func(r *v1.RunningCall) []any {
 			c := r.GetCall()

@@ -43,7 +43,7 @@ var (
 		return namesOf(s.listServers(&v1.ListServersRequest{Search: text}, limit))
 	}}
 	groupKind = kind{"group", "分组", func(s *session, text string, limit int) ([]named, error) {
-		return namesOf(s.listGroups(&v1.ListGroupsRequest{Search: text}, limit))
+		return namesOf(s.listGroups(&v1.ListGroupsRequest{Search: text, Brief: true}, limit))
 	}}
 	keyKind = kind{"key", "密钥", func(s *session, _ string, _ int) ([]named, error) {
 		list, err := v1.NewAccountServiceClient(s.conn).ListKeys(s.ctx, &v1.ListKeysRequest{})

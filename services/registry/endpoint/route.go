@@ -82,6 +82,7 @@ func loadRoutes(ctx context.Context, st *store.Store, rows []db.RouteRowsRow) ([
 				route.DailyCaps = append(route.DailyCaps, limit)
 			}
 		}
+		route.MergedGroupIds = route.GroupIds
 		route.Bindings, route.GroupRules, route.GroupIds = toolset.Bindings(route, groups...), toolset.GroupRules(route, groups...), nil
 	}
 	catalogs, err := Catalogs(ctx, st, BoundServers(built))

@@ -9,6 +9,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/invoke"
 	"queqiao/pkg/toolset"
 	"queqiao/services/registry/access"
 	"queqiao/services/registry/audit"
@@ -173,6 +174,9 @@ func (s *Service) PreviewEndpoint(ctx context.Context, req *v1.PreviewEndpointRe
 		return nil, err
 	}
 	preview.Advice = append(ofResults, preview.Advice...)
+	if refusal := invoke.UsedUp(routed.Route.GetDailyCaps()); refusal != nil {
+		preview.Advice = slices.Insert(preview.Advice, 0, &v1.Advice{Cause: cause.Of(refusal)})
+	}
 	preview.ChangedSinceFetch, err = s.Store.FetchedAnotherList(ctx, routed.Route.GetEndpointId(), digest[:])
 	return preview, err
 }

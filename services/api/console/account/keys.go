@@ -16,12 +16,12 @@ func showKeys(ctx context.Context, r *web.Request) error {
 	if err != nil {
 		return err
 	}
-	groups, err := r.API.Groups.ListGroups(ctx, &v1.ListGroupsRequest{OrderBy: "name", PageSize: 1000}) // a tenant has no more
+	groups, err := r.API.AllGroups(ctx, "")
 	if err != nil {
 		return err
 	}
 	purposes := []ui.Option{{Label: tr.T(ctx, "No such limit", "不作此限制")}}
-	for _, group := range groups.GetGroups() {
+	for _, group := range groups {
 		purposes = append(purposes, ui.Option{Value: group.GetId(), Label: group.GetName()})
 	}
 	return r.Page(ctx, personalFrame(ctx), keysPage(list.GetKeys(), purposes))

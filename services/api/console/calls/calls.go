@@ -83,10 +83,10 @@ func show(ctx context.Context, r *web.Request) error {
 		h.list, err = r.API.History.ListCalls(loading, &v1.ListCallsRequest{Filter: filter, PageToken: r.Query("page")})
 		return err
 	})
-	if r.Query("page")+filter.GetGroup() == "" { // running calls cannot be listed by group
+	if r.Query("page") == "" {
 		group.Go(func() error {
 			h.running, h.runningErr = r.API.History.ListRunningCalls(loading, &v1.ListRunningCallsRequest{
-				EndpointId: filter.GetEndpointId(), ServerId: filter.GetServerId(), Search: filter.GetSearch(),
+				EndpointId: filter.GetEndpointId(), ServerId: filter.GetServerId(), Search: filter.GetSearch(), Group: filter.GetGroup(),
 			})
 			return nil
 		})

@@ -19,9 +19,13 @@ import (
 // maxReasonRunes is a few lines on a phone. The call's own row has the whole result.
 const maxReasonRunes = 300
 
-// callChecks looks at the calls that are running, and at the last that ended.
+// callChecks looks at the daily caps, at the calls that are running, and at the last that ended.
 func (d *diagnosis) callChecks(ctx context.Context) []check {
 	var checks []check
+	if d.overCap != nil {
+		usage := button(ui.Href("/usage", "q", d.Endpoint.GetName()), tr.T(ctx, "Usage", "用量"))
+		checks = append(checks, check{ui.Bad, tr.T(ctx, "Today’s calls are used up", "今天的调用次数已用完"), tr.Cause(ctx, d.overCap), usage})
+	}
 	if d.runningErr != nil {
 		checks = append(checks, check{tone: ui.Warn, title: tr.T(ctx, "Running calls cannot be seen", "无法查看正在执行的调用"), detail: tr.Cause(ctx, cause.Of(d.runningErr))})
 	} else if len(d.running) > 0 {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/invoke"
 	"queqiao/services/api/console/agentview"
 	"queqiao/services/api/console/tr"
 	"queqiao/services/api/console/ui"
@@ -34,6 +35,7 @@ type diagnosis struct {
 	*agentview.View
 	query      string
 	candidates []candidate // the tools that match query, the likeliest first
+	overCap    *v1.Cause   // set while a daily cap is used up
 
 	// The calls of the first candidate, or else of the endpoint.
 	lastCall   *v1.Call // may be nil
@@ -101,6 +103,9 @@ func diagnose(ctx context.Context, api *web.API, endpointID, query, preferredSer
 		return nil, err
 	}
 	d := &diagnosis{View: w, query: strings.TrimSpace(query)}
+	if advice := w.Preview.GetAdvice(); len(advice) > 0 && invoke.IsOverCap(advice[0].GetCause()) { // it comes first
+		d.overCap, w.Preview.Advice = advice[0].GetCause(), advice[1:]
+	}
 	if d.query != "" {
 		d.candidates, err = findCandidates(ctx, api, w, d.query, preferredServer)
 	}

@@ -39,11 +39,12 @@ func confirmWithdraw(ctx context.Context, r *web.Request) error {
 		Question: tr.T(ctx, "Stop sharing “%s”?", "停止共享“%s”？", server.GetName()),
 		Effects:  []string{ui.UnpublishEffect(ctx, server)},
 		Button:   tr.T(ctx, "Stop sharing", "停止共享"), Cancel: pathOf(r.ID()) + "/sharing",
+		Fields: ui.Version(server.GetVersion()),
 	})
 }
 
 func withdraw(ctx context.Context, r *web.Request) error {
-	if _, err := r.API.Market.OfferServer(ctx, &v1.OfferServerRequest{ServerId: r.ID()}); err != nil {
+	if _, err := r.API.Market.OfferServer(ctx, &v1.OfferServerRequest{ServerId: r.ID(), Version: r.Form.Version()}); err != nil {
 		return err
 	}
 	return r.Saved(ctx, pathOf(r.ID())+"/sharing")

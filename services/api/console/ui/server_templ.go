@@ -34,6 +34,9 @@ func serverEntry(ctx context.Context, server *v1.Server, href string) Entry {
 	if server.GetPublication().GetPublished() {
 		entry.Tag = tr.T(ctx, "Published", "已上架")
 	}
+	if server.GetPublicOnly() {
+		entry.Tag = Dotted(entry.Tag, tr.T(ctx, "Public addresses only", "仅限公网地址"))
+	}
 	return entry
 }
 
@@ -71,7 +74,7 @@ func ServerRow(server *v1.Server, href string) templ.Component {
 				var templ_7745c5c3_Var3 string
 				templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(tr.Cause(ctx, why))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 35, Col: 23}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 38, Col: 23}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 				if templ_7745c5c3_Err != nil {
@@ -81,7 +84,7 @@ func ServerRow(server *v1.Server, href string) templ.Component {
 				var templ_7745c5c3_Var4 string
 				templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(Dotted(ToolCount(ctx, server.GetStatus().GetToolCount()), ServerKind(ctx, server), server.GetHost()))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 37, Col: 105}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 40, Col: 105}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 				if templ_7745c5c3_Err != nil {
@@ -98,7 +101,7 @@ func ServerRow(server *v1.Server, href string) templ.Component {
 	})
 }
 
-// ServerTrouble says why a server is not working and offers the remedy. It is empty when all is well.
+// ServerTrouble says why a server is not working and offers the remedy. It also says if the server may reach public addresses only.
 func ServerTrouble(server *v1.Server) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -137,7 +140,7 @@ func ServerTrouble(server *v1.Server) templ.Component {
 				var templ_7745c5c3_Var7 string
 				templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(ServerProblem(ctx, status))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 47, Col: 34}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/server.templ`, Line: 50, Col: 34}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 				if templ_7745c5c3_Err != nil {
@@ -169,6 +172,13 @@ func ServerTrouble(server *v1.Server) templ.Component {
 			}
 		} else if status.GetCause() != nil {
 			templ_7745c5c3_Err = Say(Warn, tr.Cause(ctx, status.GetCause())).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		}
+		if server.GetPublicOnly() {
+			templ_7745c5c3_Err = Say(Idle, tr.T(ctx, "A member who is no admin chose this server’s address, so it reaches public addresses only. An admin lifts that by entering its addresses again.",
+				"此服务的地址由非管理员成员填写，因此只能访问公网地址。管理员重新填写它的各个地址后即可解除。")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -11,15 +11,16 @@ import (
 	"queqiao/services/api/console/ui"
 )
 
-// AllGroups returns the user's groups by name: all of them, or with serverID those that bind that server.
+// AllGroups returns the user's groups by name: all of them, without bindings or counts, or with serverID
+// those that bind that server, whole.
 func (a *API) AllGroups(ctx context.Context, serverID string) ([]*v1.Group, error) {
-	list, err := a.Groups.ListGroups(ctx, &v1.ListGroupsRequest{ServerId: serverID, OrderBy: "name", PageSize: fullPage}) // a tenant has no more
+	list, err := a.Groups.ListGroups(ctx, &v1.ListGroupsRequest{ServerId: serverID, Brief: serverID == "", OrderBy: "name", PageSize: fullPage}) // a tenant has no more
 	return list.GetGroups(), err
 }
 
 // GroupNamed returns the group that an endpoint or an address names.
 func (a *API) GroupNamed(ctx context.Context, name string) (*v1.Group, error) {
-	list, err := a.Groups.ListGroups(ctx, &v1.ListGroupsRequest{Search: name, PageSize: fullPage})
+	list, err := a.Groups.ListGroups(ctx, &v1.ListGroupsRequest{Name: name})
 	if err != nil {
 		return nil, err
 	}

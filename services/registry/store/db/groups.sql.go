@@ -573,10 +573,14 @@ func (q *Queries) GroupRows(ctx context.Context, tenantID string) ([]Group, erro
 }
 
 const groupTotals = `-- name: GroupTotals :many
-SELECT member.name::text AS name, count(*)::integer AS endpoints, (count(*) FILTER (WHERE e.state = 2))::integer AS connected,
-       (count(*) FILTER (WHERE e.state NOT IN (6, 7)))::integer AS dialled
-FROM endpoint_views e, unnest(e.groups) AS member (name)
-WHERE e.tenant_id = $1 AND e.groups && $2::text[]
+SELECT member.name::text AS name, sum(lists.endpoints)::integer AS endpoints,
+       coalesce(sum(lists.endpoints) FILTER (WHERE lists.state = 2), 0)::integer AS connected,
+       coalesce(sum(lists.endpoints) FILTER (WHERE lists.state NOT IN (6, 7)), 0)::integer AS dialled
+FROM (
+    SELECT e.groups, e.state, count(*) AS endpoints FROM endpoint_views e
+    WHERE e.tenant_id = $1 AND e.groups && $2::text[]
+    GROUP BY 1, 2
+) lists, unnest(lists.groups) AS member (name)
 GROUP BY 1
 `
 
@@ -587,6 +591,7 @@ type GroupTotalsRow struct {
 	Dialled   int32
 }
 
+// Endpoints have few distinct lists of groups, so they are counted by list before any is taken apart.
 func (q *Queries) GroupTotals(ctx context.Context, tenantID string, names []string) ([]GroupTotalsRow, error) {
 	rows, err := q.db.Query(ctx, groupTotals, tenantID, names)
 	if err != nil {

@@ -100,11 +100,16 @@ SELECT id, managed FROM endpoints WHERE tenant_id = @tenant_id AND groups @> ARR
 -- name: AnnounceGroupMembers :exec
 SELECT announce('endpoint', tenant_id, id) FROM endpoints WHERE tenant_id = @tenant_id AND groups @> ARRAY[@name::text];
 
+-- Endpoints have few distinct lists of groups, so they are counted by list before any is taken apart.
 -- name: GroupTotals :many
-SELECT member.name::text AS name, count(*)::integer AS endpoints, (count(*) FILTER (WHERE e.state = 2))::integer AS connected,
-       (count(*) FILTER (WHERE e.state NOT IN (6, 7)))::integer AS dialled
-FROM endpoint_views e, unnest(e.groups) AS member (name)
-WHERE e.tenant_id = @tenant_id AND e.groups && @names::text[]
+SELECT member.name::text AS name, sum(lists.endpoints)::integer AS endpoints,
+       coalesce(sum(lists.endpoints) FILTER (WHERE lists.state = 2), 0)::integer AS connected,
+       coalesce(sum(lists.endpoints) FILTER (WHERE lists.state NOT IN (6, 7)), 0)::integer AS dialled
+FROM (
+    SELECT e.groups, e.state, count(*) AS endpoints FROM endpoint_views e
+    WHERE e.tenant_id = @tenant_id AND e.groups && @names::text[]
+    GROUP BY 1, 2
+) lists, unnest(lists.groups) AS member (name)
 GROUP BY 1;
 
 -- Routes hold groups' ids, so no gateway needs to hear of it.
