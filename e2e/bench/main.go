@@ -69,10 +69,18 @@ func compare(ctx context.Context) error {
 	rounds := flag.Int("rounds", 3, "rounds, in which the bridges take turns; the median counts")
 	extra := flag.String("serve-flags", "", "more flags for queqiao serve")
 	split := flag.Bool("split", false, "also run Queqiao as one process for each role")
+	bytes := flag.Bool("bytes", false, "report the bytes that the model reads of a dozen replies, in place of speed")
 	flag.Parse()
 
 	bridges, err := builtInBridges(strings.Fields(*extra), *split)
 	if err != nil {
+		return err
+	}
+	if *bytes {
+		readings, err := readAll(ctx, bridges[0], others)
+		if err == nil {
+			reportBytes(os.Stdout, readings)
+		}
 		return err
 	}
 	bridges = append(bridges, others...)

@@ -93,10 +93,11 @@ func (x *xiaozhi) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+const initializeRequest = `"initialize","params":{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`
+
 // handshake returns once the socket lists every server's tool.
 func (x *xiaozhi) handshake(ctx context.Context, s *socket) error {
-	const initialize = `"initialize","params":{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`
-	if _, err := s.request(initialize); err != nil {
+	if _, err := s.request(initializeRequest); err != nil {
 		return err
 	}
 	for {
