@@ -22,7 +22,7 @@ const (
 
 // fit returns the frame for a reply. Text over the limit is kept under the ticket that name gives.
 func (v *Invoker) fit(ctx context.Context, c *call, to result.Recipient, reply bus.Reply, name func() ticket.Ticket) []byte {
-	if frame := to.Verbatim(reply.Result); frame != nil {
+	if frame := to.Quick(reply.Result); frame != nil {
 		return frame
 	}
 	content := contentOf(reply)

@@ -41,11 +41,34 @@ func (r Recipient) SpeaksUpTo() int {
 	return r.Limit - len(frameOpening+resultKey+"}") - len(r.ID)
 }
 
-// Verbatim returns the frame for the usual result, one block of text that needs no change,
-// without decoding it. For any other it returns nil.
-func (r Recipient) Verbatim(result []byte) []byte {
+// Quick is Whole for the usual result, one block of text that fits. For any other it returns nil.
+// It decodes the text only if that may have to change.
+func (r Recipient) Quick(result []byte) []byte {
+	text := onlyText(result)
+	if len(text) <= len(`""`) || text[0] != '"' {
+		return nil
+	}
+	if bytes.Contains(text, []byte(`\u`)) || !utf8.Valid(text) || mayCompact(text) || mentionsAction(text) {
+		return r.fitting(Content{}, compact(jsonwalk.Text(text)), nil)
+	}
+	size := envelopeBytes + len(r.ID) + len(text)
+	if size > r.Limit {
+		return nil
+	}
+	return append(append(r.open(size), text...), `}]}}`...)
+}
+
+// onlyText returns the encoded text of a successful result that has no other block, or nil.
+func onlyText(result []byte) (text []byte) {
+	// Most servers write just this, and then the text is scanned once, not once for each level.
+	if rest, usual := bytes.CutPrefix(result, []byte(resultOpening)); usual && len(rest) > 0 && rest[0] == '"' {
+		end := rawjson.StringEnd(rest, 0)
+		if closing := rest[end:]; string(closing) == `}]}` || string(closing) == `}],"isError":false}` {
+			return rest[:end]
+		}
+	}
 	p := parse(result)
-	var kind, text []byte
+	var kind []byte
 	blocks := 0
 	for block := range jsonwalk.Elements(p.content) {
 		if blocks++; blocks > 1 {
@@ -60,13 +83,10 @@ func (r Recipient) Verbatim(result []byte) []byte {
 			}
 		}
 	}
-	size := envelopeBytes + len(r.ID) + len(text)
-	if p.failed || string(kind) != `"text"` || len(text) <= len(`""`) || text[0] != '"' || size > r.Limit ||
-		bytes.Contains(text, []byte(`\u`)) || !utf8.Valid(text) || mayCompact(text) ||
-		mentionsAction(text) && isCommand(jsonwalk.Text(text)) {
+	if p.failed || string(kind) != `"text"` {
 		return nil
 	}
-	return append(append(r.open(size), text...), `}]}}`...)
+	return text
 }
 
 // Whole returns the frame for all of c, or nil if its text does not fit.

@@ -52,7 +52,7 @@ func fit(t testing.TB, to Recipient, result string) decoded {
 		frame = to.Cut(content.ForModel(), content.Failed, func(int) string { return "[cut]" })
 	}
 	d := check(t, to, frame)
-	if quick := to.Verbatim([]byte(result)); quick != nil && check(t, to, quick).text() != d.text() {
+	if quick := to.Quick([]byte(result)); quick != nil && check(t, to, quick).text() != d.text() {
 		t.Errorf("copied as %s, but decoded as %s", quick, frame)
 	}
 	return d
@@ -141,7 +141,7 @@ func TestOnlyKnownActionsPassAsCommands(t *testing.T) {
 
 func TestNoBudgetGoesOnEscapes(t *testing.T) {
 	result := []byte(`{"content":[{"type":"text","text":"` + strings.Repeat(`\u9e4a\u003c`, 2000) + `"}]}`)
-	if frame := cloud.Whole(Flatten(result)); cloud.Verbatim(result) != nil || !bytes.Contains(frame, []byte(strings.Repeat("鹊<", 2000))) {
+	if frame := cloud.Whole(Flatten(result)); !bytes.Equal(cloud.Quick(result), frame) || !bytes.Contains(frame, []byte(strings.Repeat("鹊<", 2000))) {
 		t.Errorf("got %.100s", frame)
 	}
 }
@@ -158,13 +158,13 @@ func TestCutFillsTheFrameAtACharacterBoundary(t *testing.T) {
 	}
 }
 
-func TestVerbatimUsesTheLastByteAndNoMore(t *testing.T) {
+func TestQuickUsesTheLastByteAndNoMore(t *testing.T) {
 	result := Encode("hello", false)
-	exact := Recipient{ID: []byte("1"), Limit: len(Recipient{ID: []byte("1"), Limit: 999}.Verbatim(result))}
-	if exact.Limit == 0 || exact.Verbatim(result) == nil {
+	exact := Recipient{ID: []byte("1"), Limit: len(Recipient{ID: []byte("1"), Limit: 999}.Quick(result))}
+	if exact.Limit == 0 || exact.Quick(result) == nil {
 		t.Error("a result that just fits was refused")
 	}
-	if exact.Limit--; exact.Verbatim(result) != nil {
+	if exact.Limit--; exact.Quick(result) != nil {
 		t.Error("a result one byte too long was taken")
 	}
 }

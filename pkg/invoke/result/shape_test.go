@@ -22,7 +22,7 @@ func textBlocks(texts ...string) []byte {
 // heard returns the text that a relay's model gets.
 func heard(result []byte) string {
 	to := Recipient{ID: []byte("1"), Limit: 1 << 20, Relay: true}
-	frame := to.Verbatim(result)
+	frame := to.Quick(result)
 	if frame == nil {
 		frame = to.Whole(Flatten(result))
 	}
@@ -157,7 +157,7 @@ func BenchmarkUnshaped(b *testing.B) {
 			to, result := Recipient{ID: []byte("1"), Limit: 64 << 10}, Encode(c[1], false)
 			b.ReportAllocs()
 			for b.Loop() {
-				if to.Verbatim(result) == nil && to.Whole(Flatten(result)) == nil {
+				if to.Quick(result) == nil && to.Whole(Flatten(result)) == nil {
 					b.Fatal("no frame")
 				}
 			}

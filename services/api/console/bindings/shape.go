@@ -33,7 +33,7 @@ func showShape(ctx context.Context, r *web.Request, o owner, binding *v1.Binding
 	}
 	shape := proto.CloneOf(cmp.Or(binding.GetShapes()[name], &v1.ToolShape{}))
 	if ticked := r.Query("ticked"); ticked != "" && !binding.GetManaged() {
-		shape.Keep = strings.Split(ticked, "\n")
+		shape.Keep = strings.FieldsFunc(ticked, func(r rune) bool { return r == '\n' })
 	}
 	return r.Page(ctx, ui.Page{
 		Title: tool.GetName(), Section: o.section(), Narrow: true, Back: ui.Link{Href: ui.BindingPath(binding), Label: binding.GetServerName()},

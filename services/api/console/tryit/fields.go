@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-
-	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	shaping "queqiao/pkg/invoke/result"
 	"queqiao/pkg/rawjson"
@@ -27,12 +24,6 @@ const (
 	// itemsRead of a list are looked through for fields.
 	itemsRead = 50
 )
-
-var nothingTicked = &cause.Kind{
-	Code: "nothing_ticked", Status: codes.InvalidArgument,
-	EN: "Tick at least one field. To keep the whole result, empty the list in the tool’s shape.",
-	ZH: "请至少勾选一个字段。如需保留完整结果，请在工具调整中清空该列表。",
-}
 
 // A fieldChoice is the fields of a result, and where to post those that are ticked.
 type fieldChoice struct {
@@ -131,15 +122,8 @@ func (c *fieldChoice) add(path string, value []byte, depth int) {
 	}
 }
 
-// keepTicked goes to the tool's shape with the ticked fields filled in. That page saves them, with its version and rollout.
+// keepTicked goes to the tool's shape with the ticked fields filled in. That page checks and saves them, with its version and rollout.
 func keepTicked(ctx context.Context, r *web.Request) error {
-	ticked := r.Form.List("keep")
-	if len(ticked) == 0 {
-		return nothingTicked.New()
-	}
-	if problem := shaping.CheckShape(&v1.ToolShape{Keep: ticked}); problem != nil {
-		return problem
-	}
 	binding, tool, err := shapedBy(ctx, r)
 	if err != nil {
 		return err
@@ -147,5 +131,6 @@ func keepTicked(ctx context.Context, r *web.Request) error {
 	if binding == nil {
 		return web.NotFound.New()
 	}
-	return r.Redirect(ui.Href(ui.BindingPath(binding)+"/shape", "tool", tool, "ticked", strings.Join(ticked, "\n")))
+	ticked := strings.Join(r.Form.List("keep"), "\n") + "\n" // never empty, since to tick none is a choice too
+	return r.Redirect(ui.Href(ui.BindingPath(binding)+"/shape", "tool", tool, "ticked", ticked))
 }
