@@ -49,6 +49,9 @@ type Config struct {
 	// Credentials are the tokens of the other roles and of the operator.
 	Credentials access.Credentials
 	Accounts    AccountSettings
+	// ConfigApplied, unless it is nil, is closed once the config file has been applied. Schedules wait for that,
+	// so that one which fell due meanwhile obeys what was edited meanwhile.
+	ConfigApplied <-chan struct{}
 	// GatewayPatience is how long no gateway may answer before endpoints are shown as down.
 	// The default, 20 seconds, is how long a gateway that is cut off keeps its sockets.
 	GatewayPatience time.Duration

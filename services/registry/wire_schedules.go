@@ -24,6 +24,12 @@ func (s *Service) wireSchedules() error {
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(drainLimit, stopCalling) })()
 		g, ctx := errgroup.WithContext(ctx)
 		g.Go(func() error { return s.invoker.Run(calling) })
+		if s.cfg.ConfigApplied != nil {
+			select {
+			case <-s.cfg.ConfigApplied:
+			case <-ctx.Done():
+			}
+		}
 		schedules.Run(ctx)
 		stopCalling()
 		return g.Wait()

@@ -81,7 +81,7 @@ func historyList() *cobra.Command {
 			return page.GetCalls(), page.GetNextPageToken(), err
 		})
 		return s.show(&v1.ListCallsResponse{Calls: calls}, err, table(calls, "TIME|ENDPOINT|SERVER|TOOL|REVISION|OUTCOME|QUEUED|IN SERVER|CAUSE", func(c *v1.Call) []any {
-			return []any{c.GetTime(), c.GetEndpointName(), c.GetServerName(), calledTool(c), unlessZero(int32(c.GetGroupRevision())), c.GetOutcome(), c.GetQueued(), c.GetInServer(), cause.Local(c.GetCause())}
+			return []any{c.GetTime(), c.GetEndpointName(), c.GetServerName(), calledTool(c) + when(c.GetScheduleId() != "", " (scheduled)"), unlessZero(int32(c.GetGroupRevision())), c.GetOutcome(), c.GetQueued(), c.GetInServer(), cause.Local(c.GetCause())}
 		}))
 	})
 	flags.declare(cmd)

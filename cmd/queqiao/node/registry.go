@@ -23,6 +23,8 @@ type registrySetup struct {
 	keys     [][]byte
 	// config is nil without --config.
 	config *configWatch
+	// applied is closed once that file has been applied, and is nil without one.
+	applied chan struct{}
 }
 
 func (n *node) prepareRegistry() (s registrySetup, err error) {
@@ -36,6 +38,7 @@ func (n *node) prepareRegistry() (s registrySetup, err error) {
 		if s.config, err = loadConfig(n.ConfigFile, n.LookupEnv, n.log); err != nil {
 			return s, err
 		}
+		s.applied = make(chan struct{})
 	}
 	if s.listener, err = n.listen("grpc-listen", n.GRPCListen); err != nil {
 		return s, err
@@ -67,7 +70,7 @@ func (n *node) startRegistry(setup registrySetup, own map[string]string) (func()
 		return registry.New(registry.Config{
 			Log: n.log, Bus: b, Metrics: n.metrics.Role(Registry), Guard: n.guard,
 			DB: n.database, Listener: setup.listener, TLS: setup.tls, SecretKey: setup.keys[0],
-			PublicURL: n.PublicURL, Accounts: accounts,
+			PublicURL: n.PublicURL, Accounts: accounts, ConfigApplied: setup.applied,
 			Credentials: n.credentials(own),
 		})
 	})
@@ -126,6 +129,7 @@ func (n *node) configure(setup registrySetup, credential string, ready func() er
 	if err := setup.config.apply(n.ctx, true); err != nil {
 		return nil, fmt.Errorf("apply %s: %w", n.ConfigFile, err)
 	}
+	close(setup.applied)
 	n.spawn(setup.config.follow)
 	return operator, nil
 }

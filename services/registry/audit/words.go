@@ -49,6 +49,8 @@ var actionWords = map[string]words{
 	"CreateNote":           {"Added a note", "添加笔记"},
 	"UploadNotes":          {"Uploaded notes", "上传笔记"},
 	"DeleteNotes":          {"Deleted notes", "删除笔记"},
+	"CreateSchedule":       {"Scheduled a call", "设定定时任务"},
+	"DeleteSchedule":       {"Deleted a schedule", "删除定时任务"},
 	"CreateGroup":          {"Added a group", "添加分组"},
 	"UpdateGroup":          {"Changed a group", "修改分组"},
 	"DeleteGroup":          {"Deleted a group", "删除分组"},

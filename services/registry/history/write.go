@@ -124,7 +124,7 @@ func (s *Service) appendChunk(rows *db.AddCallChunksParams, c *chunk) error {
 		brief[i] = clusterv1.CallRecord{
 			StartUnixMicros: r.GetStartUnixMicros(), QueuedMicros: r.GetQueuedMicros(), InServerMicros: r.GetInServerMicros(), Cause: r.GetCause(),
 			GroupId: r.GetGroupId(), GroupRevision: r.GetGroupRevision(),
-			AgentTool: r.GetAgentTool(),
+			AgentTool: r.GetAgentTool(), ScheduleId: r.GetScheduleId(),
 		}
 		if r.GetCause().GetCode() == errorWithheld.Code {
 			brief[i].Cause = errorWithheld.New().Cause
