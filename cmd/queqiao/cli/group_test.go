@@ -27,5 +27,7 @@ func TestAGroupIsStagedPromotedAndRolledBack(t *testing.T) {
 	sh.prints(`2 matched, 1 changed`, "endpoint move alone fox --to toys")
 	sh.fails("Add --yes", "endpoint delete --group toys")
 	sh.fails(`No group is named "toy"`, "endpoint list --group toy")
+	sh.fails(`No group is named "toy"`, "history running --group toy")
+	sh.prints(`"totalSize": +0|^\{\s*\}`, "history running --group toys --json")
 	sh.prints(`toys +3 +0 +4 +yes +notes`, "group list")
 }

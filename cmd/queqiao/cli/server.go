@@ -122,7 +122,7 @@ func (s *session) showServer(server *v1.Server, err error) error {
 	status, publication := server.GetStatus(), server.GetPublication()
 	return s.show(server, nil, details(
 		"Name", server.GetName(), "Id", server.GetId(), "Description", server.GetDescription(),
-		"From the config file", server.GetManaged(), "Kind", server.GetKind(), "Host", server.GetHost(),
+		"From the config file", server.GetManaged(), "Kind", server.GetKind(), "Host", server.GetHost(), "Public addresses only", server.GetPublicOnly(),
 		"Health", status.GetHealth(), "Cause", cause.Local(status.GetCause()), "Tools", status.GetToolCount(),
 		"Bindings", server.GetBindingCount(), "Synced", status.GetLastSyncTime(), "Tools changed", status.GetLastChangeTime(),
 		"MCP revision", status.GetProtocolVersion(), "Auth", authName(server.GetAuth()),
