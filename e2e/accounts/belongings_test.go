@@ -62,6 +62,8 @@ func furnish(t *testing.T, conn *grpc.ClientConn, word string) belongings {
 	awaitHealth(t, conn, b.ids["server"], v1.ServerHealth_SERVER_HEALTH_HEALTHY)
 	try(servers.CallTool(ctx, &v1.CallToolRequest{EndpointId: b.ids["endpoint"], Tool: word})).ok(t)
 	awaitCalls(t, conn, 1)
+	later := &v1.CreateScheduleRequest{EndpointId: b.ids["endpoint"], Tool: word, AfterSeconds: 3600}
+	b.ids["schedule"] = try(v1.NewScheduleServiceClient(conn).CreateSchedule(ctx, later)).ok(t).GetId()
 	return b
 }
 
@@ -90,7 +92,7 @@ func idFields(message protoreflect.MessageDescriptor, prefix string) (paths []st
 // idFor returns the id that fits a field, judging by its name and else by its method's.
 func (b belongings) idFor(m method, path string) string {
 	for _, text := range []string{path[strings.LastIndex(path, ".")+1:], strings.ToLower(string(m.Name()))} {
-		for _, kind := range []string{"endpoint", "server", "binding", "group", "channel", "key", "invitation", "user", "tenant"} {
+		for _, kind := range []string{"endpoint", "server", "binding", "group", "channel", "schedule", "key", "invitation", "user", "tenant"} {
 			if strings.Contains(text, kind) {
 				return cmp.Or(b.ids[kind], missingID)
 			}
@@ -106,7 +108,7 @@ func (b belongings) request(m method, given map[string]string) proto.Message {
 		set(request, path, b.idFor(m, path))
 	}
 	for path, value := range map[string]string{
-		"name": "probe", "endpoint.name": "probe", "channel.name": "probe", "server.name": "probe", "server.url": b.serverURL, "tool": "echo",
+		"name": "probe", "endpoint.name": "probe", "channel.name": "probe", "server.name": "probe", "server.url": b.serverURL, "tool": "echo", "at": "07:00",
 		"group.name": rand.Text(), // no two groups may share one
 	} {
 		set(request, path, value)

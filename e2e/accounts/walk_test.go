@@ -172,7 +172,7 @@ func TestEveryRPCObeysItsAccessRule(t *testing.T) {
 			w := walk{call, methods}
 			w.readAll(t, victim) // marks the key as used
 			before := w.readAll(t, victim)
-			for _, m := range []string{"GetEndpoint", "GetServer", "GetBinding", "GetGroup", "ListGroupRevisions", "CompareGroupRevisions", "GetChannel", "ListTools", "ListCalls", "GetCallStats", "PreviewEndpoint"} {
+			for _, m := range []string{"GetEndpoint", "GetServer", "GetBinding", "GetGroup", "ListGroupRevisions", "CompareGroupRevisions", "GetChannel", "GetSchedule", "ListSchedules", "ListTools", "ListCalls", "GetCallStats", "PreviewEndpoint"} {
 				if !strings.Contains(before[m], secretWord) {
 					t.Fatalf("the owner's %s = %s, so these requests could not show a leak", m, before[m])
 				}

@@ -51,6 +51,13 @@ func furnish(t *testing.T) (*world, []string) {
 	}
 	harness.ExpectCall(t, agent, "room_temperature", `{}`, "room")
 
+	schedules := v1.NewScheduleServiceClient(w.Operator)
+	for _, repeat := range []v1.Repeat{v1.Repeat_REPEAT_ONCE, v1.Repeat_REPEAT_WEEKLY} {
+		must(schedules.CreateSchedule(w.ctx, &v1.CreateScheduleRequest{
+			EndpointId: living, Tool: "set_light", ArgumentsJson: fmt.Sprintf(`{"room":%q}`, markup), AfterSeconds: 7200, Repeat: repeat, Device: markup,
+		})).in(t)
+	}
+
 	groups := v1.NewGroupServiceClient(w.Operator)
 	toys := must(groups.CreateGroup(w.ctx, &v1.CreateGroupRequest{Group: &v1.Group{
 		Name: "Toys", Description: markup, Bindings: map[string]*v1.Binding{home: {AllTools: true}},
@@ -74,6 +81,7 @@ func furnish(t *testing.T) (*world, []string) {
 
 	return w, []string{
 		"/", "/endpoints/" + living, "/endpoints/" + refused, "/endpoints/" + living + "/tools", "/endpoints/" + outlet + "/tools",
+		"/endpoints/" + living + "/schedules",
 		"/servers/" + home, "/servers/" + home + "/changes", "/servers/" + home + "/endpoints", "/servers/" + home + "/sharing",
 		"/servers/" + home + "/settings", "/servers/" + notes + "/settings", "/servers/" + down, "/servers/" + marked,
 		"/servers/" + dialIn + "/dial-in", "/bindings/" + binding, "/bindings/" + binding + "/shape?tool=set_light",
