@@ -39,7 +39,7 @@ func TestFromNothingToAnAgentsCall(t *testing.T) {
 	sh.prints(`^\{"n":9007199254740993,"zip":"012"\}$`, "call echo n:=9007199254740993 zip=012 --server notes")
 	sh.piping(`{"a": 1}`).prints(`"user":"ann"`, "call remember - --endpoint 厨房")
 	sh.prints(`remember +echo`, "endpoint tools 厨房")
-	sh.comesToPrint(`厨房 +Notes +echo +ok`, "history list --endpoint 厨房 --outcome ok --since 7d")
+	sh.comesToPrint(`厨房 +Notes +echo \(remember\) +ok`, "history list --endpoint 厨房 --outcome ok --since 7d")
 	sh.comesToPrint(`Notes +3 +0`, "history stats --by server")
 	sh.comesToPrint(`1 of 1 endpoints connected`, "status")
 

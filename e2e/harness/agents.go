@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -19,11 +20,21 @@ func ExpectCall(t testing.TB, agent *simulator.Agent, tool, arguments, want stri
 		t.Fatalf("wait for the tool %s: %v", tool, err)
 	}
 	result, err := agent.Call(ctx, tool, arguments)
+	// On a busy machine any call can outlast the agent's wait.
+	for err == nil && !strings.Contains(result.Text, want) {
+		ticket := stillRunning.FindStringSubmatch(result.Text)
+		if ticket == nil {
+			break
+		}
+		result, err = agent.Call(ctx, "queqiao_result", `{"ticket":"`+ticket[1]+`"}`)
+	}
 	if err != nil || !strings.Contains(result.Text, want) {
 		t.Fatalf("%s(%.80s) = %.300q, %v; want it to contain %.80q", tool, arguments, result.Text, err, want)
 	}
 	return result
 }
+
+var stillRunning = regexp.MustCompile(`^The tool is still running.* ticket=(\w+)`)
 
 // WaitForServer waits until the caller's server of that name has the given cause code, or is healthy when that is empty.
 func WaitForServer(t testing.TB, conn grpc.ClientConnInterface, name, code string) (found *v1.Server) {

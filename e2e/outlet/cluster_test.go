@@ -1,7 +1,6 @@
 package outlet
 
 import (
-	"net/http"
 	"testing"
 
 	"google.golang.org/grpc"

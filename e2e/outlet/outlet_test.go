@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"testing"
 
-	"queqiao/e2e/harness"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
