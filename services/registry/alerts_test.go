@@ -1,6 +1,7 @@
 package registry_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"queqiao/services/registry"
 	"queqiao/services/registry/registrytest"
 	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
 )
 
 type alert struct {
@@ -159,6 +161,21 @@ func TestEndpointsAreDownWhileNoGatewayAnswers(t *testing.T) {
 	hook.expect(t, "endpoint.recovered kitchen ")
 	kill()
 	await(v1.EndpointState_ENDPOINT_STATE_RETRYING)
+}
+
+func TestSeeingAGatewayAgainWritesNothing(t *testing.T) {
+	t.Parallel()
+	tx := try(registrytest.Start(t).DB.Begin(t.Context())).ok(t)
+	defer func() { _ = tx.Rollback(t.Context()) }()
+	var rows [2]string // an update moves the row
+	for i := range rows {
+		if err := cmp.Or(db.New(tx).NoteGatewaySeen(t.Context()), tx.QueryRow(t.Context(), "SELECT ctid::text FROM gateway_presence").Scan(&rows[i])); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if rows[0] != rows[1] {
+		t.Error("the row was written again, which an idle service would do every two seconds")
+	}
 }
 
 func TestARefusedAlertIsSentAgainWithTheSameID(t *testing.T) {

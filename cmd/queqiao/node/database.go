@@ -20,10 +20,6 @@ import (
 // pgx's own default is as low as four, which a few slow queries would use up.
 const poolSize = 16
 
-// poolIdleTime closes the connections of a burst soon, since each is a process of a few megabytes.
-// pgx would keep them for half an hour.
-const poolIdleTime = 20 * time.Second
-
 const (
 	// lockPatience is how long the connection that holds the lock may take to open, or to answer.
 	lockPatience = 30 * time.Second
@@ -49,9 +45,6 @@ func (n *node) openDatabase() error {
 	}
 	if !strings.Contains(n.DatabaseURL, "pool_max_conns") {
 		config.MaxConns = poolSize
-	}
-	if !strings.Contains(n.DatabaseURL, "pool_max_conn_idle_time") && !strings.Contains(n.DatabaseURL, "pool_health_check_period") {
-		config.MaxConnIdleTime, config.HealthCheckPeriod = poolIdleTime, poolIdleTime/2
 	}
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(n.ctx), config)
 	if err != nil {

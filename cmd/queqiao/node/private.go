@@ -11,6 +11,10 @@ import (
 	"queqiao/internal/privatepg"
 )
 
+// privatePool closes the connections of a burst soon, and renews the others, where pgx would keep them for
+// up to an hour. Each is a process on this machine that grows to ten megabytes with the plans that it keeps.
+const privatePool = "&pool_max_conn_idle_time=20s&pool_health_check_period=10s&pool_max_conn_lifetime=1m&pool_max_conn_lifetime_jitter=20s"
+
 // startPrivateServers starts the PostgreSQL and the NATS that no URL was given for.
 func (n *node) startPrivateServers(dir datadir.Dir, own map[string]string) error {
 	if n.DatabaseURL == "" {
@@ -29,8 +33,8 @@ func (n *node) startPostgres() error {
 	if err != nil {
 		return fmt.Errorf("%w (see --postgres-bin-dir, --postgres-mirror and --database-url)", err)
 	}
-	n.DatabaseURL = server.URL(privatepg.Database)
-	n.addresses.DatabaseURL = n.DatabaseURL
+	n.addresses.DatabaseURL = server.URL(privatepg.Database)
+	n.DatabaseURL = n.addresses.DatabaseURL + privatePool
 	n.spawn(func(ctx context.Context) error {
 		select {
 		case <-server.Exited():

@@ -40,6 +40,9 @@ func (l *Lookout) Look(ctx context.Context) error {
 	if l.missedSince.IsZero() {
 		l.missedSince = time.Now()
 	}
+	if err := l.Store.NoteGatewaysMissed(ctx); err != nil {
+		return err
+	}
 	// An old sighting alone may only mean that the database, or every registry, was away.
 	if time.Since(l.missedSince) < l.Patience {
 		return nil

@@ -236,9 +236,10 @@ func (q *Queries) LockEndpoint(ctx context.Context, tenantID string, iD string) 
 }
 
 const noteGatewaySeen = `-- name: NoteGatewaySeen :exec
-UPDATE gateway_presence SET seen_at = now(), cause = NULL
+UPDATE gateway_presence SET seen_at = 'infinity', cause = NULL WHERE seen_at <> 'infinity'
 `
 
+// While gateways are in sight, seen_at is 'infinity', so that an idle service writes nothing.
 func (q *Queries) NoteGatewaySeen(ctx context.Context) error {
 	_, err := q.db.Exec(ctx, noteGatewaySeen)
 	return err
@@ -255,6 +256,16 @@ func (q *Queries) NoteGatewaysGone(ctx context.Context, cause []byte, seconds fl
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const noteGatewaysMissed = `-- name: NoteGatewaysMissed :exec
+UPDATE gateway_presence SET seen_at = now() WHERE seen_at = 'infinity'
+`
+
+// Starts the wait of NoteGatewaysGone, which any replica that still sees a gateway ends.
+func (q *Queries) NoteGatewaysMissed(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, noteGatewaysMissed)
+	return err
 }
 
 const putEndpointStates = `-- name: PutEndpointStates :exec

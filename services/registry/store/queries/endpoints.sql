@@ -71,8 +71,13 @@ WHERE s.event_nanos <= excluded.event_nanos;
 -- name: FetchedAnotherList :one
 SELECT EXISTS (SELECT FROM endpoint_states WHERE endpoint_id = $1 AND list_digest <> $2);
 
+-- While gateways are in sight, seen_at is 'infinity', so that an idle service writes nothing.
 -- name: NoteGatewaySeen :exec
-UPDATE gateway_presence SET seen_at = now(), cause = NULL;
+UPDATE gateway_presence SET seen_at = 'infinity', cause = NULL WHERE seen_at <> 'infinity';
+
+-- Starts the wait of NoteGatewaysGone, which any replica that still sees a gateway ends.
+-- name: NoteGatewaysMissed :exec
+UPDATE gateway_presence SET seen_at = now() WHERE seen_at = 'infinity';
 
 -- name: NoteGatewaysGone :execrows
 UPDATE gateway_presence SET cause = @cause
