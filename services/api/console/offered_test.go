@@ -59,7 +59,7 @@ func (v *visitor) pages() (pages []*page) {
 func (f *form) fillIn(n int) *form {
 	for _, control := range elements(f.node, "input", "select", "textarea") {
 		switch name := valueOf(control, "name"); {
-		case name == "endpoint_ids":
+		case name == "endpoint_ids", name == "replace_pins":
 			f.values.Add(name, valueOf(control, "value"))
 		case f.values.Get(name) != "", !has(control, "required") && !strings.HasPrefix(f.page.address, "/servers/new/"):
 		case control.Data == "select" && has(control, "required"):

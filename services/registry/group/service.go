@@ -88,6 +88,9 @@ func admit(ctx context.Context, tx *store.Store, row db.Group, was, asked *v1.Gr
 	if err := checkServers(ctx, tx, row.TenantID, slices.Collect(maps.Keys(asked.GetBindings()))); err != nil {
 		return Settings{}, err
 	}
+	if err := checkRules(ctx, tx, was, asked); err != nil {
+		return Settings{}, err
+	}
 	next := proto.CloneOf(asked)
 	for serverID, b := range asked.GetBindings() {
 		if b.GetServerId() != "" && b.GetServerId() != serverID {
@@ -158,6 +161,9 @@ func (s *Service) UpdateGroup(ctx context.Context, req *v1.UpdateGroupRequest) (
 		}
 		next, err := admit(ctx, tx, row, was, edited)
 		if err != nil {
+			return err
+		}
+		if err := keepsRules(binding.Update{Version: asked.GetVersion(), Mask: req.GetUpdateMask()}, was, edited); err != nil {
 			return err
 		}
 		// An edit must never reach the whole group by a slip.

@@ -30,11 +30,15 @@ func Mount(router *web.Router) {
 	router.Private("GET /groups/{id}/servers", showGroupChoice)
 	router.Private("GET /groups/{id}/servers/{server}/new", showNewInGroup)
 	router.Private("POST /groups/{id}/servers/{server}/new", createInGroup)
+	router.Private("GET /groups/{id}/rules", groupRules)
+	router.Private("POST /groups/{id}/rules", groupRules)
 	for path, of := range map[string]func(handler) web.Handler{"/bindings/{id}": ofEndpoint, "/groups/{id}/servers/{server}": ofGroup} {
 		router.Private("GET "+path, of(showBinding))
 		router.Private("POST "+path, of(saveSelection))
 		router.Private("GET "+path+"/shape", of(showShape))
 		router.Private("POST "+path+"/shape", of(saveShape))
+		router.Private("GET "+path+"/rules", of(bindingRules))
+		router.Private("POST "+path+"/rules", of(bindingRules))
 		router.Private("GET "+path+"/delete", of(confirmDelete))
 		router.Private("POST "+path+"/delete", of(remove))
 	}
