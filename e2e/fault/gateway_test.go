@@ -102,12 +102,18 @@ func toolsChange(t testing.TB, s size) {
 	report(t, time.Since(start).Seconds(), "s/all-have-it")
 	report(t, r.stats().LongestAway.Seconds(), "s/longest-away")
 	busy.awaitSuccesses(t, 160) // for longer than a moving socket would take calls
-	failed := append(busy.finish(t), r.finish()...)
+	expectNone(t, slices.DeleteFunc(busy.finish(t), call.cutOff))
+	failed := r.finish()
 	awaitNewTool(agents)
 
-	// A request that is on its way when the close frame leaves cannot be answered.
 	report(t, float64(len(failed)), "calls-crossed-a-close")
-	expectNone(t, slices.DeleteFunc(failed, call.cutOff))
+	expectNone(t, slices.DeleteFunc(failed, r.crossedAClose))
+}
+
+// crossedAClose reports whether a request was on its way when its socket closed, and so did not run.
+// It is refused if it arrives just before the close frame leaves.
+func (r *rig) crossedAClose(c call) bool {
+	return r.tool.ran(c.name) == 0 && (c.cutOff() || strings.Contains(c.text, "being renewed"))
 }
 
 func gatewayCutFromNATS(t testing.TB, s size) {
@@ -169,12 +175,9 @@ func rollingRestart(t testing.TB, s size) {
 	}
 	r.awaitSpread(2)
 
-	// A request that crosses the close is turned away, or cut off, and never runs. Any other must have its result.
 	failed := r.finish()
 	report(t, float64(len(failed)), "calls-not-accepted")
-	expectNone(t, slices.DeleteFunc(failed, func(c call) bool {
-		return r.tool.ran(c.name) == 0 && (c.cutOff() || strings.Contains(c.text, "being renewed"))
-	}))
+	expectNone(t, slices.DeleteFunc(failed, r.crossedAClose))
 	stats := r.stats()
 	if stats.Overlaps > 0 || stats.Sockets < r.baseline.Sockets+len(r.agents) {
 		t.Errorf("want every socket moved, and none overlapping; got %+v", stats)
