@@ -61,6 +61,7 @@ func furnish(t *testing.T) (*world, []string) {
 	groups := v1.NewGroupServiceClient(w.Operator)
 	toys := must(groups.CreateGroup(w.ctx, &v1.CreateGroupRequest{Group: &v1.Group{
 		Name: "Toys", Description: markup, Bindings: map[string]*v1.Binding{home: {AllTools: true}},
+		Allow: []*v1.Rule{{When: `!has(args.room) || args.room in ["hall", "客厅"]`, Refusal: markup}, {When: `endpoint.name != "` + strings.Repeat("long", 30) + `"`}},
 	}})).in(t).GetId()
 	calm := must(groups.CreateGroup(w.ctx, &v1.CreateGroupRequest{Group: &v1.Group{Name: markup, Bindings: map[string]*v1.Binding{marked: {AllTools: true}}}})).in(t).GetId()
 	toy := w.xiaozhi.NewAgent(simulator.Cloud)

@@ -55,6 +55,8 @@ type Later struct {
 	Device string
 	// Agreed says that the tool asked first, and was told yes.
 	Agreed bool
+	// FirstTimes is for Plan: when it will first be due.
+	FirstTimes []time.Time
 }
 
 // An Asking says how a model's user agrees to a Later.
@@ -74,7 +76,8 @@ func (l *Later) call(route *clusterv1.Route) *call {
 }
 
 // Plan checks the Tool and Arguments of l as a call would, and fills in the rest. It returns a question for the user
-// if the tool asks first, unless asking is nil, which is for the owner's own request. Rules and quotas are left until the call is made.
+// if the tool asks first, unless asking is nil, which is for the owner's own request. It fails if the rules would refuse
+// the call at each of its FirstTimes. Quotas are left until the call is made.
 func (v *Invoker) Plan(ctx context.Context, route *clusterv1.Route, set *toolset.Set, l *Later, asking *Asking) (question string, err error) {
 	c := l.call(route)
 	if err := c.resolve(set); err != nil {
@@ -89,6 +92,14 @@ func (v *Invoker) Plan(ctx context.Context, route *clusterv1.Route, set *toolset
 	l.Tool, l.ServerID, l.ServerTool = c.tool.Name, c.tool.Catalog.GetServerId(), c.tool.Source.GetName()
 	l.Arguments = withCode(c.arguments, nil)
 	prepared, err := c.tool.AppendArguments(nil, l.Arguments, c.value)
+	if err != nil {
+		return "", err
+	}
+	for _, due := range l.FirstTimes {
+		if err = c.tool.CheckRules(route, prepared, due); err == nil {
+			break
+		}
+	}
 	if err != nil {
 		return "", err
 	}

@@ -47,13 +47,13 @@ var (
 	}
 	ruleMisfit = &cause.Kind{
 		Code: "rule_fits_no_tool",
-		EN:   "The rule %q does not fit. %s",
-		ZH:   "规则 %q 有问题。%s",
+		EN:   "The rule “%s” does not fit. %s",
+		ZH:   "规则“%s”有问题。%s",
 	}
 	ruleNeedsArgument = &cause.Kind{
 		Code: "rule_needs_argument",
-		EN:   "The rule %q needs %q, which this tool does not take, so it refuses calls of this tool. Let it allow calls that leave that out, or put it on the tools that it is for.",
-		ZH:   "规则 %q 需要参数 %q，但此工具没有该参数，因此调用会被拒绝。请让它允许不带该参数的调用，或只把它设在相关的工具上。",
+		EN:   "The rule “%s” needs %q, which this tool does not take, so it refuses calls of this tool. Let it allow calls that leave that out, or put it on the tools that it is for.",
+		ZH:   "规则“%s”需要参数 %q，但此工具没有该参数，因此调用会被拒绝。请让它允许不带该参数的调用，或只把它设在相关的工具上。",
 	}
 )
 

@@ -78,6 +78,7 @@ func TestWhatARuleSees(t *testing.T) {
 		{"args.list.all(a, args.list.all(b, a == b))", `{"list":` + thousand + `}`, "too many steps"},
 		{"args.list.all(a, args.list == args.list) || true", `{"list":` + thousand + `}`, "too many steps"},
 		{"size(args.text) > 0", `{"text":"` + strings.Repeat("x", maxReadBytes) + `"}`, "over 64 KiB"},
+		{`args.text.matches("x")`, `{"text":"` + strings.Repeat("x", maxMatchedBytes) + `"}`, "over 8 KiB"},
 		{"size(args.deep) > 0", `{"deep":` + strings.Repeat("[", 33) + strings.Repeat("]", 33) + `}`, "nested over 32"},
 		{"args.level <=", `{"level":1}`, "cannot be read"},
 	} {
@@ -234,7 +235,7 @@ func BenchmarkLimits(b *testing.B) {
 			}
 		})
 	}
-	call := sampleCall(`{"list":[` + strings.Repeat("1,", 999) + `1],"text":"` + strings.Repeat("a", maxReadBytes-20) + `"}`)
+	call := sampleCall(`{"list":[` + strings.Repeat("1,", 999) + `1],"text":"` + strings.Repeat("a", maxMatchedBytes-20) + `"}`)
 	for name, expression := range map[string]string{
 		"loops": "args.list.all(a, args.list.all(b, a == b))", "pattern": `args.text.matches("(a?){100}b")`,
 	} {

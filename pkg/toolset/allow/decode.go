@@ -16,6 +16,8 @@ import (
 const (
 	// maxReadBytes bounds the arguments that one rule names, and with them its slowest single step. Others may have any size.
 	maxReadBytes = 64 << 10
+	// maxMatchedBytes takes its place in a rule with a pattern, whose cost is known only after it has run.
+	maxMatchedBytes = 8 << 10
 	// maxValueDepth is deeper than the schemas that are offered.
 	maxValueDepth = 32
 	// maxDigits is far more than any number that 64 bits hold.
@@ -46,7 +48,10 @@ func (r *reads) decodeArguments(call *Call) (map[ref.Val]ref.Val, *cause.Error) 
 	if !r.whole && len(r.uses) == 0 {
 		return nil, nil
 	}
-	args, size := map[ref.Val]ref.Val{}, 0
+	args, size, limit := map[ref.Val]ref.Val{}, 0, maxReadBytes
+	if r.hasPattern {
+		limit = maxMatchedBytes
+	}
 	for key, value := range jsonwalk.Members(call.Arguments) {
 		name := string(key)
 		switch {
@@ -57,8 +62,8 @@ func (r *reads) decodeArguments(call *Call) (map[ref.Val]ref.Val, *cause.Error) 
 		case !r.whole && !r.top.exact[name]:
 			continue
 		}
-		if size += len(key) + len(value); size > maxReadBytes || jsonwalk.Depth(value) > maxValueDepth {
-			return nil, tooLarge.New(maxReadBytes>>10, maxValueDepth)
+		if size += len(key) + len(value); size > limit || jsonwalk.Depth(value) > maxValueDepth {
+			return nil, tooLarge.New(limit>>10, maxValueDepth)
 		}
 		var problem *cause.Error
 		if args[types.String(name)], problem = r.decode(value); problem != nil {

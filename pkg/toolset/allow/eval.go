@@ -152,7 +152,7 @@ func (costs) CallCost(function, _ string, operands []ref.Val, _ ref.Val) *uint64
 		text, isText := operand.(types.String)
 		switch {
 		case isText && (function == "matches" || function == operators.Add):
-			cost += uint64(len(text))
+			cost += 2 * uint64(len(text))
 		case isText && strings.HasPrefix(function, "get"): // as in getHours(zone), which reads a file
 			cost += maxCost / 20
 		case isText, operand.Type() == types.BytesType, function == operators.Equals, function == operators.NotEquals, function == operators.In:

@@ -28,6 +28,8 @@ type reads struct {
 	uses []use
 	// whole is set if it reads arguments that it does not name, as in size(args).
 	whole bool
+	// hasPattern is set if it calls matches().
+	hasPattern bool
 	// top and inner are the names that it looks up in args, and in anything else.
 	top, inner names
 }
@@ -56,6 +58,7 @@ func (n names) resemble(key string) bool {
 
 func readsOf(nodes []ast.NavigableExpr) (r reads) {
 	for _, node := range nodes {
+		r.hasPattern = r.hasPattern || node.Kind() == ast.CallKind && node.AsCall().FunctionName() == "matches"
 		name, presence, member := memberOf(node)
 		if node.AsIdent() != "args" {
 			if member != nil && node.AsIdent() != "endpoint.vars" {

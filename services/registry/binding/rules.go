@@ -18,8 +18,8 @@ import (
 var (
 	rulesDiffer = &cause.Kind{
 		Code: "rules_differ", Status: codes.FailedPrecondition,
-		EN: "An endpoint has the rule %q, which this would remove. Leave that endpoint out, or choose to replace pinned arguments and rules.",
-		ZH: "有接入点设置了规则 %q，此操作会将其移除。请不要选择该接入点，或选择替换固定参数和规则。",
+		EN: "An endpoint has the rule “%s”, which this would remove. Leave that endpoint out, or choose to replace pinned arguments and rules.",
+		ZH: "有接入点设置了规则“%s”，此操作会将其移除。请不要选择该接入点，或选择替换固定参数和规则。",
 	}
 	rulesDropped = &cause.Kind{
 		Code: "rules_dropped", Status: codes.FailedPrecondition,

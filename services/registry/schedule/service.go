@@ -118,6 +118,7 @@ func (s *Service) create(ctx context.Context, req request) (row db.Schedule, que
 	if call.Arguments = jsonwalk.AppendCompact(nil, call.Arguments); len(call.Arguments) > maxArgumentBytes {
 		return row, "", argumentsTooLarge.New(maxArgumentBytes).On("arguments_json")
 	}
+	call.FirstTimes = times.first(due)
 	question, err = s.invoker.Plan(ctx, routed.Route, toolset.Build(routed.Route, routed.Catalog), call, req.asking)
 	if question != "" || err != nil {
 		return row, question, err

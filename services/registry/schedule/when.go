@@ -61,6 +61,16 @@ func stepOf(repeat v1.Repeat) time.Duration {
 	return map[v1.Repeat]time.Duration{v1.Repeat_REPEAT_DAILY: day, v1.Repeat_REPEAT_WEEKLY: 7 * day}[repeat]
 }
 
+// first returns due and, if the series repeats, enough of what follows for a daily one to meet each weekday.
+func (s series) first(due time.Time) []time.Time {
+	times := []time.Time{due}
+	for s.step > 0 && len(times) < 7 {
+		due = s.after(due)
+		times = append(times, due)
+	}
+	return times
+}
+
 // after returns the first due time after t of a series that repeats.
 func (s series) after(t time.Time) time.Time {
 	for n := max(t.Sub(s.wall)/s.step-1, 0); ; n++ { // no zone is a whole step from UTC
