@@ -78,7 +78,7 @@ func Answers(ctx context.Context, client *source.Client, address string) bool {
 		return false
 	}
 	header := http.Header{"Content-Type": jsonType, "Accept": eitherType, sessionHeader: {probeSession}}
-	resp, err := client.Do(newRequest(ctx, http.MethodPost, target, header, mcpconn.Encode(1, "ping", nil)))
+	resp, err := client.Do(newRequest(ctx, http.MethodPost, target, header, mcpconn.Encode(1, "ping", nil))) //nolint:bodyclose // discard closes it
 	if err != nil {
 		return false
 	}
@@ -113,7 +113,7 @@ func succeeded(resp *http.Response) bool { return resp.StatusCode/100 == 2 }
 
 // send delivers a message that gets no answer in the response.
 func send(client *source.Client, req *http.Request) error {
-	resp, err := client.Do(req)
+	resp, err := client.Do(req) //nolint:bodyclose // failure and discard close it
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func send(client *source.Client, req *http.Request) error {
 	return nil
 }
 
-// discard reads a response only to keep its connection.
+// discard reads and closes a response, only to keep its connection.
 func discard(resp *http.Response) {
 	if !isEventStream(resp) {
 		_, _ = source.ReadBody(resp, maxErrorBytes)
