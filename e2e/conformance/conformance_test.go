@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// scenarios are those that docs/servers.md lists. Each runs on the revision that the suite
+// scenarios must pass; docs/testing.md says why the others do not. Each runs on the revision that the suite
 // picks for it, or on the one after its "@".
 var scenarios = []string{
 	"initialize", "tools_call", "tools_call@2026-07-28", "sse-retry",

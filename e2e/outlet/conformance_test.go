@@ -12,7 +12,7 @@ import (
 	"queqiao/e2e/harness"
 )
 
-// The scenarios that docs/outlet.md lists.
+// The scenarios that must pass. docs/testing.md says why the others do not.
 var (
 	onBothRevisions = []string{
 		"tools-list", "tools-call-simple-text", "tools-call-image", "tools-call-audio", "tools-call-embedded-resource",
