@@ -102,7 +102,8 @@ func (s *Shape) say(walker *jsonpick.Walker, b body, arguments []byte) ([]byte, 
 			if words, problem = s.fill(walker, p, b, arguments); problem != nil {
 				return nil, problem
 			}
-			if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(words, secret) }) {
+			// Arguments are not searched: their sender could then find a pinned value by trying texts.
+			if !p.isArgument() && slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(words, secret) }) {
 				return nil, holdsPin.New(p.text)
 			}
 		}

@@ -2,7 +2,6 @@ package result
 
 import (
 	"bytes"
-	"slices"
 
 	"google.golang.org/grpc/codes"
 
@@ -99,7 +98,7 @@ func (s *Shape) apply(result, params []byte) (shaped []byte, advice *cause.Error
 	if b.size > MaxTextBytes {
 		return result, tooCostly.New()
 	}
-	if b.reportsFailure() {
+	if b.reportsFailure(s.Say != "") {
 		return result, ReadsAsFailure.New()
 	}
 	walker := jsonpick.NewWalker()
@@ -188,52 +187,4 @@ func (s *Shape) keep(walker *jsonpick.Walker, b body) ([]byte, *cause.Error) {
 		return nil, keptNothing.New()
 	}
 	return encode(NoCommand(text), b.others, false), nil
-}
-
-// failureWords are looked for at the start of a result that is not JSON, and in a JSON result's status.
-var failureWords = []string{
-	"error", "fail", "exception", "traceback", "unable", "cannot", "can't", "could not", "couldn't", "not found", "notfound", "invalid",
-	"denied", "timed out", "timeout", "sorry", "nothing was run", "失败", "错误", "出错", "异常", "无法", "未找到", "找不到", "不存在", "超时", "抱歉",
-}
-
-// reportsFailure knows the ways in which servers that never set isError say that they failed.
-func (b body) reportsFailure() bool {
-	const opening = 80 // bytes: about one sentence
-	if first := b.lines[0]; !isContainer(first) && hasFailureWord(first[:min(len(first), opening)]) {
-		return true
-	}
-	return slices.ContainsFunc(b.values, isFailure)
-}
-
-func hasFailureWord(text []byte) bool {
-	text = bytes.ToLower(text)
-	return slices.ContainsFunc(failureWords, func(word string) bool { return bytes.Contains(text, []byte(word)) })
-}
-
-func isFailure(object []byte) bool {
-	badCode, explained := false, false
-	for key, value := range jsonwalk.Members(object) {
-		plain := jsonwalk.Plain(value)
-		isSet := !slices.Contains([]string{"", "false", "0", "[]", "{}"}, plain)
-		switch string(bytes.ToLower(key)) {
-		case "success", "ok", "succeeded":
-			if !isSet {
-				return true
-			}
-		case "error", "errors", "err", "iserror", "errcode", "errno", "error_code", "errorcode":
-			if isSet && plain != "ok" && plain != "200" {
-				return true
-			}
-		case "status", "result", "response_type", "action":
-			if plain == "false" && key[0] != 's' || len(plain) <= len("exception") && hasFailureWord([]byte(plain)) {
-				return true
-			}
-		case "code", "status_code", "statuscode":
-			code := jsonwalk.Int(value)
-			badCode = code < 0 || code > 1 && (code < 200 || code > 299)
-		case "msg", "message":
-			explained = !slices.Contains([]string{"", "ok", "success", "成功"}, string(bytes.ToLower([]byte(plain))))
-		}
-	}
-	return badCode && explained
 }

@@ -72,7 +72,7 @@ func TestTheQuickTestMissesNoSpace(t *testing.T) {
 func TestShapes(t *testing.T) {
 	const (
 		weather = `{"code": "200", "key": "k-9f3a", "now": {"text": "\u6674", "temp": 21.50, "gust": null}, "daily": [{"t": "雨", "x": 1}, {"t": "雪", "x": 2}]}`
-		params  = `{"name":"t","arguments":{"city":"杭州","list":["a"],"key":"k-9f3a","on":true,"n":1}}`
+		params  = `{"name":"t","arguments":{"city":"杭州","list":["a"],"guess":"k-9f3a","key":"k-9f3a","on":true,"n":1}}`
 	)
 	whole, keep := heard(textBlocks(weather)), func(paths ...string) Shape { return Shape{Keep: paths} }
 	for _, c := range []struct {
@@ -87,6 +87,8 @@ func TestShapes(t *testing.T) {
 		{keep("$.a"), []byte(`{"content":[{"type":"text","text":"Sunny."}],"structuredContent":{"b":1,"a":2}}`), `{"a":2}`, ""},
 		{keep("$.a"), []byte(`{"content":[{"type":"image"},{"type":"text","text":"{\"a\":1,\"b\":2}"}]}`), "{\"a\":1}\n[image, not shown]", ""},
 		{keep("$.a"), textBlocks(`{"success":false,"a":0}`), `{"success":false,"a":0}`, "result_reads_as_failure"},
+		{keep("$.a"), textBlocks(`{"a":1,"status":"failed"}`, `{"a":2,"status":"done"}`), "{\"a\":1}\n{\"a\":2}", ""},
+		{keep("$..a"), textBlocks(`{"jobs":[{"a":1,"error":"x"}]}`), `{"jobs":[{"a":1}]}`, ""},
 		{keep("$.a"), textBlocks(`["` + strings.Repeat("x", MaxTextBytes) + `"]`), "", "shape_too_costly"},
 		{keep("$.action"), textBlocks(`{"b":1}`, `{"action":"NONE"}`), dataLead + `{"action":"NONE"}`, ""},
 
@@ -97,6 +99,7 @@ func TestShapes(t *testing.T) {
 		{Shape{Say: "It is {$}."}, textBlocks(`8`), "It is 8.", ""},
 		{Shape{Say: "Done."}, []byte(`{"content":[]}`), "Done.", ""},
 		{Shape{Say: "Done."}, textBlocks(`{"success":true,"error":null,"errcode":0,"code":600519,"status":"on"}`), "Done.", ""},
+		{Shape{Say: "Done."}, textBlocks(`{"code":10000,"msg":"请求成功","data":{"success":[],"failed":[],"Status":false}}`), "Done.", ""},
 		{Shape{Say: "It is {$}."}, []byte(`{"content":[]}`), nothingReturned, "say_lacks_value"},
 		{Shape{Say: "{$.now.gust}"}, textBlocks(weather), whole, "say_lacks_value"},
 		{Shape{Say: "{$.now}"}, textBlocks(weather), whole, "say_lacks_value"},
@@ -105,6 +108,7 @@ func TestShapes(t *testing.T) {
 
 		{Shape{Say: "{args.key}", Pinned: []string{"key"}}, textBlocks(weather), whole, "say_lacks_value"},
 		{Shape{Say: "{args.list[?$.key > 'a']}", Pinned: []string{"key"}}, textBlocks(weather), whole, "say_lacks_value"},
+		{Shape{Say: "{args.guess}", Pinned: []string{"key"}}, textBlocks(weather), "k-9f3a", ""},
 		{Shape{Say: "{$.key}", Pinned: []string{"key"}}, textBlocks(weather), whole, "say_holds_pin"},
 		{Shape{Say: "{$}", Pinned: []string{"key", "on", "n"}}, textBlocks("1 true"), "1 true", ""},
 
@@ -125,6 +129,10 @@ func TestAFailureIsNeverSaidAsASuccess(t *testing.T) {
 		`{"success": false}`, `{"ok":false}`, `{"error":{"message":"x"}}`, `{"errcode":40001}`, `{"status":"failed"}`, `{"result":false}`,
 		`{"code":500,"msg":"x"}`, `{"code":"-1","message":"x"}`, `{"response_type":"error"}`, `{"action":"NOTFOUND"}`,
 		"Error executing tool: no lamp", "开灯失败：设备离线", "Nothing was run yet: unlock asks first.",
+		`{"code":"404"}`, `{"status":503}`, `{"code":1,"msg":"token expired"}`, `{"status":false,"message":"x"}`, `{"status":"0","info":"INVALID_USER_KEY"}`,
+		`{"message":"Error: no lamp"}`, `{"result":"Could not reach the lamp"}`, `{"detail":"Not Found"}`, `{"data":{"success":false}}`,
+		`[{"success":{"on":true}},{"error":{"type":3}}]`, `{"response_type":"action_done","data":{"success":[],"failed":[{"name":"lamp"}]}}`,
+		"False", "{'success': False}", "[ERROR] no lamp", "\nError: no lamp", "Turning it on.\nError: no lamp", "设备离线", "Nothing was scheduled yet.",
 	} {
 		failures = append(failures, textBlocks(text))
 	}
