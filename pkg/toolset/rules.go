@@ -79,6 +79,7 @@ type toolRule struct {
 type ruleSet struct {
 	rules    []toolRule
 	declared map[string]bool
+	defaults map[string][]byte
 	// hidden covers a publisher's pins, which a subscriber's rule could otherwise guess letter by letter.
 	hidden func(name string) bool
 }
@@ -104,9 +105,14 @@ func newRuleSet(t *Tool, plain *form, binding *v1.Binding, ofGroups []*clusterv1
 		return nil
 	}
 	input := schema.Parse(plain.inlined)
-	s := &ruleSet{rules: rules, declared: map[string]bool{}, hidden: arguments.NewPins(t.Catalog.GetPublisherPin(), input).Covers}
+	s := &ruleSet{
+		rules: rules, declared: map[string]bool{}, defaults: map[string][]byte{}, hidden: arguments.NewPins(t.Catalog.GetPublisherPin(), input).Covers,
+	}
 	for _, property := range input.Properties() {
 		s.declared[property.Key] = true
+		if value := schema.Parse(property.Value).Get("default"); value != nil && string(value) != "null" && !s.hidden(property.Key) {
+			s.defaults[property.Key] = value
+		}
 	}
 	for _, pin := range t.pins.All() {
 		s.declared[pin.Name] = true
@@ -119,7 +125,7 @@ func (t *Tool) CheckRules(route *clusterv1.Route, prepared []byte, now time.Time
 	if t.rules == nil {
 		return nil
 	}
-	call := &allow.Call{Route: route, Time: now, Arguments: prepared, Declared: t.rules.declared, Hidden: t.rules.hidden}
+	call := &allow.Call{Route: route, Time: now, Arguments: prepared, Declared: t.rules.declared, Defaults: t.rules.defaults, Hidden: t.rules.hidden}
 	for _, rule := range t.rules.rules {
 		allowed, problem := rule.compiled.Allows(call)
 		if allowed {

@@ -51,6 +51,24 @@ func TestARuleSeesWhatTheServerWouldGetButNoPublishersPin(t *testing.T) {
 	}
 }
 
+func TestLeavingAnArgumentOutDoesNotGetItsDefaultPastARule(t *testing.T) {
+	route, catalogs := bindAll(&clusterv1.Catalog{ServerId: "lamps", Tools: []*v1.Tool{
+		{Name: "dim", InputSchema: `{"properties":{"level":{"default":100},"force":{"default":false},"room":{"default":null}}}`},
+	}})
+	for _, c := range []struct{ when, given, want string }{
+		{`!has(args.level) || args.level <= 60`, `{}`, "no (Refused"},
+		{`args.level == null || args.level <= 60`, `{"level":null}`, "no (Refused"},
+		{`!has(args.level) || args.level <= 60`, `{"level":60}`, ""},
+		{`!has(args.level) || args.level <= 100`, `{}`, ""},
+		{`has(args.level) && args.level > 0`, `{}`, "no (Refused"},
+		{`!has(args.force)`, `{}`, ""},
+		{`!has(args.room) || args.room == "hall"`, `{}`, ""},
+	} {
+		SetRules(route.Bindings[0], "dim", rule(c.when, "no"))
+		wantRefusal(t, route, Build(route, catalogs).Lookup("dim"), c.given, c.want)
+	}
+}
+
 func TestAGroupsRulesHoldWhicheverBindingGivesTheTool(t *testing.T) {
 	_, catalogs := bindAll(lamps())
 	capped := func(when string) []*v1.Binding {

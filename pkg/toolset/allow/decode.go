@@ -74,6 +74,24 @@ func (r *reads) decodeArguments(call *Call) (map[ref.Val]ref.Val, *cause.Error) 
 	return args, nil
 }
 
+// addDefaults puts in args the default of each argument whose value the rule reads, and which is left out or null.
+func (r *reads) addDefaults(call *Call, args map[ref.Val]ref.Val) (added bool, problem *cause.Error) {
+	for _, u := range r.uses {
+		name, value := types.String(u.path[0]), call.Defaults[u.path[0]]
+		if value == nil || u.presence || args[name] != nil && args[name] != types.NullValue {
+			continue
+		}
+		if len(value) > maxMatchedBytes || jsonwalk.Depth(value) > maxValueDepth {
+			return false, tooLarge.New(maxMatchedBytes>>10, maxValueDepth)
+		}
+		if args[name], problem = r.decode(value); problem != nil {
+			return false, problem
+		}
+		added = true
+	}
+	return added, nil
+}
+
 func (r *reads) decode(value []byte) (_ ref.Val, problem *cause.Error) {
 	switch value[0] {
 	case '"':

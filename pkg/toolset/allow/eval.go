@@ -40,6 +40,8 @@ type Call struct {
 	Arguments []byte
 	// Declared holds the names of the tool's own arguments.
 	Declared map[string]bool
+	// Defaults holds the JSON that the tool takes for an argument which is left out.
+	Defaults map[string][]byte
 	// Hidden, if set, tells the arguments that the rule's owner must not learn about.
 	Hidden func(name string) bool
 
@@ -113,6 +115,7 @@ func (a *activation) ResolveName(name string) (any, bool) {
 func (a *activation) Parent() interpreter.Activation { return nil }
 
 // Allows reports whether the rule is true for a call. If it is neither true nor false, the cause says why.
+// It must also be true with the tool's defaults, or leaving an argument out would get past a maximum.
 func (r *Rule) Allows(call *Call) (bool, *cause.Error) {
 	c, problem := r.compiled()
 	if problem != nil {
@@ -122,6 +125,16 @@ func (r *Rule) Allows(call *Call) (bool, *cause.Error) {
 	if problem != nil {
 		return false, problem
 	}
+	if allowed, problem := r.isTrue(c, call, args); !allowed {
+		return false, problem
+	}
+	if added, problem := c.addDefaults(call, args); !added {
+		return problem == nil, problem
+	}
+	return r.isTrue(c, call, args)
+}
+
+func (r *Rule) isTrue(c *compiled, call *Call, args map[ref.Val]ref.Val) (bool, *cause.Error) {
 	answer, details, err := c.program.Eval(&activation{call, types.NewRefValMap(types.DefaultTypeAdapter, args)})
 	if cost := details.ActualCost(); cost != nil {
 		call.spent += *cost
