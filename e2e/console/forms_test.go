@@ -132,12 +132,12 @@ func TestAPastedSwitchLeavesItsToolUnticked(t *testing.T) {
 	agent, endpointID := w.addAgent("Kitchen")
 	b := w.ownerAt(t, desk)
 	b.open("/import")
-	b.fill("Config file", fmt.Sprintf("[mcp_servers.home]\nurl = %q\nrequired = true\ndisabled_tools = ['unlock_door', 'set_lihgt']",
+	b.fill("Config file", fmt.Sprintf("[mcp_servers.home]\nurl = %q\nrequired = true\ndisabled_tools = ['unlock_door', 'set_alarm']",
 		harness.ServeHTTP(t, harness.MCPHandler(homeServer()))))
 	b.click("Preview")
 	b.see("does not read", "required")
 	b.click("Add these")
-	b.see("Healthy", "does not have: set_lihgt")
+	b.see("Healthy", "does not have: set_alarm")
 
 	serverID := must(v1.NewServerServiceClient(w.Operator).ListServers(w.ctx, &v1.ListServersRequest{Search: "home"})).in(t).GetServers()[0].GetId()
 	b.open("/bindings/new?endpoint=" + endpointID + "&server=" + serverID)

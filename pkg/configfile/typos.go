@@ -1,6 +1,10 @@
 package configfile
 
-import "slices"
+import (
+	"slices"
+
+	"queqiao/pkg/spelling"
+)
 
 // minTypoLength leaves out short settings, which are one letter from other programs' own, as "auth" is from "oauth".
 const minTypoLength = 5
@@ -15,22 +19,11 @@ func (o object) refuseTypos(settings ...string) {
 			continue
 		}
 		meant := slices.IndexFunc(settings, func(setting string) bool {
-			return len(setting) >= minTypoLength && oneSlipApart(o.folded[i], fold(setting))
+			return len(setting) >= minTypoLength && spelling.OneSlipApart(o.folded[i], fold(setting))
 		})
 		if meant >= 0 {
 			member.failAtKey(mistyped, member.key, settings[meant])
 			return
 		}
 	}
-}
-
-// oneSlipApart reports whether a letter that is missing, added, wrong or swapped with the next makes a into b.
-func oneSlipApart(a, b string) bool {
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	return max(len(a), len(b)) == 1 || len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
 }

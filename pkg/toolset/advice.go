@@ -94,6 +94,9 @@ func advice(tool string, hint *cause.Error) *v1.Advice {
 }
 
 func (t *Tool) hints() (hints []*cause.Error) {
+	if t.mistyped != nil {
+		hints = append(hints, t.mistyped)
+	}
 	if t.listed && slices.Contains(xiaozhiTools, t.Name) {
 		hints = append(hints, shadowsXiaozhi.New(t.Name))
 	}

@@ -1,6 +1,7 @@
 package toolset
 
 import (
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -12,15 +13,17 @@ import (
 // StraySwitches is the warning of CheckDefaults.
 var StraySwitches = &cause.Kind{
 	Code: "switch_names_no_tool",
-	EN:   "The server's settings name tools that it does not have: %s. Check the spelling, or a tool that you meant to turn off is on.",
-	ZH:   "此服务的设置中提到了它没有的工具：%s。请检查拼写，否则本想关闭的工具仍是开启的。",
+	EN:   "The server's settings name tools that it does not have: %s. Check the spelling, or a tool that you meant to turn off may be on.",
+	ZH:   "此服务的设置中提到了它没有的工具：%s。请检查拼写，否则本想关闭的工具可能仍是开启的。",
 }
 
 // SwitchOff marks the tools that a server's defaults turn off, so that only a binding that names them offers them.
+// That includes a tool whose name they seem to have mistyped.
 func SwitchOff(defaults *v1.ToolDefaults, tools []*v1.Tool) {
 	on := switches(defaults.GetTools(), defaults.GetExcludedTools())
+	mistyped := newTypos(strays(slices.Sorted(slices.Values(defaults.GetExcludedTools())), "", tools))
 	for _, tool := range tools {
-		if isOn, named := on[tool.GetName()]; !isOn && (named || defaults.GetOnlyNamed() && !tool.GetResource()) {
+		if isOn, named := on[tool.GetName()]; !isOn && (named || mistyped.mayMean(tool.GetName()) || defaults.GetOnlyNamed() && !tool.GetResource()) {
 			tool.OptIn = true
 		}
 	}

@@ -76,7 +76,7 @@ func ForServer(catalog *clusterv1.Catalog) *Set {
 // bind adds a binding's tools, under the names that the registry has given them.
 func (s *Set) bind(binding *v1.Binding, ofGroups []*clusterv1.GroupRule, forms *catalogForms, names origins, favoritesOnly bool) {
 	s.bound = append(s.bound, bound{binding, forms})
-	catalog := forms.catalog
+	catalog, offered := forms.catalog, map[int]*Tool{}
 	for _, i := range OfferedIndexes(binding, catalog.GetTools()) {
 		source := catalog.Tools[i]
 		if name := offeredName(binding, catalog.GetServerId(), source); name != "" {
@@ -85,9 +85,10 @@ func (s *Set) bind(binding *v1.Binding, ofGroups []*clusterv1.GroupRule, forms *
 			tool.GroupID, tool.GroupRevision = binding.GetGroupId(), binding.GetGroupRevision()
 			tool.rules = newRuleSet(tool, forms.forms[i](), binding, ofGroups)
 			tool.listed = !favoritesOnly || shape.GetFavorite()
-			s.tools = append(s.tools, tool)
+			s.tools, offered[i] = append(s.tools, tool), tool
 		}
 	}
+	refuseMistyped(bound{binding, forms}, ofGroups, offered)
 }
 
 // dropAmbiguous leaves out all tools that share a name. Two can, for a moment, when a route is older than a catalog.

@@ -41,8 +41,7 @@ var (
 	}
 )
 
-// strayAdvice points out the names in a binding that match nothing. A mistyped one leaves a tool
-// on, or an argument to the model.
+// strayAdvice points out the names in a binding that match nothing.
 func strayAdvice(binding *v1.Binding, forms *catalogForms) (all []*v1.Advice) {
 	serverName, tools := forms.catalog.GetServerName(), forms.catalog.GetTools()
 	for i, tool := range tools {
@@ -73,14 +72,19 @@ func unusedPins(pin map[string]string, tools []*v1.Tool) []string {
 	if len(tools) == 0 { // it may come to have any
 		return nil
 	}
-	names := slices.Sorted(maps.Keys(pin))
-	for i := 0; i < len(tools) && len(names) > 0; i++ {
-		input := schema.Inline(schema.Root(tools[i].GetInputSchema()))
-		names = slices.DeleteFunc(names, func(name string) bool {
-			return len(arguments.Layered(input, arguments.Layer{Pinned: map[string]string{name: "null"}, IfDeclared: true}).All()) > 0
-		})
+	unused := map[string]bool{}
+	for name := range pin {
+		unused[arguments.Fold(name)] = true
 	}
-	return names
+	for i := 0; i < len(tools) && len(unused) > 0; i++ {
+		input := schema.Inline(schema.Root(tools[i].GetInputSchema()))
+		aliases := schema.NewAliases(input)
+		for _, property := range input.Properties() {
+			delete(unused, arguments.Fold(property.Key))
+			delete(unused, arguments.Fold(aliases[property.Key]))
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(pin)), func(name string) bool { return !unused[arguments.Fold(name)] })
 }
 
 // A choice is a binding, or a server's defaults.
@@ -99,7 +103,7 @@ func namedIn(c choice) []string {
 // strays returns those of the sorted names that match no tool. A config file's "<server>-<tool>" is stored
 // both with and without the server's name, since either may be the tool's, so one match does for both.
 func strays(named []string, serverName string, tools []*v1.Tool) []string {
-	if len(tools) == 0 { // it may come to have any
+	if len(named) == 0 || len(tools) == 0 { // with no tools, it may come to have any
 		return nil
 	}
 	bare := func(name string) string {

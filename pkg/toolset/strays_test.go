@@ -22,7 +22,7 @@ func TestMistypedNamesInABindingGetAdvice(t *testing.T) {
 	for _, a := range Build(route, lookup).Preview(nil).GetAdvice() {
 		got = append(got, a.GetTool()+":"+a.GetCause().GetCode())
 	}
-	want := []string{"get_user:pin_names_no_parameter", "get_userz:binding_names_no_tool", "gone:binding_names_no_tool", "get_user:description_missing"}
+	want := []string{"get_user:pin_names_no_parameter", "get_userz:binding_names_no_tool", "gone:binding_names_no_tool", "get_user:setting_mistyped", "get_user:description_missing"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

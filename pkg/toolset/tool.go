@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"queqiao/pkg/cause"
 	"queqiao/pkg/dialrelay"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -41,6 +42,8 @@ type Tool struct {
 	needs  []need
 	rules  *ruleSet // nil if it has none
 	form   *form
+
+	mistyped *cause.Error // why every call is refused, if it is
 }
 
 // A form is what one schema becomes. Sets that offer a tool unshaped share it.
@@ -144,6 +147,9 @@ func (t *Tool) shapeSchema(input schema.Object) schema.Object {
 // AppendArguments appends the arguments to send for the JSON object that a model gave:
 // repaired, aliases undone, pins applied and filled from values, the confirmation code removed. The error is a cause.
 func (t *Tool) AppendArguments(dst, object []byte, values variable.Values) ([]byte, error) {
+	if t.mistyped != nil {
+		return nil, t.mistyped
+	}
 	reserved := ""
 	if t.mayAsk() {
 		reserved = ConfirmArgument
