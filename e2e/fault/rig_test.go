@@ -150,11 +150,7 @@ func (r *rig) gatewayShares() (shards []int32, sockets int) {
 
 func (r *rig) stats() (total simulator.Stats) {
 	for _, agent := range r.agents {
-		stats := agent.Stats()
-		total.Sockets += stats.Sockets
-		total.Overlaps += stats.Overlaps
-		total.Strays += stats.Strays
-		total.LongestAway = max(total.LongestAway, stats.LongestAway)
+		total.Add(agent.Stats())
 	}
 	return total
 }

@@ -44,6 +44,15 @@ type Stats struct {
 	LongestAway time.Duration
 }
 
+// Add takes in another agent's counts.
+func (s *Stats) Add(other Stats) {
+	s.Sockets += other.Sockets
+	s.Refusals += other.Refusals
+	s.Overlaps += other.Overlaps
+	s.Strays += other.Strays
+	s.LongestAway = max(s.LongestAway, other.LongestAway)
+}
+
 // URL returns the endpoint URL to give to a bridge.
 func (a *Agent) URL() string { return a.url }
 

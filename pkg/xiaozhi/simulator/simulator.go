@@ -38,6 +38,8 @@ type Config struct {
 	CloseTimeout time.Duration
 	// KeepAlive replaces each profile's own interval between pings.
 	KeepAlive time.Duration
+	// AgentsBefore is added to each agent's id, so that those of several servers can differ.
+	AgentsBefore int
 }
 
 // A Server holds any number of agents on one listener.
@@ -99,7 +101,7 @@ func (s *Server) Close() {
 // NewAgent adds an agent of the given profile. Its URL is inferred as that profile.
 func (s *Server) NewAgent(profile v1.Profile) *Agent {
 	s.mu.Lock()
-	agent := &Agent{server: s, profile: profile, number: len(s.agents) + 1, changed: make(chan struct{})}
+	agent := &Agent{server: s, profile: profile, number: s.config.AgentsBefore + len(s.agents) + 1, changed: make(chan struct{})}
 	s.agents = append(s.agents, agent)
 	s.mu.Unlock()
 	agent.url = agent.NewURL()
