@@ -160,6 +160,7 @@ func (e *endpoint) unlinked(failure error) {
 	case e.removed:
 		e.fleet.forget(e)
 	case !e.served:
+		e.fleet.packIfIdle(e)
 	case failure != nil:
 		e.scheduleRetry(failure)
 	case e.mayDial():

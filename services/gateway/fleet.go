@@ -41,7 +41,8 @@ type fleet struct {
 
 	// mu guards what follows, and the endpoints' own state. Calls never take it, and it is never held across I/O.
 	mu        sync.Mutex
-	endpoints map[string]*endpoint
+	endpoints map[string]*endpoint // all but the packed ones, which no index holds either
+	packedIn  map[string]*shard
 	byServer  index[*endpoint] // by their own bindings
 	byGroup   index[*endpoint]
 	binders   index[string]          // the ids of groups, by the servers that they bind
@@ -58,7 +59,8 @@ type shard struct {
 	served    bool
 	busy      []string // token keys whose sockets the last owner still has open
 	endpoints map[*endpoint]struct{}
-	closing   map[*endpoint]struct{} // no longer served, but their sockets are not closed yet
+	packed    map[string]packedEndpoint // by id; empty while it is served
+	closing   map[*endpoint]struct{}    // no longer served, but their sockets are not closed yet
 }
 
 func newFleet(cfg Config, invoker *invoke.Invoker) *fleet {
@@ -69,6 +71,7 @@ func newFleet(cfg Config, invoker *invoke.Invoker) *fleet {
 		invoker:   invoker,
 		events:    cfg.Bus.EndpointEventOutbox(),
 		endpoints: map[string]*endpoint{},
+		packedIn:  map[string]*shard{},
 		byServer:  index[*endpoint]{},
 		byGroup:   index[*endpoint]{},
 		binders:   index[string]{},
@@ -78,7 +81,7 @@ func newFleet(cfg Config, invoker *invoke.Invoker) *fleet {
 	}
 	f.bus, f.conversations = cfg.Bus, rate.NewLimiter(conversationsPerSecond, conversationsPerSecond)
 	for i := range f.shards {
-		f.shards[i] = shard{endpoints: map[*endpoint]struct{}{}, closing: map[*endpoint]struct{}{}}
+		f.shards[i] = shard{endpoints: map[*endpoint]struct{}{}, packed: map[string]packedEndpoint{}, closing: map[*endpoint]struct{}{}}
 	}
 	f.leases = lease.New(lease.Config{Bus: cfg.Bus, Log: cfg.Log, Holder: f, Timing: lease.DefaultTiming, FreshNATS: cfg.FreshNATS})
 	f.metrics = newMetrics(cfg.Metrics, f)
@@ -90,6 +93,7 @@ func (f *fleet) Serve(i int, terms lease.Terms) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	s := &f.shards[i]
+	f.unpack(s)
 	s.served, s.busy = true, terms.Busy
 	for e := range s.endpoints {
 		if !e.served {
@@ -126,6 +130,7 @@ func (f *fleet) Release(i int, reason lease.Reason) int {
 			e.reportLast(v1.EndpointState_ENDPOINT_STATE_RETRYING, NoGateway.New().Cause)
 		}
 		e.stop()
+		f.packIfIdle(e)
 	}
 	if reason == lease.Lost {
 		s.closeNow()

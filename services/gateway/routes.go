@@ -60,6 +60,7 @@ func (f *fleet) apply(change *clusterv1.WatchRoutesResponse) {
 		maps.Copy(touched, f.byGroup[id])
 	}
 	for _, id := range change.GetRemovedEndpointIds() {
+		f.takePacked(id)
 		if e := f.endpoints[id]; e != nil {
 			if e.served {
 				e.reportLast(v1.EndpointState_ENDPOINT_STATE_DISABLED, nil)
@@ -133,15 +134,35 @@ func (f *fleet) putRoute(route *clusterv1.Route) *endpoint {
 	return e
 }
 
-// add makes an endpoint of a route. replaced is the one that had its id until now, if any.
+// add makes an endpoint of a route. replaced is the listed one that had its id until now, if any.
 func (f *fleet) add(route *clusterv1.Route, replaced *endpoint) {
-	if route.GetUrl() == "" {
+	packed, wasPacked := f.takePacked(route.GetEndpointId())
+	e := f.newEndpoint(route)
+	if e == nil {
 		return
+	}
+	if wasPacked {
+		packed.restore(e)
+	}
+	if e.replaced = replaced; replaced != nil && !replaced.linked() {
+		e.replaced = replaced.replaced
+	}
+	if e.mayPack() {
+		f.pack(e)
+	} else {
+		f.list(e)
+	}
+}
+
+// newEndpoint returns nil for a route with nothing to dial.
+func (f *fleet) newEndpoint(route *clusterv1.Route) *endpoint {
+	if route.GetUrl() == "" {
+		return nil
 	}
 	address, err := xiaozhi.Parse(route.GetUrl(), route.GetProfile())
 	if err != nil {
 		f.log.Error("the registry sent an unusable URL", "endpoint", route.GetEndpointId(), "err", err)
-		return
+		return nil
 	}
 	e := &endpoint{
 		fleet: f, id: route.GetEndpointId(), url: address.URL, relay: address.Profile == v1.Profile_PROFILE_RELAY,
@@ -152,10 +173,12 @@ func (f *fleet) add(route *clusterv1.Route, replaced *endpoint) {
 	}
 	// By agent, not by id: all that could overlap then meet on one gateway.
 	e.shard = &f.shards[lease.ShardOf(e.agentKey)]
-	if e.replaced = replaced; replaced != nil && !replaced.linked() {
-		e.replaced = replaced.replaced
-	}
 	e.current.Store(&routeTools{route: route})
+	return e
+}
+
+// list puts an endpoint in every index, and starts it if its shard is served.
+func (f *fleet) list(e *endpoint) {
 	f.endpoints[e.id] = e
 	f.byToken[e.tokenKey] = append(f.byToken[e.tokenKey], e)
 	f.index(e)

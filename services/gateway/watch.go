@@ -73,6 +73,9 @@ func (f *fleet) inventory() *inventory {
 	for id := range f.endpoints {
 		known.endpoints[id] = struct{}{}
 	}
+	for id := range f.packedIn {
+		known.endpoints[id] = struct{}{}
+	}
 	return known
 }
 
