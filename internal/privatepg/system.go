@@ -16,6 +16,9 @@ import (
 const (
 	// oldestGlibc is the minor version of the glibc that the downloads for Linux were built with.
 	oldestGlibc = 36
+	// recentGlibc is that of Ubuntu 22.04 and Fedora 36, the first of their families to package oldestMajor.
+	// It dates a release whose name is not known here.
+	recentGlibc = 35
 	// condaPrefix starts the name of the folder in the cache that installCommand has conda install into.
 	condaPrefix = "conda-"
 )
@@ -80,6 +83,7 @@ func (s system) installCommand(want versions, cache string) string {
 	family := strings.Fields(s.field("ID") + " " + s.field("ID_LIKE"))
 	is := func(id string) bool { return slices.Contains(family, id) }
 	anyWillDo := want.include(oldestMajor) && want.exactly == ""
+	recent := s.glibc >= recentGlibc && anyWillDo
 	packaged, known := aptMajors[cmp.Or(s.field("UBUNTU_CODENAME"), s.field("VERSION_CODENAME"))]
 	hasModules := slices.Contains([]string{"platform:el8", "platform:el9"}, s.field("PLATFORM_ID"))
 	switch module := want.newestUpTo(16); {
@@ -87,11 +91,11 @@ func (s system) installCommand(want versions, cache string) string {
 		return "winget install --exact --id PostgreSQL.PostgreSQL." + version
 	case s.os == "darwin":
 		return "brew install postgresql@" + version
-	case (is("debian") || is("ubuntu")) && (known && want.include(packaged) || !known && anyWillDo):
+	case (is("debian") || is("ubuntu")) && (known && want.include(packaged) || !known && recent):
 		return sudo + "apt update && " + sudo + "apt install postgresql"
 	case hasModules && module >= 15:
 		return fmt.Sprintf("%sdnf module install postgresql:%d/server", sudo, module)
-	case is("fedora") && !hasModules && s.field("PLATFORM_ID") != "" && anyWillDo, s.field("ID") == "fedora" && anyWillDo:
+	case is("fedora") && recent:
 		return sudo + "dnf install postgresql-server"
 	case is("alpine") && anyWillDo:
 		return sudo + "apk add postgresql"
