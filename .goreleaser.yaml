@@ -26,6 +26,8 @@ archives:
     formats: [tar.gz]
     format_overrides: &zip
       - {goos: windows, formats: [zip]}
+    # Root's tar keeps an archive's owners, so the builder's id would hand the programs to some local user.
+    builds_info: &root {owner: root, group: root}
     files: [LICENSE, "*.md", docs, examples, proto/queqiao/v1, deploy/grafana, deploy/nats, deploy/systemd]
   # Needs no network to start.
   - id: with-postgresql
@@ -33,12 +35,13 @@ archives:
     name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}_with-postgresql"
     formats: [tar.gz]
     format_overrides: *zip
+    builds_info: *root
     files:
       - LICENSE
       - "*.md"
       - docs
       - examples
-      - {src: "dist/postgresql/{{ .Os }}_{{ .Arch }}", dst: postgresql}
+      - {src: "dist/postgresql/{{ .Os }}_{{ .Arch }}", dst: postgresql, info: *root}
 
 nfpms:
   - formats: [deb]

@@ -157,6 +157,26 @@ func TestProgramsUnderAPathThatIsNotUTF8(t *testing.T) {
 	}
 }
 
+func TestABundleCountsUnlessAnotherUserPutItThere(t *testing.T) {
+	t.Parallel()
+	program, bundle := filepath.Join(t.TempDir(), "queqiao"), t.TempDir()
+	check(t, os.WriteFile(program, nil, 0o700))
+	if !cameWith(program, bundle) || cameWith(program, filepath.Join(bundle, "missing")) {
+		t.Error("want this user's folder to count, and a missing one not to")
+	}
+	if os.Geteuid() != 0 {
+		return // only root can give files away
+	}
+	const builder, stranger = 1001, 1002
+	check(t, os.Chown(program, builder, builder))
+	for owner, want := range map[int]bool{0: true, builder: true, stranger: false} {
+		check(t, os.Chown(bundle, owner, owner))
+		if got := cameWith(program, bundle); got != want {
+			t.Errorf("a folder of user %d beside a program of user %d counts: %t", owner, builder, got)
+		}
+	}
+}
+
 func TestCopyOfABundleIsWholeAndReadable(t *testing.T) {
 	t.Parallel()
 	bundle, cache := t.TempDir(), filepath.Join(t.TempDir(), "cache")

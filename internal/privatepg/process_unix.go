@@ -10,6 +10,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
 )
@@ -53,10 +54,12 @@ func (a *account) own(path string) error {
 	})
 }
 
-// sameOwner reports whether both paths exist and belong to one user.
-func sameOwner(a, b string) bool {
-	var first, second syscall.Stat_t
-	return syscall.Lstat(a, &first) == nil && syscall.Lstat(b, &second) == nil && first.Uid == second.Uid
+// cameWith reports whether folder exists and belongs to program's owner, to this user or to root.
+// The owners may differ, because tar run by root gives files their builder's id, and folders its own.
+func cameWith(program, folder string) bool {
+	var file, dir syscall.Stat_t
+	return syscall.Lstat(program, &file) == nil && syscall.Lstat(folder, &dir) == nil &&
+		slices.Contains([]uint32{file.Uid, uint32(os.Geteuid()), 0}, dir.Uid)
 }
 
 // legiblePath returns path as it is: only on Windows are there names that PostgreSQL cannot read.

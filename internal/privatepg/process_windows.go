@@ -19,8 +19,8 @@ func accountFor(string) (*account, error) { return nil, nil }
 
 func (*account) own(string) error { return nil }
 
-// sameOwner only asks that both paths exist: Windows itself trusts what lies beside a program.
-func sameOwner(a, b string) bool { return exists(a) && exists(b) }
+// cameWith only asks that folder exists: Windows itself trusts what lies beside a program.
+func cameWith(_, folder string) bool { return exists(folder) }
 
 // legiblePath returns a name of an existing path that PostgreSQL can read. It takes its arguments in
 // the system's code page, which may lack a user name's characters. Short names never do.

@@ -127,7 +127,7 @@ func findBundle() string {
 		self, err = filepath.EvalSymlinks(self)
 	}
 	bundle := filepath.Join(filepath.Dir(self), bundleDir)
-	if err != nil || !sameOwner(self, bundle) {
+	if err != nil || !cameWith(self, bundle) {
 		return ""
 	}
 	return bundle
