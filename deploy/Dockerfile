@@ -4,6 +4,8 @@
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 ENV CGO_ENABLED=0 GOWORK=off
+# Where Go's own module proxy is out of reach, name a mirror with --build-arg GOPROXY=URL.
+ARG GOPROXY
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
