@@ -84,18 +84,31 @@ func (b *Bus) declareStream(ctx context.Context, s Stream) error {
 
 func (b *Bus) configure(ctx context.Context, s Stream) (jetstream.Stream, error) {
 	s.config.Storage, s.config.Discard, s.config.Replicas = jetstream.MemoryStorage, jetstream.DiscardNew, b.replicas
-	stream, err := b.js.CreateOrUpdateStream(ctx, s.config)
-	if lacksRoom(err) && b.replicas > 1 {
+	stream, err := b.place(ctx, s.config)
+	if majority := b.replicas/2 + 1; lacksNodes(err) && majority < b.replicas {
+		// A restarted node that leads the cluster has never heard from a dead one, and so puts no copy there.
+		s.config.Replicas = majority
+		stream, err = b.place(ctx, s.config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if before, _ := b.declared.Swap(s.Name(), s.config.Replicas); s.config.Replicas < b.replicas && before != s.config.Replicas {
+		b.log.Warn("a NATS stream has too few copies until more nodes are up", "stream", s.Name(), "copies", s.config.Replicas)
+	}
+	return stream, nil
+}
+
+func (b *Bus) place(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	stream, err := b.js.CreateOrUpdateStream(ctx, config)
+	if lacksRoom(err) && config.Replicas > 1 {
 		// A cluster places a stream by what each node last reported, and a dead node still reports
 		// the stream that this one replaces. Growing is judged by what is really reserved.
-		small := s.config
+		small := config
 		small.MaxBytes = 1 << 20
 		if _, smallErr := b.js.CreateStream(ctx, small); smallErr == nil {
-			stream, err = b.js.UpdateStream(ctx, s.config)
+			return b.js.UpdateStream(ctx, config)
 		}
-	}
-	if err == nil {
-		b.declared.Store(s.Name(), nil)
 	}
 	return stream, err
 }
@@ -127,8 +140,11 @@ func (b *Bus) KeepStreams(ctx context.Context) error {
 func (b *Bus) keep(ctx context.Context, s Stream) error {
 	var leaderless, full streak
 	var watched time.Time
-	for worked := false; ctx.Err() == nil; {
+	for worked, suspect := false, false; ctx.Err() == nil; {
+		// NATS has no conditional delete, so nothing may come between the last look and the deletion.
+		couldElect := suspect && b.clusterHasLeader(ctx)
 		created, err := b.check(ctx, s)
+		suspect = errors.Is(err, errNoLeader)
 		if !created.Equal(watched) { // a new stream gets time for its own election
 			watched, leaderless = created, streak{}
 		}
@@ -137,8 +153,11 @@ func (b *Bus) keep(ctx context.Context, s Stream) error {
 		if full.lasted(lacksRoom(err), unreadyAfter) && !worked { // two roles that create one stream can count twice for a moment
 			return noRoom(err)
 		}
-		if leaderless.lasted(errors.Is(err, errNoLeader) && b.clusterHasLeader(ctx), s.patience) {
-			b.deleteLeaderless(ctx, s, created)
+		if leaderless.lasted(suspect && couldElect, s.patience) {
+			deleting, cancel := context.WithTimeout(ctx, apiTimeout)
+			_ = b.js.DeleteStream(deleting, s.Name()) // the next check shows what came of it
+			cancel()
+			b.log.Warn("a NATS stream has no leader; creating it again, empty", "stream", s.Name())
 			leaderless = streak{}
 			continue
 		}
@@ -151,18 +170,6 @@ func (b *Bus) keep(ctx context.Context, s Stream) error {
 	return nil
 }
 
-// deleteLeaderless deletes the stream that was created at that time, and not one that another role has put in its place.
-// NATS has no conditional delete, so the last look comes straight before it.
-func (b *Bus) deleteLeaderless(ctx context.Context, s Stream, created time.Time) {
-	if found, err := b.check(ctx, s); !errors.Is(err, errNoLeader) || !found.Equal(created) {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	_ = b.js.DeleteStream(ctx, s.Name()) // the next check shows what came of it
-	b.log.Warn("a NATS stream has no leader; creating it again, empty", "stream", s.Name())
-}
-
 // check mends what it can of s. With errNoLeader it returns when the stream was created, which tells it from its successors.
 func (b *Bus) check(ctx context.Context, s Stream) (created time.Time, _ error) {
 	if err := b.Connected(); err != nil {
@@ -171,7 +178,7 @@ func (b *Bus) check(ctx context.Context, s Stream) (created time.Time, _ error) 
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	stream, err := b.js.Stream(ctx, s.Name())
-	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && hasLeader(stream) && !s.matches(stream.CachedInfo().Config) {
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && hasLeader(stream) && !b.matches(s, stream.CachedInfo().Config) {
 		stream, err = b.configure(ctx, s)
 	}
 	if err == nil && !hasLeader(stream) {
@@ -181,8 +188,8 @@ func (b *Bus) check(ctx context.Context, s Stream) (created time.Time, _ error) 
 }
 
 // matches compares the settings that a stream which failed to grow, or that another version declared, has wrong.
-func (s Stream) matches(config jetstream.StreamConfig) bool {
-	return config.MaxBytes >= s.config.MaxBytes && config.AllowDirect == s.config.AllowDirect
+func (b *Bus) matches(s Stream, config jetstream.StreamConfig) bool {
+	return config.Replicas >= b.replicas && config.MaxBytes >= s.config.MaxBytes && config.AllowDirect == s.config.AllowDirect
 }
 
 func hasLeader(stream jetstream.Stream) bool {
@@ -202,6 +209,12 @@ func (b *Bus) clusterHasLeader(ctx context.Context) bool {
 func lacksRoom(err error) bool {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && strings.Contains(refusal.Description, "insufficient")
+}
+
+func lacksNodes(err error) bool {
+	const noSuitablePeers = 10005
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == noSuitablePeers
 }
 
 func noRoom(err error) error {

@@ -42,6 +42,39 @@ func TestAStreamIsKeptAsItShouldBe(t *testing.T) {
 	eventually(t, asItShouldBe)
 }
 
+func TestAStreamWorksWithMostOfItsCopiesAndGrowsWhenItCan(t *testing.T) {
+	t.Parallel()
+	conn := natstest.NewCluster(t)[0].Conn
+	keep := func(s Stream, replicas int) *Bus {
+		b, err := New(Config{Conn: conn, Replicas: replicas, Streams: []Stream{s}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		background(t, b.KeepStreams)
+		return b
+	}
+	awaitThreeCopies := func(b *Bus, s Stream) (config jetstream.StreamConfig) {
+		eventually(t, func() bool {
+			_, checked := b.check(t.Context(), s)
+			stream, err := b.js.Stream(t.Context(), s.Name())
+			if err == nil {
+				config = stream.CachedInfo().Config
+			}
+			return checked == nil && config.Replicas == 3 && b.Ready() == nil
+		})
+		return config
+	}
+	awaitThreeCopies(keep(Calls, 5), Calls)
+
+	b := keep(Leases, 3)
+	config := awaitThreeCopies(b, Leases)
+	config.Replicas = 2
+	if _, err := b.js.UpdateStream(t.Context(), config); err != nil {
+		t.Fatal(err)
+	}
+	awaitThreeCopies(b, Leases)
+}
+
 func TestOnlyALastingTroubleMakesARoleUnready(t *testing.T) {
 	troubles := troubles{byName: map[string]trouble{}}
 	troubles.note("s", errNoLeader)
@@ -91,7 +124,7 @@ func (js *leaderlessJetStream) DeleteStream(context.Context, string) error {
 func TestAStreamThatAnotherRoleHasJustMadeIsNotDeleted(t *testing.T) {
 	t.Parallel()
 	conn := natstest.NewServer(t).Connect(t)
-	for replacedAfter := range 10 { // looks, the last of which would have ended the patience
+	for replacedAfter := range 10 { // looks: any but the one that ends the patience
 		b, err := New(Config{Conn: conn})
 		if err != nil {
 			t.Fatal(err)

@@ -2,19 +2,16 @@ package ticket
 
 import (
 	"bytes"
-	"fmt"
 	"log/slog"
-	"net"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
+	"queqiao/internal/natstest"
 	"queqiao/pkg/bus"
 )
 
@@ -25,37 +22,12 @@ type node struct {
 }
 
 func startCluster(t *testing.T) []node {
-	nodes, ports, routes := make([]node, 3), []int{}, []string{}
-	var held []net.Listener
-	for range nodes {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+	var nodes []node
+	for _, n := range natstest.NewCluster(t) {
+		b, err := bus.New(bus.Config{Conn: n.Conn, Replicas: 3})
 		must(t, err)
-		held, ports = append(held, listener), append(ports, listener.Addr().(*net.TCPAddr).Port)
-		routes = append(routes, "nats://"+listener.Addr().String())
+		nodes = append(nodes, node{n.Server, NewStore(b, slog.New(slog.NewTextHandler(t.Output(), nil)))})
 	}
-	for i := range nodes {
-		started, err := server.NewServer(&server.Options{
-			ServerName: fmt.Sprint("node-", i), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true,
-			JetStream: true, JetStreamMaxMemory: 1 << 30, StoreDir: t.TempDir(),
-			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: ports[i]}, Routes: server.RoutesFromStr(strings.Join(routes, ",")),
-		})
-		must(t, err)
-		must(t, held[i].Close())
-		started.Start()
-		t.Cleanup(func() { started.Shutdown(); started.WaitForShutdown() })
-		if !started.ReadyForConnections(time.Minute) {
-			t.Fatal("NATS did not start")
-		}
-		conn, err := nats.Connect(started.ClientURL(), nats.Timeout(time.Minute), nats.NoReconnect())
-		must(t, err)
-		t.Cleanup(conn.Close)
-		b, err := bus.New(bus.Config{Conn: conn, Replicas: len(nodes)})
-		must(t, err)
-		nodes[i] = node{started, NewStore(b, slog.New(slog.NewTextHandler(t.Output(), nil)))}
-	}
-	eventually(t, func() bool {
-		return slices.ContainsFunc(nodes, func(n node) bool { return len(n.JetStreamClusterPeers()) == len(nodes) })
-	})
 	awaitWrites(t, nodes)
 	return nodes
 }
