@@ -87,6 +87,9 @@ func (n node) expand(asTemplate bool) string {
 		return text
 	}
 	text = reference.ReplaceAllStringFunc(text, func(match string) string {
+		if n.r.problem != nil {
+			return ""
+		}
 		parts := reference.FindStringSubmatch(match)
 		name, fallback := parts[1], parts[2]
 		value, set := n.r.lookup(variableOf(name))
