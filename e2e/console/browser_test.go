@@ -116,7 +116,10 @@ func (b *browser) open(address string) {
 	if strings.HasPrefix(address, "/") {
 		address = b.base + address
 	}
-	b.do(chromedp.Navigate(address))
+	harness.Eventually(b.t, func() error { // a form's own way to its next page may cut this one off
+		_, err := run(b, chromedp.Navigate(address))
+		return err
+	})
 }
 
 func (b *browser) click(text string)        { b.t.Helper(); b.act("click", text) }

@@ -132,7 +132,7 @@ func (b *bridge) addAgents(t *testing.T, user *harness.User, upstream *server, c
 		urls[i] = agents[i].URL()
 	}
 	token := rand.Text()
-	settings := harness.Object{"url": upstream.url}
+	settings := harness.Object{"url": upstream.url + "?" + token} // or an import would find that it has this one
 	if upstream.dialsIn {
 		settings = harness.Object{"type": "dial-in", "token": token}
 	}

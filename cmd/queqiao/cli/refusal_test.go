@@ -90,6 +90,10 @@ func TestEveryCommandPrintsTheCauseOfEachRefusal(t *testing.T) {
 		"group add NAME":                     {"", "--server SERVER --tools echo"},
 		"group update GROUP":                 {"--remove-server SERVER"},
 		"group shape GROUP SERVER TOOL":      {"--pin a=b"},
+		"rule add CONDITION":                 {"--group GROUP", "--server SERVER --endpoint ENDPOINT"},
+		"rule list":                          {"--group GROUP", "--server SERVER --endpoint ENDPOINT"},
+		"rule delete NUMBER":                 {"--group GROUP"},
+		"schedule add ENDPOINT TOOL":         {"--after 1h"},
 		"server add NAME":                    {"--url " + url},
 		"server update SERVER":               {"--header a:b", "--url " + url + "/moved"},
 		"server test":                        {"SERVER", "--url " + url},
@@ -166,6 +170,9 @@ func fillIn(app app, sh shell, usage, name, url string) string {
 	} else if names("GROUP") {
 		sh.prints("", "group add "+name)
 	}
+	if names("NUMBER") {
+		sh.prints("", "rule add true --group "+name)
+	}
 	if names("LISTING") {
 		sh.prints("", "market publish "+name+" --credentials shared")
 	}
@@ -195,7 +202,7 @@ func fillIn(app app, sh shell, usage, name, url string) string {
 	words := strings.Fields(usage)
 	for i, word := range words {
 		if strings.Trim(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") == "" {
-			words[i] = cmp.Or(map[string]string{"USER": email, "MEMBER": email, "EMAIL": email, "TOOL": "echo", "TEMPLATE": "godot"}[word], name)
+			words[i] = cmp.Or(map[string]string{"USER": email, "MEMBER": email, "EMAIL": email, "TOOL": "echo", "TEMPLATE": "godot", "CONDITION": "true", "NUMBER": "1"}[word], name)
 		}
 	}
 	return strings.Join(words, " ")

@@ -68,6 +68,8 @@ func (f *form) fillIn(n int) *form {
 			f.values.Set(name, fmt.Sprint("wss://example.com/mcp/?token=", n))
 		case strings.HasSuffix(name, "url"):
 			f.values.Set(name, "https://example.com/mcp")
+		case name == "at":
+			f.values.Set(name, "19:30")
 		case name == "email":
 			f.values.Set(name, fmt.Sprintf("new%d@example.com", n))
 		case has(control, "required"):

@@ -175,6 +175,8 @@ func TestCallsInAConversationFindAConnection(t *testing.T) {
 				if f.dials.Load() != before+spares || int(f.requests.Load()) != len(pauses) || f.resumed.Load() == 0 {
 					t.Errorf("%d dials while idle, %d requests, %d on resumed TLS", f.dials.Load()-before-spares, f.requests.Load(), f.resumed.Load())
 				}
+				f.client.transport.mu.Lock()
+				defer f.client.transport.mu.Unlock()
 				if left := len(f.client.transport.pools); left != 0 {
 					t.Errorf("%d pools are left", left)
 				}
