@@ -2,6 +2,7 @@ package jsonpick
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -77,6 +78,17 @@ func (w *Walker) Pick(value []byte, path *Path) (picked []byte, err error) {
 		picked[0] = '['
 	}
 	return picked, nil
+}
+
+// FindsNoItem reports whether a path leads to a list and takes no item of it, as $.a[*].b does in {"a":[]}. That is no mistake in the path.
+func (w *Walker) FindsNoItem(value []byte, path *Path) (bool, error) {
+	at := slices.IndexFunc(path.segments, func(s *spec.Segment) bool { return spec.Query(true, s).Singular() == nil })
+	if path.singular || path.segments[at].IsDescendant() {
+		return false, nil
+	}
+	list, listErr := w.Pick(value, &Path{segments: path.segments[:at], singular: true})
+	items, itemsErr := w.Pick(value, &Path{segments: path.segments[:at+1], usesRoot: path.usesRoot})
+	return bytes.HasPrefix(list, []byte("[")) && items == nil, cmp.Or(listErr, itemsErr)
 }
 
 // walk ends by a panic, which is the only way out of the library's evaluation of a filter.

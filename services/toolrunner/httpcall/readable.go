@@ -72,6 +72,9 @@ func pageText(source string) string {
 }
 
 func isUnread(n *html.Node) bool {
+	if n.Data == "option" { // the others would read as a device's setting too
+		return !slices.ContainsFunc(n.Attr, func(a html.Attribute) bool { return a.Key == "selected" })
+	}
 	return n.Data == "nav" || n.Data == "noscript" || n.Data == "template" ||
 		slices.ContainsFunc(n.Attr, func(a html.Attribute) bool { return a.Key == "hidden" || a.Key == "role" && a.Val == "navigation" })
 }

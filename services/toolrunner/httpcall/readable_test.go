@@ -14,6 +14,7 @@ func TestPagesAndFeedsBecomeTheirText(t *testing.T) {
 		{page, `<!DOCTYPE html><html><head><title>Boiler</title><style>p{}</style><script>let a="<p>"</script></head><body>
 			<nav><a href="/">Home</a></nav><h1>Status</h1><p>Hot &amp; <b>ready</b></p><p hidden>No</p><svg><title>icon</title></svg>
 			<table><tr><th>Water<td>61 °C<tr><th>Air<td>19 °C</table>`, "Boiler\nStatus\nHot & ready\nWater\t61 °C\nAir\t19 °C"},
+		{page, `<p>Mode: <select><option>Off<option selected>Heat</select>`, "Mode: Heat"},
 		{page + "; charset=gbk", "<p>\xba\xbc\xd6\xdd</p>", "杭州"},
 		{page, "if a < b\n  then <c>", "if a < b\n  then <c>"},
 		{"text/plain", "<p>as it is</p>", "<p>as it is</p>"},

@@ -107,10 +107,17 @@ func ValueResult(value []byte) []byte {
 	return source.TextResult(said, false)
 }
 
-// Pick returns the value at a path, or nil. So it does for a nil path, and for a reply that is not JSON.
+// Pick returns the value at a path, [] if it takes no item of a list, or else nil. It returns nil for a nil path, and for a reply that is not JSON.
 func (r Reply) Pick(path *jsonpick.Path) ([]byte, error) {
 	if !r.JSON || path == nil {
 		return nil, nil
 	}
-	return jsonpick.NewWalker().Pick(r.Body, path)
+	walker := jsonpick.NewWalker()
+	if picked, err := walker.Pick(r.Body, path); picked != nil || err != nil {
+		return picked, err
+	}
+	if empty, err := walker.FindsNoItem(r.Body, path); !empty || err != nil {
+		return nil, err
+	}
+	return []byte("[]"), nil
 }
