@@ -36,6 +36,14 @@ func TestPlainRulesReadBackIntoTheirForms(t *testing.T) {
 		t.Errorf("the call gave %v", got)
 	}
 	ann.open("/why?tool=lamp&endpoint="+den).shows("It runs only when its rules allow", "room is one of")
+	unshape := ann.open(binding + "/shape?tool=light").form("Save")
+	unshape.values.Set("remove", "")
+	unshape.send()
+	ann.open(binding + "/shape?tool=light").shows("Rules (3)")
+	call.Tool = "light"
+	if got := must(ann.CallTool(t.Context(), call)).in(t); got.GetCause().GetCode() != "rule_refused" {
+		t.Errorf("without its shape, the call gave %v", got)
+	}
 
 	group := ann.addGroup("Toys", home)
 	ann.open(group + "/rules").form("Add").send().shows("From 07:00 until 21:00")

@@ -40,10 +40,10 @@ func showShape(ctx context.Context, r *web.Request, o owner, binding *v1.Binding
 	}, shapePage(o, binding, tool, shape, gone))
 }
 
-// readShape returns stored as shapePage leaves it, or nil if the shape is to be removed.
+// readShape returns stored as shapePage leaves it. To remove a shape leaves its rules, which have their own page.
 func readShape(form *web.Form, stored *v1.ToolShape) *v1.ToolShape {
 	if form.Bool("remove") {
-		return nil
+		return rulesOnly(stored)
 	}
 	shape := web.Edited(form, cmp.Or(stored, &v1.ToolShape{}))
 	shape.Pinned = map[string]string{}
@@ -52,6 +52,11 @@ func readShape(form *web.Form, stored *v1.ToolShape) *v1.ToolShape {
 	}
 	return shape
 }
+
+func rulesOnly(shape *v1.ToolShape) *v1.ToolShape { return &v1.ToolShape{Allow: shape.GetAllow()} }
+
+// isShaped reports whether a shape has more than rules.
+func isShaped(shape *v1.ToolShape) bool { return proto.Size(shape) > proto.Size(rulesOnly(shape)) }
 
 func saveShape(ctx context.Context, r *web.Request, o owner, stored *v1.Binding) error {
 	edited, tool := proto.CloneOf(stored), r.Query("tool")

@@ -173,7 +173,7 @@ func shapePage(o owner, binding *v1.Binding, tool *v1.Tool, shape *v1.ToolShape,
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if binding.GetShapes()[tool.GetName()] != nil {
+				if isShaped(binding.GetShapes()[tool.GetName()]) {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<button class=\"button bad\" name=\"remove\" formnovalidate>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
