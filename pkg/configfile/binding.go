@@ -100,6 +100,8 @@ func readShape(o object, b *v1.Binding) {
 	}
 	if say := o.get("say"); say.is('f') { // false undoes the server's
 		shape.Say = ""
+	} else if say.is('t') {
+		say.fail(wantText, say.key)
 	} else if say.present() {
 		shape.Say = say.name()
 		say.refuse(result.CheckShape(&v1.ToolShape{Say: shape.Say}))

@@ -19,3 +19,9 @@ func TestABadPathIsPlacedInTheFile(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestTrueIsNoSentence(t *testing.T) {
+	if config := read(t, `{"mcpServers": {"s": {"command": "x", "tools": {"t": {"say": true}}}}}`); len(config.GetSkipped()) != 1 {
+		t.Errorf("got %v", config)
+	}
+}

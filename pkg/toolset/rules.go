@@ -89,7 +89,10 @@ func newRuleSet(t *Tool, plain *form, binding *v1.Binding, ofGroups []*clusterv1
 	var rules []toolRule
 	add := func(owner *cause.Kind, settings ...*v1.Rule) {
 		for _, rule := range settings {
-			rules = append(rules, toolRule{rule, compiled(rule), owner})
+			// A server's rules are copied to each binding, so a tool may get one twice.
+			if !slices.ContainsFunc(rules, func(other toolRule) bool { return other.settings.GetWhen() == rule.GetWhen() }) {
+				rules = append(rules, toolRule{rule, compiled(rule), owner})
+			}
 		}
 	}
 	for _, rule := range ofGroups {

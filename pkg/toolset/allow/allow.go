@@ -41,6 +41,9 @@ var (
 	unusable  = fault("rule_invalid", "%s", "%s")
 	badSyntax = fault("rule_invalid",
 		"The rule cannot be read at character %d: %s.", "规则的第 %d 个字符处有误：%s。")
+	badSymbol = fault("rule_invalid",
+		`The rule cannot be read at character %d: %s. Use ==, !=, <=, && and ||, and plain "quotes".`,
+		`规则的第 %d 个字符处有误：%s。请使用半角的 ==、!=、<=、&&、|| 和 "引号"。`)
 	unknownName = fault("rule_invalid",
 		"The rule has an unknown name at character %d. Put text in quotes. The names are args.NAME, %s.",
 		"规则的第 %d 个字符处有无法识别的名称。文本需要加引号，可用的名称有 args.参数名, %s。")
@@ -140,7 +143,10 @@ func explain(expression string, issues *cel.Issues) *cause.Error {
 		}
 	}
 	if !strings.HasPrefix(first.Message, "undeclared reference") {
-		message, _, _ := strings.Cut(strings.TrimPrefix(first.Message, "Syntax error: "), " expecting {")
+		message, inSyntax := strings.CutPrefix(first.Message, "Syntax error: ")
+		if message, _, _ = strings.Cut(message, " expecting "); inSyntax {
+			return badSymbol.New(place, message)
+		}
 		return badSyntax.New(place, message)
 	}
 	var names []string

@@ -126,6 +126,7 @@ func TestWhatIsRefusedWhenSaved(t *testing.T) {
 		"args.level = 60":                      "at character 12",
 		"":                                     "cannot be read",
 		"args.level + 1":                       "true or false",
+		"args.room = “a”":                      "Use ==",
 		`args.room.matches("(")`:               "cannot be read",
 		`args.room.matches("a{999}")`:          "cannot be read",
 		"args.room.matches(args.any)":          "in quotes",
