@@ -24,21 +24,25 @@ var sessionVariables = []string{"TERM", "TMPDIR", "DISPLAY", "WAYLAND_DISPLAY", 
 
 func serviceCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "service", Short: "Keep serve running, and start it with this machine", Args: cobra.NoArgs,
+		Use: "service", Short: tr("Keep serve running, and start it with this machine", "把 serve 装成系统服务，常驻运行、开机自启"), Args: cobra.NoArgs,
 		Example: "  queqiao service install --config mcp_config.json\n  queqiao service status",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(
 		installCommand(),
-		serviceStep("uninstall", "Stop and remove the service, and keep its data", func(_ context.Context, s autostart.Service) error { return s.Uninstall() }),
-		serviceStep("status", "Say whether the service is running, and fail unless it is ready", func(ctx context.Context, s autostart.Service) error { return s.Status(ctx) }),
+		serviceStep("uninstall", tr("Stop and remove the service, and keep its data",
+			"停止并卸载系统服务，数据保留"), func(_ context.Context, s autostart.Service) error { return s.Uninstall() }),
+		serviceStep("status", tr("Say whether the service is running, and fail unless it is ready",
+			"查看系统服务的状态，未就绪则以失败退出"), func(ctx context.Context, s autostart.Service) error { return s.Status(ctx) }),
 	)
 	internal := []*cobra.Command{
-		serviceStep("run", "What the system starts", func(ctx context.Context, s autostart.Service) error { return s.Run(ctx, serveWith) }),
-		newCommand("register DIRECTORY USER", "The step of install that sudo runs", func(_ context.Context, _ *node.Options, args []string) error {
+		serviceStep("run", tr("What the system starts", "由系统启动的命令"), func(ctx context.Context, s autostart.Service) error { return s.Run(ctx, serveWith) }),
+		newCommand("register DIRECTORY USER", tr("The step of install that sudo runs",
+			"install 中通过 sudo 执行的步骤"), func(_ context.Context, _ *node.Options, args []string) error {
 			return autostart.Register(datadir.Dir(args[0]), args[1])
 		}),
-		newCommand("unregister", "The step of uninstall that sudo runs", func(context.Context, *node.Options, []string) error { return autostart.Unregister() }),
+		newCommand("unregister", tr("The step of uninstall that sudo runs",
+			"uninstall 中通过 sudo 执行的步骤"), func(context.Context, *node.Options, []string) error { return autostart.Unregister() }),
 	}
 	for _, step := range internal {
 		step.Hidden = true
@@ -60,14 +64,15 @@ func serviceStep(use, short string, run func(context.Context, autostart.Service)
 func installCommand() *cobra.Command {
 	var asSystem bool
 	serveFlags := serveCommand().Flags()
-	cmd := serviceStep("install", "Run serve as a service, with these flags and your PATH", func(ctx context.Context, s autostart.Service) error {
+	cmd := serviceStep("install", tr("Run serve as a service, with these flags and your PATH",
+		"安装并启动系统服务，沿用这些选项和你的 PATH"), func(ctx context.Context, s autostart.Service) error {
 		settings, err := serviceSettings(serveFlags, os.LookupEnv)
 		if err != nil {
 			return err
 		}
 		return s.Install(ctx, settings, asSystem)
 	})
-	cmd.Flags().BoolVar(&asSystem, "as-system", false, "run as root or LocalSystem, and not as you")
+	cmd.Flags().BoolVar(&asSystem, "as-system", false, tr("run as root or LocalSystem, and not as you", "以 root 或 LocalSystem 而不是当前用户运行"))
 	cmd.Flags().AddFlagSet(serveFlags) // all but --data-dir, which it has
 	return cmd
 }
@@ -108,14 +113,14 @@ func serviceSettings(flags *pflag.FlagSet, lookupEnv func(string) (string, bool)
 		}
 		for _, value := range values {
 			var err error
-			if kind, _ := pflag.UnquoteUsage(flag); kind == "file" || kind == "directory" {
+			if takesPath(flag) {
 				value, err = filepath.Abs(value)
 			}
 			settings.Args, failures = append(settings.Args, "--"+flag.Name+"="+value), append(failures, err)
 		}
 	})
 	if slices.Contains(settings.Args, "--demo=true") {
-		failures = append(failures, errors.New("--demo keeps nothing, so it cannot be a service"))
+		failures = append(failures, errors.New(tr("--demo keeps nothing, so it cannot be a service", "--demo 不保存任何数据，不能装成系统服务")))
 	}
 	if path := flags.Lookup("config").Value.String(); path != "" {
 		keep("MCP_ENDPOINT") // which a later edit may fall back on

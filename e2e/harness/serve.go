@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -127,13 +128,11 @@ func (i *Instance) WriteConfig(t testing.TB, config any) {
 	}
 }
 
-// Command returns a queqiao command whose environment has no Queqiao settings.
+// Command returns a queqiao command whose environment has no Queqiao settings and no locale.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.Command(Binary(t), args...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return strings.HasPrefix(setting, "QUEQIAO_") || strings.HasPrefix(setting, "MCP_ENDPOINT=")
-	})
+	cmd.Env = slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(QUEQIAO_|MCP_ENDPOINT=|LANG=|LC_)`).MatchString)
 	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0")
 	return cmd
 }

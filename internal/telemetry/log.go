@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/lmittmann/tint"
+
+	"queqiao/pkg/cause"
 )
 
-// NewLog returns a logger that writes plain lines for people, or JSON for machines.
+// NewLog returns a logger that writes plain lines for people, in their language, or JSON for machines, in English.
 func NewLog(w io.Writer, level slog.Level, json bool) *slog.Logger {
 	if json {
 		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level}))
 	}
-	return slog.New(tint.NewTextHandler(w, &tint.Options{Level: level, TimeFormat: time.DateTime, NoColor: true}))
+	return slog.New(cause.LocalLog(tint.NewTextHandler(w, &tint.Options{Level: level, TimeFormat: time.DateTime, NoColor: true})))
 }

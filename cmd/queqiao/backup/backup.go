@@ -16,6 +16,7 @@ import (
 
 	"queqiao/cmd/queqiao/datadir"
 	"queqiao/internal/privatepg"
+	"queqiao/pkg/cause"
 )
 
 const (
@@ -46,7 +47,8 @@ func Create(ctx context.Context, t Target, path string, includeKey bool) (hasKey
 	var keys []string
 	if t.isPrivate() {
 		if !privatepg.Exists(t.DataDir.Postgres()) {
-			return false, fmt.Errorf("there is no database in %s; name one with --data-dir or --database-url", t.DataDir)
+			return false, fmt.Errorf(cause.Translate("there is no database in %s; name one with --data-dir or --database-url",
+				"%s 中没有数据库，请用 --data-dir 或 --database-url 指定"), t.DataDir)
 		}
 		if keys, err = t.DataDir.SecretKeys(); err != nil {
 			return false, err
@@ -121,7 +123,7 @@ func Restore(ctx context.Context, t Target, path string) (hasKey bool, err error
 		_, err = fmt.Sscanf(archive.Comment, commentFormat, &t.Postgres.OldestMajor)
 	}
 	if err != nil {
-		return false, fmt.Errorf("%s is damaged, or is not a Queqiao backup: %w", path, err)
+		return false, fmt.Errorf(cause.Translate("%s is damaged, or is not a Queqiao backup: %w", "%s 已损坏，或不是鹊桥的备份：%w"), path, err)
 	}
 	if t.isPrivate() {
 		if err := t.DataDir.RequireOwner(); err != nil {
@@ -139,7 +141,8 @@ func Restore(ctx context.Context, t Target, path string) (hasKey bool, err error
 	if major, err := db.majorOf(ctx, "pg_restore"); err != nil {
 		return false, err
 	} else if major < t.Postgres.OldestMajor {
-		return false, fmt.Errorf("%s needs PostgreSQL %d or later, but pg_restore is version %d; see --postgres-bin-dir", path, t.Postgres.OldestMajor, major)
+		return false, fmt.Errorf(cause.Translate("%s needs PostgreSQL %d or later, but pg_restore is version %d; see --postgres-bin-dir",
+			"%s 需要 PostgreSQL %d 或更高版本，但 pg_restore 的版本是 %d；参见 --postgres-bin-dir"), path, t.Postgres.OldestMajor, major)
 	}
 	undo, err := unpackFolders(&archive.Reader, t.folders())
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 
 	"queqiao/cmd/queqiao/datadir"
 	"queqiao/internal/privatepg"
+	"queqiao/pkg/cause"
 )
 
 // A database is a target that can be connected to, and the programs to do it with.
@@ -34,7 +35,8 @@ func newDatabase(address, binDir string, close func()) (*database, error) {
 	u, err := url.Parse(address)
 	if err != nil || !strings.HasPrefix(u.Scheme, "postgres") {
 		close()
-		return nil, errors.New("--database-url must be a URL such as postgres://user:password@host/queqiao")
+		return nil, errors.New(cause.Translate("--database-url must be a URL such as postgres://user:password@host/queqiao",
+			"--database-url 应形如 postgres://user:password@host/queqiao"))
 	}
 	db := &database{url: u, binDir: binDir, close: close}
 	if u.User != nil {
@@ -84,10 +86,11 @@ func (t Target) openForReading(ctx context.Context) (*database, error) {
 	}
 	running, err := t.DataDir.Addresses()
 	if err != nil {
-		return nil, fmt.Errorf("the queqiao in %s is starting or stopping; try again shortly", t.DataDir)
+		return nil, fmt.Errorf(cause.Translate("the queqiao in %s is starting or stopping; try again shortly", "%s 中的 queqiao 正在启动或停止，请稍后重试"), t.DataDir)
 	}
 	if running.DatabaseURL == "" {
-		return nil, fmt.Errorf("the queqiao in %s does not use its private database; give the same --database-url", t.DataDir)
+		return nil, fmt.Errorf(cause.Translate("the queqiao in %s does not use its private database; give the same --database-url",
+			"%s 中的 queqiao 没有使用自带数据库，请提供相同的 --database-url"), t.DataDir)
 	}
 	binDir, err := privatepg.Prepare(ctx, t.Postgres)
 	if err != nil {
@@ -106,7 +109,8 @@ func (db *database) run(ctx context.Context, stdin io.Reader, stdout io.Writer, 
 	}
 	err := cmd.Run()
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s is not installed; install PostgreSQL's client programs, or name their folder with --postgres-bin-dir", program)
+		return fmt.Errorf(cause.Translate("%s is not installed; install PostgreSQL's client programs, or name their folder with --postgres-bin-dir",
+			"未安装 %s；请安装 PostgreSQL 客户端程序，或用 --postgres-bin-dir 指定其目录"), program)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w: %s", program, err, bytes.TrimSpace(stderr.Bytes()))
 	}
@@ -137,7 +141,8 @@ func (db *database) requireEmpty(ctx context.Context) error {
 		return err
 	}
 	if used {
-		return errors.New("the database already holds data, which a restore never overwrites; use a new --data-dir or an empty database")
+		return errors.New(cause.Translate("the database already holds data, which a restore never overwrites; use a new --data-dir or an empty database",
+			"数据库中已有数据，恢复时不会覆盖；请使用新的 --data-dir 或空数据库"))
 	}
 	return nil
 }

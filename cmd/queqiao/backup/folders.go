@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"queqiao/pkg/cause"
 )
 
 const (
@@ -88,7 +90,8 @@ func unpackFolders(archive *zip.Reader, dir string) (undo func(), err error) {
 	if present, err := os.ReadDir(dir); err != nil {
 		return nil, err
 	} else if len(present) > 0 {
-		return nil, fmt.Errorf("the backup holds endpoints' folders, but %s is not empty; move it away, or choose another with --folders-dir", dir)
+		return nil, fmt.Errorf(cause.Translate("the backup holds endpoints' folders, but %s is not empty; move it away, or choose another with --folders-dir",
+			"备份中含有接入点的目录，但 %s 不是空的；请把它移走，或用 --folders-dir 换一个目录"), dir)
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {

@@ -33,7 +33,8 @@ func applyCommand() *cobra.Command {
 	request := &v1.ApplyFileRequest{}
 	var path string
 	var yes bool
-	cmd := command("apply", "Make this tenant match a config file, an export or a spreadsheet", func(s *session, _ []string) error {
+	cmd := command("apply", tr("Make this tenant match a config file, an export or a spreadsheet",
+		"让本租户与配置文件、导出文件或表格保持一致"), func(s *session, _ []string) error {
 		if err := s.readSource(request, path); err != nil {
 			return err
 		}
@@ -50,15 +51,17 @@ func applyCommand() *cobra.Command {
 	})
 	cmd.Example = "  queqiao apply -f queqiao.json --dry-run\n  queqiao apply -f toys.xlsx\n  queqiao apply -f queqiao.json --prune"
 	f := cmd.Flags()
-	f.StringVarP(&path, "file", "f", "", "JSON, TOML, CSV or xlsx file; - reads JSON or TOML from standard input")
-	f.BoolVar(&request.DryRun, "dry-run", false, "print the differences, and save nothing")
-	f.BoolVar(&request.Prune, "prune", false, "remove what the file does not name")
-	f.BoolVarP(&yes, "yes", "y", false, "do not ask before --prune removes much")
+	f.StringVarP(&path, "file", "f", "", tr("JSON, TOML, CSV or xlsx file; - reads JSON or TOML from standard input",
+		"JSON、TOML、CSV 或 xlsx 文件；写 - 则从标准输入读取 JSON 或 TOML"))
+	f.BoolVar(&request.DryRun, "dry-run", false, tr("print the differences, and save nothing", "只显示差异，不保存"))
+	f.BoolVar(&request.Prune, "prune", false, tr("remove what the file does not name", "移除文件中没有的条目"))
+	f.BoolVarP(&yes, "yes", "y", false, tr("do not ask before --prune removes much", "--prune 要移除大量条目时不再询问"))
 	return cmd
 }
 
 func exportCommand() *cobra.Command {
-	cmd := command("export", "Print this tenant's settings, without secrets, as a file for apply", func(s *session, _ []string) error {
+	cmd := command("export", tr("Print this tenant's settings, without secrets, as a file for apply",
+		"导出本租户的配置（不含机密），可供 apply 使用"), func(s *session, _ []string) error {
 		exported, err := v1.NewConfigServiceClient(s.conn).ExportConfig(s.ctx, &v1.ExportConfigRequest{})
 		if err != nil {
 			return err
@@ -171,6 +174,7 @@ func summary(report *v1.ConfigReport, dryRun bool) view {
 	for _, entry := range report.GetEntries() {
 		counts[actionSigns[entry.GetAction()]]++
 	}
-	return line("%d added, %d changed, %d removed, %d unchanged. %s", counts["+"], counts["~"], counts["-"], counts[""],
-		when(dryRun, "This was a dry run: nothing was saved."))
+	return line(tr("%d added, %d changed, %d removed, %d unchanged. %s",
+		"新增 %d 项，修改 %d 项，移除 %d 项，%d 项未变。%s"), counts["+"], counts["~"], counts["-"], counts[""],
+		when(dryRun, tr("This was a dry run: nothing was saved.", "这只是试运行，没有保存任何内容。")))
 }

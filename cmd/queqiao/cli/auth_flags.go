@@ -32,16 +32,18 @@ type authFlags struct {
 
 func (a *authFlags) declare(cmd *cobra.Command) {
 	f := fields{cmd.Flags()}
-	f.text(&a.method, "auth", "auth", "how to authenticate: "+strings.Join(authMethods(), ", "))
+	f.text(&a.method, "auth", "auth", tr("how to authenticate: ", "认证方式：")+strings.Join(authMethods(), ", "))
 	completeFlag(cmd, "auth", cobra.FixedCompletions(authMethods(), cobra.ShellCompDirectiveNoFileComp))
-	f.secret(&a.secret, "secret", "auth", "the token, password, key or client secret for --auth")
-	f.text(&a.username, "username", "auth", "user name, for basic")
-	f.text(&a.header, "auth-header", "auth", "header that carries the key (default X-API-Key, or where an OpenAPI document says)")
-	f.text(&a.prefix, "auth-prefix", "auth", "word that goes before the key")
-	f.text(&a.clientID, "client-id", "auth", "OAuth client id")
-	f.text(&a.tokenURL, "token-url", "auth", `OAuth token URL, if it cannot be discovered; "" removes it`)
-	f.text(&a.authorizationURL, "authorization-url", "auth", `OAuth sign-in URL, if it cannot be discovered; "" removes it`)
-	f.list(&a.scopes, "scope", "auth", "OAuth scopes")
+	f.secret(&a.secret, "secret", "auth", tr("the token, password, key or client secret for --auth", "--auth 所需的令牌、密码、密钥或客户端密钥"))
+	f.text(&a.username, "username", "auth", tr("user name, for basic", "basic 认证的用户名"))
+	f.text(&a.header, "auth-header", "auth", tr("header that carries the key (default X-API-Key, or where an OpenAPI document says)",
+		"携带密钥的请求头（默认 X-API-Key，或按 OpenAPI 文档的规定）"))
+	f.text(&a.prefix, "auth-prefix", "auth", tr("word that goes before the key", "加在密钥前面的前缀"))
+	f.text(&a.clientID, "client-id", "auth", tr("OAuth client id", "OAuth 客户端 ID"))
+	f.text(&a.tokenURL, "token-url", "auth", tr(`OAuth token URL, if it cannot be discovered; "" removes it`, `OAuth 令牌地址，无法自动发现时填写；填 "" 则清除`))
+	f.text(&a.authorizationURL, "authorization-url", "auth", tr(`OAuth sign-in URL, if it cannot be discovered; "" removes it`,
+		`OAuth 登录地址，无法自动发现时填写；填 "" 则清除`))
+	f.list(&a.scopes, "scope", "auth", tr("OAuth scopes", "OAuth 权限范围"))
 }
 
 // read returns nil for no authentication.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -23,17 +24,17 @@ var (
 )
 
 func bindingCommand() *cobra.Command {
-	cmd := group("binding", "Give endpoints the tools of servers",
+	cmd := group("binding", tr("Give endpoints the tools of servers", "把服务的工具绑定给接入点"),
 		bindingAdd(), bindingList(), bindingUpdate(), bindingShape(),
-		command("get SERVER ENDPOINT", "Show a binding", onBinding(func(s *session, binding *v1.Binding) error {
+		command("get SERVER ENDPOINT", tr("Show a binding", "查看绑定"), onBinding(func(s *session, binding *v1.Binding) error {
 			return s.showBinding(binding, nil)
 		})),
-		command("delete SERVER ENDPOINT", "Take a server's tools from an endpoint", onBinding(func(s *session, binding *v1.Binding) error {
+		command("delete SERVER ENDPOINT", tr("Take a server's tools from an endpoint", "解除服务与接入点的绑定"), onBinding(func(s *session, binding *v1.Binding) error {
 			done, err := s.bindings().DeleteBinding(s.ctx, &v1.DeleteBindingRequest{Id: binding.GetId()})
-			return s.show(done, err, line("Deleted."))
+			return s.show(done, err, line(tr("Deleted.", "已删除。")))
 		})),
 	)
-	cmd.AddCommand(switches("SERVER ENDPOINT", "Resume a binding", "Pause a binding", func(enabled bool) func(*session, []string) error {
+	cmd.AddCommand(switches("SERVER ENDPOINT", tr("Resume a binding", "恢复绑定"), tr("Pause a binding", "暂停绑定"), func(enabled bool) func(*session, []string) error {
 		return onBinding(func(s *session, binding *v1.Binding) error {
 			binding.Enabled = &enabled
 			return s.showBinding(s.bindings().UpdateBinding(s.ctx, &v1.UpdateBindingRequest{Binding: binding, UpdateMask: only("enabled")}))
@@ -65,24 +66,27 @@ func onBinding(run func(*session, *v1.Binding) error) func(*session, []string) e
 // declareChoice lets --tools alone mean "only these", and add to --all-tools when both are given.
 func declareChoice(cmd *cobra.Command, binding *v1.Binding) {
 	f := fields{cmd.Flags()}
-	f.list(&binding.Tools, "tools", "tools", "offer these tools by name, and no others unless --all-tools is given too")
+	f.list(&binding.Tools, "tools", "tools", tr("offer these tools by name, and no others unless --all-tools is given too",
+		"只提供这些工具；同时加上 --all-tools 则其余工具也提供"))
 	f.sets("tools", "tools", "all_tools")
-	f.flag(&binding.AllTools, "all-tools", "all_tools", "offer every tool that need not be chosen, following new ones")
-	f.list(&binding.ExcludedTools, "exclude", "excluded_tools", "leave these out of all tools")
-	f.flag(&binding.Resources, "resources", "resources", "also offer the server's resources as tools")
-	f.confirm(&binding.Confirm, "confirm", "all its tools ask first", "the server")
+	f.flag(&binding.AllTools, "all-tools", "all_tools", tr("offer every tool that need not be chosen, following new ones",
+		"提供全部工具（须手动选择的除外），以后新增的也包括在内"))
+	f.list(&binding.ExcludedTools, "exclude", "excluded_tools", tr("leave these out of all tools", "从全部工具中排除这些"))
+	f.flag(&binding.Resources, "resources", "resources", tr("also offer the server's resources as tools", "把服务的资源也作为工具提供"))
+	f.confirm(&binding.Confirm, "confirm", tr("all its tools ask first", "所有工具执行前都先确认"), tr("the server", "服务"))
 }
 
 // confirm declares --confirm, which is true, false or "auto" for unset.
 func (f fields) confirm(target **bool, path, help, decider string) {
-	f.BoolFunc("confirm", help+"; --confirm=false never asks, and --confirm=auto leaves it to "+decider, func(text string) error {
+	help += fmt.Sprintf(tr("; --confirm=false never asks, and --confirm=auto leaves it to %s", "；--confirm=false 从不确认，--confirm=auto 由%s决定"), decider)
+	f.BoolFunc("confirm", help, func(text string) error {
 		if text == "auto" {
 			*target = nil
 			return nil
 		}
 		asks, err := strconv.ParseBool(text)
 		if err != nil {
-			return errors.New("use true, false or auto")
+			return errors.New(tr("use true, false or auto", "请填写 true、false 或 auto"))
 		}
 		*target = &asks
 		return nil
@@ -106,7 +110,8 @@ func bindingAdd() *cobra.Command {
 	binding := &v1.Binding{Enabled: new(true)}
 	request := &v1.BindServerRequest{Binding: binding}
 	var pins pinFlags
-	cmd := command("add SERVER [ENDPOINT...]", "Bind a server to endpoints; all its tools by default", func(s *session, args []string) (err error) {
+	cmd := command("add SERVER [ENDPOINT...]", tr("Bind a server to endpoints; all its tools by default",
+		"把服务绑定到接入点，默认提供其全部工具"), func(s *session, args []string) (err error) {
 		if request.AllEndpoints == (len(args) > 1) {
 			return whichEndpoints.New()
 		}
@@ -133,12 +138,13 @@ func bindingAdd() *cobra.Command {
 			return err
 		}
 		bound, err := s.bindings().BindServer(s.ctx, request)
-		return s.show(bound, err, line("Bindings: %d created, %d replaced.", bound.GetCreated(), bound.GetUpdated()))
+		return s.show(bound, err, line(tr("Bindings: %d created, %d replaced.", "新建 %d 个绑定，替换 %d 个。"), bound.GetCreated(), bound.GetUpdated()))
 	})
 	declareChoice(cmd, binding)
 	pins.declare(cmd)
-	cmd.Flags().BoolVar(&request.AllEndpoints, "all-endpoints", false, "bind every endpoint that you have now")
-	cmd.Flags().BoolVar(&request.ReplacePins, "replace", false, "replace bindings that exist, with their pins, rules and other settings")
+	cmd.Flags().BoolVar(&request.AllEndpoints, "all-endpoints", false, tr("bind every endpoint that you have now", "绑定到现有的全部接入点"))
+	cmd.Flags().BoolVar(&request.ReplacePins, "replace", false, tr("replace bindings that exist, with their pins, rules and other settings",
+		"替换已有的绑定，连同其固定参数、规则等设置"))
 	return cmd
 }
 
@@ -179,7 +185,8 @@ func (s *session) refuseBound(request *v1.BindServerRequest) error {
 func bindingUpdate() *cobra.Command {
 	update := &v1.Binding{}
 	var pins pinFlags
-	cmd := command("update SERVER ENDPOINT", "Change which tools a binding offers, what it pins, and whether they ask first", onBinding(func(s *session, binding *v1.Binding) error {
+	cmd := command("update SERVER ENDPOINT", tr("Change which tools a binding offers, what it pins, and whether they ask first",
+		"修改绑定提供哪些工具、固定哪些参数、是否先确认"), onBinding(func(s *session, binding *v1.Binding) error {
 		pin, paths, err := pins.read()
 		if err = cmp.Or(err, pins.checkUnpin(binding.GetPin())); err != nil {
 			return err
@@ -203,7 +210,7 @@ func bindingUpdate() *cobra.Command {
 func bindingList() *cobra.Command {
 	var flags listing
 	var within scope
-	cmd := command("list", "List bindings", func(s *session, _ []string) error {
+	cmd := command("list", tr("List bindings", "列出绑定"), func(s *session, _ []string) error {
 		endpointID, serverID, err := within.ids(s)
 		if err != nil {
 			return err
@@ -214,7 +221,7 @@ func bindingList() *cobra.Command {
 				return []any{b.GetServerName(), b.GetEndpointName(), !b.GetEnabled(), b.GetManaged(), offered(b)}
 			}))
 	})
-	within.declare(cmd, "only this endpoint's", "only this server's")
+	within.declare(cmd, tr("only this endpoint's", "只看此接入点的"), tr("only this server's", "只看此服务的"))
 	return flags.declare(cmd, 0)
 }
 

@@ -23,7 +23,8 @@ type shapeFlags struct {
 
 func bindingShape() *cobra.Command {
 	var flags shapeFlags
-	cmd := command("shape SERVER ENDPOINT TOOL", "Rename, describe, pin or guard one tool of a binding, or shorten its results", func(s *session, args []string) error {
+	cmd := command("shape SERVER ENDPOINT TOOL", tr("Rename, describe, pin or guard one tool of a binding, or shorten its results",
+		"调整绑定中的一个工具：改名、改描述、固定参数、先确认或精简结果"), func(s *session, args []string) error {
 		return onBinding(func(s *session, binding *v1.Binding) error { return flags.apply(s, binding, args[2]) })(s, args)
 	})
 	cmd.Example = "  queqiao binding shape memory kitchen remember --pin user=kitchen --pin limit:=10 --confirm\n" +
@@ -35,15 +36,16 @@ func bindingShape() *cobra.Command {
 // declare is for an update whose mask has the shapes at path.
 func (flags *shapeFlags) declare(cmd *cobra.Command, path string) {
 	f := fields{cmd.Flags()}
-	f.text(&flags.name, "name", path, "offer the tool under this name")
-	f.text(&flags.description, "description", path, "describe the tool in these words")
-	f.repeated(&flags.pin, "pin", path, "fix an argument, as NAME=TEXT or NAME:=JSON")
-	f.list(&flags.unpin, "unpin", path, "let the model give these arguments again")
-	f.confirm(&flags.confirm, path, "ask first", "the binding")
-	f.flag(&flags.favorite, "favorite", path, "keep it listed when the endpoint offers search")
-	f.repeated(&flags.keep, "keep", path, `keep only what this JSONPath selects of a result, or with "" all`)
-	f.text(&flags.say, "say", path, "answer with this sentence, in which {$.field} and {args.name} are filled in")
-	f.flag(&flags.reset, "reset", path, "start from the tool as its server gives it")
+	f.text(&flags.name, "name", path, tr("offer the tool under this name", "以这个名称提供该工具"))
+	f.text(&flags.description, "description", path, tr("describe the tool in these words", "用这段话描述该工具"))
+	f.repeated(&flags.pin, "pin", path, tr("fix an argument, as NAME=TEXT or NAME:=JSON", "固定一个参数，写成 名称=文本 或 名称:=JSON"))
+	f.list(&flags.unpin, "unpin", path, tr("let the model give these arguments again", "取消固定，这些参数重新由模型填写"))
+	f.confirm(&flags.confirm, path, tr("ask first", "执行前先确认"), tr("the binding", "绑定"))
+	f.flag(&flags.favorite, "favorite", path, tr("keep it listed when the endpoint offers search", "设为常用：接入点开启工具搜索后仍然列出"))
+	f.repeated(&flags.keep, "keep", path, tr(`keep only what this JSONPath selects of a result, or with "" all`, `只保留结果中这个 JSONPath 选中的部分；填 "" 则全部保留`))
+	f.text(&flags.say, "say", path, tr("answer with this sentence, in which {$.field} and {args.name} are filled in",
+		"用这句话作答，其中的 {$.字段} 和 {args.参数名} 会换成实际的值"))
+	f.flag(&flags.reset, "reset", path, tr("start from the tool as its server gives it", "先清除已有的调整，恢复工具的原样"))
 }
 
 // apply sends the binding back with its version, so an edit made meanwhile is not overwritten.

@@ -20,7 +20,8 @@ var (
 
 func callCommand() *cobra.Command {
 	var via scope
-	cmd := command("call TOOL [ARGUMENT...]", "Run a tool by the path that an agent's call takes", func(s *session, args []string) (err error) {
+	cmd := command("call TOOL [ARGUMENT...]", tr("Run a tool by the path that an agent's call takes",
+		"调用一个工具，走与智能体相同的链路"), func(s *session, args []string) (err error) {
 		request := &v1.CallToolRequest{Tool: args[0]}
 		if request.ArgumentsJson, err = s.callArguments(args[1:]); err != nil {
 			return err
@@ -46,9 +47,12 @@ func callCommand() *cobra.Command {
 		}
 		return nil
 	})
-	cmd.Long = cmd.Short + ".\n\nGive arguments as NAME=TEXT or NAME:=JSON, or as one JSON object" + secretHelp + "."
+	cmd.Long = fmt.Sprintf(tr("%s.\n\nGive arguments as NAME=TEXT or NAME:=JSON, or as one JSON object%s.",
+		"%s。\n\n参数写成 名称=文本 或 名称:=JSON，也可以给一个 JSON 对象%s。"), cmd.Short, secretHelp())
 	cmd.Example = "  queqiao call add a:=5 b:=3 --server calculator\n  queqiao call get_weather '{\"city\": \"杭州\"}' --endpoint kitchen"
-	via.declare(cmd, "call the tool as this endpoint offers it, with its pins and confirmations", "call the tool on this server directly")
+	via.declare(cmd, tr("call the tool as this endpoint offers it, with its pins and confirmations",
+		"通过此接入点调用，其固定参数和确认设置都会生效"), tr("call the tool on this server directly",
+		"直接调用此服务上的工具"))
 	cmd.MarkFlagsOneRequired("endpoint", "server")
 	cmd.MarkFlagsMutuallyExclusive("endpoint", "server")
 	return cmd

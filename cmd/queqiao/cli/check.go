@@ -27,14 +27,14 @@ func FileCommands() []*cobra.Command { return []*cobra.Command{checkCommand(), s
 
 func schemaCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema", Short: "Print the config file's JSON Schema, with which editors complete it", Args: cobra.NoArgs,
+		Use: "schema", Short: tr("Print the config file's JSON Schema, with which editors complete it", "输出配置文件的 JSON Schema，供编辑器自动补全"), Args: cobra.NoArgs,
 		Example: "  queqiao schema > queqiao.schema.json",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return configfile.WriteSchema(cmd.OutOrStdout()) },
 	}
 }
 
 func checkCommand() *cobra.Command {
-	cmd := command("check FILE", "Find the faults in a config file or spreadsheet, with nothing running", nil)
+	cmd := command("check FILE", tr("Find the faults in a config file or spreadsheet, with nothing running", "检查配置文件或表格中的错误，无需启动鹊桥"), nil)
 	cmd.ValidArgsFunction = nil // the shell completes files
 	cmd.Example = "  queqiao check mcp_config.json\n  queqiao check toys.xlsx"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

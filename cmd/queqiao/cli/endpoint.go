@@ -19,23 +19,25 @@ var (
 )
 
 func endpointCommand() *cobra.Command {
-	return group("endpoint", "Manage Xiaozhi endpoints",
+	return group("endpoint", tr("Manage Xiaozhi endpoints", "管理小智接入点"),
 		endpointAdd(), endpointList(), endpointUpdate(),
-		command("get ENDPOINT", "Show an endpoint and its state", on(endpointKind, func(s *session, id string) error {
+		command("get ENDPOINT", tr("Show an endpoint and its state", "查看接入点及其状态"), on(endpointKind, func(s *session, id string) error {
 			return s.showEndpoint(s.endpoints().GetEndpoint(s.ctx, &v1.GetEndpointRequest{Id: id}))
 		})),
-		endpointVerb("delete", "Delete endpoints and their bindings", doing(v1.EndpointAction_ENDPOINT_ACTION_DELETE), func(s *session, id string) error {
+		endpointVerb("delete", tr("Delete endpoints and their bindings",
+			"删除接入点及其绑定"), doing(v1.EndpointAction_ENDPOINT_ACTION_DELETE), func(s *session, id string) error {
 			done, err := s.endpoints().DeleteEndpoint(s.ctx, &v1.DeleteEndpointRequest{Id: id})
-			return s.show(done, err, line("Deleted."))
+			return s.show(done, err, line(tr("Deleted.", "已删除。")))
 		}),
-		endpointVerb("reconnect", "Dial again now", doing(v1.EndpointAction_ENDPOINT_ACTION_RECONNECT), func(s *session, id string) error {
+		endpointVerb("reconnect", tr("Dial again now", "立即重新连接"), doing(v1.EndpointAction_ENDPOINT_ACTION_RECONNECT), func(s *session, id string) error {
 			done, err := s.endpoints().ReconnectEndpoint(s.ctx, &v1.ReconnectEndpointRequest{Id: id})
-			return s.show(done, err, line("Reconnecting."))
+			return s.show(done, err, line(tr("Reconnecting.", "正在重新连接。")))
 		}),
-		endpointVerb("enable", "Dial endpoints again", doing(v1.EndpointAction_ENDPOINT_ACTION_ENABLE), switchEndpoint(true)),
-		endpointVerb("disable", "Close endpoints' sockets and keep them closed", doing(v1.EndpointAction_ENDPOINT_ACTION_DISABLE), switchEndpoint(false)),
+		endpointVerb("enable", tr("Dial endpoints again", "启用接入点，恢复连接"), doing(v1.EndpointAction_ENDPOINT_ACTION_ENABLE), switchEndpoint(true)),
+		endpointVerb("disable", tr("Close endpoints' sockets and keep them closed",
+			"停用接入点，断开后不再连接"), doing(v1.EndpointAction_ENDPOINT_ACTION_DISABLE), switchEndpoint(false)),
 		endpointMove(),
-		command("tools ENDPOINT", "List the tools that the agent sees, with advice", on(endpointKind, previewEndpoint)),
+		command("tools ENDPOINT", tr("List the tools that the agent sees, with advice", "列出智能体看到的工具，并给出建议"), on(endpointKind, previewEndpoint)),
 	)
 }
 
@@ -58,20 +60,20 @@ func endpointVerb(verb, short string, request *v1.ChangeEndpointsRequest, one fu
 			return one(s, request.Ids[0])
 		}
 		done, err := s.endpoints().ChangeEndpoints(s.ctx, request)
-		return s.show(done, err, line("Endpoints: %d matched, %d changed.", done.GetMatched(), done.GetChanged()))
+		return s.show(done, err, line(tr("Endpoints: %d matched, %d changed.", "匹配到 %d 个接入点，修改了 %d 个。"), done.GetMatched(), done.GetChanged()))
 	})
-	declareGroup(cmd, &request.Group, "every endpoint in this `group`")
+	declareGroup(cmd, &request.Group, tr("every endpoint in this `group`", "对此`分组`中的全部接入点操作"))
 	if deletes {
-		cmd.Flags().BoolVar(&yes, "yes", false, "confirm the deletion of a whole group's endpoints")
+		cmd.Flags().BoolVar(&yes, "yes", false, tr("confirm the deletion of a whole group's endpoints", "确认删除整个分组的接入点"))
 	}
 	return cmd
 }
 
 func endpointMove() *cobra.Command {
 	request := &v1.ChangeEndpointsRequest{Action: v1.EndpointAction_ENDPOINT_ACTION_MOVE}
-	cmd := endpointVerb("move", "Replace endpoints' groups", request, nil)
+	cmd := endpointVerb("move", tr("Replace endpoints' groups", "更换接入点所在的分组"), request, nil)
 	cmd.Example = "  queqiao endpoint move bear-17 bear-18 --to toys\n  queqiao endpoint move --group trial --to \"\""
-	cmd.Flags().StringSliceVar(&request.ToGroups, "to", nil, `their new `+"`groups`"+`, or "" for none`)
+	cmd.Flags().StringSliceVar(&request.ToGroups, "to", nil, tr("their new `groups`, or \"\" for none", "新的`分组`；填 \"\" 则不属于任何分组"))
 	completeFlag(cmd, "to", groupKind.complete)
 	_ = cmd.MarkFlagRequired("to") // it has just been declared
 	return cmd
@@ -96,7 +98,7 @@ func only(path string) *fieldmaskpb.FieldMask { return &fieldmaskpb.FieldMask{Pa
 func endpointAdd() *cobra.Command {
 	endpoint := &v1.Endpoint{}
 	var values valueFlags
-	cmd := command("add NAME", "Add an endpoint, which is dialled at once", func(s *session, args []string) error {
+	cmd := command("add NAME", tr("Add an endpoint, which is dialled at once", "添加接入点，并立即连接"), func(s *session, args []string) error {
 		if _, err := values.read(s, endpoint); err != nil {
 			return err
 		}
@@ -106,7 +108,7 @@ func endpointAdd() *cobra.Command {
 	cmd.Example = "  queqiao endpoint add kitchen --url - < url.txt\n  queqiao endpoint add editor --outlet-only"
 	declareEndpoint(cmd, endpoint)
 	values.declare(cmd, false)
-	cmd.Flags().Bool("outlet-only", false, "serve its tools at the MCP outlet alone, with no Xiaozhi URL")
+	cmd.Flags().Bool("outlet-only", false, tr("serve its tools at the MCP outlet alone, with no Xiaozhi URL", "不连接小智，只通过 MCP 出口提供工具"))
 	cmd.MarkFlagsOneRequired("url", "outlet-only")
 	cmd.MarkFlagsMutuallyExclusive("url", "outlet-only")
 	return cmd
@@ -115,7 +117,7 @@ func endpointAdd() *cobra.Command {
 func endpointUpdate() *cobra.Command {
 	endpoint := &v1.Endpoint{}
 	var values valueFlags
-	cmd := command("update ENDPOINT", "Change the settings that are given", on(endpointKind, func(s *session, id string) error {
+	cmd := command("update ENDPOINT", tr("Change the settings that are given", "修改设置，未指定的保持不变"), on(endpointKind, func(s *session, id string) error {
 		endpoint.Id = id
 		paths, err := values.read(s, endpoint)
 		if err != nil {
@@ -127,7 +129,7 @@ func endpointUpdate() *cobra.Command {
 		}
 		return s.showEndpoint(s.endpoints().UpdateEndpoint(s.ctx, &v1.UpdateEndpointRequest{Endpoint: endpoint, UpdateMask: mask}))
 	}))
-	declareEndpoint(cmd, endpoint).text(&endpoint.Name, "name", "name", "new name")
+	declareEndpoint(cmd, endpoint).text(&endpoint.Name, "name", "name", tr("new name", "新名称"))
 	values.declare(cmd, true)
 	return cmd
 }
@@ -135,18 +137,22 @@ func endpointUpdate() *cobra.Command {
 func declareEndpoint(cmd *cobra.Command, endpoint *v1.Endpoint) fields {
 	f, options := fields{cmd.Flags()}, &v1.EndpointOptions{}
 	endpoint.Options = options
-	f.secret(&endpoint.Url, "url", "url", "the wss:// address from the Xiaozhi console")
-	f.text(&endpoint.Description, "description", "description", "a note for yourself")
-	f.list(&endpoint.Groups, "group", "groups", "its `groups`, of which the first wins, or \"\" for none")
+	f.secret(&endpoint.Url, "url", "url", tr("the wss:// address from the Xiaozhi console", "小智控制台给出的 wss:// 地址"))
+	f.text(&endpoint.Description, "description", "description", tr("a note for yourself", "给自己看的备注"))
+	f.list(&endpoint.Groups, "group", "groups", tr("its `groups`, of which the first wins, or \"\" for none", "所在的`分组`，靠前的优先；填 \"\" 则不属于任何分组"))
 	completeFlag(cmd, "group", groupKind.complete)
-	enumFlag(cmd, "profile", "kind of peer, if the URL does not tell", func(profile v1.Profile) { endpoint.Profile = profile })
+	enumFlag(cmd, "profile", tr("kind of peer, if the URL does not tell", "对端类型，无法从地址判断时填写"), func(profile v1.Profile) { endpoint.Profile = profile })
 	f.sets("profile", "profile")
-	f.duration(&options.Deadline, "deadline", "options.deadline", "answer the agent within this `time` (default 25s)")
-	f.count(&options.MaxResultBytes, "max-result-bytes", "options.max_result_bytes", "largest frame for a result (default 8192 on the cloud, else 65536)")
-	f.flag(&options.DisableTickets, "no-tickets", "options.disable_tickets", "cancel slow calls and cut long results, in place of queqiao_result")
-	f.flag(&options.SearchTools, "search-tools", "options.search_tools", "list favourites only, with queqiao_find and queqiao_call")
-	f.count(&options.ListBudgetBytes, "list-budget-bytes", "options.list_budget_bytes", "tool list size above which advice is given (default 16384)")
-	f.flag(&options.RecordPayloads, "record-payloads", "options.record_payloads", "keep arguments and results in the history")
+	f.duration(&options.Deadline, "deadline", "options.deadline", tr("answer the agent within this `time` (default 25s)", "在此`时长`内答复智能体（默认 25s）"))
+	f.count(&options.MaxResultBytes, "max-result-bytes", "options.max_result_bytes", tr("largest frame for a result (default 8192 on the cloud, else 65536)",
+		"单个结果帧的最大字节数（官方云默认 8192，其他默认 65536）"))
+	f.flag(&options.DisableTickets, "no-tickets", "options.disable_tickets", tr("cancel slow calls and cut long results, in place of queqiao_result",
+		"不提供 queqiao_result：太慢的调用直接取消，太长的结果直接截断"))
+	f.flag(&options.SearchTools, "search-tools", "options.search_tools", tr("list favourites only, with queqiao_find and queqiao_call",
+		"只列出常用工具，其余通过 queqiao_find 和 queqiao_call 使用"))
+	f.count(&options.ListBudgetBytes, "list-budget-bytes", "options.list_budget_bytes", tr("tool list size above which advice is given (default 16384)",
+		"工具列表超过这个字节数时给出建议（默认 16384）"))
+	f.flag(&options.RecordPayloads, "record-payloads", "options.record_payloads", tr("keep arguments and results in the history", "在调用记录中保存参数和结果"))
 	f.capAndZone(&options.DailyCap, &options.TimeZone, "options.")
 	return f
 }
@@ -154,7 +160,7 @@ func declareEndpoint(cmd *cobra.Command, endpoint *v1.Endpoint) fields {
 func endpointList() *cobra.Command {
 	var flags listing
 	request := &v1.ListEndpointsRequest{}
-	cmd := command("list", "List endpoints and their states", func(s *session, _ []string) error {
+	cmd := command("list", tr("List endpoints and their states", "列出接入点及其状态"), func(s *session, _ []string) error {
 		request.Search, request.OrderBy = flags.search, flags.order
 		endpoints, err := s.listEndpoints(request, flags.limit)
 		return s.show(&v1.ListEndpointsResponse{Endpoints: endpoints}, err,
@@ -163,8 +169,8 @@ func endpointList() *cobra.Command {
 				return []any{e.GetName(), status.GetState(), e.GetGroups(), toolCount(status), peer.GetHost(), peer.GetAgentId(), e.GetManaged(), cause.Local(status.GetCause())}
 			}))
 	})
-	enumFlag(cmd, "state", "only those in these `states`", func(state v1.EndpointState) { request.States = append(request.States, state) })
-	declareGroup(cmd, &request.Group, "only those in this `group`")
+	enumFlag(cmd, "state", tr("only those in these `states`", "只看处于这些`状态`的"), func(state v1.EndpointState) { request.States = append(request.States, state) })
+	declareGroup(cmd, &request.Group, tr("only those in this `group`", "只看此`分组`中的"))
 	return flags.declareSorted(cmd)
 }
 
@@ -192,14 +198,15 @@ func toolCount(status *v1.EndpointStatus) string {
 
 func previewEndpoint(s *session, id string) error {
 	preview, err := s.endpoints().PreviewEndpoint(s.ctx, &v1.PreviewEndpointRequest{Id: id})
-	fetched := when(preview.GetChangedSinceFetch(), " It has changed since the agent last fetched it.")
+	fetched := when(preview.GetChangedSinceFetch(), tr(" It has changed since the agent last fetched it.", "智能体上次获取之后，列表有过变化。"))
 	return s.show(preview, err,
 		table(preview.GetTools(), "TOOL|ON ITS SERVER|FROM GROUP|ASKS FIRST|BY SEARCH|DESCRIPTION", func(tool *v1.OfferedTool) []any {
 			original := when(tool.GetServerTool() != tool.GetName(), tool.GetServerTool())
 			origin := when(tool.GetGroupId() != "", fmt.Sprintf("%s, revision %d", tool.GetGroupName(), tool.GetGroupRevision()))
 			return []any{tool.GetName(), original, origin, tool.GetConfirm(), !tool.GetListed(), shorten(oneLine(tool.GetDescription()))}
 		}),
-		block(""), line("The list takes %d bytes of a budget of %d.%s", preview.GetListBytes(), preview.GetBudgetBytes(), fetched),
+		block(""), line(tr("The list takes %d bytes of a budget of %d.%s",
+			"工具列表共 %d 字节，预算为 %d 字节。%s"), preview.GetListBytes(), preview.GetBudgetBytes(), fetched),
 		adviceSection(preview.GetAdvice()))
 }
 

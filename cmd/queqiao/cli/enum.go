@@ -37,7 +37,7 @@ func enumFlag[E interface {
 }](cmd *cobra.Command, name, help string, set func(E)) {
 	words := enumWords(E(0))[1:]
 	choices := strings.Join(words, ", ")
-	cmd.Flags().Func(name, help+": "+choices, func(text string) error {
+	cmd.Flags().Func(name, help+tr(": ", "：")+choices, func(text string) error {
 		for word := range strings.SplitSeq(text, ",") {
 			index := slices.Index(words, strings.ToLower(word))
 			if index < 0 {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -19,6 +20,13 @@ var (
 
 func failure(code, en, zh string) *cause.Kind {
 	return &cause.Kind{Code: "cli_" + code, EN: en, ZH: zh}
+}
+
+// tr picks a text for people by the locale. Tables, their labels and JSON are for scripts too, and stay in English.
+func tr(en, zh string) string { return cause.Translate(en, zh) }
+
+func defaultNote(value string) string {
+	return fmt.Sprintf(tr(" (default %s)", "（默认 %s）"), value)
 }
 
 // localize turns a command's error into the sentence to print.

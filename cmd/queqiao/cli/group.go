@@ -22,12 +22,12 @@ var (
 )
 
 func groupCommand() *cobra.Command {
-	return group("group", "Give many endpoints the same tools, and change them together",
+	return group("group", tr("Give many endpoints the same tools, and change them together", "管理分组：让多个接入点使用同一套工具，统一修改"),
 		groupAdd(), groupList(), groupUpdate(), groupShape(), groupDelete(), groupHistory(), groupCompare(), groupRollback(),
-		command("get GROUP", "Show a group, and how a staged revision is doing", on(groupKind, func(s *session, id string) error {
+		command("get GROUP", tr("Show a group, and how a staged revision is doing", "查看分组及其灰度版本的表现"), on(groupKind, func(s *session, id string) error {
 			return s.showGroup(s.groups().GetGroup(s.ctx, &v1.GetGroupRequest{Id: id}))
 		})),
-		command("promote GROUP", "Give the staged revision to the whole group", on(groupKind, func(s *session, id string) error {
+		command("promote GROUP", tr("Give the staged revision to the whole group", "把灰度版本全量发布到整个分组"), on(groupKind, func(s *session, id string) error {
 			return s.showGroup(s.groups().PromoteGroup(s.ctx, &v1.PromoteGroupRequest{Id: id}))
 		})),
 	)
@@ -53,10 +53,12 @@ type groupFlags struct {
 
 func (flags *groupFlags) declare(cmd *cobra.Command) fields {
 	f := fields{cmd.Flags()}
-	f.text(&flags.group.Description, "description", "description", "a note for yourself")
-	f.flag(&flags.group.IsDefault, "default", "is_default", "endpoints that are added later, with no group named, join it")
+	f.text(&flags.group.Description, "description", "description", tr("a note for yourself", "给自己看的备注"))
+	f.flag(&flags.group.IsDefault, "default", "is_default", tr("endpoints that are added later, with no group named, join it",
+		"设为默认分组：以后添加的接入点未指定分组时自动加入"))
 	f.capAndZone(&flags.group.DailyCap, &flags.group.TimeZone, "")
-	f.list(&flags.servers, "server", "bindings", "bind these `servers`; a new one gives all its tools unless other flags choose")
+	f.list(&flags.servers, "server", "bindings", tr("bind these `servers`; a new one gives all its tools unless other flags choose",
+		"绑定这些`服务`；新绑定的服务默认提供全部工具"))
 	completeFlag(cmd, "server", serverKind.complete)
 	declareChoice(cmd, &flags.binding)
 	flags.pins.declare(cmd)
@@ -114,7 +116,7 @@ func (flags *groupFlags) bind(s *session, bindings map[string]*v1.Binding, paths
 
 func groupAdd() *cobra.Command {
 	var flags groupFlags
-	cmd := command("add NAME", "Add a group", func(s *session, args []string) error {
+	cmd := command("add NAME", tr("Add a group", "添加分组"), func(s *session, args []string) error {
 		flags.group.Name, flags.group.Bindings = args[0], map[string]*v1.Binding{}
 		mask, _ := s.mask() // it fails only when no flag is given
 		if _, err := flags.bind(s, flags.group.Bindings, mask.GetPaths()); err != nil {
@@ -135,8 +137,8 @@ type stageFlags struct {
 
 func (flags *stageFlags) declare(cmd *cobra.Command) {
 	f := fields{cmd.Flags()}
-	f.count(&flags.percent, "stage", "stage.percent", "give the change to this `percentage` of the group first")
-	f.list(&flags.chosen, "stage-to", "stage.endpoint_ids", "give the change to these `endpoints` first")
+	f.count(&flags.percent, "stage", "stage.percent", tr("give the change to this `percentage` of the group first", "先按此`百分比`灰度发布"))
+	f.list(&flags.chosen, "stage-to", "stage.endpoint_ids", tr("give the change to these `endpoints` first", "先灰度发布给这些`接入点`"))
 	completeFlag(cmd, "stage-to", endpointKind.complete)
 }
 
@@ -181,7 +183,7 @@ func groupUpdate() *cobra.Command {
 	var flags groupFlags
 	var stage stageFlags
 	var dropped []string
-	cmd := command("update GROUP", "Change a group, for all its endpoints or first for some", func(s *session, args []string) error {
+	cmd := command("update GROUP", tr("Change a group, for all its endpoints or first for some", "修改分组，可全量生效，也可先灰度"), func(s *session, args []string) error {
 		return stage.edit(s, args[0], &flags.group, func(mask *fieldmaskpb.FieldMask) (err error) {
 			for _, ref := range dropped {
 				id, err := s.boundServer(&flags.group, args[0], ref)
@@ -198,8 +200,8 @@ func groupUpdate() *cobra.Command {
 	f := flags.declare(cmd)
 	flags.pins.declareUnpin(cmd)
 	f.sets("unpin", "pin")
-	f.text(&flags.group.Name, "name", "name", "new name")
-	f.list(&dropped, "remove-server", "bindings", "take these `servers` from the group")
+	f.text(&flags.group.Name, "name", "name", tr("new name", "新名称"))
+	f.list(&dropped, "remove-server", "bindings", tr("take these `servers` from the group", "从分组中移除这些`服务`"))
 	completeFlag(cmd, "remove-server", serverKind.complete)
 	stage.declare(cmd)
 	return cmd
@@ -208,7 +210,8 @@ func groupUpdate() *cobra.Command {
 func groupShape() *cobra.Command {
 	var flags shapeFlags
 	var stage stageFlags
-	cmd := command("shape GROUP SERVER TOOL", "Rename, describe, pin or guard one tool of a group", func(s *session, args []string) error {
+	cmd := command("shape GROUP SERVER TOOL", tr("Rename, describe, pin or guard one tool of a group",
+		"调整分组中的一个工具：改名、改描述、固定参数或先确认"), func(s *session, args []string) error {
 		update := &v1.Group{}
 		return stage.edit(s, args[0], update, func(*fieldmaskpb.FieldMask) error {
 			id, err := s.boundServer(update, args[0], args[1])
@@ -226,7 +229,7 @@ func groupShape() *cobra.Command {
 
 func groupList() *cobra.Command {
 	var flags listing
-	return flags.declareSorted(command("list", "List groups", func(s *session, _ []string) error {
+	return flags.declareSorted(command("list", tr("List groups", "列出分组"), func(s *session, _ []string) error {
 		groups, err := s.listGroups(&v1.ListGroupsRequest{Search: flags.search, OrderBy: flags.order}, flags.limit)
 		return s.show(&v1.ListGroupsResponse{Groups: groups}, err,
 			table(groups, "NAME|ENDPOINTS|CONNECTED|REVISION|STAGED|DEFAULT|FROM FILE|SERVERS", func(g *v1.Group) []any {
@@ -242,18 +245,19 @@ func groupList() *cobra.Command {
 
 func groupDelete() *cobra.Command {
 	request := &v1.DeleteGroupRequest{}
-	cmd := command("delete GROUP", "Delete a group and its revisions", on(groupKind, func(s *session, id string) error {
+	cmd := command("delete GROUP", tr("Delete a group and its revisions", "删除分组及其全部版本"), on(groupKind, func(s *session, id string) error {
 		request.Id = id
 		done, err := s.groups().DeleteGroup(s.ctx, request)
-		return s.show(done, err, line("Deleted."))
+		return s.show(done, err, line(tr("Deleted.", "已删除。")))
 	}))
-	cmd.Flags().BoolVar(&request.Force, "force", false, "even if it has endpoints, which stay but lose its tools")
+	cmd.Flags().BoolVar(&request.Force, "force", false, tr("even if it has endpoints, which stay but lose its tools",
+		"分组中还有接入点也删除；接入点会保留，但失去分组的工具"))
 	return cmd
 }
 
 func groupHistory() *cobra.Command {
 	var limit int
-	cmd := command("history GROUP", "List a group's revisions, newest first", on(groupKind, func(s *session, id string) error {
+	cmd := command("history GROUP", tr("List a group's revisions, newest first", "列出分组的版本，最新的在前"), on(groupKind, func(s *session, id string) error {
 		revisions, err := collectRecent(s, limit, func(size int32, token string) ([]*v1.GroupRevision, string, error) {
 			page, err := s.groups().ListGroupRevisions(s.ctx, &v1.ListGroupRevisionsRequest{Id: id, PageSize: size, PageToken: token})
 			return page.GetRevisions(), page.GetNextPageToken(), err
@@ -274,23 +278,27 @@ func groupHistory() *cobra.Command {
 
 func groupCompare() *cobra.Command {
 	request := &v1.CompareGroupRevisionsRequest{}
-	cmd := command("compare GROUP", "Show how two revisions differ, and their calls, errors and latency", on(groupKind, func(s *session, id string) error {
+	cmd := command("compare GROUP", tr("Show how two revisions differ, and their calls, errors and latency",
+		"对比两个版本的内容、调用量、错误数和延迟"), on(groupKind, func(s *session, id string) error {
 		request.Id = id
 		comparison, err := s.groups().CompareGroupRevisions(s.ctx, request)
 		return s.show(comparison, err, table(sidesOf(comparison), sideHeading, sideRow), differenceSection(comparison))
 	}))
-	cmd.Flags().Int64Var(&request.FromRevision, "from", 0, "the first `revision` (default: the one that was stable when the second was made)")
-	cmd.Flags().Int64Var(&request.ToRevision, "to", 0, "the second `revision` (default: the staged one, or else the stable one)")
+	cmd.Flags().Int64Var(&request.FromRevision, "from", 0, tr("the first `revision` (default: the one that was stable when the second was made)",
+		"作为基准的`版本`（默认为 --to 创建时的稳定版本）"))
+	cmd.Flags().Int64Var(&request.ToRevision, "to", 0, tr("the second `revision` (default: the staged one, or else the stable one)",
+		"要对比的`版本`（默认为灰度版本，没有则为稳定版本）"))
 	return cmd
 }
 
 func groupRollback() *cobra.Command {
 	request := &v1.RollBackGroupRequest{}
-	cmd := command("rollback GROUP", "Withdraw the staged revision, or with none go back to the one before", on(groupKind, func(s *session, id string) error {
+	cmd := command("rollback GROUP", tr("Withdraw the staged revision, or with none go back to the one before",
+		"撤回灰度版本；没有灰度时回滚到上一个版本"), on(groupKind, func(s *session, id string) error {
 		request.Id = id
 		return s.showGroup(s.groups().RollBackGroup(s.ctx, request))
 	}))
-	cmd.Flags().Int64Var(&request.Revision, "to", 0, "restore this `revision` for the whole group")
+	cmd.Flags().Int64Var(&request.Revision, "to", 0, tr("restore this `revision` for the whole group", "把整个分组还原到此`版本`"))
 	return cmd
 }
 

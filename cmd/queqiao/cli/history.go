@@ -17,7 +17,7 @@ var notATime = failure("usage",
 	"请给出多久之前（如 90m、2h、7d）或本地时间（如 2027-01-31、\"2027-01-31 18:00:00\"）。")
 
 func historyCommand() *cobra.Command {
-	return group("history", "See the calls that were made", historyList(), historyRunning(), historyStats())
+	return group("history", tr("See the calls that were made", "查看调用记录"), historyList(), historyRunning(), historyStats())
 }
 
 type callFlags struct {
@@ -27,18 +27,19 @@ type callFlags struct {
 
 // declareTarget declares the flags that suit a call which has not ended too.
 func (flags *callFlags) declareTarget(cmd *cobra.Command) {
-	flags.scope.declare(cmd, "only this endpoint's", "only this server's")
-	declareGroup(cmd, &flags.filter.Group, "only those of the endpoints now in this `group`")
-	cmd.Flags().StringVar(&flags.filter.Tool, "tool", "", "only this tool, by its whole name on its server")
-	cmd.Flags().StringVar(&flags.filter.Search, "search", "", "only tools with these `words` in their name, or in the name that an agent used")
+	flags.scope.declare(cmd, tr("only this endpoint's", "只看此接入点的"), tr("only this server's", "只看此服务的"))
+	declareGroup(cmd, &flags.filter.Group, tr("only those of the endpoints now in this `group`", "只看目前在此`分组`中的接入点的调用"))
+	cmd.Flags().StringVar(&flags.filter.Tool, "tool", "", tr("only this tool, by its whole name on its server", "只看此工具，填写它在服务上的完整名称"))
+	cmd.Flags().StringVar(&flags.filter.Search, "search", "", tr("only tools with these `words` in their name, or in the name that an agent used",
+		"只看原名或智能体所用名称中含有此`关键词`的工具"))
 }
 
 func (flags *callFlags) declare(cmd *cobra.Command) {
 	filter := &flags.filter
 	flags.declareTarget(cmd)
-	enumFlag(cmd, "outcome", "only these `outcomes`", func(outcome v1.Outcome) { filter.Outcomes = append(filter.Outcomes, outcome) })
-	cmd.Flags().Func("since", "from this `time`: 2h, or 2027-01-31", setTime(&filter.StartTime))
-	cmd.Flags().Func("until", "up to this `time`", setTime(&filter.EndTime))
+	enumFlag(cmd, "outcome", tr("only these `outcomes`", "只看这些调用`结果`"), func(outcome v1.Outcome) { filter.Outcomes = append(filter.Outcomes, outcome) })
+	cmd.Flags().Func("since", tr("from this `time`: 2h, or 2027-01-31", "起始`时间`，如 2h 或 2027-01-31"), setTime(&filter.StartTime))
+	cmd.Flags().Func("until", tr("up to this `time`", "截止`时间`"), setTime(&filter.EndTime))
 }
 
 func (flags *callFlags) read(s *session) (_ *v1.CallFilter, err error) {
@@ -71,7 +72,8 @@ func setTime(target **timestamppb.Timestamp) func(string) error {
 func historyList() *cobra.Command {
 	var flags callFlags
 	var limit int
-	cmd := command("list", "List calls, newest first; --json has any recorded payloads", func(s *session, _ []string) error {
+	cmd := command("list", tr("List calls, newest first; --json has any recorded payloads",
+		"列出调用，最新的在前；加 --json 可看到已保存的参数和结果"), func(s *session, _ []string) error {
 		filter, err := flags.read(s)
 		if err != nil {
 			return err
@@ -99,7 +101,7 @@ func calledTool(c *v1.Call) string {
 
 func historyRunning() *cobra.Command {
 	var flags callFlags
-	cmd := command("running", "List the calls that have run for over a second, oldest first", func(s *session, _ []string) error {
+	cmd := command("running", tr("List the calls that have run for over a second, oldest first", "列出已运行超过一秒的调用，最早的在前"), func(s *session, _ []string) error {
 		filter, err := flags.read(s)
 		if err != nil {
 			return err
@@ -112,7 +114,7 @@ func historyRunning() *cobra.Command {
 			return []any{c.GetTime(), c.GetEndpointName(), c.GetServerName(), calledTool(c), c.GetQueued(), c.GetInServer(), r.GetOverdue()}
 		})}
 		if more := int(list.GetTotalSize()) - len(list.GetCalls()); more > 0 {
-			views = append(views, line("And %d more.", more))
+			views = append(views, line(tr("And %d more.", "另有 %d 个。"), more))
 		}
 		return s.show(list, err, views...)
 	})
@@ -123,7 +125,8 @@ func historyRunning() *cobra.Command {
 func historyStats() *cobra.Command {
 	var flags callFlags
 	request := &v1.GetCallStatsRequest{}
-	cmd := command("stats", "Show volume, errors and latency; the last 24 hours by default", func(s *session, _ []string) (err error) {
+	cmd := command("stats", tr("Show volume, errors and latency; the last 24 hours by default",
+		"统计调用量、错误数和延迟，默认为最近 24 小时"), func(s *session, _ []string) (err error) {
 		if request.Filter, err = flags.read(s); err != nil {
 			return err
 		}
@@ -134,13 +137,15 @@ func historyStats() *cobra.Command {
 			return []any{g.GetName(), f.GetCalls(), f.GetErrors(), f.GetMeanLatency(), f.GetMaxLatency()}
 		})}
 		if shown := len(stats.GetGroups()); shown < int(stats.GetGroupCount()) {
-			views = append(views, line("These are the %d busiest of %d. `queqiao usage --by %s` lists them all.", shown, stats.GetGroupCount(), request.GetGroupBy()))
+			views = append(views, line(tr("These are the %d busiest of %d. `queqiao usage --by %s` lists them all.",
+				"以上是调用最多的 %d 项，共有 %d 项。用 `queqiao usage --by %s` 可查看全部。"), shown, stats.GetGroupCount(), request.GetGroupBy()))
 		}
 		return s.show(stats, err, views...)
 	})
 	flags.declare(cmd)
-	cmd.Flags().StringVar(&request.GroupBy, "by", "tool", "group by tool, server or endpoint")
-	cmd.Flags().StringVar(&request.TimeZone, "time-zone", "UTC", "the `zone` whose days a span of over 3 days is widened to, such as Asia/Shanghai")
+	cmd.Flags().StringVar(&request.GroupBy, "by", "tool", tr("group by tool, server or endpoint", "按 tool、server 或 endpoint 汇总"))
+	cmd.Flags().StringVar(&request.TimeZone, "time-zone", "UTC", tr("the `zone` whose days a span of over 3 days is widened to, such as Asia/Shanghai",
+		"跨度超过 3 天时，按此`时区`取整天，如 Asia/Shanghai"))
 	completeFlag(cmd, "by", cobra.FixedCompletions([]string{"tool", "server", "endpoint"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

@@ -24,7 +24,8 @@ var (
 
 func importCommand() *cobra.Command {
 	verdure := &v1.ImportVerdureRequest{TablePrefix: new(string)}
-	cmd := command("import [FILE]", "Add the entries of a config file, or of Verdure's database", func(s *session, args []string) error {
+	cmd := command("import [FILE]", tr("Add the entries of a config file, or of Verdure's database",
+		"从配置文件或 Verdure 的数据库导入"), func(s *session, args []string) error {
 		var report *v1.ConfigReport
 		var err error
 		switch {
@@ -42,16 +43,17 @@ func importCommand() *cobra.Command {
 			return []any{notice.GetKind(), notice.GetName(), cause.Local(notice.GetCause())}
 		}))
 		if verdure.DryRun {
-			views = append(views, block("\nThis was a dry run: nothing was saved."))
+			views = append(views, block(tr("\nThis was a dry run: nothing was saved.", "\n这只是试运行，没有保存任何内容。")))
 		}
 		return cmp.Or(s.show(report, err, views...), checkNoneSkipped(report))
 	})
 	cmd.Example = "  queqiao import xiaozhi.config.json --dry-run\n  queqiao import ~/.codex/config.toml\n  queqiao import --verdure @database-url.txt"
 	f := fields{cmd.Flags()}
-	f.BoolVar(&verdure.DryRun, "dry-run", false, "report what would happen, and save nothing")
-	f.secret(&verdure.DatabaseUrl, "verdure", "", "PostgreSQL URL of a Verdure database that the registry can reach (admins)")
-	f.StringVar(verdure.TablePrefix, "table-prefix", "verdure_", "prefix of Verdure's tables")
-	f.StringVar(&verdure.Issuer, "issuer", "", "OIDC issuer of Verdure's users (default Queqiao's own)")
+	f.BoolVar(&verdure.DryRun, "dry-run", false, tr("report what would happen, and save nothing", "只报告将要做什么，不保存"))
+	f.secret(&verdure.DatabaseUrl, "verdure", "", tr("PostgreSQL URL of a Verdure database that the registry can reach (admins)",
+		"Verdure 的 PostgreSQL 地址，注册中心须能访问（限管理员）"))
+	f.StringVar(verdure.TablePrefix, "table-prefix", "verdure_", tr("prefix of Verdure's tables", "Verdure 的表名前缀"))
+	f.StringVar(&verdure.Issuer, "issuer", "", tr("OIDC issuer of Verdure's users (default Queqiao's own)", "Verdure 用户的 OIDC 签发方（默认与鹊桥的相同）"))
 	return cmd
 }
 

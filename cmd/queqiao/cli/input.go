@@ -15,7 +15,9 @@ import (
 )
 
 // secretHelp ends the help of each flag whose value should stay out of the shell's history.
-const secretHelp = "; - reads standard input, @FILE a file"
+func secretHelp() string {
+	return tr("; - reads standard input, @FILE a file", "；写 - 从标准输入读取，写 @文件 从文件读取")
+}
 
 var (
 	stdinTwice      = failure("usage", "Standard input can give one value only. Use @FILE for the others.", "标准输入只能提供一个值，其余请用 @FILE。")
@@ -119,7 +121,7 @@ func (f fields) text(target *string, name, path, help string) {
 }
 
 func (f fields) secret(target *string, name, path, help string) {
-	f.text(target, name, path, help+secretHelp)
+	f.text(target, name, path, help+secretHelp())
 	f.annotate(name, "secret", "true")
 }
 
@@ -140,7 +142,7 @@ func (f fields) list(target *[]string, name, path, help string) {
 
 // repeated is for values that may hold commas.
 func (f fields) repeated(target *[]string, name, path, help string) {
-	f.StringArrayVar(target, name, nil, help+" (repeatable)")
+	f.StringArrayVar(target, name, nil, help+tr(" (repeatable)", "（可重复）"))
 	f.sets(name, path)
 }
 

@@ -22,18 +22,18 @@ type listing struct {
 }
 
 func (l *listing) declare(cmd *cobra.Command, limit int) *cobra.Command {
-	cmd.Flags().StringVar(&l.search, "search", "", "only those that hold this text")
+	cmd.Flags().StringVar(&l.search, "search", "", tr("only those that hold this text", "只看含有这段文字的"))
 	declareLimit(cmd, &l.limit, limit)
 	return cmd
 }
 
 func (l *listing) declareSorted(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&l.order, "sort", "", `"name" or "create_time", optionally followed by " desc"`)
+	cmd.Flags().StringVar(&l.order, "sort", "", tr(`"name" or "create_time", optionally followed by " desc"`, `按 "name" 或 "create_time" 排序，后面加 " desc" 则倒序`))
 	return l.declare(cmd, 0)
 }
 
 func declareLimit(cmd *cobra.Command, target *int, limit int) {
-	cmd.Flags().IntVarP(target, "limit", "n", limit, "at most this many; 0 means all")
+	cmd.Flags().IntVarP(target, "limit", "n", limit, tr("at most this many; 0 means all", "最多显示多少条，0 表示全部"))
 }
 
 // collect gathers a list's pages, up to limit items, or all of them for 0.

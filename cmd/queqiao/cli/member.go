@@ -10,15 +10,15 @@ import (
 var needsRole = failure("usage", "Give one --role: viewer, editor or owner.", "请用 --role 指定一个角色：viewer、editor 或 owner。")
 
 func memberCommand() *cobra.Command {
-	cmd := group("member", "Manage who shares this tenant (owners)",
-		command("list", "List the members", func(s *session, _ []string) error {
+	cmd := group("member", tr("Manage who shares this tenant (owners)", "管理本租户的成员（限所有者）"),
+		command("list", tr("List the members", "列出成员"), func(s *session, _ []string) error {
 			list, err := s.tenants().ListMembers(s.ctx, &v1.ListMembersRequest{})
 			return s.show(list, err, memberTable(list.GetMembers()...))
 		}),
-		withRole("invite EMAIL", "Print a link with which someone joins this tenant", func(s *session, email string, role v1.Role) error {
+		withRole("invite EMAIL", tr("Print a link with which someone joins this tenant", "生成加入本租户的邀请链接"), func(s *session, email string, role v1.Role) error {
 			return s.showLink(s.tenants().InviteMember(s.ctx, &v1.InviteMemberRequest{Email: email, Role: role}))
 		}),
-		withRole("update MEMBER", "Change a member's role", func(s *session, name string, role v1.Role) error {
+		withRole("update MEMBER", tr("Change a member's role", "修改成员的角色"), func(s *session, name string, role v1.Role) error {
 			id, err := s.id(memberKind, name)
 			if err != nil {
 				return err
@@ -26,9 +26,10 @@ func memberCommand() *cobra.Command {
 			member, err := s.tenants().UpdateMember(s.ctx, &v1.UpdateMemberRequest{UserId: id, Role: role})
 			return s.show(member, err, memberTable(member))
 		}),
-		command("remove MEMBER", "End a member's access, and revoke their keys here", on(memberKind, func(s *session, id string) error {
+		command("remove MEMBER", tr("End a member's access, and revoke their keys here",
+			"移除成员，并吊销其在本租户的密钥"), on(memberKind, func(s *session, id string) error {
 			done, err := s.tenants().RemoveMember(s.ctx, &v1.RemoveMemberRequest{UserId: id})
-			return s.show(done, err, line("Removed."))
+			return s.show(done, err, line(tr("Removed.", "已移除。")))
 		})),
 	)
 	cmd.AddCommand(invitationCommands(func(s *session) invitationClient {
@@ -46,7 +47,7 @@ func withRole(use, short string, run func(s *session, arg string, role v1.Role) 
 		}
 		return run(s, args[0], roles[0])
 	})
-	enumFlag(cmd, "role", "what they may do", func(role v1.Role) { roles = append(roles, role) })
+	enumFlag(cmd, "role", tr("what they may do", "成员的角色"), func(role v1.Role) { roles = append(roles, role) })
 	return cmd
 }
 
@@ -79,15 +80,15 @@ func invitationCommands(client func(*session) invitationClient) []*cobra.Command
 	}}
 	var flags listing
 	return []*cobra.Command{
-		flags.declare(command("invitations", "List the invitations that can still be used", func(s *session, _ []string) error {
+		flags.declare(command("invitations", tr("List the invitations that can still be used", "列出仍然有效的邀请"), func(s *session, _ []string) error {
 			found, err := list(s, flags.search, flags.limit)
 			return s.show(&v1.ListInvitationsResponse{Invitations: found}, err, table(found, "EMAIL|ROLE|ADMIN|INVITED BY|EXPIRES|ID", func(i *v1.Invitation) []any {
 				return []any{i.GetEmail(), i.GetRole(), i.GetAdmin(), i.GetSender(), i.GetExpireTime(), i.GetId()}
 			}))
 		}), 0),
-		command("cancel EMAIL", "Cancel an invitation, by email or id", on(invitationKind, func(s *session, id string) error {
+		command("cancel EMAIL", tr("Cancel an invitation, by email or id", "按邮箱或 ID 取消邀请"), on(invitationKind, func(s *session, id string) error {
 			done, err := client(s).cancel(s.ctx, &v1.CancelInvitationRequest{Id: id})
-			return s.show(done, err, line("Cancelled."))
+			return s.show(done, err, line(tr("Cancelled.", "已取消。")))
 		})),
 	}
 }

@@ -27,24 +27,27 @@ type ruleFlags struct {
 }
 
 func (flags *ruleFlags) declare(cmd *cobra.Command) *cobra.Command {
-	flags.scope.declare(cmd, "the rules of this endpoint's binding to --server", "the rules of the binding to this server")
-	cmd.Flags().StringVar(&flags.group, "group", "", "the rules of this `group`, or with --server of its binding")
+	flags.scope.declare(cmd, tr("the rules of this endpoint's binding to --server",
+		"此接入点与 --server 之间的绑定的规则"), tr("the rules of the binding to this server",
+		"此服务的绑定的规则"))
+	cmd.Flags().StringVar(&flags.group, "group", "", tr("the rules of this `group`, or with --server of its binding", "此`分组`的规则；加上 --server 则为其中一个绑定的规则"))
 	completeFlag(cmd, "group", groupKind.complete)
-	cmd.Flags().StringVar(&flags.tool, "tool", "", "the rules of this `tool`, by its name on the server")
+	cmd.Flags().StringVar(&flags.tool, "tool", "", tr("the rules of this `tool`, by its name on the server", "此`工具`的规则，填写它在服务上的名称"))
 	return cmd
 }
 
 func ruleCommand() *cobra.Command {
 	var flags ruleFlags
 	rule := &v1.Rule{}
-	add := command("add CONDITION", "Refuse the calls for which a CEL expression is not true", func(s *session, args []string) error {
+	add := command("add CONDITION", tr("Refuse the calls for which a CEL expression is not true",
+		"添加规则：CEL 表达式不成立的调用会被拒绝"), func(s *session, args []string) error {
 		rule.When = args[0]
 		return flags.edit(s, func(rules []*v1.Rule) ([]*v1.Rule, error) { return toolset.JoinRules(rules, []*v1.Rule{rule}), nil })
 	})
-	add.Flags().StringVar(&rule.Refusal, "refusal", "", "the `sentence` that the agent is told when it refuses")
+	add.Flags().StringVar(&rule.Refusal, "refusal", "", tr("the `sentence` that the agent is told when it refuses", "拒绝时告诉智能体的`提示语`"))
 	add.Example = `  queqiao rule add 'args.level <= 60' --endpoint kitchen --server speaker --tool set_volume` + "\n" +
 		`  queqiao rule add 'now.time >= "07:00" && now.time < "21:00"' --group toys --refusal 'It is bedtime.'`
-	remove := command("delete NUMBER", "Remove a rule", func(s *session, args []string) error {
+	remove := command("delete NUMBER", tr("Remove a rule", "删除规则"), func(s *session, args []string) error {
 		return flags.edit(s, func(rules []*v1.Rule) ([]*v1.Rule, error) {
 			number, _ := strconv.Atoi(args[0])
 			if number < 1 || number > len(rules) {
@@ -55,13 +58,15 @@ func ruleCommand() *cobra.Command {
 	})
 	flags.stage.declare(add)
 	flags.stage.declare(remove)
-	list := command("list", "List rules; with --endpoint alone, all that its tools must meet", func(s *session, _ []string) error {
+	list := command("list", tr("List rules; with --endpoint alone, all that its tools must meet",
+		"列出规则；只给 --endpoint 时，列出其工具须满足的全部规则"), func(s *session, _ []string) error {
 		if flags.endpoint != "" && flags.server+flags.group+flags.tool == "" {
 			return s.showEndpointRules(flags.endpoint)
 		}
 		return flags.edit(s, nil)
 	})
-	return group("rule", "Allow calls only at some hours, or with some arguments", flags.declare(add), flags.declare(list), flags.declare(remove))
+	return group("rule", tr("Allow calls only at some hours, or with some arguments",
+		"管理规则：限制调用的时段或参数"), flags.declare(add), flags.declare(list), flags.declare(remove))
 }
 
 // edit stores what change makes of the rules, with the version that it read, and shows them. With no change it only shows them.

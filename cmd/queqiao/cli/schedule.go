@@ -11,14 +11,14 @@ import (
 )
 
 func scheduleCommand() *cobra.Command {
-	return group("schedule", "Manage the calls that endpoints make later",
+	return group("schedule", tr("Manage the calls that endpoints make later", "管理定时任务"),
 		scheduleAdd(), scheduleList(),
-		command("get ID", "Show a schedule", func(s *session, args []string) error {
+		command("get ID", tr("Show a schedule", "查看定时任务"), func(s *session, args []string) error {
 			return s.showSchedule(s.schedules().GetSchedule(s.ctx, &v1.GetScheduleRequest{Id: args[0]}))
 		}),
-		command("delete ID", "Cancel a schedule, or dismiss one that failed", func(s *session, args []string) error {
+		command("delete ID", tr("Cancel a schedule, or dismiss one that failed", "取消定时任务，或清除已失败的任务"), func(s *session, args []string) error {
 			done, err := s.schedules().DeleteSchedule(s.ctx, &v1.DeleteScheduleRequest{Id: args[0]})
-			return s.show(done, err, line("Deleted."))
+			return s.show(done, err, line(tr("Deleted.", "已删除。")))
 		}),
 	)
 }
@@ -28,7 +28,8 @@ func (s *session) schedules() v1.ScheduleServiceClient { return v1.NewScheduleSe
 func scheduleAdd() *cobra.Command {
 	request := &v1.CreateScheduleRequest{}
 	var after time.Duration
-	cmd := command("add ENDPOINT TOOL [ARGUMENT...]", "Have an endpoint call a tool later; one that asks first will not ask", func(s *session, args []string) (err error) {
+	cmd := command("add ENDPOINT TOOL [ARGUMENT...]", tr("Have an endpoint call a tool later; one that asks first will not ask",
+		"让接入点定时调用工具；需要确认的工具届时不再确认"), func(s *session, args []string) (err error) {
 		request.Tool, request.AfterSeconds = args[1], int32(min(max(math.Ceil(after.Seconds()), -1), math.MaxInt32))
 		if request.ArgumentsJson, err = s.callArguments(args[2:]); err != nil {
 			return err
@@ -39,10 +40,11 @@ func scheduleAdd() *cobra.Command {
 		return s.showSchedule(s.schedules().CreateSchedule(s.ctx, request))
 	})
 	cmd.Example = "  queqiao schedule add kitchen turn_off name=lamp --after 20m\n  queqiao schedule add kitchen notify text=Bins --at 'Monday 19:30' --repeat weekly"
-	cmd.Flags().DurationVar(&after, "after", 0, "run it after this `time`, such as 20m")
-	cmd.Flags().StringVar(&request.At, "at", "", "run it at this `time` in the endpoint's zone: 19:30, 'Monday 19:30' or '2027-03-01 19:30'")
-	enumFlag(cmd, "repeat", "how `often` to run it", func(repeat v1.Repeat) { request.Repeat = repeat })
-	cmd.Flags().StringVar(&request.Device, "device", "", "run it as the device with this `serial` number")
+	cmd.Flags().DurationVar(&after, "after", 0, tr("run it after this `time`, such as 20m", "经过此`时长`后执行，如 20m"))
+	cmd.Flags().StringVar(&request.At, "at", "", tr("run it at this `time` in the endpoint's zone: 19:30, 'Monday 19:30' or '2027-03-01 19:30'",
+		"执行`时间`，按接入点的时区：19:30、'Monday 19:30' 或 '2027-03-01 19:30'"))
+	enumFlag(cmd, "repeat", tr("how `often` to run it", "重复的`周期`"), func(repeat v1.Repeat) { request.Repeat = repeat })
+	cmd.Flags().StringVar(&request.Device, "device", "", tr("run it as the device with this `serial` number", "以此`序列号`的设备的身份执行"))
 	cmd.MarkFlagsOneRequired("after", "at")
 	cmd.MarkFlagsMutuallyExclusive("after", "at")
 	return cmd
@@ -50,7 +52,7 @@ func scheduleAdd() *cobra.Command {
 
 func scheduleList() *cobra.Command {
 	var limit int
-	cmd := command("list [ENDPOINT]", "List schedules, newest first", func(s *session, args []string) (err error) {
+	cmd := command("list [ENDPOINT]", tr("List schedules, newest first", "列出定时任务，最新的在前"), func(s *session, args []string) (err error) {
 		request := &v1.ListSchedulesRequest{}
 		if len(args) > 0 {
 			if request.EndpointId, err = s.id(endpointKind, args[0]); err != nil {

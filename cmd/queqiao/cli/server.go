@@ -12,18 +12,19 @@ import (
 )
 
 func serverCommand() *cobra.Command {
-	cmd := group("server", "Manage sources of tools: MCP servers and HTTP APIs",
+	cmd := group("server", tr("Manage sources of tools: MCP servers and HTTP APIs", "管理服务，即提供工具的 MCP 服务和 HTTP 接口"),
 		serverAdd(), serverList(), serverUpdate(), serverTest(), serverSync(), serverTools(), serverChanges(),
 		serverSignIn(), serverSignOut(), serverIssueURL(), serverRevokeURL(),
-		command("get SERVER", "Show a server and its health", on(serverKind, func(s *session, id string) error {
+		command("get SERVER", tr("Show a server and its health", "查看服务及其健康状况"), on(serverKind, func(s *session, id string) error {
 			return s.showServer(s.servers().GetServer(s.ctx, &v1.GetServerRequest{Id: id}))
 		})),
-		command("delete SERVER", "Delete a server and its bindings", on(serverKind, func(s *session, id string) error {
+		command("delete SERVER", tr("Delete a server and its bindings", "删除服务及其绑定"), on(serverKind, func(s *session, id string) error {
 			done, err := s.servers().DeleteServer(s.ctx, &v1.DeleteServerRequest{Id: id})
-			return s.show(done, err, line("Deleted."))
+			return s.show(done, err, line(tr("Deleted.", "已删除。")))
 		})),
 	)
-	cmd.AddCommand(switches("SERVER", "Offer a server's tools again", "Withdraw a server's tools from every endpoint", func(enabled bool) func(*session, []string) error {
+	cmd.AddCommand(switches("SERVER", tr("Offer a server's tools again", "启用服务，恢复提供其工具"), tr("Withdraw a server's tools from every endpoint",
+		"停用服务，从所有接入点撤下其工具"), func(enabled bool) func(*session, []string) error {
 		return on(serverKind, func(s *session, id string) error {
 			return s.showServer(s.servers().UpdateServer(s.ctx, &v1.UpdateServerRequest{
 				Server: &v1.Server{Id: id, Enabled: &enabled}, UpdateMask: only("enabled"),
@@ -37,7 +38,7 @@ func (s *session) servers() v1.ServerServiceClient { return v1.NewServerServiceC
 
 func serverAdd() *cobra.Command {
 	var flags serverFlags
-	cmd := command("add NAME [-- COMMAND...]", "Add a server, and discover its tools", func(s *session, args []string) error {
+	cmd := command("add NAME [-- COMMAND...]", tr("Add a server, and discover its tools", "添加服务，并获取其工具"), func(s *session, args []string) error {
 		server, _, err := flags.read(s, args)
 		if err != nil {
 			return err
@@ -55,7 +56,7 @@ func serverAdd() *cobra.Command {
 
 func serverUpdate() *cobra.Command {
 	var flags serverFlags
-	cmd := command("update SERVER [-- COMMAND...]", "Change the settings that are given", func(s *session, args []string) error {
+	cmd := command("update SERVER [-- COMMAND...]", tr("Change the settings that are given", "修改设置，未指定的保持不变"), func(s *session, args []string) error {
 		server, paths, err := flags.read(s, args)
 		if err != nil {
 			return err
@@ -77,9 +78,9 @@ func serverUpdate() *cobra.Command {
 		return s.showDiscovered(s.servers().UpdateServer(s.ctx, request))
 	})
 	f := flags.declare(cmd)
-	f.text(&flags.server.Name, "name", "name", "new name")
-	f.StringSliceVar(&flags.removeHeaders, "remove-header", nil, "stop sending this header")
-	f.StringSliceVar(&flags.removeEnv, "remove-env", nil, "stop setting this variable")
+	f.text(&flags.server.Name, "name", "name", tr("new name", "新名称"))
+	f.StringSliceVar(&flags.removeHeaders, "remove-header", nil, tr("stop sending this header", "移除此请求头"))
+	f.StringSliceVar(&flags.removeEnv, "remove-env", nil, tr("stop setting this variable", "移除此环境变量"))
 	flags.pins.declareUnpin(cmd)
 	return cmd
 }
@@ -87,7 +88,7 @@ func serverUpdate() *cobra.Command {
 func serverList() *cobra.Command {
 	var flags listing
 	request := &v1.ListServersRequest{}
-	cmd := command("list", "List servers and their health", func(s *session, _ []string) error {
+	cmd := command("list", tr("List servers and their health", "列出服务及其健康状况"), func(s *session, _ []string) error {
 		request.Search, request.OrderBy = flags.search, flags.order
 		servers, err := s.listServers(request, flags.limit)
 		return s.show(&v1.ListServersResponse{Servers: servers}, err,
@@ -99,7 +100,7 @@ func serverList() *cobra.Command {
 				}
 			}))
 	})
-	enumFlag(cmd, "health", "only those in these `states`", func(health v1.ServerHealth) { request.Healths = append(request.Healths, health) })
+	enumFlag(cmd, "health", tr("only those in these `states`", "只看处于这些`状态`的"), func(health v1.ServerHealth) { request.Healths = append(request.Healths, health) })
 	return flags.declareSorted(cmd)
 }
 
@@ -141,5 +142,5 @@ func stderrTail(status *v1.ServerStatus) view {
 	if status.GetStderrTail() == "" {
 		return details()
 	}
-	return block("\nIts standard error ends with:\n" + status.GetStderrTail())
+	return block(tr("\nIts standard error ends with:\n", "\n它最后的标准错误输出：\n") + status.GetStderrTail())
 }

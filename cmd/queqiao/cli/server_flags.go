@@ -29,27 +29,34 @@ type serverFlags struct {
 
 func (flags *serverFlags) declare(cmd *cobra.Command) fields {
 	f, server := fields{cmd.Flags()}, &flags.server
-	enumFlag(cmd, "kind", "the `kind` of server, if the other flags do not tell", func(kind v1.ServerKind) { server.Kind = kind })
+	enumFlag(cmd, "kind", tr("the `kind` of server, if the other flags do not tell",
+		"服务的`类型`，无法从其他选项判断时填写"), func(kind v1.ServerKind) { server.Kind = kind })
 	f.sets("kind", "kind")
-	f.secret(&server.Url, "url", "url", "URL of the server, or of its OpenAPI document")
-	f.text(&server.Description, "description", "description", "what the server is for")
-	f.StringArrayVar(&flags.headers, "header", nil, "send `'NAME: VALUE'` with each request (repeatable)"+secretHelp)
-	f.StringArrayVar(&flags.env, "env", nil, "set `NAME=VALUE` for the command (repeatable)"+secretHelp)
-	f.text(&flags.cwd, "cwd", "stdio.cwd", "the command's directory, on the toolrunner's machine")
-	f.flag(&flags.allowCopies, "allow-copies", "stdio.allow_copies", "let each toolrunner of the pool run a copy of the command")
-	f.text(&flags.document, "document", "openapi.document", "upload this OpenAPI `file` in place of --url")
-	f.secret(&flags.baseURL, "base-url", "openapi.base_url", "where the API is, if its OpenAPI document is wrong or silent")
-	f.text(&flags.tools, "http-tools", "http_tools.tools", "JSON `file` of hand-defined tools, by name")
-	f.text(&flags.unreachable, "unreachable-message", "http_tools.unreachable_message", "what hand-defined tools answer when nothing listens")
-	f.text(&flags.notifyChannel, "notify-channel", "builtin.notify_channel", "the alert `channel` to which a built-in server's notify sends")
-	f.text(&flags.caFile, "ca-file", "ca_certificate", "also trust the CA certificate in this PEM `file`, for this server only")
-	f.duration(&server.Timeout, "timeout", "timeout", "stop a call after this `time` (default 5m)")
-	f.text(&server.Pool, "pool", "pool", "toolrunner pool that reaches the server")
-	f.flag(&server.ForwardIdentity, "forward-identity", "forward_identity", "send X-User-Id, X-User-Email and X-Endpoint-Id")
-	f.confirm(&server.Confirm, "confirm", "all its tools ask first", "each tool")
+	f.secret(&server.Url, "url", "url", tr("URL of the server, or of its OpenAPI document", "服务或其 OpenAPI 文档的地址"))
+	f.text(&server.Description, "description", "description", tr("what the server is for", "服务的用途说明"))
+	f.StringArrayVar(&flags.headers, "header", nil, tr("send `'NAME: VALUE'` with each request (repeatable)", "每个请求都带上请求头 `'名称: 值'`（可重复）")+secretHelp())
+	f.StringArrayVar(&flags.env, "env", nil, tr("set `NAME=VALUE` for the command (repeatable)", "为命令设置环境变量 `名称=值`（可重复）")+secretHelp())
+	f.text(&flags.cwd, "cwd", "stdio.cwd", tr("the command's directory, on the toolrunner's machine", "命令的工作目录，位于执行器所在的机器上"))
+	f.flag(&flags.allowCopies, "allow-copies", "stdio.allow_copies", tr("let each toolrunner of the pool run a copy of the command", "允许池中每个执行器各运行一份该命令"))
+	f.text(&flags.document, "document", "openapi.document", tr("upload this OpenAPI `file` in place of --url", "上传此 OpenAPI `文件`，代替 --url"))
+	f.secret(&flags.baseURL, "base-url", "openapi.base_url", tr("where the API is, if its OpenAPI document is wrong or silent",
+		"接口的实际地址，OpenAPI 文档没写或写错时填写"))
+	f.text(&flags.tools, "http-tools", "http_tools.tools", tr("JSON `file` of hand-defined tools, by name", "按名称定义 HTTP 工具的 JSON `文件`"))
+	f.text(&flags.unreachable, "unreachable-message", "http_tools.unreachable_message", tr("what hand-defined tools answer when nothing listens",
+		"手动定义的工具连不上时的答复"))
+	f.text(&flags.notifyChannel, "notify-channel", "builtin.notify_channel", tr("the alert `channel` to which a built-in server's notify sends",
+		"内置服务的 notify 使用的告警`渠道`"))
+	f.text(&flags.caFile, "ca-file", "ca_certificate", tr("also trust the CA certificate in this PEM `file`, for this server only",
+		"额外信任此 PEM `文件`中的 CA 证书，仅对此服务生效"))
+	f.duration(&server.Timeout, "timeout", "timeout", tr("stop a call after this `time` (default 5m)", "调用超过此`时长`即中止（默认 5m）"))
+	f.text(&server.Pool, "pool", "pool", tr("toolrunner pool that reaches the server", "访问该服务的执行器池"))
+	f.flag(&server.ForwardIdentity, "forward-identity", "forward_identity", tr("send X-User-Id, X-User-Email and X-Endpoint-Id",
+		"发送 X-User-Id、X-User-Email 和 X-Endpoint-Id"))
+	f.confirm(&server.Confirm, "confirm", tr("all its tools ask first", "所有工具执行前都先确认"), tr("each tool", "各个工具"))
 	server.ToolDefaults = &v1.ToolDefaults{}
-	f.list(&server.ToolDefaults.ExcludedTools, "exclude", "tool_defaults.excluded_tools", "turn these tools off, except for bindings that name them")
-	f.list(&server.ToolDefaults.Tools, "tools", "", `turn off all tools but these; "" lifts that`)
+	f.list(&server.ToolDefaults.ExcludedTools, "exclude", "tool_defaults.excluded_tools", tr("turn these tools off, except for bindings that name them",
+		"关闭这些工具，点名使用它们的绑定除外"))
+	f.list(&server.ToolDefaults.Tools, "tools", "", tr(`turn off all tools but these; "" lifts that`, `只开启这些工具；填 "" 则取消限制`))
 	f.sets("tools", "tool_defaults.tools", "tool_defaults.only_named")
 	flags.auth.declare(cmd)
 	flags.pins.declare(cmd)

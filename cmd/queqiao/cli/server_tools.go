@@ -14,7 +14,8 @@ var someFailed = failure("sync_failed", "%d of the servers could not be synced."
 
 func serverTest() *cobra.Command {
 	var flags serverFlags
-	cmd := command("test [SERVER] [-- COMMAND...]", "Try settings, or changes to a server, without saving them", func(s *session, args []string) error {
+	cmd := command("test [SERVER] [-- COMMAND...]", tr("Try settings, or changes to a server, without saving them",
+		"测试一组设置或对服务的修改，不保存"), func(s *session, args []string) error {
 		server, paths, err := flags.read(s, args)
 		if err != nil {
 			return err
@@ -40,7 +41,7 @@ func serverTest() *cobra.Command {
 }
 
 func serverSync() *cobra.Command {
-	return command("sync [SERVER]", "Discover one server's tools now, or all servers'", func(s *session, args []string) error {
+	return command("sync [SERVER]", tr("Discover one server's tools now, or all servers'", "立即同步一个或全部服务的工具"), func(s *session, args []string) error {
 		synced, err := s.sync(args)
 		failed := 0
 		err = s.show(synced, err, table(synced.GetReports(), "SERVER|HEALTH|TOOLS|ADDED|CHANGED|REMOVED|CAUSE", func(r *v1.SyncReport) []any {
@@ -73,11 +74,12 @@ func (s *session) sync(args []string) (*v1.SyncServersResponse, error) {
 
 func serverTools() *cobra.Command {
 	var search string
-	cmd := command("tools SERVER", "List a server's tools, with advice; --json has their schemas", on(serverKind, func(s *session, id string) error {
+	cmd := command("tools SERVER", tr("List a server's tools, with advice; --json has their schemas",
+		"列出服务的工具并给出建议；加 --json 可看到参数定义"), on(serverKind, func(s *session, id string) error {
 		list, err := s.servers().ListTools(s.ctx, &v1.ListToolsRequest{ServerId: id, Search: search})
 		return s.show(list, err, toolTable(list.GetTools()), adviceSection(list.GetAdvice()))
 	}))
-	cmd.Flags().StringVar(&search, "search", "", "only those that hold this text")
+	cmd.Flags().StringVar(&search, "search", "", tr("only those that hold this text", "只看含有这段文字的"))
 	return cmd
 }
 
@@ -88,9 +90,9 @@ func toolTable(tools []*v1.Tool) view {
 }
 
 func serverChanges() *cobra.Command {
-	return command("changes SERVER", "Show how a server has changed its tools", on(serverKind, func(s *session, id string) error {
+	return command("changes SERVER", tr("Show how a server has changed its tools", "查看服务的工具变更记录"), on(serverKind, func(s *session, id string) error {
 		list, err := s.servers().ListToolChanges(s.ctx, &v1.ListToolChangesRequest{ServerId: id})
-		views := []view{line("%d changes, newest first.", len(list.GetChanges()))}
+		views := []view{line(tr("%d changes, newest first.", "共 %d 次变更，最新的在前。"), len(list.GetChanges()))}
 		for _, change := range list.GetChanges() {
 			views = append(views, block(""), difference(change))
 		}
@@ -103,11 +105,11 @@ func difference(change *v1.ToolChange) view {
 		before, after, at := change.GetBefore(), change.GetAfter(), cell(change.GetChangeTime())
 		switch {
 		case before == nil:
-			line("%s %s was added", at, after.GetName())(out)
+			line(tr("%s %s was added", "%s 新增了 %s"), at, after.GetName())(out)
 		case after == nil:
-			line("%s %s was removed", at, before.GetName())(out)
+			line(tr("%s %s was removed", "%s 移除了 %s"), at, before.GetName())(out)
 		default:
-			line("%s %s was changed", at, after.GetName())(out)
+			line(tr("%s %s was changed", "%s 修改了 %s"), at, after.GetName())(out)
 			for _, part := range []func(*v1.Tool) string{
 				(*v1.Tool).GetTitle, (*v1.Tool).GetDescription, (*v1.Tool).GetInputSchema, (*v1.Tool).GetOutputSchema, (*v1.Tool).GetAnnotations,
 			} {

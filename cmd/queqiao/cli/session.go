@@ -24,13 +24,13 @@ type session struct {
 }
 
 func addSessionFlags(flags *pflag.FlagSet) {
-	flags.String("data-dir", "", "data directory of the local server (default "+DefaultDataDir()+")")
-	flags.String("registry", "", "gRPC address of a remote registry, as host:port")
-	flags.String("token", "", "API key or session token"+secretHelp)
-	flags.String("tenant", "", "name or id of the tenant to act in (default: that of the key or session)")
-	flags.Bool("tls", false, "use TLS (default true, except on loopback)")
-	flags.String("tls-ca", "", "PEM file of the authority that signed the registry's certificate")
-	flags.Bool("json", false, "print JSON in place of a table")
+	flags.String("data-dir", "", tr("data directory of the local server", "本机鹊桥的数据目录")+defaultNote(DefaultDataDir()))
+	flags.String("registry", "", tr("gRPC address of a remote registry, as host:port", "远程注册中心的 gRPC 地址，写成 主机:端口"))
+	flags.String("token", "", tr("API key or session token", "API 密钥或会话令牌")+secretHelp())
+	flags.String("tenant", "", tr("name or id of the tenant to act in (default: that of the key or session)", "要操作的租户的名称或 ID（默认为密钥或会话所在的租户）"))
+	flags.Bool("tls", false, tr("use TLS (default true, except on loopback)", "使用 TLS（除本机回环地址外默认开启）"))
+	flags.String("tls-ca", "", tr("PEM file of the authority that signed the registry's certificate", "为注册中心签发证书的 CA 的 PEM 文件"))
+	flags.Bool("json", false, tr("print JSON in place of a table", "输出 JSON，而不是表格"))
 }
 
 // option returns a session flag, or else its QUEQIAO_ variable.

@@ -11,10 +11,10 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	return command("status", "Count what you have, and list what needs attention", func(s *session, _ []string) error {
+	return command("status", tr("Count what you have, and list what needs attention", "查看概况，以及需要处理的问题"), func(s *session, _ []string) error {
 		overview, err := v1.NewStateServiceClient(s.conn).GetOverview(s.ctx, &v1.GetOverviewRequest{})
 		return s.show(overview, err,
-			line("%d of %d endpoints connected, %d of %d servers healthy, %d tools, %d bindings",
+			line(tr("%d of %d endpoints connected, %d of %d servers healthy, %d tools, %d bindings", "接入点已连接 %d/%d，服务正常 %d/%d，工具 %d 个，绑定 %d 个"),
 				overview.GetConnectedCount(), overview.GetDialledCount(), overview.GetHealthyCount(),
 				overview.GetServerCount(), overview.GetToolCount(), overview.GetBindingCount()),
 			section(overview.GetTroubledEndpoints(), "ENDPOINT|STATE|TOOLS|TOKEN EXPIRES|CAUSE", func(e *v1.Endpoint) []any {
@@ -34,7 +34,8 @@ func statusCommand() *cobra.Command {
 }
 
 func watchCommand() *cobra.Command {
-	return command("watch", "Print the state of each endpoint and server, then each change", func(s *session, _ []string) error {
+	return command("watch", tr("Print the state of each endpoint and server, then each change",
+		"显示各接入点和服务的状态，并持续输出变化"), func(s *session, _ []string) error {
 		stream, err := v1.NewStateServiceClient(s.conn).WatchState(s.ctx, &v1.WatchStateRequest{Snapshot: true})
 		labels := map[string]string{} // by id, for when one is deleted
 		for err == nil {
@@ -82,8 +83,8 @@ func (s *session) showChange(change *v1.WatchStateResponse, labels map[string]st
 }
 
 func nodeCommand() *cobra.Command {
-	return group("node", "See the running cluster (admins)",
-		command("list", "List each running role", func(s *session, _ []string) error {
+	return group("node", tr("See the running cluster (admins)", "查看集群节点（限管理员）"),
+		command("list", tr("List each running role", "列出正在运行的各个角色"), func(s *session, _ []string) error {
 			list, err := v1.NewNodeServiceClient(s.conn).ListNodes(s.ctx, &v1.ListNodesRequest{})
 			return s.show(list, err, table(list.GetNodes(), "ROLE|HOST|VERSION|READY|POOL|SHARDS|SOCKETS|SESSIONS|CALLS|STARTED|ID", func(n *v1.Node) []any {
 				return []any{

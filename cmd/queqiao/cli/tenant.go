@@ -34,15 +34,16 @@ type method[Request, Response any] = func(context.Context, Request, ...grpc.Call
 func (s *session) tenants() v1.TenantServiceClient { return v1.NewTenantServiceClient(s.conn) }
 
 func tenantCommand() *cobra.Command {
-	return group("tenant", "See the tenants that you are in; --tenant chooses one for any command",
+	return group("tenant", tr("See the tenants that you are in; --tenant chooses one for any command", "查看你所在的租户；其他命令可用 --tenant 选择租户"),
 		tenantList(), tenantUpdate(),
-		auditCommand("List who changed what in this tenant, newest first", func(s *session) auditLister { return s.tenants().ListTenantAuditEvents }),
-		command("rename NAME", "Rename this tenant (owners)", func(s *session, args []string) error {
+		auditCommand(tr("List who changed what in this tenant, newest first",
+			"查看本租户的审计日志，最新的在前"), func(s *session) auditLister { return s.tenants().ListTenantAuditEvents }),
+		command("rename NAME", tr("Rename this tenant (owners)", "重命名本租户（限所有者）"), func(s *session, args []string) error {
 			return s.showTenant(s.tenants().RenameTenant(s.ctx, &v1.RenameTenantRequest{Name: args[0]}))
 		}),
-		command("leave", "Leave this tenant, which revokes your keys in it", func(s *session, _ []string) error {
+		command("leave", tr("Leave this tenant, which revokes your keys in it", "退出本租户，你在其中的密钥会被吊销"), func(s *session, _ []string) error {
 			done, err := s.tenants().LeaveTenant(s.ctx, &v1.LeaveTenantRequest{})
-			return s.show(done, err, line("Left."))
+			return s.show(done, err, line(tr("Left.", "已退出。")))
 		}),
 	)
 }
@@ -50,7 +51,7 @@ func tenantCommand() *cobra.Command {
 func tenantList() *cobra.Command {
 	var flags listing
 	var all bool
-	cmd := command("list", "List the tenants in which your credential can act", func(s *session, _ []string) error {
+	cmd := command("list", tr("List the tenants in which your credential can act", "列出当前凭据可以进入的租户"), func(s *session, _ []string) error {
 		list := s.tenants().ListTenants
 		if all {
 			list = s.tenants().ListAllTenants
@@ -60,7 +61,7 @@ func tenantList() *cobra.Command {
 			return []any{t.GetName(), t.GetRole(), t.GetMemberCount(), t.GetTrusted(), t.GetDisabled(), t.GetId()}
 		}))
 	})
-	cmd.Flags().BoolVar(&all, "all", false, "every tenant (admins)")
+	cmd.Flags().BoolVar(&all, "all", false, tr("every tenant (admins)", "列出全部租户（限管理员）"))
 	return flags.declare(cmd, 0)
 }
 
@@ -73,7 +74,8 @@ func (s *session) listTenants(list method[*v1.ListTenantsRequest, *v1.ListTenant
 
 func tenantUpdate() *cobra.Command {
 	tenant := &v1.Tenant{Quota: &v1.Quota{}}
-	cmd := command("update TENANT", "Change any tenant's name or quota (admins)", on(anyTenantKind, func(s *session, id string) error {
+	cmd := command("update TENANT", tr("Change any tenant's name or quota (admins)",
+		"修改任意租户的名称或配额（限管理员）"), on(anyTenantKind, func(s *session, id string) error {
 		mask, err := s.mask()
 		if err != nil {
 			return err
@@ -82,15 +84,15 @@ func tenantUpdate() *cobra.Command {
 		return s.showTenant(s.tenants().UpdateAnyTenant(s.ctx, &v1.UpdateAnyTenantRequest{Tenant: tenant, UpdateMask: mask}))
 	}))
 	f := fields{cmd.Flags()}
-	f.text(&tenant.Name, "name", "name", "new name")
+	f.text(&tenant.Name, "name", "name", tr("new name", "新名称"))
 	f.quota(tenant.Quota)
 	return cmd
 }
 
 func (f fields) quota(quota *v1.Quota) {
-	f.count(&quota.MaxEndpoints, "max-endpoints", "quota.max_endpoints", "most endpoints; 0 means no limit")
-	f.count(&quota.MaxServers, "max-servers", "quota.max_servers", "most servers; 0 means no limit")
-	f.count(&quota.CallsPerMinute, "calls-per-minute", "quota.calls_per_minute", "highest call rate; 0 means no limit")
+	f.count(&quota.MaxEndpoints, "max-endpoints", "quota.max_endpoints", tr("most endpoints; 0 means no limit", "接入点数量上限，0 表示不限"))
+	f.count(&quota.MaxServers, "max-servers", "quota.max_servers", tr("most servers; 0 means no limit", "服务数量上限，0 表示不限"))
+	f.count(&quota.CallsPerMinute, "calls-per-minute", "quota.calls_per_minute", tr("highest call rate; 0 means no limit", "每分钟调用次数上限，0 表示不限"))
 }
 
 func (s *session) showTenant(t *v1.Tenant, err error) error {

@@ -17,11 +17,13 @@ type valueFlags struct{ vars, secrets, removeVars, removeSecrets []string }
 
 func (flags *valueFlags) declare(cmd *cobra.Command, inUpdate bool) {
 	f := cmd.Flags()
-	f.StringArrayVar(&flags.vars, "var", nil, "set `NAME=VALUE` for ${endpoint.vars.NAME} (repeatable)"+secretHelp)
-	f.StringArrayVar(&flags.secrets, "secret", nil, "set `NAME=VALUE` for ${endpoint.secrets.NAME} (repeatable)"+secretHelp)
+	f.StringArrayVar(&flags.vars, "var", nil, tr("set `NAME=VALUE` for ${endpoint.vars.NAME} (repeatable)",
+		"设置变量 `名称=值`，用 ${endpoint.vars.名称} 引用（可重复）")+secretHelp())
+	f.StringArrayVar(&flags.secrets, "secret", nil, tr("set `NAME=VALUE` for ${endpoint.secrets.NAME} (repeatable)",
+		"设置机密变量 `名称=值`，用 ${endpoint.secrets.名称} 引用（可重复）")+secretHelp())
 	if inUpdate {
-		f.StringSliceVar(&flags.removeVars, "remove-var", nil, "remove this variable")
-		f.StringSliceVar(&flags.removeSecrets, "remove-secret", nil, "remove this secret")
+		f.StringSliceVar(&flags.removeVars, "remove-var", nil, tr("remove this variable", "移除此变量"))
+		f.StringSliceVar(&flags.removeSecrets, "remove-secret", nil, tr("remove this secret", "移除此机密变量"))
 	}
 }
 
@@ -60,11 +62,12 @@ func (s *session) values(flag string, texts []string) (map[string]string, error)
 type pinFlags struct{ pin, unpin []string }
 
 func (flags *pinFlags) declare(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&flags.pin, "pin", nil, "fix an argument in every tool that takes it, as `NAME=TEXT` or NAME:=JSON (repeatable)")
+	cmd.Flags().StringArrayVar(&flags.pin, "pin", nil, tr("fix an argument in every tool that takes it, as `NAME=TEXT` or NAME:=JSON (repeatable)",
+		"在所有带此参数的工具中固定它，写成 `名称=文本` 或 名称:=JSON（可重复）"))
 }
 
 func (flags *pinFlags) declareUnpin(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&flags.unpin, "unpin", nil, "let the model give these arguments again")
+	cmd.Flags().StringSliceVar(&flags.unpin, "unpin", nil, tr("let the model give these arguments again", "取消固定，这些参数重新由模型填写"))
 }
 
 // read returns the new pins, and the paths that an update's mask needs.

@@ -12,10 +12,12 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"queqiao/pkg/cause"
 )
 
 // ErrInUse means that another process holds the directory.
-var ErrInUse = errors.New("another queqiao is using the data directory")
+var ErrInUse = errors.New(cause.Translate("another queqiao is using the data directory", "另一个 queqiao 正在使用数据目录"))
 
 // A Dir is the path of a data directory.
 type Dir string
@@ -42,7 +44,7 @@ func (d Dir) NATSContext() string { return d.path("nats.json") }
 // Lock creates the directory if need be, and holds it until unlock is called or the process ends.
 func (d Dir) Lock() (unlock func(), err error) {
 	if err := os.MkdirAll(d.path(secretsDir), 0o700); err != nil {
-		return nil, fmt.Errorf("create the data directory: %w; choose another with --data-dir", err)
+		return nil, fmt.Errorf(cause.Translate("create the data directory: %w; choose another with --data-dir", "无法创建数据目录：%w；请用 --data-dir 换一个目录"), err)
 	}
 	lock := flock.New(d.path("lock"))
 	held, err := lock.TryLock()
@@ -50,7 +52,7 @@ func (d Dir) Lock() (unlock func(), err error) {
 		return nil, fmt.Errorf("lock the data directory: %w", err)
 	}
 	if !held {
-		return nil, fmt.Errorf("%w %s; stop it, or choose another with --data-dir", ErrInUse, d)
+		return nil, fmt.Errorf(cause.Translate("%w %s; stop it, or choose another with --data-dir", "%w %s；请先停止它，或用 --data-dir 换一个目录"), ErrInUse, d)
 	}
 	return func() { _ = lock.Unlock() }, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"queqiao/internal/privatepg"
+	"queqiao/pkg/cause"
 	"queqiao/services/registry/secret"
 )
 
@@ -40,7 +41,8 @@ func (d Dir) EnsureSecretKeys() ([]string, error) {
 		return keys, err
 	}
 	if privatepg.Exists(d.Postgres()) {
-		return nil, fmt.Errorf("the database has no secret key in %s: put that file back, or set --secret-key", d.KeyFile())
+		return nil, fmt.Errorf(cause.Translate("the database has no secret key in %s: put that file back, or set --secret-key",
+			"找不到数据库的加密密钥 %s：请放回该文件，或设置 --secret-key"), d.KeyFile())
 	}
 	keys = []string{newKey()}
 	return keys, d.SetSecretKeys(keys)
@@ -56,7 +58,8 @@ func (d Dir) RotateSecretKey() error {
 		return err
 	}
 	if len(keys) == 0 {
-		return fmt.Errorf("there is no generated key in %s; to rotate a key of your own, use --secret-key and --previous-secret-key", d)
+		return fmt.Errorf(cause.Translate("there is no generated key in %s; to rotate a key of your own, use --secret-key and --previous-secret-key",
+			"%s 中没有自动生成的密钥；要更换你自己的密钥，请用 --secret-key 和 --previous-secret-key"), d)
 	}
 	return d.SetSecretKeys(append([]string{newKey()}, keys...))
 }

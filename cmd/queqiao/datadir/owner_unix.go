@@ -8,6 +8,8 @@ import (
 	"os/user"
 	"strconv"
 	"syscall"
+
+	"queqiao/pkg/cause"
 )
 
 // RequireOwner fails if the directory is another user's, as a service's is under sudo.
@@ -26,7 +28,7 @@ func (d Dir) RequireOwner() error {
 		if owner, err := user.LookupId(strconv.Itoa(uid)); err == nil {
 			name = owner.Username
 		}
-		return fmt.Errorf("%s belongs to another user; run this command with `sudo -u %s`", d, name)
+		return fmt.Errorf(cause.Translate("%s belongs to another user; run this command with `sudo -u %s`", "%s 属于其他用户，请用 `sudo -u %s` 运行此命令"), d, name)
 	}
 	return nil
 }

@@ -96,20 +96,20 @@ func (d *Demo) Register(ctx context.Context, registry grpc.ClientConnInterface) 
 }
 
 // An Exchange is a call that an agent made, and its answer.
-type Exchange struct{ Caller, Call, Answer string }
+type Exchange struct{ Caller, CallerZH, Call, Answer string }
 
 // FirstCalls waits until the agents have their tools. One sets a light and writes a note, which the other cannot read.
 func (d *Demo) FirstCalls(ctx context.Context) (made []Exchange, err error) {
 	ctx, cancel := context.WithTimeout(ctx, firstCallTimeout)
 	defer cancel()
 	for _, next := range []struct {
-		caller          string
-		agent           *simulator.Agent
-		tool, arguments string
+		caller, callerZH string
+		agent            *simulator.Agent
+		tool, arguments  string
 	}{
-		{"Xiaozhi", d.agent, script[0].tool, script[0].arguments},
-		{"It then", d.agent, "write_note", `{"text":"礼物在衣柜里。"}`},
-		{"Another", d.second, "read_notes", `{}`},
+		{"Xiaozhi", "小智", d.agent, script[0].tool, script[0].arguments},
+		{"It then", "接着", d.agent, "write_note", `{"text":"礼物在衣柜里。"}`},
+		{"Another", "另一台", d.second, "read_notes", `{}`},
 	} {
 		if _, err := next.agent.WaitForTool(ctx, next.tool); err != nil {
 			return nil, err
@@ -120,7 +120,7 @@ func (d *Demo) FirstCalls(ctx context.Context) (made []Exchange, err error) {
 		} else if result.IsError {
 			return nil, errors.New(result.Text)
 		}
-		made = append(made, Exchange{next.caller, next.tool + " " + next.arguments, result.Text})
+		made = append(made, Exchange{next.caller, next.callerZH, next.tool + " " + next.arguments, result.Text})
 	}
 	return made, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"queqiao/cmd/queqiao/cli"
 	"queqiao/pkg/bus"
+	"queqiao/pkg/cause"
 	"queqiao/services/registry/access"
 )
 
@@ -19,7 +20,8 @@ func RunGateway(ctx context.Context, o *Options) error {
 func RunToolrunner(ctx context.Context, o *Options) error {
 	if pool := access.PoolOf(o.Credential); pool != "" {
 		if o.Pool != bus.DefaultPool && o.Pool != pool {
-			return fmt.Errorf("this --toolrunner-credential is for the pool %q, not %q; leave --pool out", pool, o.Pool)
+			return fmt.Errorf(tr("this --toolrunner-credential is for the pool %q, not %q; leave --pool out",
+				"此 --toolrunner-credential 属于池 %q，而不是 %q；请去掉 --pool"), pool, o.Pool)
 		}
 		o.Pool = pool
 	}
@@ -50,10 +52,10 @@ func RunAPI(ctx context.Context, o *Options) error {
 // runClient runs a role whose registry is in another process.
 func runClient(ctx context.Context, o *Options, role string, start func(*node, registryRoute) (func() error, error)) error {
 	if o.Credential == "" {
-		return fmt.Errorf("--%s-credential is required: the token that the registry accepts for this role", role)
+		return fmt.Errorf(tr("--%s-credential is required: the token that the registry accepts for this role", "必须提供 --%s-credential，即注册中心为该角色认可的令牌"), role)
 	}
 	if o.Registry == "" {
-		return errors.New("--registry is required")
+		return errors.New(tr("--registry is required", "必须提供 --registry"))
 	}
 	config, err := cli.RegistryTLS(o.Registry, o.RegistryTLS, o.RegistryCA)
 	if err != nil {
@@ -73,7 +75,7 @@ func runClient(ctx context.Context, o *Options, role string, start func(*node, r
 
 // announceRole says where a lone role listens, which it does before it is ready.
 func (n *node) announceRole() error {
-	attrs := []any{"http", n.addresses.HTTP}
+	attrs := []any{cause.InChinese("正在监听"), "http", n.addresses.HTTP}
 	if n.addresses.GRPC != "" {
 		attrs = append(attrs, "grpc", n.addresses.GRPC)
 	}
@@ -92,6 +94,6 @@ func (n *node) awaitRole(role string, ready func() error) error {
 		return err
 	}
 	n.started.Store(true)
-	n.log.Info("ready", "role", role, "version", bus.Version())
+	n.log.Info("ready", cause.InChinese("已就绪"), "role", role, "version", bus.Version())
 	return nil
 }

@@ -4,16 +4,20 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/rivo/uniseg"
 	"google.golang.org/grpc"
 
+	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 )
 
 // A fact is something that the operator will want to copy, so it is not quoted as the log would.
-type fact struct{ label, value string }
+type fact struct{ label, labelZH, value string }
+
+func tr(en, zh string) string { return cause.Translate(en, zh) }
 
 // show prints a heading and facts in one write, so that no log line lands among them.
-func (n *node) show(heading string, facts []fact) {
+func (n *node) show(heading, headingZH string, facts []fact) {
 	if n.jsonLog() {
 		n.log.Info(heading)
 		for _, f := range facts {
@@ -23,9 +27,11 @@ func (n *node) show(heading string, facts []fact) {
 	}
 	var text strings.Builder
 	for _, f := range facts {
-		fmt.Fprintf(&text, "  %-15s %s\n", f.label+":", f.value)
+		const labelWidth = 14
+		label := tr(f.label, f.labelZH)
+		fmt.Fprintf(&text, "  %s:%*s %s\n", label, max(0, labelWidth-uniseg.StringWidth(label)), "", f.value)
 	}
-	fmt.Fprintf(n.Stdout, "\n%s\n%s\n", heading, &text)
+	fmt.Fprintf(n.Stdout, "\n%s\n%s\n", tr(heading, headingZH), &text)
 }
 
 // setupLink returns the way in while there is no admin, and nothing after that.
@@ -41,5 +47,6 @@ func (n *node) setupLink(operator *grpc.ClientConn) ([]fact, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the setup link: %w", err)
 	}
-	return []fact{{"Create admin", link.GetUrl()}}, nil
+	// The manual's commands search the log for the English words.
+	return []fact{{"Create admin", "创建管理员 (Create admin)", link.GetUrl()}}, nil
 }

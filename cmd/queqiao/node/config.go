@@ -87,13 +87,13 @@ func (w *configWatch) logReport(report *v1.ConfigReport) {
 	for _, entry := range report.GetEntries() {
 		counts[entry.GetAction()]++
 		if entry.GetAction() == v1.ConfigAction_CONFIG_ACTION_SKIPPED {
-			w.log.Warn("config entry skipped", entry.GetKind(), entry.GetName(), "why", cause.Local(entry.GetCause()))
+			w.log.Warn("config entry skipped", cause.InChinese("已跳过配置条目"), entry.GetKind(), entry.GetName(), "why", cause.Local(entry.GetCause()))
 		}
 	}
 	for _, notice := range report.GetNotices() {
-		w.log.Warn("config setting has no effect", notice.GetKind(), cmp.Or(notice.GetName(), w.path), "why", cause.Local(notice.GetCause()))
+		w.log.Warn("config setting has no effect", cause.InChinese("配置项不起作用"), notice.GetKind(), cmp.Or(notice.GetName(), w.path), "why", cause.Local(notice.GetCause()))
 	}
-	attrs := []any{"file", w.path}
+	attrs := []any{cause.InChinese("配置已生效"), "file", w.path}
 	for action := v1.ConfigAction_CONFIG_ACTION_CREATED; action <= v1.ConfigAction_CONFIG_ACTION_SKIPPED; action++ {
 		if counts[action] > 0 {
 			attrs = append(attrs, strings.ToLower(strings.TrimPrefix(action.String(), "CONFIG_ACTION_")), counts[action])
@@ -102,7 +102,8 @@ func (w *configWatch) logReport(report *v1.ConfigReport) {
 	w.log.Info("config applied", attrs...)
 	isEndpoint := func(entry *v1.ConfigEntry) bool { return entry.GetKind() == "endpoint" }
 	if len(w.applied.GetEndpoints()) == 0 && !slices.ContainsFunc(w.applied.GetSkipped(), isEndpoint) {
-		w.log.Warn(`the config file gives no endpoint: add "mcpEndpoint" to it, or set MCP_ENDPOINT`)
+		w.log.Warn(`the config file gives no endpoint: add "mcpEndpoint" to it, or set MCP_ENDPOINT`,
+			cause.InChinese(`配置文件中没有接入点：请添加 "mcpEndpoint"，或设置 MCP_ENDPOINT`))
 	}
 }
 
@@ -132,6 +133,6 @@ func (w *configWatch) refresh(ctx context.Context) {
 		w.complaint = ""
 	case ctx.Err() == nil && err.Error() != w.complaint:
 		w.complaint = err.Error()
-		w.log.Warn("config not applied; the last good one stays in force", "file", w.path, "why", w.complaint)
+		w.log.Warn("config not applied; the last good one stays in force", cause.InChinese("配置未生效，继续使用上一份正确的配置"), "file", w.path, "why", w.complaint)
 	}
 }

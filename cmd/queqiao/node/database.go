@@ -60,10 +60,12 @@ func explainDatabaseURL(err error) error {
 	if file, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("--database-url: %w", file)
 	}
-	return errors.New("--database-url is not a URL such as postgres://user:password@host/queqiao?sslmode=verify-full; percent-encode any symbols in the password")
+	return errors.New(tr("--database-url is not a URL such as postgres://user:password@host/queqiao?sslmode=verify-full; percent-encode any symbols in the password",
+		"--database-url 应形如 postgres://user:password@host/queqiao?sslmode=verify-full；密码中的符号须做百分号编码"))
 }
 
-var errDatabaseTaken = errors.New("another queqiao serve uses this database with a NATS of its own; stop it, or give every replica the same --nats-url")
+var errDatabaseTaken = errors.New(tr("another queqiao serve uses this database with a NATS of its own; stop it, or give every replica the same --nats-url",
+	"另一个 queqiao serve 正通过它自己的 NATS 使用此数据库；请先停止它，或让所有副本使用相同的 --nats-url"))
 
 // claimDatabase fails if another serve with an embedded NATS uses the database. The two
 // could not hear each other, so both would dial every endpoint. The lock ends with its connection,

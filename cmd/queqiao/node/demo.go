@@ -35,7 +35,7 @@ func (n *node) startDemo(operator *grpc.ClientConn) ([]fact, error) {
 	})
 	var facts []fact
 	for _, made := range exchanges {
-		facts = append(facts, fact{made.Caller + " called", made.Call}, fact{"and was told", made.Answer})
+		facts = append(facts, fact{made.Caller + " called", made.CallerZH + "调用", made.Call}, fact{"and was told", "得到回答", made.Answer})
 	}
-	return append(facts, fact{"Open the demo", link.GetUrl()}), nil
+	return append(facts, fact{"Open the demo", "打开演示", link.GetUrl()}), nil
 }

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"queqiao/internal/telemetry"
+	"queqiao/pkg/cause"
 	"queqiao/pkg/limit"
 )
 
@@ -26,11 +27,11 @@ const (
 // listen opens the address that the named flag gave.
 func (n *node) listen(flag, address string) (net.Listener, error) {
 	if address == "" { // to net.Listen, this means every interface
-		return nil, fmt.Errorf("--%s needs a host and port, such as 127.0.0.1:0", flag)
+		return nil, fmt.Errorf(tr("--%s needs a host and port, such as 127.0.0.1:0", "--%s 需要主机和端口，如 127.0.0.1:0"), flag)
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --%s", err, flag)
+		return nil, fmt.Errorf(tr("%w; choose another address with --%s", "%w；请用 --%s 换一个地址"), err, flag)
 	}
 	n.onStop(func() { _ = listener.Close() })
 	return listener, nil
@@ -79,7 +80,9 @@ func (n *node) startTelemetry(name string) (err error) {
 	if err != nil {
 		return fmt.Errorf("--otlp-endpoint, --trace-ratio: %w", err)
 	}
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { n.log.Warn("traces not sent", "err", err) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		n.log.Warn("traces not sent", cause.InChinese("链路追踪数据未能发送"), "err", err)
+	}))
 	n.tracer = provider.Tracer("queqiao")
 	n.onStop(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)

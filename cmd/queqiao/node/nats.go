@@ -12,6 +12,7 @@ import (
 
 	natsconf "queqiao/deploy/nats"
 	"queqiao/pkg/bus"
+	"queqiao/pkg/cause"
 	"queqiao/services/registry/access"
 )
 
@@ -48,7 +49,7 @@ func (n *node) connectBus(role string) (*bus.Bus, error) {
 		// A pipe within the process cannot stall as a network does, and a deadline would cost each write a timer.
 		options = append(options, nats.InProcessServer(n.embeddedNATS), nats.FlusherTimeout(0))
 	case address == "":
-		return nil, errors.New("--nats-url is required")
+		return nil, errors.New(tr("--nats-url is required", "必须提供 --nats-url"))
 	default:
 		options = append(options, nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(2))
 		if n.NATSCA != "" {
@@ -63,7 +64,8 @@ func (n *node) connectBus(role string) (*bus.Bus, error) {
 	}
 	conn, err := nats.Connect(address, options...)
 	if _, quotesURL := errors.AsType[*url.Error](err); quotesURL {
-		return nil, errors.New("--nats-url is not a URL such as nats://user:password@host:4222; percent-encode any symbols in the password")
+		return nil, errors.New(tr("--nats-url is not a URL such as nats://user:password@host:4222; percent-encode any symbols in the password",
+			"--nats-url 应形如 nats://user:password@host:4222；密码中的符号须做百分号编码"))
 	} else if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
@@ -88,19 +90,19 @@ func streamsOf(role string) []bus.Stream {
 // connectionReports log what becomes of a connection.
 func connectionReports(log *slog.Logger) []nats.Option {
 	var lastComplaint atomic.Int64
-	complain := func(message string, err error) {
+	complain := func(message, messageZH string, err error) {
 		now := time.Now().UnixNano()
 		if last := lastComplaint.Load(); err != nil && now-last > int64(complaintInterval) && lastComplaint.CompareAndSwap(last, now) {
-			log.Warn(message, "err", err)
+			log.Warn(message, cause.InChinese(messageZH), "err", err)
 		}
 	}
 	return []nats.Option{
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { complain("lost NATS; reconnecting", err) }),
-		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { complain("cannot connect to NATS; retrying", err) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { complain("NATS reports a problem", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { complain("lost NATS; reconnecting", "与 NATS 的连接已断开，正在重连", err) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { complain("cannot connect to NATS; retrying", "连不上 NATS，正在重试", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { complain("NATS reports a problem", "NATS 报告了问题", err) }),
 		nats.ReconnectHandler(func(*nats.Conn) {
 			lastComplaint.Store(0)
-			log.Info("connected to NATS again")
+			log.Info("connected to NATS again", cause.InChinese("已重新连上 NATS"))
 		}),
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"queqiao/cmd/queqiao/datadir"
 	"queqiao/internal/telemetry"
 	"queqiao/pkg/backoff"
+	"queqiao/pkg/cause"
 	"queqiao/pkg/netguard"
 )
 
@@ -76,13 +77,13 @@ func run(ctx context.Context, o *Options, name string, start func(*node) error) 
 	<-n.ctx.Done()
 	requested := ctx.Err() != nil
 	if requested {
-		n.log.Info("stopping once running calls have finished; signal again to stop at once")
+		n.log.Info("stopping once running calls have finished; signal again to stop at once", cause.InChinese("正在停止，等待进行中的调用结束；再按一次 Ctrl-C 可立即退出"))
 	}
 	for _, stop := range slices.Backward(n.stops) {
 		stop()
 	}
 	if requested {
-		n.log.Info("stopped")
+		n.log.Info("stopped", cause.InChinese("已停止"))
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -135,7 +136,7 @@ func (n *node) await(ready func() error) error {
 		}
 		if pause == readyPoll && time.Since(begun) > slowStart {
 			pause *= 10
-			n.log.Warn("not ready yet", "why", err)
+			n.log.Warn("not ready yet", cause.InChinese("尚未就绪"), "why", err)
 		}
 		if !backoff.Sleep(n.ctx, pause) {
 			return n.ctx.Err()

@@ -100,25 +100,25 @@ func (o *Options) PrivateDatabase(log *slog.Logger) privatepg.Config {
 // check finds the mistakes that can be seen before anything starts. It also tidies PublicURL.
 func (o *Options) check() error {
 	if o.LogFormat != "text" && !o.jsonLog() {
-		return fmt.Errorf("--log-format must be text or json, not %q", o.LogFormat)
+		return fmt.Errorf(tr("--log-format must be text or json, not %q", "--log-format 只能是 text 或 json，不能是 %q"), o.LogFormat)
 	}
 	if o.StreamReplicas < 1 || o.StreamReplicas > maxStreamReplicas {
-		return fmt.Errorf("--stream-replicas must be from 1 to %d", maxStreamReplicas)
+		return fmt.Errorf(tr("--stream-replicas must be from 1 to %d", "--stream-replicas 须在 1 到 %d 之间"), maxStreamReplicas)
 	}
 	if o.Pool != "" && !bus.ValidToken(o.Pool) {
-		return errors.New("--pool must be 1 to 64 letters, digits, hyphens or underscores")
+		return errors.New(tr("--pool must be 1 to 64 letters, digits, hyphens or underscores", "--pool 须为 1 到 64 个字母、数字、连字符或下划线"))
 	}
 	if o.Pool != "" && o.MaxChildren < 1 {
-		return errors.New("--max-children must be at least 1")
+		return errors.New(tr("--max-children must be at least 1", "--max-children 至少为 1"))
 	}
 	if min(o.DefaultQuota.GetMaxEndpoints(), o.DefaultQuota.GetMaxServers(), o.DefaultQuota.GetCallsPerMinute()) < 0 {
-		return errors.New("a default quota cannot be negative; 0 is no limit")
+		return errors.New(tr("a default quota cannot be negative; 0 is no limit", "默认配额不能为负数，0 表示不限"))
 	}
 	if min(o.Accounts.HistoryRetention, o.Accounts.AlertAfter) < 0 {
-		return errors.New("--history-retention and --alert-after cannot be negative")
+		return errors.New(tr("--history-retention and --alert-after cannot be negative", "--history-retention 和 --alert-after 不能为负数"))
 	}
 	if calendar.Zone(o.Accounts.TimeZone) == nil {
-		return fmt.Errorf("--time-zone must be a name such as Asia/Shanghai, not %q", o.Accounts.TimeZone)
+		return fmt.Errorf(tr("--time-zone must be a name such as Asia/Shanghai, not %q", "--time-zone 须为 Asia/Shanghai 这样的时区名，不能是 %q"), o.Accounts.TimeZone)
 	}
 	if err := o.credentials(nil).Check(); err != nil {
 		return err
@@ -127,7 +127,8 @@ func (o *Options) check() error {
 		o.PublicURL = strings.TrimRight(o.PublicURL, "/")
 		u, err := url.Parse(o.PublicURL)
 		if err != nil || u.Host == "" || (o.PublicURL != "http://"+u.Host && o.PublicURL != "https://"+u.Host) {
-			return errors.New("--public-url must be a scheme and a host with no path, such as https://queqiao.example.com")
+			return errors.New(tr("--public-url must be a scheme and a host with no path, such as https://queqiao.example.com",
+				"--public-url 只能包含协议和主机，不能带路径，如 https://queqiao.example.com"))
 		}
 	}
 	return nil
@@ -152,7 +153,7 @@ func parseGuard(ranges []string) (netguard.Guard, error) {
 	for _, text := range ranges {
 		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
 		if err != nil {
-			return guard, fmt.Errorf("--allow-range %q is not a range such as 192.168.1.0/24", text)
+			return guard, fmt.Errorf(tr("--allow-range %q is not a range such as 192.168.1.0/24", "--allow-range %q 不是 192.168.1.0/24 这样的网段"), text)
 		}
 		guard.Allowed = append(guard.Allowed, prefix)
 	}
@@ -161,15 +162,16 @@ func parseGuard(ranges []string) (netguard.Guard, error) {
 
 // decodeKeys returns the current secret key, followed by the previous ones.
 func (o *Options) decodeKeys() ([][]byte, error) {
-	const advice = "make one with `openssl rand -base64 32`, and keep it: the database is of no use without it"
+	advice := tr("make one with `openssl rand -base64 32`, and keep it: the database is of no use without it",
+		"可用 `openssl rand -base64 32` 生成，并请妥善保管：没有它，数据库将无法使用")
 	if o.SecretKey == "" {
-		return nil, errors.New("--secret-key is required with --database-url; " + advice)
+		return nil, errors.New(tr("--secret-key is required with --database-url; ", "使用 --database-url 时必须提供 --secret-key；") + advice)
 	}
 	var keys [][]byte
 	for _, text := range append([]string{o.SecretKey}, o.PreviousSecretKeys...) {
 		key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
 		if err != nil || len(key) != secret.KeyBytes {
-			return nil, fmt.Errorf("a secret key must be %d bytes in base64; %s", secret.KeyBytes, advice)
+			return nil, fmt.Errorf(tr("a secret key must be %d bytes in base64; %s", "加密密钥须为 %d 字节的 base64 编码；%s"), secret.KeyBytes, advice)
 		}
 		keys = append(keys, key)
 	}

@@ -31,7 +31,7 @@ func (n *node) startPrivateServers(dir datadir.Dir, own map[string]string) error
 func (n *node) startPostgres() error {
 	server, err := privatepg.Start(n.ctx, n.PrivateDatabase(n.log))
 	if err != nil {
-		return fmt.Errorf("%w (see --postgres-bin-dir, --postgres-mirror and --database-url)", err)
+		return fmt.Errorf(tr("%w (see --postgres-bin-dir, --postgres-mirror and --database-url)", "%w（参见 --postgres-bin-dir、--postgres-mirror 和 --database-url）"), err)
 	}
 	n.addresses.DatabaseURL = server.URL(privatepg.Database)
 	n.DatabaseURL = n.addresses.DatabaseURL + privatePool
@@ -62,7 +62,7 @@ func (n *node) startNATS(dir datadir.Dir, own map[string]string) error {
 		Listen: n.NATSListen, StoreDir: dir.NATS(), Password: password, Others: n.natsUsers.permissions, TLS: config, Log: n.log,
 	})
 	if err != nil {
-		return fmt.Errorf("%w; choose another address with --nats-listen", err)
+		return fmt.Errorf(tr("%w; choose another address with --nats-listen", "%w；请用 --nats-listen 换一个地址"), err)
 	}
 	n.onStop(server.Stop)
 	n.embeddedNATS = server
@@ -81,5 +81,5 @@ func (n *node) publishNATSContext(dir datadir.Dir) ([]fact, error) {
 	if err := n.publish(dir.NATSContext(), map[string]string{"url": address.String()}); err != nil || n.NATSCert != (KeyPair{}) {
 		return nil, err
 	}
-	return []fact{{"Watch calls", `nats --context "` + dir.NATSContext() + `" sub "qq.call.>" "qq.reply.*.result"`}}, nil
+	return []fact{{"Watch calls", "观察调用", `nats --context "` + dir.NATSContext() + `" sub "qq.call.>" "qq.reply.*.result"`}}, nil
 }

@@ -80,9 +80,9 @@ func (n *node) startRegistry(setup registrySetup, own map[string]string) (func()
 func RunRegistry(ctx context.Context, o *Options) error {
 	switch {
 	case o.DatabaseURL == "":
-		return errors.New("--database-url is required")
+		return errors.New(tr("--database-url is required", "必须提供 --database-url"))
 	case o.PublicURL == "":
-		return errors.New("--public-url is required: the registry makes links to the console")
+		return errors.New(tr("--public-url is required: the registry makes links to the console", "必须提供 --public-url：注册中心要用它生成控制台链接"))
 	}
 	return run(ctx, o, "queqiao-"+Registry, func(n *node) error {
 		setup, err := n.prepareRegistry()
@@ -109,7 +109,7 @@ func RunRegistry(ctx context.Context, o *Options) error {
 			return err
 		}
 		if link != nil {
-			n.show("There is no admin yet.", link)
+			n.show("There is no admin yet.", "还没有管理员。", link)
 		}
 		return n.awaitRole(Registry, ready)
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -21,9 +20,10 @@ import (
 func Serve(ctx context.Context, o *Options) error {
 	switch {
 	case o.Demo && (o.DatabaseURL != "" || o.NATSURL != ""):
-		return errors.New("--demo keeps to a throw-away database and NATS, so it cannot be used with --database-url or --nats-url")
+		return errors.New(tr("--demo keeps to a throw-away database and NATS, so it cannot be used with --database-url or --nats-url",
+			"--demo 只使用临时的数据库和 NATS，不能与 --database-url 或 --nats-url 同时使用"))
 	case o.NATSURL == "" && o.StreamReplicas > 1:
-		return errors.New("--stream-replicas above 1 needs a NATS cluster, given by --nats-url")
+		return errors.New(tr("--stream-replicas above 1 needs a NATS cluster, given by --nats-url", "--stream-replicas 大于 1 时，须用 --nats-url 指定 NATS 集群"))
 	}
 	return run(ctx, o, "queqiao", (*node).serve)
 }
@@ -79,7 +79,7 @@ func (n *node) openDataDir() (dir datadir.Dir, err error) {
 		n.onStop(func() { _ = os.RemoveAll(n.DataDir) })
 	}
 	if n.DataDir == "" {
-		return "", errors.New("--data-dir is required")
+		return "", errors.New(tr("--data-dir is required", "必须提供 --data-dir"))
 	}
 	if n.DataDir, err = filepath.Abs(n.DataDir); err != nil {
 		return "", err
@@ -143,11 +143,11 @@ func (n *node) startAllRoles(setup registrySetup, site net.Listener, own map[str
 }
 
 func (n *node) announceServe(dir datadir.Dir, operator *grpc.ClientConn) error {
-	facts := []fact{{"Console", n.PublicURL}, {"gRPC", n.addresses.GRPC}}
+	facts := []fact{{"Console", "控制台", n.PublicURL}, {"gRPC", "gRPC", n.addresses.GRPC}}
 	if n.addresses.Metrics != "" {
-		facts = append(facts, fact{"Metrics", "http://" + n.addresses.Metrics + "/metrics"})
+		facts = append(facts, fact{"Metrics", "监控指标", "http://" + n.addresses.Metrics + "/metrics"})
 	}
-	facts = append(facts, fact{"Data", n.DataDir}, fact{"Time zone", n.Accounts.TimeZone})
+	facts = append(facts, fact{"Data", "数据目录", n.DataDir}, fact{"Time zone", "时区", n.Accounts.TimeZone})
 	if n.embeddedNATS != nil {
 		watch, err := n.publishNATSContext(dir)
 		if err != nil {
@@ -167,7 +167,7 @@ func (n *node) announceServe(dir datadir.Dir, operator *grpc.ClientConn) error {
 	if err := n.publish(dir.AddressesFile(), n.addresses); err != nil {
 		return err
 	}
-	n.show(fmt.Sprintf("Queqiao %s is ready.", bus.Version()), append(facts, more...))
+	n.show("Queqiao "+bus.Version()+" is ready.", "鹊桥 "+bus.Version()+" 已就绪。", append(facts, more...))
 	return nil
 }
 
