@@ -34,7 +34,7 @@ func (n *node) serve() error {
 		return err
 	}
 	n.FoldersDir = cmp.Or(n.FoldersDir, dir.Folders())
-	n.Accounts.TimeZone = cmp.Or(n.Accounts.TimeZone, machineZone(n.LookupEnv, "/etc/localtime"))
+	n.Accounts.TimeZone = cmp.Or(n.Accounts.TimeZone, machineZone(n.LookupEnv, systemZone()))
 	own := map[string]string{}
 	for _, holder := range CredentialHolders {
 		if own[holder], err = dir.Secret(holder + "-credential"); err != nil {

@@ -1,18 +1,17 @@
 package node
 
 import (
-	"os"
 	"strings"
 
 	"queqiao/pkg/calendar"
 )
 
-// machineZone names the zone that TZ or the link at localtime gives, which package time keeps to itself.
+// machineZone names the zone that TZ or else the system gives, as a name or a file's path. Package time keeps it to itself.
 // UTC counts as none: it is what containers and rented machines have when nobody chose.
-func machineZone(lookupEnv func(string) (string, bool), localtime string) string {
+func machineZone(lookupEnv func(string) (string, bool), system string) string {
 	name, set := lookupEnv("TZ")
 	if !set {
-		name, _ = os.Readlink(localtime) // where there is no link, there is no name
+		name = system
 	}
 	if _, within, isPath := strings.Cut(name, "zoneinfo/"); isPath {
 		name = within

@@ -1,26 +1,19 @@
 package node
 
-import (
-	"os"
-	"path/filepath"
-	"testing"
-)
+import "testing"
 
 func TestServeTakesTheMachinesZoneOnlyIfSomeoneChoseIt(t *testing.T) {
-	for _, c := range []struct{ tz, link, want string }{
+	for _, c := range []struct{ tz, system, want string }{
 		{"", "/usr/share/zoneinfo/Europe/Berlin", "Europe/Berlin"},
 		{"", "/var/db/timezone/zoneinfo/America/New_York", "America/New_York"},
+		{"", "Europe/Paris", "Europe/Paris"},
 		{":Asia/Tokyo", "/usr/share/zoneinfo/Europe/Berlin", "Asia/Tokyo"},
 		{"", "/usr/share/zoneinfo/Etc/UTC", "Asia/Shanghai"},
 		{"UTC", "/usr/share/zoneinfo/Europe/Berlin", "Asia/Shanghai"},
 		{"Mars/Olympus", "elsewhere", "Asia/Shanghai"},
 	} {
-		localtime := filepath.Join(t.TempDir(), "localtime")
-		if err := os.Symlink(c.link, localtime); err != nil {
-			t.Fatal(err)
-		}
-		if got := machineZone(func(string) (string, bool) { return c.tz, c.tz != "" }, localtime); got != c.want {
-			t.Errorf("with TZ=%q and a link to %s, the zone is %s, want %s", c.tz, c.link, got, c.want)
+		if got := machineZone(func(string) (string, bool) { return c.tz, c.tz != "" }, c.system); got != c.want {
+			t.Errorf("with TZ=%q and %s from the system, the zone is %s, want %s", c.tz, c.system, got, c.want)
 		}
 	}
 }
