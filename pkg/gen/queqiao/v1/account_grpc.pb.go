@@ -52,23 +52,27 @@ type AccountServiceClient interface {
 	RedeemLink(ctx context.Context, in *RedeemLinkRequest, opts ...grpc.CallOption) (*Session, error)
 	// Uses an invitation for the account that is signed in, and returns the tenant that it opens.
 	AcceptInvitation(ctx context.Context, in *AcceptInvitationRequest, opts ...grpc.CallOption) (*Tenant, error)
-	// Refused unless the operator has opened sign-up.
+	// Creates an account. Refused unless the operator has opened sign-up.
 	SignUp(ctx context.Context, in *SignUpRequest, opts ...grpc.CallOption) (*Session, error)
+	// Trades an email and a password for a session token.
 	SignIn(ctx context.Context, in *SignInRequest, opts ...grpc.CallOption) (*Session, error)
 	// Returns the provider's page, which ends at <public URL>/oidc/callback.
 	StartOidc(ctx context.Context, in *StartOidcRequest, opts ...grpc.CallOption) (*StartOidcResponse, error)
+	// Trades the provider's answer for a session token.
 	FinishOidc(ctx context.Context, in *FinishOidcRequest, opts ...grpc.CallOption) (*Session, error)
 	// Ends the calling session.
 	SignOut(ctx context.Context, in *SignOutRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	// Returns the caller.
 	GetMe(ctx context.Context, in *GetMeRequest, opts ...grpc.CallOption) (*User, error)
 	// Changes the caller's name or language.
 	UpdateMe(ctx context.Context, in *UpdateMeRequest, opts ...grpc.CallOption) (*User, error)
-	// Also ends the caller's other sessions. Refused for a user who has no password.
+	// Changes the caller's password, and ends their other sessions. Refused for a user who has no password.
 	ChangePassword(ctx context.Context, in *ChangePasswordRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
-	// The key acts as the caller, in this tenant alone. Its secret is shown in this response only.
+	// Makes a key that acts as the caller, in this tenant alone. Its secret is shown in this response only.
 	CreateKey(ctx context.Context, in *CreateKeyRequest, opts ...grpc.CallOption) (*Key, error)
 	// Lists the caller's keys in this tenant. An owner gets every member's, and may revoke them.
 	ListKeys(ctx context.Context, in *ListKeysRequest, opts ...grpc.CallOption) (*ListKeysResponse, error)
+	// Revokes a key.
 	RevokeKey(ctx context.Context, in *RevokeKeyRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
 
@@ -245,23 +249,27 @@ type AccountServiceServer interface {
 	RedeemLink(context.Context, *RedeemLinkRequest) (*Session, error)
 	// Uses an invitation for the account that is signed in, and returns the tenant that it opens.
 	AcceptInvitation(context.Context, *AcceptInvitationRequest) (*Tenant, error)
-	// Refused unless the operator has opened sign-up.
+	// Creates an account. Refused unless the operator has opened sign-up.
 	SignUp(context.Context, *SignUpRequest) (*Session, error)
+	// Trades an email and a password for a session token.
 	SignIn(context.Context, *SignInRequest) (*Session, error)
 	// Returns the provider's page, which ends at <public URL>/oidc/callback.
 	StartOidc(context.Context, *StartOidcRequest) (*StartOidcResponse, error)
+	// Trades the provider's answer for a session token.
 	FinishOidc(context.Context, *FinishOidcRequest) (*Session, error)
 	// Ends the calling session.
 	SignOut(context.Context, *SignOutRequest) (*emptypb.Empty, error)
+	// Returns the caller.
 	GetMe(context.Context, *GetMeRequest) (*User, error)
 	// Changes the caller's name or language.
 	UpdateMe(context.Context, *UpdateMeRequest) (*User, error)
-	// Also ends the caller's other sessions. Refused for a user who has no password.
+	// Changes the caller's password, and ends their other sessions. Refused for a user who has no password.
 	ChangePassword(context.Context, *ChangePasswordRequest) (*emptypb.Empty, error)
-	// The key acts as the caller, in this tenant alone. Its secret is shown in this response only.
+	// Makes a key that acts as the caller, in this tenant alone. Its secret is shown in this response only.
 	CreateKey(context.Context, *CreateKeyRequest) (*Key, error)
 	// Lists the caller's keys in this tenant. An owner gets every member's, and may revoke them.
 	ListKeys(context.Context, *ListKeysRequest) (*ListKeysResponse, error)
+	// Revokes a key.
 	RevokeKey(context.Context, *RevokeKeyRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedAccountServiceServer()
 }

@@ -38,22 +38,24 @@ const (
 //
 // Manages the channels that are told when the caller's endpoints and servers go down or recover.
 type AlertServiceClient interface {
-	// For a webhook with no secret given, one is made and shown in this response only.
+	// Adds a channel. For a webhook with no secret given, one is made and shown in this response only.
 	CreateChannel(ctx context.Context, in *CreateChannelRequest, opts ...grpc.CallOption) (*Channel, error)
+	// Returns a channel and its last delivery.
 	GetChannel(ctx context.Context, in *GetChannelRequest, opts ...grpc.CallOption) (*Channel, error)
 	// Lists them all, by name. A tenant has at most 20.
 	ListChannels(ctx context.Context, in *ListChannelsRequest, opts ...grpc.CallOption) (*ListChannelsResponse, error)
-	// The stored secret is dropped when the kind changes, and an ntfy token also when the host does.
+	// Changes a channel. The stored secret is dropped when the kind changes, and an ntfy token also when the host does.
 	// A webhook that is left with none gets a new one, shown in this response only.
 	UpdateChannel(ctx context.Context, in *UpdateChannelRequest, opts ...grpc.CallOption) (*Channel, error)
-	// Also drops the alerts that wait for it.
+	// Deletes a channel, and the alerts that wait for it.
 	DeleteChannel(ctx context.Context, in *DeleteChannelRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	// Sends a test alert now, and fails unless the service says that it accepted it.
 	TestChannel(ctx context.Context, in *TestChannelRequest, opts ...grpc.CallOption) (*Channel, error)
-	// This and the three below act on the channel named "webhook".
+	// Returns the channel named "webhook".
 	GetWebhook(ctx context.Context, in *GetWebhookRequest, opts ...grpc.CallOption) (*Webhook, error)
-	// With no secret given, one is made and shown in this response only.
+	// Sets the channel named "webhook". With no secret given, one is made and shown in this response only.
 	SetWebhook(ctx context.Context, in *SetWebhookRequest, opts ...grpc.CallOption) (*Webhook, error)
+	// Deletes the channel named "webhook".
 	DeleteWebhook(ctx context.Context, in *DeleteWebhookRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	// Sends a test alert now. The outcome is in the response's `last_failure`.
 	TestWebhook(ctx context.Context, in *TestWebhookRequest, opts ...grpc.CallOption) (*Webhook, error)
@@ -173,22 +175,24 @@ func (c *alertServiceClient) TestWebhook(ctx context.Context, in *TestWebhookReq
 //
 // Manages the channels that are told when the caller's endpoints and servers go down or recover.
 type AlertServiceServer interface {
-	// For a webhook with no secret given, one is made and shown in this response only.
+	// Adds a channel. For a webhook with no secret given, one is made and shown in this response only.
 	CreateChannel(context.Context, *CreateChannelRequest) (*Channel, error)
+	// Returns a channel and its last delivery.
 	GetChannel(context.Context, *GetChannelRequest) (*Channel, error)
 	// Lists them all, by name. A tenant has at most 20.
 	ListChannels(context.Context, *ListChannelsRequest) (*ListChannelsResponse, error)
-	// The stored secret is dropped when the kind changes, and an ntfy token also when the host does.
+	// Changes a channel. The stored secret is dropped when the kind changes, and an ntfy token also when the host does.
 	// A webhook that is left with none gets a new one, shown in this response only.
 	UpdateChannel(context.Context, *UpdateChannelRequest) (*Channel, error)
-	// Also drops the alerts that wait for it.
+	// Deletes a channel, and the alerts that wait for it.
 	DeleteChannel(context.Context, *DeleteChannelRequest) (*emptypb.Empty, error)
 	// Sends a test alert now, and fails unless the service says that it accepted it.
 	TestChannel(context.Context, *TestChannelRequest) (*Channel, error)
-	// This and the three below act on the channel named "webhook".
+	// Returns the channel named "webhook".
 	GetWebhook(context.Context, *GetWebhookRequest) (*Webhook, error)
-	// With no secret given, one is made and shown in this response only.
+	// Sets the channel named "webhook". With no secret given, one is made and shown in this response only.
 	SetWebhook(context.Context, *SetWebhookRequest) (*Webhook, error)
+	// Deletes the channel named "webhook".
 	DeleteWebhook(context.Context, *DeleteWebhookRequest) (*emptypb.Empty, error)
 	// Sends a test alert now. The outcome is in the response's `last_failure`.
 	TestWebhook(context.Context, *TestWebhookRequest) (*Webhook, error)

@@ -34,12 +34,17 @@ const (
 //
 // Gives the caller's endpoints the tools of the caller's servers.
 type BindingServiceClient interface {
+	// Binds a server to an endpoint. It offers nothing until it has `all_tools`, or names in `tools`.
 	CreateBinding(ctx context.Context, in *CreateBindingRequest, opts ...grpc.CallOption) (*Binding, error)
 	// Binds one server to many endpoints, all or nothing, replacing the bindings that exist.
 	BindServer(ctx context.Context, in *BindServerRequest, opts ...grpc.CallOption) (*BindServerResponse, error)
+	// Returns a binding.
 	GetBinding(ctx context.Context, in *GetBindingRequest, opts ...grpc.CallOption) (*Binding, error)
+	// Lists bindings, or those of one endpoint or server.
 	ListBindings(ctx context.Context, in *ListBindingsRequest, opts ...grpc.CallOption) (*ListBindingsResponse, error)
+	// Changes which tools a binding offers, and how.
 	UpdateBinding(ctx context.Context, in *UpdateBindingRequest, opts ...grpc.CallOption) (*Binding, error)
+	// Takes a server's tools from an endpoint.
 	DeleteBinding(ctx context.Context, in *DeleteBindingRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
 
@@ -117,12 +122,17 @@ func (c *bindingServiceClient) DeleteBinding(ctx context.Context, in *DeleteBind
 //
 // Gives the caller's endpoints the tools of the caller's servers.
 type BindingServiceServer interface {
+	// Binds a server to an endpoint. It offers nothing until it has `all_tools`, or names in `tools`.
 	CreateBinding(context.Context, *CreateBindingRequest) (*Binding, error)
 	// Binds one server to many endpoints, all or nothing, replacing the bindings that exist.
 	BindServer(context.Context, *BindServerRequest) (*BindServerResponse, error)
+	// Returns a binding.
 	GetBinding(context.Context, *GetBindingRequest) (*Binding, error)
+	// Lists bindings, or those of one endpoint or server.
 	ListBindings(context.Context, *ListBindingsRequest) (*ListBindingsResponse, error)
+	// Changes which tools a binding offers, and how.
 	UpdateBinding(context.Context, *UpdateBindingRequest) (*Binding, error)
+	// Takes a server's tools from an endpoint.
 	DeleteBinding(context.Context, *DeleteBindingRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedBindingServiceServer()
 }

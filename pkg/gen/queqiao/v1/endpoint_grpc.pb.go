@@ -39,8 +39,11 @@ const (
 type EndpointServiceClient interface {
 	// Creates an endpoint, which is dialled at once unless `enabled` is false.
 	CreateEndpoint(ctx context.Context, in *CreateEndpointRequest, opts ...grpc.CallOption) (*Endpoint, error)
+	// Returns an endpoint and its state.
 	GetEndpoint(ctx context.Context, in *GetEndpointRequest, opts ...grpc.CallOption) (*Endpoint, error)
+	// Lists endpoints, or those in some states or in a group.
 	ListEndpoints(ctx context.Context, in *ListEndpointsRequest, opts ...grpc.CallOption) (*ListEndpointsResponse, error)
+	// Changes an endpoint's settings.
 	UpdateEndpoint(ctx context.Context, in *UpdateEndpointRequest, opts ...grpc.CallOption) (*Endpoint, error)
 	// Deletes an endpoint and its bindings, and closes its socket.
 	DeleteEndpoint(ctx context.Context, in *DeleteEndpointRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
@@ -161,8 +164,11 @@ func (c *endpointServiceClient) PreviewEndpoint(ctx context.Context, in *Preview
 type EndpointServiceServer interface {
 	// Creates an endpoint, which is dialled at once unless `enabled` is false.
 	CreateEndpoint(context.Context, *CreateEndpointRequest) (*Endpoint, error)
+	// Returns an endpoint and its state.
 	GetEndpoint(context.Context, *GetEndpointRequest) (*Endpoint, error)
+	// Lists endpoints, or those in some states or in a group.
 	ListEndpoints(context.Context, *ListEndpointsRequest) (*ListEndpointsResponse, error)
+	// Changes an endpoint's settings.
 	UpdateEndpoint(context.Context, *UpdateEndpointRequest) (*Endpoint, error)
 	// Deletes an endpoint and its bindings, and closes its socket.
 	DeleteEndpoint(context.Context, *DeleteEndpointRequest) (*emptypb.Empty, error)

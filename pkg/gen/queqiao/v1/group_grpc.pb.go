@@ -37,8 +37,11 @@ const (
 //
 // Manages the caller's groups: named sets of bindings, which every endpoint in the group has.
 type GroupServiceClient interface {
+	// Creates a group.
 	CreateGroup(ctx context.Context, in *CreateGroupRequest, opts ...grpc.CallOption) (*Group, error)
+	// Returns a group and its bindings.
 	GetGroup(ctx context.Context, in *GetGroupRequest, opts ...grpc.CallOption) (*Group, error)
+	// Lists groups, or those that bind a server.
 	ListGroups(ctx context.Context, in *ListGroupsRequest, opts ...grpc.CallOption) (*ListGroupsResponse, error)
 	// A change of `bindings` makes a revision. It reaches the whole group, unless the group is left with a `stage`.
 	UpdateGroup(ctx context.Context, in *UpdateGroupRequest, opts ...grpc.CallOption) (*Group, error)
@@ -158,8 +161,11 @@ func (c *groupServiceClient) CompareGroupRevisions(ctx context.Context, in *Comp
 //
 // Manages the caller's groups: named sets of bindings, which every endpoint in the group has.
 type GroupServiceServer interface {
+	// Creates a group.
 	CreateGroup(context.Context, *CreateGroupRequest) (*Group, error)
+	// Returns a group and its bindings.
 	GetGroup(context.Context, *GetGroupRequest) (*Group, error)
+	// Lists groups, or those that bind a server.
 	ListGroups(context.Context, *ListGroupsRequest) (*ListGroupsResponse, error)
 	// A change of `bindings` makes a revision. It reaches the whole group, unless the group is left with a `stage`.
 	UpdateGroup(context.Context, *UpdateGroupRequest) (*Group, error)

@@ -41,10 +41,13 @@ type MarketServiceClient interface {
 	OfferServer(ctx context.Context, in *OfferServerRequest, opts ...grpc.CallOption) (*Server, error)
 	// Publishes the admin's own server, or one that its owner offered.
 	PublishServer(ctx context.Context, in *PublishServerRequest, opts ...grpc.CallOption) (*Listing, error)
-	// Stops subscribers' calls at once.
+	// Takes a server off the marketplace, and stops subscribers' calls at once.
 	UnpublishServer(ctx context.Context, in *UnpublishServerRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	// Lists the published servers.
 	ListListings(ctx context.Context, in *ListListingsRequest, opts ...grpc.CallOption) (*ListListingsResponse, error)
+	// Returns a published server and its tools.
 	GetListing(ctx context.Context, in *GetListingRequest, opts ...grpc.CallOption) (*Listing, error)
+	// Adds a published server to the caller's own.
 	Subscribe(ctx context.Context, in *SubscribeRequest, opts ...grpc.CallOption) (*Server, error)
 	// Lists every tenant's servers, without their hosts or standard error.
 	ListAllServers(ctx context.Context, in *ListAllServersRequest, opts ...grpc.CallOption) (*ListAllServersResponse, error)
@@ -151,10 +154,13 @@ type MarketServiceServer interface {
 	OfferServer(context.Context, *OfferServerRequest) (*Server, error)
 	// Publishes the admin's own server, or one that its owner offered.
 	PublishServer(context.Context, *PublishServerRequest) (*Listing, error)
-	// Stops subscribers' calls at once.
+	// Takes a server off the marketplace, and stops subscribers' calls at once.
 	UnpublishServer(context.Context, *UnpublishServerRequest) (*emptypb.Empty, error)
+	// Lists the published servers.
 	ListListings(context.Context, *ListListingsRequest) (*ListListingsResponse, error)
+	// Returns a published server and its tools.
 	GetListing(context.Context, *GetListingRequest) (*Listing, error)
+	// Adds a published server to the caller's own.
 	Subscribe(context.Context, *SubscribeRequest) (*Server, error)
 	// Lists every tenant's servers, without their hosts or standard error.
 	ListAllServers(context.Context, *ListAllServersRequest) (*ListAllServersResponse, error)

@@ -28,6 +28,7 @@ const (
 //
 // Shows admins the running cluster.
 type NodeServiceClient interface {
+	// Lists each running role.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 }
 
@@ -55,6 +56,7 @@ func (c *nodeServiceClient) ListNodes(ctx context.Context, in *ListNodesRequest,
 //
 // Shows admins the running cluster.
 type NodeServiceServer interface {
+	// Lists each running role.
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	mustEmbedUnimplementedNodeServiceServer()
 }

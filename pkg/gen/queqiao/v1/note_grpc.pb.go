@@ -38,6 +38,7 @@ type NoteServiceClient interface {
 	CreateNote(ctx context.Context, in *CreateNoteRequest, opts ...grpc.CallOption) (*Note, error)
 	// Splits a text or Markdown file into notes. They replace those of an earlier file of that name.
 	UploadNotes(ctx context.Context, in *UploadNotesRequest, opts ...grpc.CallOption) (*UploadNotesResponse, error)
+	// Deletes one note, a file's, a device's, or all.
 	DeleteNotes(ctx context.Context, in *DeleteNotesRequest, opts ...grpc.CallOption) (*DeleteNotesResponse, error)
 }
 
@@ -102,6 +103,7 @@ type NoteServiceServer interface {
 	CreateNote(context.Context, *CreateNoteRequest) (*Note, error)
 	// Splits a text or Markdown file into notes. They replace those of an earlier file of that name.
 	UploadNotes(context.Context, *UploadNotesRequest) (*UploadNotesResponse, error)
+	// Deletes one note, a file's, a device's, or all.
 	DeleteNotes(context.Context, *DeleteNotesRequest) (*DeleteNotesResponse, error)
 	mustEmbedUnimplementedNoteServiceServer()
 }

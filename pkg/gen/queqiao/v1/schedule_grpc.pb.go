@@ -32,12 +32,13 @@ const (
 //
 // Manages the calls that endpoints make later.
 type ScheduleServiceClient interface {
-	// Checks the tool and its arguments now. For a tool that asks first, this request is the agreement.
+	// Adds a schedule, and checks its tool and arguments now. For a tool that asks first, this request is the agreement.
 	CreateSchedule(ctx context.Context, in *CreateScheduleRequest, opts ...grpc.CallOption) (*Schedule, error)
+	// Returns a schedule and its last outcome.
 	GetSchedule(ctx context.Context, in *GetScheduleRequest, opts ...grpc.CallOption) (*Schedule, error)
 	// Lists them newest first. One that was to run once is gone when it has succeeded, and stays if it has not.
 	ListSchedules(ctx context.Context, in *ListSchedulesRequest, opts ...grpc.CallOption) (*ListSchedulesResponse, error)
-	// A call that has started is not stopped.
+	// Cancels a schedule. A call that has started is not stopped.
 	DeleteSchedule(ctx context.Context, in *DeleteScheduleRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
 
@@ -95,12 +96,13 @@ func (c *scheduleServiceClient) DeleteSchedule(ctx context.Context, in *DeleteSc
 //
 // Manages the calls that endpoints make later.
 type ScheduleServiceServer interface {
-	// Checks the tool and its arguments now. For a tool that asks first, this request is the agreement.
+	// Adds a schedule, and checks its tool and arguments now. For a tool that asks first, this request is the agreement.
 	CreateSchedule(context.Context, *CreateScheduleRequest) (*Schedule, error)
+	// Returns a schedule and its last outcome.
 	GetSchedule(context.Context, *GetScheduleRequest) (*Schedule, error)
 	// Lists them newest first. One that was to run once is gone when it has succeeded, and stays if it has not.
 	ListSchedules(context.Context, *ListSchedulesRequest) (*ListSchedulesResponse, error)
-	// A call that has started is not stopped.
+	// Cancels a schedule. A call that has started is not stopped.
 	DeleteSchedule(context.Context, *DeleteScheduleRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedScheduleServiceServer()
 }

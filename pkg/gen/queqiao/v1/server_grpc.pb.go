@@ -41,9 +41,11 @@ const (
 type ServerServiceClient interface {
 	// Creates a server and starts discovering its tools.
 	CreateServer(ctx context.Context, in *CreateServerRequest, opts ...grpc.CallOption) (*Server, error)
+	// Returns a server and its health.
 	GetServer(ctx context.Context, in *GetServerRequest, opts ...grpc.CallOption) (*Server, error)
+	// Lists servers, or those of some healths.
 	ListServers(ctx context.Context, in *ListServersRequest, opts ...grpc.CallOption) (*ListServersResponse, error)
-	// An update that points a server at another origin must give its credentials again, or remove them.
+	// Changes a server. An update that points it at another origin must give its credentials again, or remove them.
 	UpdateServer(ctx context.Context, in *UpdateServerRequest, opts ...grpc.CallOption) (*Server, error)
 	// Deletes a server and its bindings.
 	DeleteServer(ctx context.Context, in *DeleteServerRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
@@ -53,6 +55,7 @@ type ServerServiceClient interface {
 	SyncServer(ctx context.Context, in *SyncServerRequest, opts ...grpc.CallOption) (*SyncReport, error)
 	// Discovers the tools of all the caller's servers now.
 	SyncServers(ctx context.Context, in *SyncServersRequest, opts ...grpc.CallOption) (*SyncServersResponse, error)
+	// Lists a server's stored tools, with advice.
 	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error)
 	// Lists what the server lately changed or removed, newest first.
 	ListToolChanges(ctx context.Context, in *ListToolChangesRequest, opts ...grpc.CallOption) (*ListToolChangesResponse, error)
@@ -186,9 +189,11 @@ func (c *serverServiceClient) CallTool(ctx context.Context, in *CallToolRequest,
 type ServerServiceServer interface {
 	// Creates a server and starts discovering its tools.
 	CreateServer(context.Context, *CreateServerRequest) (*Server, error)
+	// Returns a server and its health.
 	GetServer(context.Context, *GetServerRequest) (*Server, error)
+	// Lists servers, or those of some healths.
 	ListServers(context.Context, *ListServersRequest) (*ListServersResponse, error)
-	// An update that points a server at another origin must give its credentials again, or remove them.
+	// Changes a server. An update that points it at another origin must give its credentials again, or remove them.
 	UpdateServer(context.Context, *UpdateServerRequest) (*Server, error)
 	// Deletes a server and its bindings.
 	DeleteServer(context.Context, *DeleteServerRequest) (*emptypb.Empty, error)
@@ -198,6 +203,7 @@ type ServerServiceServer interface {
 	SyncServer(context.Context, *SyncServerRequest) (*SyncReport, error)
 	// Discovers the tools of all the caller's servers now.
 	SyncServers(context.Context, *SyncServersRequest) (*SyncServersResponse, error)
+	// Lists a server's stored tools, with advice.
 	ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error)
 	// Lists what the server lately changed or removed, newest first.
 	ListToolChanges(context.Context, *ListToolChangesRequest) (*ListToolChangesResponse, error)

@@ -29,6 +29,7 @@ const (
 //
 // Ready-made servers that ask only for what differs between users.
 type TemplateServiceClient interface {
+	// Lists the templates, and what each asks for.
 	ListTemplates(ctx context.Context, in *ListTemplatesRequest, opts ...grpc.CallOption) (*ListTemplatesResponse, error)
 	// Creates a server from a template.
 	UseTemplate(ctx context.Context, in *UseTemplateRequest, opts ...grpc.CallOption) (*Server, error)
@@ -68,6 +69,7 @@ func (c *templateServiceClient) UseTemplate(ctx context.Context, in *UseTemplate
 //
 // Ready-made servers that ask only for what differs between users.
 type TemplateServiceServer interface {
+	// Lists the templates, and what each asks for.
 	ListTemplates(context.Context, *ListTemplatesRequest) (*ListTemplatesResponse, error)
 	// Creates a server from a template.
 	UseTemplate(context.Context, *UseTemplateRequest) (*Server, error)

@@ -44,7 +44,9 @@ const (
 type TenantServiceClient interface {
 	// Lists the tenants in which the caller's credential can act.
 	ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
+	// Renames the tenant.
 	RenameTenant(ctx context.Context, in *RenameTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
+	// Lists the members and their roles.
 	ListMembers(ctx context.Context, in *ListMembersRequest, opts ...grpc.CallOption) (*ListMembersResponse, error)
 	// Changes a member's role. A tenant keeps at least one owner.
 	UpdateMember(ctx context.Context, in *UpdateMemberRequest, opts ...grpc.CallOption) (*Member, error)
@@ -56,10 +58,13 @@ type TenantServiceClient interface {
 	InviteMember(ctx context.Context, in *InviteMemberRequest, opts ...grpc.CallOption) (*Link, error)
 	// Lists the tenant's invitations that can still be used.
 	ListInvitations(ctx context.Context, in *ListInvitationsRequest, opts ...grpc.CallOption) (*ListInvitationsResponse, error)
+	// Cancels an invitation to the tenant.
 	CancelInvitation(ctx context.Context, in *CancelInvitationRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	// Lists the changes made in the tenant, newest first.
 	ListTenantAuditEvents(ctx context.Context, in *ListAuditEventsRequest, opts ...grpc.CallOption) (*ListAuditEventsResponse, error)
+	// Lists every tenant.
 	ListAllTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
+	// Returns any tenant.
 	GetAnyTenant(ctx context.Context, in *GetAnyTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
 	// Changes any tenant's name or quota.
 	UpdateAnyTenant(ctx context.Context, in *UpdateAnyTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
@@ -212,7 +217,9 @@ func (c *tenantServiceClient) UpdateAnyTenant(ctx context.Context, in *UpdateAny
 type TenantServiceServer interface {
 	// Lists the tenants in which the caller's credential can act.
 	ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
+	// Renames the tenant.
 	RenameTenant(context.Context, *RenameTenantRequest) (*Tenant, error)
+	// Lists the members and their roles.
 	ListMembers(context.Context, *ListMembersRequest) (*ListMembersResponse, error)
 	// Changes a member's role. A tenant keeps at least one owner.
 	UpdateMember(context.Context, *UpdateMemberRequest) (*Member, error)
@@ -224,10 +231,13 @@ type TenantServiceServer interface {
 	InviteMember(context.Context, *InviteMemberRequest) (*Link, error)
 	// Lists the tenant's invitations that can still be used.
 	ListInvitations(context.Context, *ListInvitationsRequest) (*ListInvitationsResponse, error)
+	// Cancels an invitation to the tenant.
 	CancelInvitation(context.Context, *CancelInvitationRequest) (*emptypb.Empty, error)
 	// Lists the changes made in the tenant, newest first.
 	ListTenantAuditEvents(context.Context, *ListAuditEventsRequest) (*ListAuditEventsResponse, error)
+	// Lists every tenant.
 	ListAllTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
+	// Returns any tenant.
 	GetAnyTenant(context.Context, *GetAnyTenantRequest) (*Tenant, error)
 	// Changes any tenant's name or quota.
 	UpdateAnyTenant(context.Context, *UpdateAnyTenantRequest) (*Tenant, error)

@@ -42,8 +42,11 @@ type UserServiceClient interface {
 	InviteUser(ctx context.Context, in *InviteUserRequest, opts ...grpc.CallOption) (*Link, error)
 	// Lists the links of InviteUser that can still be used.
 	ListUserInvitations(ctx context.Context, in *ListInvitationsRequest, opts ...grpc.CallOption) (*ListInvitationsResponse, error)
+	// Cancels a link of InviteUser.
 	CancelUserInvitation(ctx context.Context, in *CancelInvitationRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	// Returns any user.
 	GetUser(ctx context.Context, in *GetUserRequest, opts ...grpc.CallOption) (*User, error)
+	// Lists every user.
 	ListUsers(ctx context.Context, in *ListUsersRequest, opts ...grpc.CallOption) (*ListUsersResponse, error)
 	// Changes a user's name, role or quota, or disables the user and each tenant that has no other enabled owner.
 	UpdateUser(ctx context.Context, in *UpdateUserRequest, opts ...grpc.CallOption) (*User, error)
@@ -178,8 +181,11 @@ type UserServiceServer interface {
 	InviteUser(context.Context, *InviteUserRequest) (*Link, error)
 	// Lists the links of InviteUser that can still be used.
 	ListUserInvitations(context.Context, *ListInvitationsRequest) (*ListInvitationsResponse, error)
+	// Cancels a link of InviteUser.
 	CancelUserInvitation(context.Context, *CancelInvitationRequest) (*emptypb.Empty, error)
+	// Returns any user.
 	GetUser(context.Context, *GetUserRequest) (*User, error)
+	// Lists every user.
 	ListUsers(context.Context, *ListUsersRequest) (*ListUsersResponse, error)
 	// Changes a user's name, role or quota, or disables the user and each tenant that has no other enabled owner.
 	UpdateUser(context.Context, *UpdateUserRequest) (*User, error)
