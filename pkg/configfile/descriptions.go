@@ -46,6 +46,13 @@ func switches() []Setting {
 	}
 }
 
+func rules(en, zh string) []Setting {
+	return []Setting{
+		describe("allow", nil, en+` A condition in CEL, as in "now.hour < 21", or a list.`, zh+`写成 CEL 条件，如 "now.hour < 21"，多条则写成列表。`),
+		describe("refusal", textSchema(), "What the agent is told when that rule refuses a call.", "调用被规则拒绝时，告诉智能体的话。"),
+	}
+}
+
 func note() Setting {
 	return describe("description", textSchema(), "A note for yourself.", "给自己看的备注。")
 }
@@ -64,7 +71,8 @@ func fileOutline() outline {
 	return outline{
 		samples: []string{`@{"mcpServers": {}, "groups": {}, "mcp": {}, "modelscope": {}, "systemConfig": {}}`},
 		Section: Section{Name: "file", EN: "The top of the file.", ZH: "文件的最外层。", Settings: slices.Concat([]Setting{
-			describe("mcpEndpoint", oneOrListOf(endpoint), "The MCP endpoint address from the Xiaozhi console, or a list of endpoints.", "小智控制台中的 MCP 接入点地址，或接入点列表。"),
+			describe("mcpEndpoint", oneOrListOf(endpoint), "The MCP endpoint address from the Xiaozhi console, or a list of endpoints. With no endpoint in the file, the variable MCP_ENDPOINT is used.",
+				"小智控制台中的 MCP 接入点地址，或接入点列表。文件中没有接入点时，使用环境变量 MCP_ENDPOINT。"),
 			describe("endpoints mcpEndpoints", either(byName(endpoint), listOf(endpoint), textSchema()), "Endpoints by name.", "按名称列出的接入点。"),
 			describe("mcpServers servers context_servers", either(byName(refer("server")), listOf(refer("server"))), "Servers by name.", "按名称列出的服务。"),
 			describe("groups", either(byName(refer("group")), listOf(schema{})), "Groups by name.", "按名称列出的分组。"),
@@ -81,15 +89,21 @@ func endpointOutline() outline {
 		Section: Section{Name: "endpoint", EN: "One Xiaozhi agent.", ZH: "一个小智智能体。", Settings: append([]Setting{
 			describe("url", text, "The MCP endpoint address from the Xiaozhi console.", "小智控制台中的 MCP 接入点地址。"),
 			describe("outletOnly", flagSchema(), "In place of url: served at the MCP outlet alone.", "代替 url：只通过 MCP 出口提供工具。"),
-			describe("name", text, "Its name, for an endpoint in a list.", "名称，用于列表中的接入点。"),
+			describe("name", text, "Its name, for an endpoint in a list. By default it is called after its agent, as in agent-12345.", "名称，用于列表中的接入点。默认按智能体命名，如 agent-12345。"),
 			note(),
 			describe("groups", oneOrListOf(text), "The groups whose servers it gets. It then gets no other server unless its servers names it.", "它所在的分组。设置后，只获得分组中的服务和 servers 中点名的服务。"),
-			describe("servers", namedBindings(), "A list of the only servers that it gets, or an object with what differs for it.", "它能获得的服务列表，或用对象写出它与众不同的设置。"),
+			describe("servers", namedBindings(), "A list of the only servers that it gets, or an object with what differs for it.", "写成列表，则只获得这些服务；写成对象，则逐个覆盖服务的设置。"),
 			describe("vars", byName(text), "Its own values, for ${endpoint.vars.NAME}.", "它自己的变量，用 ${endpoint.vars.名称} 引用。"),
 			describe("secrets", byName(text), "Its own secret values, for ${endpoint.secrets.NAME}.", "它自己的机密值，用 ${endpoint.secrets.名称} 引用。"),
 			describe("profile", text, "The kind of peer. By default it is told from the URL.", "对端的类型，默认根据地址判断。"),
-			describe("deadline", text, `When the agent is answered, done or not, as in "8s".`, `无论是否完成，最迟多久答复智能体，如 "8s"。`),
+			describe("deadline", text, `When the agent is answered, done or not, as in "8s". By default 25s.`, `无论是否完成，最迟多久答复智能体，如 "8s"，默认 25s。`),
+			describe("maxResultBytes", countSchema(), "The largest frame for a result. By default 8,192 on the cloud, else 65,536.", "单个结果帧的最大字节数。官方云默认 8192，其他默认 65536。"),
 			describe("tickets", flagSchema(), "Offer queqiao_result for slow and long results. On by default.", "为耗时或过长的结果提供 queqiao_result，默认开启。"),
+			describe("searchTools", flagSchema(), "List favourites only, with queqiao_find and queqiao_call.", "只列出常用工具，其余通过 queqiao_find 和 queqiao_call 使用。"),
+			describe("listBudgetBytes", countSchema(), "The tool list's size above which advice is given. By default 16,384.", "工具列表超过这个字节数时给出建议，默认 16384。"),
+			describe("recordPayloads", flagSchema(), "Keep arguments and results in the history. Off by default.", "在调用记录中保存参数和结果，默认关闭。"),
+			describe("dailyCap", countSchema(), "The most calls in a day.", "每日调用次数的上限。"),
+			describe("timeZone", text, `Where the agent is, as in "Europe/Berlin". By default a group's zone, or the service's.`, `智能体所在的时区，如 "Asia/Shanghai"。默认跟随分组或鹊桥的时区。`),
 		}, switches()...)},
 	}
 }
@@ -101,7 +115,7 @@ func namedBindings() schema {
 // toolChoice is what a server's entry and a binding have in common.
 func toolChoice() []Setting {
 	names := oneOrListOf(textSchema())
-	return append([]Setting{
+	return slices.Concat([]Setting{
 		describe("tools", either(names, byName(either(flagSchema(), refer("tool")))),
 			"A list of the only tools to offer, or an object that turns single tools on or off, or shapes them.", "只提供列表中的工具；或用对象逐个开关、调整工具。"),
 		describe("includeTools enabledTools", names, `Only these tools. With "*", these and all the others.`, `只提供这些工具。含有 "*" 时，其余工具也一并提供。`),
@@ -109,7 +123,7 @@ func toolChoice() []Setting {
 		describe("resources", either(flagSchema(), schema{"type": "object"}), "Also offer its resources as tools.", "把它的资源也作为工具提供。"),
 		describe("pin", byName(schema{}), "Arguments with fixed values, in every tool that declares them.", "固定参数的值，对声明了该参数的每个工具生效。"),
 		describe("confirm", flagSchema(), "true: all its tools ask first. false: none does. By default, destructive ones ask.", "true：所有工具执行前都先确认；false：都不确认。默认只确认有破坏性的工具。"),
-	}, switches()...)
+	}, rules("A rule for all its tools.", "对其全部工具生效的规则。"), switches())
 }
 
 func serverOutline() outline {
@@ -126,7 +140,7 @@ func serverOutline() outline {
 	return outline{
 		samples: samples, unasked: []string{"openapi"}, messages: []proto.Message{&v1.Server{}, &v1.StdioSource{}, &v1.Binding{}},
 		Section: Section{Name: "server", EN: "A source of tools.", ZH: "工具的来源。", Settings: slices.Concat([]Setting{
-			describe("type transport transportType", text, "Its kind. An MCP server needs none.", "服务的类型，MCP 服务可以不填。"),
+			describe("type transport transportType", text, "Its kind. An MCP server needs none: http and sse are hints, and the other is tried too.", "服务的类型。MCP 服务可以不填，http 和 sse 两种方式都会尝试。"),
 			describe("url serverUrl httpUrl", text, "The address of the MCP server, OpenAPI document or HTTP API.", "MCP 服务、OpenAPI 文档或 HTTP 接口的地址。"),
 			describe("command", either(oneOrListOf(text), schema{"type": "object"}), "The program of a stdio server, such as npx.", "本地命令服务的程序，如 npx。"),
 			describe("args", listOf(text), "The program's arguments.", "程序的参数。"),
@@ -148,8 +162,9 @@ func serverOutline() outline {
 			describe("caFile", text, "A PEM file with a certificate authority that this server alone trusts.", "仅此服务信任的 CA 证书文件（PEM）。"),
 			describe("caCertificate", text, "The same as text.", "同上，直接填写证书内容。"),
 			describe("forwardIdentity", flagSchema(), "Send X-User-Id, X-User-Email and X-Endpoint-Id.", "发送 X-User-Id、X-User-Email 和 X-Endpoint-Id。"),
-			describe("timeout", text, `How long a call may run, as in "30s".`, `一次调用最长可运行多久，如 "30s"。`),
-			describe("pool", text, "The pool of toolrunners that reaches it.", "由哪个执行器池访问它。"),
+			describe("timeout", text, `How long a call may run, as in "30s". By default 5m. A bare number is seconds below 1,000 and milliseconds above 3,600; between those, add the unit.`,
+				`一次调用最长可运行多久，如 "30s"，默认 5m。只写数字时，小于 1000 按秒计，大于 3600 按毫秒计，介于两者之间须写明单位。`),
+			describe("pool", text, `The pool of toolrunners that reaches it, if not "default".`, `由哪个执行器池访问它，默认为 "default"。`),
 			describe("name id", text, "Its name, for a server in a list.", "名称，用于列表中的服务。"),
 			note(),
 		}, toolChoice(), foreign("Cherry Studio", "registryUrl"), foreign("mcphub", "options oauth openapi"),
@@ -165,7 +180,7 @@ func authOutline() outline {
 	text := textSchema()
 	return outline{samples: samples, unasked: []string{"CLIENT_ID", "CLIENT_SECRET"}, Section: Section{
 		Name: "auth", EN: "A server's credentials.", ZH: "服务的凭据。", Settings: []Setting{
-			describe("type", text, "The method.", "认证方式。"),
+			describe("type", text, "The method. For oauth, sign in from the console afterwards.", "认证方式。使用 oauth 时，之后还要在控制台登录。"),
 			describe("token", text, "For bearer: the token.", "bearer：令牌。"),
 			describe("username", text, "For basic: the user's name.", "basic：用户名。"),
 			describe("password", text, "For basic: the password.", "basic：密码。"),
@@ -209,7 +224,7 @@ func toolOutline() outline {
 			describe("keep", oneOrListOf(textSchema()), "The only parts of a JSON result that the agent gets.", "智能体只会收到 JSON 结果中的这些部分。"),
 			describe("say", textSchema(), "A sentence, filled from the result, that the agent gets in its place. false undoes the server's.", "用结果填写的一句话，代替结果交给智能体。设为 false 可取消服务上的此项设置。"),
 			describe("favorite favourite", flagSchema(), "Stays listed under searchTools.", "开启 searchTools 后仍然列出。"),
-		}, switches(), foreign("Codex", "approval_mode"))},
+		}, rules("A rule that each call must meet.", "每次调用都须满足的规则。"), switches(), foreign("Codex", "approval_mode"))},
 	}
 }
 
@@ -227,12 +242,14 @@ func bindingOutline() outline {
 func groupOutline() outline {
 	return outline{
 		samples: []string{`{"groups": {"g": @{}}}`}, messages: []proto.Message{&v1.Group{}},
-		Section: Section{Name: "group", EN: "Servers that many endpoints share.", ZH: "多个接入点共用的一组服务。", Settings: []Setting{
+		Section: Section{Name: "group", EN: "Servers that many endpoints share.", ZH: "多个接入点共用的一组服务。", Settings: append([]Setting{
 			describe("servers", namedBindings(), "The only servers that it gives: a list, or an object with their settings.", "分组提供的服务：列表，或带有各自设置的对象。"),
 			describe("default isDefault", flagSchema(), "Endpoints with no groups are in it.", "未设置 groups 的接入点都属于此分组。"),
-			describe("stage", refer("stage"), "Who gets a change first.", "改动先发布给谁。"),
+			describe("stage", refer("stage"), "Who gets a change first. By default everyone gets it at once.", "改动先灰度发布给谁，默认直接全量生效。"),
+			describe("dailyCap", countSchema(), "The most calls in a day, for all its endpoints together.", "组内所有接入点合计的每日调用上限。"),
+			describe("timeZone", textSchema(), "The time zone of its endpoints that name none.", "组内未设置时区的接入点所用的时区。"),
 			note(),
-		}},
+		}, rules("A rule for all its endpoints' calls.", "对组内接入点的调用生效的规则。")...)},
 	}
 }
 
