@@ -15,7 +15,7 @@ func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
 		statusCommand(), watchCommand(), callCommand(), importCommand(), applyCommand(), exportCommand(),
 		endpointCommand(), serverCommand(), bindingCommand(), groupCommand(), ruleCommand(), templateCommand(), marketCommand(),
-		scheduleCommand(), historyCommand(), usageCommand(), channelCommand(), webhookCommand(), keyCommand(), tenantCommand(), memberCommand(), userCommand(), nodeCommand(),
+		noteCommand(), scheduleCommand(), historyCommand(), usageCommand(), channelCommand(), webhookCommand(), keyCommand(), tenantCommand(), memberCommand(), userCommand(), nodeCommand(),
 	}
 	for _, cmd := range commands {
 		addSessionFlags(cmd.PersistentFlags())

@@ -93,6 +93,10 @@ func TestEveryCommandPrintsTheCauseOfEachRefusal(t *testing.T) {
 		"rule add CONDITION":                 {"--group GROUP", "--server SERVER --endpoint ENDPOINT"},
 		"rule list":                          {"--group GROUP", "--server SERVER --endpoint ENDPOINT"},
 		"rule delete NUMBER":                 {"--group GROUP"},
+		"note list":                          {"--endpoint ENDPOINT", "--group GROUP"},
+		"note add TEXT...":                   {"--endpoint ENDPOINT"},
+		"note upload FILE":                   {"--endpoint ENDPOINT"},
+		"note delete":                        {"--all --group GROUP"},
 		"schedule add ENDPOINT TOOL":         {"--after 1h"},
 		"server add NAME":                    {"--url " + url},
 		"server update SERVER":               {"--header a:b", "--url " + url + "/moved"},
@@ -198,6 +202,9 @@ func fillIn(app app, sh shell, usage, name, url string) string {
 		sh.prints("", "user invite "+email)
 	case names("member cancel"):
 		sh.prints("", "member invite --role viewer "+email)
+	}
+	if names("FILE") {
+		usage = strings.Replace(usage, "FILE", writeFile(sh.t, "A note."), 1)
 	}
 	words := strings.Fields(usage)
 	for i, word := range words {
