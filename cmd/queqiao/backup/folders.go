@@ -61,7 +61,7 @@ func addEntry(archive *zip.Writer, root *os.Root, name string, entry fs.DirEntry
 		}
 		content = strings.NewReader(target)
 	case 0:
-		file, err := root.Open(name)
+		file, err := readSettled(root, name)
 		if err != nil {
 			return err
 		}
