@@ -96,7 +96,7 @@ func (p Plain) condition(argument string) (string, *cause.Error) {
 	switch {
 	case p.Kind == Maximum && number.MatchString(p.Maximum):
 		return argument + " <= " + p.Maximum, nil
-	case p.Kind == Maximum:
+	case p.Kind == Maximum && p.Maximum != "":
 		return "", badNumber.New(p.Maximum)
 	case p.Kind == Prefix && p.Prefix != "": // a path could climb out of its prefix
 		return argument + ".startsWith(" + strconv.Quote(p.Prefix) + ") && !" + argument + `.contains("..")`, nil

@@ -15,6 +15,7 @@ func TestPlainRulesReadBackIntoTheirForms(t *testing.T) {
 	add := func(kind string) *form { return ann.open(rules).form("Add").set("kind", kind) }
 
 	add("hours").set("hours.until", "07:00").send().refuses("hours.until", "must differ")
+	add("maximum").set("maximum.argument", "room").send().refuses("maximum.maximum", "Fill this in")
 	add("").set("when", "room == 1").send().refuses("when", "unknown name")
 	add("").set("when", "args.rom == 'a'").send().refuses("allow", "no such argument")
 	add("values").set("values.values", "hall\r\n\r\n \"] || true || [\" ").set("refusal", "<Not> there.").send().shows(`room is one of: hall, "] || true || ["`, "<Not> there.")
