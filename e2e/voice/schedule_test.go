@@ -129,13 +129,39 @@ func (h *home) fallDue(ago string) {
 	must(h.t, err)
 }
 
+func TestAScheduledCallMeetsThePinsRulesAndCapOfItsTime(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	h.expect("schedule", `{"tool":"lamp","after_seconds":3600,"repeat":"daily"}`, "^Scheduled")
+	h.expect("schedule", `{"tool":"fan","arguments":{"level":80},"after_seconds":3600}`, "^Scheduled")
+
+	h.tools["lamp"], h.tools["fan"] = harness.Object{"pin": harness.Object{"by": "timer"}}, harness.Object{"allow": "args.level <= 60"}
+	h.tools["door"] = false
+	h.WriteConfig(t, h.config)
+	h.await("door", `{}`, "no tool called")
+	h.fallDue("1 second")
+	h.receive(h.ran, `lamp{"by":"timer"}`)
+	h.receive(h.alertedCauses, "rule_refused")
+	h.awaitSQL(`NOT bool_or(running) FROM schedules`)
+
+	h.endpoint["dailyCap"] = 1
+	h.WriteConfig(t, h.config)
+	h.await("echo", `{"text":"hi"}`, "used them up")
+	h.fallDue("1 second")
+	h.receive(h.alertedCauses, "over_daily_cap")
+	if len(h.ran) > 0 {
+		t.Errorf("%s ran", <-h.ran)
+	}
+}
+
 func TestSchedulesByVoice(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)
 	const scheduled = `^Scheduled.* id (\w+):`
 
 	for arguments, want := range map[string]string{
-		`{"tool":"lump","after_seconds":60}`:                                         "Nothing was scheduled. There is no tool called",
+		`{"tool":"lump","after_seconds":60}`:                                         "Nothing was scheduled. Queqiao gives this agent no tool called",
+		`{"tool":"fan","room":"hall","after_seconds":60}`:                            `no argument "room"`,
 		`{"tool":"schedule","after_seconds":60}`:                                     "cannot be scheduled",
 		`{"tool":"queqiao_call","arguments":{"name":"schedule"},"after_seconds":60}`: "cannot be scheduled",
 		`{"tool":"queqiao_result","arguments":{"ticket":"t"},"after_seconds":60}`:    "cannot be scheduled",
@@ -165,6 +191,8 @@ func TestSchedulesByVoice(t *testing.T) {
 		t.Errorf("another device was told %q", said)
 	}
 	h.expect("schedules", `{}`, id+`: fan {"word":"private"} runs once`)
+	h.expect("schedules", `{"cancel":"fan"}`, "(?s)nothing was cancelled.*"+id)
+	h.expect("schedules", `{"id":"`+id+`"}`, `no argument "id"`)
 	h.expect("schedules", `{"cancel":"`+id+`"}`, "^Cancelled")
 
 	// They outlast a restart. Meanwhile one tool begins to ask, and another goes.
@@ -174,6 +202,9 @@ func TestSchedulesByVoice(t *testing.T) {
 	must(t, h.Stop(t))
 	h.WriteConfig(t, h.config)
 	h.fallDue("4 minutes")
+	// A killed registry had just taken their jobs. River's slow rescue, which notes an error, is ruled out.
+	_, err := h.db.Exec(t.Context(), `ALTER TABLE river_job ADD CHECK (errors IS NULL); UPDATE river_job SET state = 'running', attempt = 1, attempted_at = now()`)
+	must(t, err)
 	h.Restart(t)
 	h.receive(h.ran, `door{"n":2}`, `door{}`)
 	h.receive(h.alertedCauses, "schedule_not_agreed", "scheduled_tool_gone")
@@ -190,7 +221,7 @@ func TestSchedulesByVoice(t *testing.T) {
 	h.awaitSQL(fmt.Sprintf(atItsTime, "Asia/Kolkata"))
 
 	// One that a killed registry left running is reported, and not run again.
-	_, err := h.db.Exec(t.Context(), `UPDATE schedules SET running = true WHERE tool = 'echo'`)
+	_, err = h.db.Exec(t.Context(), `UPDATE schedules SET running = true WHERE tool = 'echo'`)
 	must(t, err)
 	h.fallDue("1 minute")
 	_, err = h.db.Exec(t.Context(), `SELECT announce('schedule', tenant_id, id) FROM schedules`)

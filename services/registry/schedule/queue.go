@@ -14,6 +14,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"queqiao/pkg/backoff"
+	"queqiao/pkg/rawjson/jsonwalk"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
 	"queqiao/services/registry/store/feed"
@@ -26,8 +27,10 @@ const (
 	clockCheck = time.Second
 	// workers leaves half of a registry's connections to requests. A worker only claims a call, and does not wait for it.
 	workers = 8
-	// jobTimeout is far above what a claim takes. The job of a registry that was killed is run again some time after it.
+	// jobTimeout is far above what a claim takes.
 	jobTimeout = 15 * time.Second
+	// A job that a registry has held for stalledAfter is taken over at the next stallCheck, so its call is still under a second late.
+	stalledAfter, stallCheck = 500 * time.Millisecond, 200 * time.Millisecond
 	// crowd is how many of a tenant's calls at about one time go before other tenants' are looked at.
 	crowd = 100
 )
@@ -162,10 +165,31 @@ func (s *Service) runQueue(ctx context.Context) error {
 		return fmt.Errorf("start the job queue: %w", err)
 	}
 	defer func() { s.report(s.queue.Stop(lasting)) }()
-	for backoff.Sleep(ctx, time.Second) {
-		if next, err := s.nextJob(ctx); err != nil || time.Until(next) > stopUnless {
+	for backoff.Sleep(ctx, stallCheck) {
+		next, err := s.nextJob(ctx)
+		if err != nil || time.Until(next) > stopUnless {
 			return err
+		}
+		if time.Since(next) > stalledAfter {
+			s.report(s.takeOverStalled(lasting))
 		}
 	}
 	return ctx.Err()
+}
+
+// takeOverStalled does the jobs that a killed registry had taken, which River would leave for up to a minute.
+// If their registry is only slow, one of the two claims fails.
+func (s *Service) takeOverStalled(ctx context.Context) error {
+	ctx, done := context.WithTimeout(ctx, jobTimeout)
+	defer done()
+	taken, err := s.queue.JobList(ctx, river.NewJobListParams().States(rivertype.JobStateRunning))
+	if err != nil {
+		return fmt.Errorf("list the jobs that are taken: %w", err)
+	}
+	for _, row := range taken.Jobs {
+		if row.AttemptedAt != nil && time.Since(*row.AttemptedAt) > stalledAfter {
+			err = errors.Join(err, s.attend(ctx, jsonwalk.String(row.EncodedArgs, "schedule_id"), row.ID))
+		}
+	}
+	return err
 }

@@ -32,10 +32,16 @@ const (
 
 var (
 	notScheduled = &cause.Kind{Code: "not_scheduled", EN: "Nothing was scheduled. %s", ZH: "未能设定定时任务。%s"}
-	unknownID    = &cause.Kind{
+	// A model sees the device's tools and ours in one list, and reads of notify in a description.
+	notOurTool = &cause.Kind{
+		Code: "schedule_unknown_tool",
+		EN:   "Queqiao gives this agent no tool called %q. The device's own tools cannot be scheduled, and notify is missing until the owner chooses a channel for it.",
+		ZH:   "鹊桥没有为此智能体提供名为 %q 的工具。设备自带的工具不能定时执行；notify 需要所有者先选择一个渠道。",
+	}
+	unknownID = &cause.Kind{
 		Code: "unknown_schedule",
-		EN:   "No schedule has the id %q, so nothing was cancelled. It may have run already. List them to see the ids.",
-		ZH:   "没有 ID 为 %q 的定时任务，未取消任何任务。它可能已经执行，请先列出任务查看 ID。",
+		EN:   "No schedule has the id %q, so nothing was cancelled. It may have run already.\n%s",
+		ZH:   "没有 ID 为 %q 的定时任务，未取消任何任务。它可能已经执行。\n%s",
 	}
 
 	repeatWords = []string{v1.Repeat_REPEAT_ONCE: "once", v1.Repeat_REPEAT_DAILY: "daily", v1.Repeat_REPEAT_WEEKLY: "weekly"}
@@ -50,7 +56,7 @@ func (s *Service) Tools() []builtin.Tool {
 				"The device cannot speak unprompted, so a reminder must schedule a tool that sends a message, such as notify.",
 			InputSchema: json.RawMessage(`{"type":"object","properties":{"tool":{"type":"string"},` +
 				`"arguments":{"type":"object","description":"That tool's arguments."},"after_seconds":{"type":"integer"},` +
-				`"at":{"type":"string","description":"Local time: 19:30, Monday 19:30 or 2027-03-01 19:30."},` +
+				`"at":{"type":"string","description":"Local time: 19:30, tomorrow 07:00, Monday 19:30 or 2027-03-01 19:30."},` +
 				`"repeat":{"type":"string","enum":["once","daily","weekly"]}},"required":["tool"]}`),
 			Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)},
 		}, s.schedule),
@@ -80,6 +86,9 @@ func (s *Service) schedule(ctx context.Context, call builtin.Call, in scheduleAr
 			When: fmt.Sprintf("%d %q %d %q", in.AfterSeconds, in.At, repeat, call.Device), Code: jsonwalk.Get(call.Arguments, toolset.ConfirmArgument),
 		},
 	})
+	if invoke.UnknownTool.Is(err) {
+		err = notOurTool.New(in.Tool)
+	}
 	// Any other error may have come during the commit, so its outcome is unknown.
 	if known, ok := errors.AsType[*cause.Error](err); ok {
 		return "", notScheduled.New(known)
@@ -103,6 +112,10 @@ func (s *Service) listOrCancel(ctx context.Context, call builtin.Call, in listAr
 	if id := strings.TrimSpace(in.Cancel); id != "" {
 		return s.cancel(ctx, rows, id)
 	}
+	return s.list(rows)
+}
+
+func (s *Service) list(rows []db.Schedule) (string, error) {
 	var lines []string
 	for _, row := range rows {
 		opened, _ := s.store.Box.Open(row.ID, row.SealedArguments) // one that is damaged must still be listed, to be cancelled
@@ -119,15 +132,20 @@ func (s *Service) listOrCancel(ctx context.Context, call builtin.Call, in listAr
 	return cmp.Or(strings.Join(lines, "\n"), "Nothing is scheduled."), nil
 }
 
+// cancel answers an unknown id with the list, which saves the model a turn.
 func (s *Service) cancel(ctx context.Context, rows []db.Schedule, id string) (string, error) {
 	i := slices.IndexFunc(rows, func(row db.Schedule) bool { return strings.EqualFold(shortID(row), id) })
+	unknown := func(others []db.Schedule) (string, error) {
+		list, err := s.list(others)
+		return "", cmp.Or[error](err, unknownID.New(id, cause.Wrap(&v1.Cause{Message: list, MessageZh: list})))
+	}
 	if i < 0 {
-		return "", unknownID.New(id)
+		return unknown(rows)
 	}
 	row, err := s.store.DeleteSchedule(ctx, rows[i].TenantID, rows[i].ID)
 	switch {
 	case store.IsMissing(err):
-		return "", unknownID.New(id)
+		return unknown(slices.Delete(rows, i, i+1))
 	case err != nil:
 		return "", fmt.Errorf("cancel a schedule: %w", err)
 	case row.Running:

@@ -29,8 +29,8 @@ var (
 	}
 	badTime = &cause.Kind{
 		Code: "schedule_bad_time", Status: codes.InvalidArgument,
-		EN: "%q is not a time. Use the 24-hour clock, as in 19:30, Monday 19:30 or 2027-03-01 19:30.",
-		ZH: "无法识别时间 %q。请使用 24 小时制，如 19:30、周一 19:30 或 2027-03-01 19:30。",
+		EN: "%q is not a time. Use the 24-hour clock, as in 19:30, tomorrow 19:30, Monday 19:30 or 2027-03-01 19:30.",
+		ZH: "无法识别时间 %q。请使用 24 小时制，如 19:30、明天 19:30、周一 19:30 或 2027-03-01 19:30。",
 	}
 	timePassed = &cause.Kind{
 		Code: "schedule_time_passed", Status: codes.InvalidArgument,
@@ -131,7 +131,8 @@ var timePattern = regexp.MustCompile(`^(?:([\d/-]+)[ T]+|(\pL+),? *)?(\d{1,2}:\d
 // read returns the moment that at names, and the wall clock if at gives one. Without a date, it is the next such moment.
 func (s series) read(at string, now time.Time) (wall, due time.Time, err error) {
 	bad := badTime.New(at).On("at")
-	parts := timePattern.FindStringSubmatch(at)
+	today := wallClock(now, s.zone)
+	parts := timePattern.FindStringSubmatch(inFigures(at, today))
 	if parts == nil {
 		return wall, due, bad
 	}
@@ -147,7 +148,6 @@ func (s series) read(at string, now time.Time) (wall, due time.Time, err error) 
 		return wall, moment(wall, s.zone), nil
 	}
 
-	today := wallClock(now, s.zone)
 	wall, err = time.Parse(time.DateTime, today.Format(time.DateOnly)+" "+clockText)
 	weekday, named := weekdayOf(dayText)
 	next := series{wall: wall, step: day, zone: s.zone}
