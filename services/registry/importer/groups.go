@@ -24,8 +24,8 @@ var (
 	}
 	groupEmptied = &cause.Kind{
 		Code: "config_group_emptied",
-		EN:   "The file no longer names this group, so it gives no tools. It stays until its last endpoint has left.",
-		ZH:   "配置文件中已没有此分组，因此它不再提供任何工具。最后一个接入点移出后，它才会被删除。",
+		EN:   "The file no longer names this group, so it gives no tools. It stays for as long as it has endpoints or notes.",
+		ZH:   "配置文件中已没有此分组，因此它不再提供任何工具。只要其中还有接入点或笔记，它就会保留。",
 	}
 )
 
@@ -356,7 +356,7 @@ func (l *loader) keepGroupBindings(groupName string, was, wanted groupBindings, 
 	}
 }
 
-// pruneGroups keeps a group that still has endpoints, so that a slip in the file does not lose who they are.
+// pruneGroups keeps a group that still has endpoints or notes, so that a slip in the file loses neither.
 func (l *loader) pruneGroups(ctx context.Context) error {
 	rows, err := l.tx.GroupRows(ctx, l.tenantID)
 	if err != nil {
@@ -374,8 +374,12 @@ func (l *loader) pruneGroups(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		notebook, err := l.tx.Notebook(ctx, row.ID)
+		if err != nil && !store.IsMissing(err) {
+			return err
+		}
 		report := l.report(groupKind, row.Name, row.ID, removed)
-		if len(members) == 0 {
+		if len(members) == 0 && notebook.Notes == 0 {
 			err = l.tx.DeleteGroup(ctx, row.ID)
 		} else {
 			var changed bool

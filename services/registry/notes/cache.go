@@ -47,12 +47,9 @@ type notebook struct {
 // read calls use with the notebooks, each at least as new as its row. Rows must be in order of id.
 // The notes may be kept afterwards, but not changed.
 func (c *cache) read(ctx context.Context, rows []db.Notebook, use func([]*notebook)) error {
-	books := make([]*notebook, len(rows))
-	for i, row := range rows {
-		books[i] = c.get(row.ID)
-		if err := c.refresh(ctx, books[i], row); err != nil {
-			return err
-		}
+	books, err := c.load(ctx, rows)
+	if err != nil {
+		return err
 	}
 	for _, book := range books {
 		book.mu.RLock()
@@ -60,6 +57,25 @@ func (c *cache) read(ctx context.Context, rows []db.Notebook, use func([]*notebo
 	}
 	use(books)
 	return nil
+}
+
+// load holds no notebook while it waits for its turn, so callers in a queue keep none in memory that the cache has dropped.
+func (c *cache) load(ctx context.Context, rows []db.Notebook) ([]*notebook, error) {
+	if slices.ContainsFunc(rows, func(row db.Notebook) bool { return !c.get(row.ID).matches(row) }) {
+		done, err := c.loading.Wait(ctx, rows[0].TenantID, 1)
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+	}
+	books := make([]*notebook, len(rows))
+	for i, row := range rows {
+		books[i] = c.get(row.ID)
+		if err := c.refresh(ctx, books[i], row); err != nil {
+			return nil, err
+		}
+	}
+	return books, nil
 }
 
 func (c *cache) get(id string) *notebook {
@@ -76,23 +92,18 @@ func (c *cache) get(id string) *notebook {
 	return book
 }
 
+func (b *notebook) matches(row db.Notebook) bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.stamp == row.Stamp
+}
+
 func (c *cache) refresh(ctx context.Context, book *notebook, row db.Notebook) error {
-	book.mu.RLock()
-	current := book.stamp == row.Stamp
-	book.mu.RUnlock()
-	if current {
+	if book.matches(row) {
 		return nil
 	}
-	done, err := c.loading.Wait(ctx, row.TenantID, 1)
-	if err != nil {
-		return err
-	}
-	defer done()
 	book.mu.Lock()
 	defer book.mu.Unlock()
-	if book.stamp == row.Stamp {
-		return nil
-	}
 	if err := book.catchUp(ctx, c.store, row.ID); err != nil {
 		return err
 	}

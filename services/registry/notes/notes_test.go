@@ -3,6 +3,7 @@ package notes_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
 	"queqiao/pkg/rawjson/jsonwalk"
+	"queqiao/services/registry"
 	"queqiao/services/registry/notes"
 	"queqiao/services/registry/registrytest"
 )
@@ -73,7 +75,11 @@ func (a agent) on(device string) agent { return agent{a.home, a.id, device} }
 // call returns the result's text, after "error: " if it is one.
 func (a agent) call(tool, text string) string {
 	a.t.Helper()
-	params := must(json.Marshal(map[string]any{"name": tool, "serialNumber": a.device, "arguments": map[string]string{"text": text, "query": text}})).in(a.t)
+	name := "text"
+	if tool == "recall" {
+		name = "query"
+	}
+	params := must(json.Marshal(map[string]any{"name": tool, "serialNumber": a.device, "arguments": map[string]string{name: text}})).in(a.t)
 	resp := must(a.runner.CallBuiltinTool(a.t.Context(), &clusterv1.CallBuiltinToolRequest{ServerId: a.serverID, EndpointId: a.id, Params: params})).in(a.t)
 	if resp.GetRefusal() != nil {
 		return "error: " + resp.GetRefusal().GetCode()
@@ -186,6 +192,7 @@ func testForget(t *testing.T, _ *registrytest.Registry, h *home) {
 	a.hears("recall", "密码是多少", "1234", "abcd")
 	a.hears("remember", "车停在三层 C 区", "Remembered.")
 	a.hears("recall", "车停哪儿了", "first:\n- 车停在三层 C 区 (2")
+	a.hears("forget", strings.Split(a.call("recall", "三层"), "\n")[1], "Forgot: 车停在三层 C 区")
 }
 
 func testUpload(t *testing.T, _ *registrytest.Registry, h *home) {
@@ -225,6 +232,14 @@ func testLimits(t *testing.T, r *registrytest.Registry, h *home) {
 	r.Exec(t, `UPDATE notebooks SET notes = 1, bytes = (4 << 20) - 3 WHERE id = $1`, a.id)
 	a.hears("remember", "four", "error: Nothing was stored")
 	a.hears("remember", "two", "Remembered.")
+
+	group := must(h.CreateGroup(t.Context(), &v1.CreateGroupRequest{Group: &v1.Group{Name: "library"}})).in(t).GetId()
+	must(h.CreateNote(t.Context(), &v1.CreateNoteRequest{GroupId: group, Text: "a book"})).in(t)
+	reader := h.agent("reader", "library")
+	r.Exec(t, `UPDATE notebooks SET bytes = 12 << 20 WHERE id = $1`, group)
+	reader.hears("recall", "book", "a book")
+	reader.hears("remember", "x", "Remembered.")
+	reader.hears("recall", "book", "error: The notes were not searched")
 
 	r.Exec(t, `UPDATE tenants SET max_endpoints = 100 WHERE id = $1`, h.ID)
 	r.Exec(t, `UPDATE notebooks SET bytes = 128 << 20 WHERE id = $1`, a.id)
@@ -281,6 +296,37 @@ func testConfigFile(t *testing.T, _ *registrytest.Registry, h *home) {
 	a.hears("recall", "honey", "error: not_found")
 	a.id = apply(whole)["bear"]
 	a.hears("recall", "honey", "in the jar")
+	a.hears("recall", "honey", "bears like honey")
+
+	must(h.DeleteNotes(t.Context(), &v1.DeleteNotesRequest{GroupId: ids["toys"], All: true})).in(t)
+	apply(&v1.Config{})
+	must(h.GetGroup(t.Context(), &v1.GetGroupRequest{Id: ids["toys"]})).fails(t, "not_found")
+}
+
+func TestNotesOutlastARotationOfTheKey(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	a := newHome(t, r, r.Operator(t)).agent("hall").on("SN1")
+	a.hears("remember", "the key is under the mat", "Remembered.")
+	oldKey, newKey := r.Config(t).SecretKey, bytes.Repeat([]byte("n"), 32)
+	r.Stop()
+
+	rotating := r.Replica(t, func(cfg *registry.Config) { cfg.SecretKey, cfg.Accounts.PreviousSecretKeys = newKey, [][]byte{oldKey} })
+	registrytest.Eventually(t, func() error {
+		if !strings.Contains(rotating.Log.String(), "every secret is sealed with the current key") {
+			return errors.New("the rotation has not ended")
+		}
+		return nil
+	})
+	rotating.Stop()
+
+	rotated := r.Replica(t, func(cfg *registry.Config) { cfg.SecretKey = newKey })
+	a.runner = clusterv1.NewBuiltinServiceClient(rotated.Dial(t, registrytest.ToolrunnerToken))
+	a.hears("recall", "key", "under the mat")
+	a.hears("remember", "the key is under the mat", "Remembered.")
+	if got := a.call("recall", "key"); strings.Count(got, "under the mat") != 1 {
+		t.Errorf("a repeated note was not recognised: %q", got)
+	}
 }
 
 // BenchmarkRecall times the registry's RPC, with its queries, for an endpoint that has 10,000 notes.

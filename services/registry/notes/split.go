@@ -24,6 +24,10 @@ var (
 	heading   = regexp.MustCompile(`^(#{1,6})(?:[\s\x{3000}]+|(\p{Han}))(.*)$`) // Chinese is often typed with no space after the #
 	rule      = regexp.MustCompile(`^[-=*_\s]{3,}$`)
 	tableRule = regexp.MustCompile(`^[-:\s]*\|[-:|\s]*$`)
+	// embedded is a picture that an editor has exported into the text.
+	embedded = regexp.MustCompile(`data:[\w/+.-]+;base64,[\w+/=]+`)
+	// leadIn ends a question, or a line that announces the next.
+	leadIn = regexp.MustCompile(`[?？:：][*_]*$`)
 )
 
 // isOtherFormat reports documents that can be valid text, but are not meant to be read as that.
@@ -38,7 +42,7 @@ func split(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		s := splitter{yield: yield}
 		for line := range strings.Lines(text) {
-			if s.read(strings.TrimSpace(line)); s.stopped {
+			if s.read(strings.TrimSpace(embedded.ReplaceAllString(line, ""))); s.stopped {
 				return
 			}
 		}
@@ -72,8 +76,10 @@ func (s *splitter) read(line string) {
 			s.add(title)
 		}
 	case line == "" || rule.MatchString(line):
-		if s.runes >= shortRunes || s.tableHeader != "" {
+		if s.tableHeader != "" {
 			s.flush()
+		} else if s.runes >= shortRunes {
+			s.cut()
 		}
 		s.tableHeader = ""
 	case tableRule.MatchString(line) && len(s.lines) > 0 && !s.inCode:
@@ -100,7 +106,7 @@ func (s *splitter) add(line string) {
 		piece := firstPiece(line)
 		size := utf8.RuneCountInString(piece) + 1
 		if s.runes+size > partRunes && s.runes >= shortRunes {
-			s.flush()
+			s.cut()
 		}
 		s.lines, s.runes = append(s.lines, piece), s.runes+size
 		line = strings.TrimLeftFunc(line[len(piece):], unicode.IsSpace)
@@ -125,6 +131,18 @@ func firstPiece(line string) string {
 		}
 	}
 	return fits
+}
+
+// cut ends a part that more text may follow. A question at its end goes into the next, with its answer.
+func (s *splitter) cut() {
+	last := s.lines[len(s.lines)-1]
+	if clip(last) != last || !leadIn.MatchString(last) {
+		s.flush()
+		return
+	}
+	s.lines = s.lines[:len(s.lines)-1]
+	s.flush()
+	s.lines, s.runes = []string{last}, utf8.RuneCountInString(last)+1
 }
 
 func (s *splitter) flush() {

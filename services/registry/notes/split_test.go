@@ -1,6 +1,7 @@
 package notes
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -28,10 +29,33 @@ func TestSplitKeepsEachPartWithItsContext(t *testing.T) {
 	}
 }
 
+func TestSplitKeepsAQuestionWithItsAnswer(t *testing.T) {
+	t.Parallel()
+	for _, gap := range []string{"\n", "\n\n"} {
+		var text string
+		for i := range 40 {
+			text += fmt.Sprintf("**问%d：%s？**%s答%[1]d：可以。%[3]s", i, strings.Repeat("这样", i%25), gap)
+		}
+		for part := range split(text) {
+			if !strings.HasPrefix(part, "**问") || !strings.HasSuffix(part, "可以。") {
+				t.Errorf("a part is %q", part)
+			}
+		}
+	}
+}
+
+func TestSplitLeavesOutEmbeddedPictures(t *testing.T) {
+	t.Parallel()
+	got := slices.Collect(split("按这里 ![开关](data:image/png;base64," + strings.Repeat("iVBOR+/w0K", 500) + "==) 开机。"))
+	if want := []string{"按这里 ![开关]() 开机。"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestSplitLosesNoTextAndKeepsToTheLimit(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(3, 4))
-	marks := []string{"\n", "\n\n", "\n# ", "\n### ", "\n###### ", "。", " ", "\n|---|\n", "\n```\n", "\n| "}
+	marks := []string{"\n", "\n\n", "\n# ", "\n### ", "\n###### ", "。", "？\n", " ", "\n|---|\n", "\n```\n", "\n| "}
 	for range 100 {
 		var text strings.Builder
 		next := '一' // each character is used once

@@ -3,6 +3,7 @@ package notes
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -17,11 +18,18 @@ import (
 const (
 	// maxRecalled and maxRecalledBytes bound what the model reads again at every later turn.
 	maxRecalled, maxRecalledBytes = 5, 3000
+	// maxSearchedMiB is for an endpoint and its groups together, whose indexes must all be in memory at once.
+	maxSearchedMiB = 3 * maxNotebookMiB
 	// textSchema takes the one argument of remember and forget.
 	textSchema = `{"type":"object","properties":{"text":{"type":"string"}},"required":["text"]}`
 )
 
 var (
+	tooMuchToSearch = &cause.Kind{
+		Code: "notes_too_large_together",
+		EN:   "The notes were not searched: those of this endpoint and its groups come to over %d MiB. Their owner must delete some.",
+		ZH:   "未查找笔记：此接入点及其分组的笔记合计超过 %d MiB，需要所有者删除一部分。",
+	}
 	noSuchNote = &cause.Kind{
 		Code: "no_such_note",
 		EN:   "Nothing was forgotten: no remembered note has that text. What the owner added is deleted in the console.",
@@ -82,6 +90,12 @@ func (s *Service) readFor(ctx context.Context, call builtin.Call, use func([]*no
 	rows, err := s.store.EndpointNotebooks(ctx, call.EndpointID)
 	if err != nil {
 		return err
+	}
+	var bytes int64
+	for _, row := range rows {
+		if bytes += row.Bytes; bytes > maxSearchedMiB<<20 {
+			return tooMuchToSearch.New(maxSearchedMiB)
+		}
 	}
 	return s.cache.read(ctx, rows, use)
 }
@@ -170,12 +184,18 @@ func (s *Service) forget(ctx context.Context, call builtin.Call, in textArgument
 	return "Forgot: " + meant[0].GetText(), nil
 }
 
+// listMarks are what recall puts around a note, and a model copies with it.
+var listMarks = regexp.MustCompile(`^\s*- |\s*[(（]\d{4}-\d\d-\d\d[)）]\s*$`)
+
 // named returns the note whose text this is, or else all that contain it, whatever their case, spaces and punctuation.
 func named(notes []*v1.Note, text string) (containing []*v1.Note) {
-	if at := slices.IndexFunc(notes, func(note *v1.Note) bool { return slices.Equal(strings.Fields(note.GetText()), strings.Fields(text)) }); at >= 0 {
-		return notes[at : at+1]
+	bare := listMarks.ReplaceAllString(text, "")
+	for _, words := range [][]string{strings.Fields(text), strings.Fields(bare)} {
+		if at := slices.IndexFunc(notes, func(note *v1.Note) bool { return slices.Equal(strings.Fields(note.GetText()), words) }); at >= 0 {
+			return notes[at : at+1]
+		}
 	}
-	wanted := letters(text)
+	wanted := letters(bare)
 	if len([]rune(wanted)) < 2 { // one character is in too many notes by chance
 		return nil
 	}

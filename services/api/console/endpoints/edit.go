@@ -59,7 +59,7 @@ func confirmDelete(ctx context.Context, r *web.Request) error {
 		return err
 	}
 	effects := []string{tr.T(ctx, "Its agent, and any client of its MCP outlet, lose these tools at once.", "它的智能体和使用其 MCP 出口的客户端会立即失去这些工具。")}
-	effects = append(effects, tr.T(ctx, "Its notes are erased.", "它的笔记会被清除。"))
+	effects = append(effects, tr.T(ctx, "Its notes and schedules are erased.", "它的笔记和定时任务会被清除。"))
 	if n := endpoint.GetBindingCount(); n > 0 {
 		effects = append(effects, tr.N(ctx, n, "Its %s binding is deleted. The server stays.", "Its %s bindings are deleted. The servers stay.", "它的 %s 个绑定会一并删除，服务本身保留。"))
 	}

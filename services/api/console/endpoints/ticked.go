@@ -100,7 +100,7 @@ func confirmDeleteTicked(ctx context.Context, r *web.Request) error {
 	return r.ConfirmRemoval(ctx, section, ui.Removal{
 		Question: tr.N(ctx, count, "Delete %s endpoint?", "Delete %s endpoints?", "删除 %s 个接入点？"),
 		Effects: []string{
-			which, tr.T(ctx, "Their agents lose their tools at once. Their URLs, variables and own bindings are erased.", "它们的智能体会立即失去工具，地址、变量和各自的绑定都会清除。"),
+			which, tr.T(ctx, "Their agents lose their tools at once. Their URLs, variables, notes, schedules and own bindings are erased.", "它们的智能体会立即失去工具，地址、变量、笔记、定时任务和各自的绑定都会清除。"),
 		},
 		Button: tr.T(ctx, "Delete", "删除"), Cancel: r.Next(section),
 	})
