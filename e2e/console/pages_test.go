@@ -58,6 +58,12 @@ func furnish(t *testing.T) (*world, []string) {
 		})).in(t)
 	}
 
+	notebooks := v1.NewNoteServiceClient(w.Operator)
+	must(notebooks.UploadNotes(w.ctx, &v1.UploadNotesRequest{
+		EndpointId: living, File: markup, Content: []byte("# 保修\n整机两年。\n# Help\nhttps://example.com/" + strings.Repeat("long", 30)),
+	})).in(t)
+	must(notebooks.CreateNote(w.ctx, &v1.CreateNoteRequest{EndpointId: living, Text: markup})).in(t)
+
 	groups := v1.NewGroupServiceClient(w.Operator)
 	toys := must(groups.CreateGroup(w.ctx, &v1.CreateGroupRequest{Group: &v1.Group{
 		Name: "Toys", Description: markup, Bindings: map[string]*v1.Binding{home: {AllTools: true}},
@@ -82,7 +88,7 @@ func furnish(t *testing.T) (*world, []string) {
 
 	return w, []string{
 		"/", "/endpoints/" + living, "/endpoints/" + refused, "/endpoints/" + living + "/tools", "/endpoints/" + outlet + "/tools",
-		"/endpoints/" + living + "/schedules",
+		"/endpoints/" + living + "/schedules", "/endpoints/" + living + "/notes",
 		"/servers/" + home, "/servers/" + home + "/changes", "/servers/" + home + "/endpoints", "/servers/" + home + "/sharing",
 		"/servers/" + home + "/settings", "/servers/" + notes + "/settings", "/servers/" + down, "/servers/" + marked,
 		"/servers/" + dialIn + "/dial-in", "/bindings/" + binding, "/bindings/" + binding + "/shape?tool=set_light",

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -36,6 +37,11 @@ var (
 		EN:   "The device's serial number is over %d bytes, so the tool was not run.",
 		ZH:   "设备序列号超过 %d 字节，工具未执行。",
 	}
+	unknownArgument = &cause.Kind{
+		Code: "builtin_unknown_argument",
+		EN:   "Nothing was done: this tool has no argument %q. Call it again with only these: %s.",
+		ZH:   "未执行任何操作：此工具没有 %q 这个参数。请只用以下参数重新调用：%s。",
+	}
 )
 
 // A Call says who is calling a tool. A listing has only the server's fields.
@@ -62,9 +68,10 @@ type Tool struct {
 	addTo func(ctx context.Context, sdk *mcp.Server, call Call, fail func(error))
 }
 
-// NewTool returns a tool whose arguments the SDK checks against the definition's schema, and decodes.
+// NewTool returns a tool whose arguments the SDK checks against the definition's schema, a json.RawMessage, and decodes.
 // An error that is a cause becomes the tool's failure. Any other leaves its outcome unknown, unless it only reads.
 func NewTool[In any](definition *mcp.Tool, run func(context.Context, Call, In) (string, error)) Tool {
+	readOnly := definition.Annotations != nil && definition.Annotations.ReadOnlyHint
 	return Tool{definition: definition, addTo: func(ctx context.Context, sdk *mcp.Server, call Call, fail func(error)) {
 		mcp.AddTool(sdk, definition, func(_ context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 			defer func() { // the SDK's goroutine is outside the gRPC server's recovery
@@ -72,8 +79,11 @@ func NewTool[In any](definition *mcp.Tool, run func(context.Context, Call, In) (
 					fail(fmt.Errorf("panic in the tool %s: %v", definition.Name, panicked))
 				}
 			}()
+			if err := checkNames(definition, call.Arguments); err != nil && !readOnly {
+				return nil, nil, err
+			}
 			text, err := run(ctx, call, in)
-			if explained := store.Explain(err); explained != nil && definition.Annotations != nil && definition.Annotations.ReadOnlyHint {
+			if explained := store.Explain(err); explained != nil && readOnly {
 				err = explained
 			}
 			if known, ok := errors.AsType[*cause.Error](err); ok {
@@ -83,6 +93,21 @@ func NewTool[In any](definition *mcp.Tool, run func(context.Context, Call, In) (
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
 		})
 	}}
+}
+
+// checkNames refuses an argument that a model made up or misplaced. To ignore it would do something else than was meant.
+func checkNames(definition *mcp.Tool, arguments []byte) error {
+	schema, _ := definition.InputSchema.(json.RawMessage)
+	var names []string
+	for name := range jsonwalk.Members(jsonwalk.Get(schema, "properties")) {
+		names = append(names, string(name))
+	}
+	for name := range jsonwalk.Members(arguments) {
+		if name := string(name); name != toolset.ConfirmArgument && !slices.Contains(names, name) {
+			return unknownArgument.New(name, strings.Join(names, ", "))
+		}
+	}
+	return nil
 }
 
 // Service implements BuiltinService.
