@@ -72,7 +72,9 @@ func (flags *shapeFlags) reshape(s *session, binding *v1.Binding, tool string) e
 	}
 	s.warnOfUndeclared(tools[tool], slices.Sorted(maps.Keys(pins)))
 	shape := &v1.ToolShape{Pinned: map[string]string{}}
-	if !flags.reset {
+	if flags.reset { // rules have their own command
+		shape.Allow = binding.GetShapes()[tool].GetAllow()
+	} else {
 		proto.Merge(shape, binding.GetShapes()[tool])
 	}
 	if s.given("name") {

@@ -16,6 +16,7 @@ func TestRulesAreAddedListedAndRemoved(t *testing.T) {
 	sh.prints(`1 +args.n>1`, "rule add args.n>1 --group toys")
 	sh.prints(`1 +args.n!=3`, "rule add args.n!=3 --group toys --server notes --stage-to bear")
 	sh.prints(`all tools +args.n>1\s+notes +args.n!=3`, "group get toys")
+	sh.prints(`echo +args.n<5 +Less`, "binding shape notes bear echo --reset")
 	sh.prints(`echo +args.n<5 +Less`, "binding shape notes bear echo --name repeat")
 	sh.prints(`repeat +args.n>1\s+repeat +args.n!=3\s+repeat +args.n<5`, "rule list --endpoint bear")
 	sh.fails("Less (Refused by a rule of this tool", "call --endpoint bear repeat n:=5")
