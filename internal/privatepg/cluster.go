@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"queqiao/pkg/cause"
 )
 
 const (
@@ -59,7 +61,7 @@ func openCluster(ctx context.Context, cfg Config) (*cluster, error) {
 		return nil, err
 	}
 	if isNew {
-		cfg.Log.Info("creating the database", "dir", dir)
+		cfg.Log.Info("creating the database", cause.InChinese("正在创建数据库"), "dir", dir)
 		if err := c.initialise(ctx, cfg.Throwaway); err != nil {
 			return nil, err
 		}

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	embedded "github.com/fergusstrange/embedded-postgres/v2"
+
+	"queqiao/pkg/cause"
 )
 
 const (
@@ -36,7 +38,7 @@ var builds = map[int]embedded.PostgresVersion{18: embedded.V18, 17: embedded.V17
 func (c *cluster) download(ctx context.Context, cfg Config, here system, want versions) (string, error) {
 	build := builds[want.newestUpTo(newestMajor)]
 	if build == "" {
-		return "", errors.New("there is no build of that version")
+		return "", errors.New(cause.Translate("there is no build of that version", "没有该版本可供下载"))
 	}
 	target, err := here.downloadTarget()
 	if err != nil {
@@ -83,7 +85,8 @@ func (r *resumer) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	part := &partFile{File: file}
 	if part.size, err = file.Seek(0, io.SeekEnd); err == nil {
-		r.log.Info("downloading PostgreSQL, once", "from", req.URL.Redacted(), "to", r.dir, "have", megabytes(part.size))
+		r.log.Info("downloading PostgreSQL, once", cause.InChinese("正在下载 PostgreSQL，只需下载一次"),
+			"from", req.URL.Redacted(), "to", r.dir, "have", megabytes(part.size))
 		err = r.complete(req, part)
 	}
 	if err == nil {
@@ -93,7 +96,7 @@ func (r *resumer) RoundTrip(req *http.Request) (*http.Response, error) {
 		_ = file.Close()
 		return nil, err
 	}
-	r.log.Info("downloaded PostgreSQL", "size", megabytes(part.size))
+	r.log.Info("downloaded PostgreSQL", cause.InChinese("PostgreSQL 下载完成"), "size", megabytes(part.size))
 	return &http.Response{StatusCode: http.StatusOK, Body: part, ContentLength: part.size, Request: req}, nil
 }
 
@@ -105,7 +108,7 @@ func (r *resumer) complete(req *http.Request, part *partFile) error {
 		if err == nil || part.size <= before || req.Context().Err() != nil {
 			return err
 		}
-		r.log.Info("the download broke off; resuming", "have", megabytes(part.size), "err", err)
+		r.log.Info("the download broke off; resuming", cause.InChinese("下载中断，正在续传"), "have", megabytes(part.size), "err", err)
 	}
 }
 
@@ -150,7 +153,7 @@ func (r *resumer) fetchRest(req *http.Request, part *partFile) error {
 		case err != nil:
 			return cmp.Or(context.Cause(ctx), err)
 		case time.Since(shown) >= progressInterval:
-			r.log.Info("downloading PostgreSQL", "have", megabytes(part.size), "of", total)
+			r.log.Info("downloading PostgreSQL", cause.InChinese("正在下载 PostgreSQL"), "have", megabytes(part.size), "of", total)
 			shown = time.Now()
 		}
 	}

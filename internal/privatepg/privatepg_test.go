@@ -104,7 +104,7 @@ func TestDataOfAnotherVersionIsNotTouched(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := Start(t.Context(), Config{Dir: dir})
-	if err == nil || !strings.Contains(err.Error(), "PostgreSQL 9.6, which made the data") {
+	if err == nil || !strings.Contains(err.Error(), "PostgreSQL 9.6") {
 		t.Errorf("Start = %v, want an error that names the version to install", err)
 	}
 	if entries, _ := os.ReadDir(filepath.Dir(version)); len(entries) != 1 {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"queqiao/pkg/cause"
 )
 
 // An account is always the current user: pg_ctl and initdb drop an administrator's rights themselves.
@@ -40,7 +42,8 @@ func legiblePath(path string) string {
 func explainExit(err error) error {
 	const dllNotFound = 0xC0000135
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && uint32(exit.ExitCode()) == dllNotFound {
-		return errors.New("PostgreSQL needs Microsoft's C++ runtime, which `winget install --exact --id Microsoft.VCRedist.2015+.x64` installs")
+		return fmt.Errorf(cause.Translate("PostgreSQL needs Microsoft's C++ runtime, which `%s` installs", "PostgreSQL 需要微软的 C++ 运行库，可用 `%s` 安装"),
+			"winget install --exact --id Microsoft.VCRedist.2015+.x64")
 	}
 	return err
 }

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"queqiao/pkg/cause"
 )
 
 const (
@@ -68,7 +70,7 @@ func (c *cluster) findPrograms(ctx context.Context, cfg Config, want versions) e
 		if err == nil {
 			return nil
 		}
-		failures = append(failures, fmt.Errorf("the one in %s will not do: %w", bundle, err))
+		failures = append(failures, fmt.Errorf(cause.Translate("the one in %s will not do: %w", "%s 中自带的无法使用：%w"), bundle, err))
 	}
 	for dir := range installedDirs(ctx) {
 		if c.usePrograms(ctx, dir, want) == nil {
@@ -83,13 +85,14 @@ func (c *cluster) findPrograms(ctx context.Context, cfg Config, want versions) e
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	failures = append(failures, fmt.Errorf("a download did not work: %w", err))
-	wanted := fmt.Sprintf("PostgreSQL %d or later", want.oldest)
+	failures = append(failures, fmt.Errorf(cause.Translate("a download did not work: %w", "无法下载：%w"), err))
+	wanted := fmt.Sprintf(cause.Translate("PostgreSQL %d or later", "PostgreSQL %d 或更高版本"), want.oldest)
 	if want.exactly != "" {
-		wanted = fmt.Sprintf("PostgreSQL %s, which made the data in %s,", want.exactly, c.dir)
+		wanted = fmt.Sprintf(cause.Translate("PostgreSQL %s, which made the data in %s,", "PostgreSQL %s（%s 中的数据由该版本创建）"), want.exactly, c.dir)
 	}
 	cache, _ := cacheDir()
-	return fmt.Errorf("%s is not installed, and %w\nRun this, and start again:\n\n    %s\n\nOr use another database by URL",
+	return fmt.Errorf(cause.Translate("%s is not installed, and %w\nRun this, and start again:\n\n    %s\n\nOr use another database by URL",
+		"本机没有安装 %s；%w\n请运行下面的命令，然后重新启动鹊桥：\n\n    %s\n\n也可以通过 URL 使用其他数据库"),
 		wanted, errors.Join(failures...), here.installCommand(want, cache))
 }
 

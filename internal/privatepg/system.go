@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"queqiao/pkg/cause"
 )
 
 const (
@@ -51,7 +53,8 @@ func thisSystem(ctx context.Context) system {
 func (s system) downloadTarget() (string, error) {
 	switch {
 	case s.glibc != 0 && s.glibc < oldestGlibc:
-		return "", fmt.Errorf("it needs glibc 2.%d, and this system has 2.%d (Queqiao's with-postgresql archive runs here)", oldestGlibc, s.glibc)
+		return "", fmt.Errorf(cause.Translate("it needs glibc 2.%d, and this system has 2.%d (Queqiao's with-postgresql archive runs here)",
+			"它需要 glibc 2.%d，而本系统是 2.%d（鹊桥的 with-postgresql 压缩包可以在本系统运行）"), oldestGlibc, s.glibc)
 	case s.glibc == 0 && s.musl:
 		return map[string]string{
 			"amd64": "x86_64-unknown-linux-musl", "arm64": "aarch64-unknown-linux-musl", "arm": "armv7-unknown-linux-musleabihf",

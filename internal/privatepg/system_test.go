@@ -56,7 +56,7 @@ func TestInstallCommand(t *testing.T) {
 
 func TestNothingIsDownloadedThatCannotRun(t *testing.T) {
 	t.Parallel()
-	if _, err := (system{arch: "amd64", glibc: 35}).downloadTarget(); err == nil || !strings.Contains(err.Error(), "has 2.35") {
+	if _, err := (system{arch: "amd64", glibc: 35}).downloadTarget(); err == nil || !strings.Contains(err.Error(), "2.35") {
 		t.Errorf("glibc 2.35: %v, want a refusal that names it", err)
 	}
 	if target, err := (system{arch: "amd64", glibc: 36, musl: true}).downloadTarget(); target != "" || err != nil {
