@@ -45,6 +45,7 @@ func TestAnEntryWithAFaultyRuleIsSkipped(t *testing.T) {
 		`"allow": {"refusal": "No."}`:                 `"when" is missing`,
 		`"allow": {"when": "true"}, "refusal": "No."`: "needs an expression",
 		`"alow": "false"`:                             `Did you mean "allow"`,
+		`"rules": [{"when": "false"}]`:                `Did you mean "allow"`,
 	} {
 		config, err := Read([]byte(`{"mcpServers": {"lamps": {"url": "https://lamps.test", `+setting+`}}}`), Options{})
 		if err != nil || len(config.GetServers()) > 0 || !strings.Contains(config.GetSkipped()[0].GetCause().GetMessage(), want) {
