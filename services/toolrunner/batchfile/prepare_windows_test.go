@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -21,12 +20,13 @@ func TestMain(m *testing.M) {
 	_ = json.NewEncoder(os.Stdout).Encode(splitAsC(windows.UTF16PtrToString(syscall.GetCommandLine()))[1:])
 }
 
+// It also runs under Wine 10. Wine 8, unlike Windows, expands what %* gives a second time.
 func TestArgumentsReachTheProgramBehindABatchFile(t *testing.T) {
 	folder, err := os.MkdirTemp("", "张三 & co (x86)")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer os.RemoveAll(folder) // which Wine 8 cannot do, so t.TempDir would fail the test
+	defer os.RemoveAll(folder) // which Wine may refuse, so that t.TempDir would fail the test
 	for _, name := range []string{"shim.cmd", "OLD.BAT"} {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte("@echo off\r\n\"%ECHO_PROGRAM%\" %*\r\n"), 0o600); err != nil {
 			t.Fatal(err)
@@ -49,12 +49,7 @@ func TestArgumentsReachTheProgramBehindABatchFile(t *testing.T) {
 			t.Errorf("%s %q gave %s, %v", program, args, output, err)
 		}
 	}
-	onWine := windows.NewLazySystemDLL("ntdll.dll").NewProc("wine_get_version").Find() == nil
 	for _, arg := range awkward {
-		if onWine && strings.Contains(arg, "%") {
-			t.Logf("%q is not tried: unlike Windows, Wine expands what %%* gives a second time", arg)
-			continue
-		}
 		expect("shim", "", arg, "next")
 	}
 	for _, program := range []string{"shim.cmd", "old", filepath.Join(folder, "shim"), filepath.Join(folder, "shim.cmd. "), self} {
