@@ -22,6 +22,7 @@ import (
 	"queqiao/services/api/console/diagnose"
 	"queqiao/services/api/console/endpoints"
 	"queqiao/services/api/console/groups"
+	"queqiao/services/api/console/manual"
 	"queqiao/services/api/console/market"
 	"queqiao/services/api/console/notes"
 	"queqiao/services/api/console/overview"
@@ -63,7 +64,7 @@ func New(config Config) (http.Handler, error) {
 	router.Private("/", func(context.Context, *web.Request) error { return web.NotFound.New() })
 	for _, mount := range []func(*web.Router){
 		account.Mount, overview.Mount, diagnose.Mount, endpoints.Mount, groups.Mount, servers.Mount,
-		bindings.Mount, notes.Mount, tryit.Mount, market.Mount, calls.Mount, usage.Mount, admin.Mount,
+		bindings.Mount, notes.Mount, tryit.Mount, market.Mount, calls.Mount, usage.Mount, admin.Mount, manual.Mount,
 	} {
 		mount(router)
 	}

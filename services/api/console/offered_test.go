@@ -45,7 +45,7 @@ func (v *visitor) pages() (pages []*page) {
 		for _, link := range elements(p.root, "a") {
 			address, _, _ := strings.Cut(valueOf(link, "href"), "#")
 			// These lead to the same forms again, or to none.
-			repeats := slices.ContainsFunc([]string{"next=", "q=", "tool=door", "/calls?", ".json", ".csv"}, func(part string) bool { return strings.Contains(address, part) }) ||
+			repeats := slices.ContainsFunc([]string{"next=", "q=", "tool=door", "/calls?", "/manual/", ".json", ".csv"}, func(part string) bool { return strings.Contains(address, part) }) ||
 				strings.Contains(address, "for=") && !strings.HasPrefix(address, "/bindings/")
 			if strings.HasPrefix(address, "/") && !seen[address] && !repeats {
 				seen[address], queue = true, append(queue, address)

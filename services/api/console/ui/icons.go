@@ -14,6 +14,7 @@ const (
 	IconAgent    Icon = "M8 7h8a4 4 0 0 1 4 4v5a4 4 0 0 1-4 4H8a4 4 0 0 1-4-4v-5a4 4 0 0 1 4-4zM12 7V3.5M9 12v1.5M15 12v1.5M10.5 16.5h3"
 	IconBack     Icon = "M14.5 6l-6 6 6 6"
 	IconBell     Icon = "M5 17l1.5-2.5V10a5.5 5.5 0 0 1 11 0v4.5L19 17zM10 20.5h4"
+	IconBook     Icon = "M12 7c-2-1.7-5-2.2-8.5-1.5V18c3.5-.7 6.5-.2 8.5 1.5 2-1.7 5-2.2 8.5-1.5V5.5C17 4.8 14 5.3 12 7zM12 7v12.5"
 	IconCalls    Icon = "M4 10.5v3M8 7v10M12 4v16M16 8.5v7M20 10.5v3"
 	IconCheck    Icon = "M5.5 12.5l4.5 4.5 8.5-9.5"
 	IconCross    Icon = "M7 7l10 10M17 7L7 17"
