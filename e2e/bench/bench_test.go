@@ -10,13 +10,15 @@ func TestQueqiaoAnswersEveryCallUnderLoad(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	work, err := findWorkload("chinese-6k")
-	if err != nil {
-		t.Fatal(err)
-	}
-	got, err := measure(t.Context(), bridges[0], work, 500*time.Millisecond)
-	if err != nil || got.wrong != 0 || got.rate == 0 || got.memoryKiB == 0 {
-		t.Errorf("measured %+v, %v", got, err)
+	for _, name := range []string{"chinese-6k", "outlet"} {
+		work, err := findWorkload(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := measure(t.Context(), bridges[0], work, 500*time.Millisecond)
+		if err != nil || got.wrong != 0 || got.rate == 0 || got.cpu == 0 || got.memoryKiB == 0 {
+			t.Errorf("%s: measured %+v, %v", name, got, err)
+		}
 	}
 }
 

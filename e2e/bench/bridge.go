@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +27,7 @@ const (
 type bridge struct {
 	name    string
 	command []string
+	gateway bool // it serves MCP clients, and dials no endpoint
 }
 
 // A runningBridge is a bridge's process and its descendants.
@@ -55,6 +58,26 @@ func (b bridge) start(dir, config string, env []string) (*runningBridge, error) 
 		close(r.exited)
 	}()
 	return r, nil
+}
+
+// await returns once ready does.
+func (r *runningBridge) await(ctx context.Context, ready func() error) error {
+	for end := time.Now().Add(startTimeout); ; {
+		err := ready()
+		if err == nil {
+			return nil
+		}
+		if time.Now().After(end) {
+			return fmt.Errorf("%w:\n%s", err, r.logTail())
+		}
+		select {
+		case <-r.exited:
+			return fmt.Errorf("it exited:\n%s", r.logTail())
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
 }
 
 func (r *runningBridge) stop() {
@@ -88,16 +111,37 @@ func (r *runningBridge) cpu() time.Duration {
 	return time.Duration(ticks) * clockTick
 }
 
+// ownCPU returns the processor time of this process, which plays the far ends.
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // memoryKiB returns the processes' proportional set size, which counts shared pages once.
-func (r *runningBridge) memoryKiB() float64 {
+func (r *runningBridge) memoryKiB() float64 { return r.sum("smaps_rollup", "Pss") }
+
+// writtenBytes returns what the processes, and their ended children, have given the disk to write.
+func (r *runningBridge) writtenBytes() float64 { return r.sum("io", "write_bytes") }
+
+// sum adds up one figure from a file that /proc has for each process.
+func (r *runningBridge) sum(file, figure string) float64 {
 	var total float64
 	for _, pid := range harness.Family(r.cmd.Process.Pid) {
-		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
-		_, line, _ := strings.Cut(string(rollup), "\nPss:")
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+		_, line, _ := strings.Cut(string(text), "\n"+figure+":")
 		var size float64
 		if _, err := fmt.Sscan(line, &size); err == nil {
 			total += size
 		}
 	}
 	return total
+}
+
+func freeAddress() (string, error) {
+	probe, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return probe.Addr().String(), probe.Close()
 }

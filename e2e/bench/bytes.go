@@ -41,7 +41,7 @@ func readAll(ctx context.Context, queqiao bridge, others []bridge) ([]reading, e
 	for _, r := range replies() {
 		readings[0].bytes = append(readings[0].bytes, len(strings.Join(r.blocks, "")))
 	}
-	for i, b := range slices.Concat(others, []bridge{queqiao, {"with keep", queqiao.command}}) {
+	for i, b := range slices.Concat(others, []bridge{queqiao, {name: "with keep", command: queqiao.command}}) {
 		bytes, err := readThrough(ctx, b, i >= len(others), i > len(others))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", b.name, err)

@@ -26,12 +26,12 @@ type caller struct {
 
 	mu     sync.Mutex
 	id     int64 // zero when nothing is awaited
-	socket *socket
+	socket link
 	text   []byte
 }
 
 // receive checks a frame against what its caller awaits.
-func (x *xiaozhi) receive(from *socket, frame []byte) {
+func (x *xiaozhi) receive(from link, frame []byte) {
 	id := gjson.GetBytes(frame, "id")
 	if !id.Exists() {
 		return // a notification
@@ -82,7 +82,10 @@ func (x *xiaozhi) runCaller(ctx context.Context, index int, end time.Time) (late
 	for start := time.Now(); (start.Before(end) || c.sent*callers < int64(len(x.agents))) && ctx.Err() == nil; start = time.Now() {
 		c.sent++
 		id := c.sent*callers + int64(index)
-		to := x.agents[id%int64(len(x.agents))].Load()
+		var to link = x.agents[id%int64(len(x.agents))].Load()
+		if x.work.outlet {
+			to = x.clients[index]
+		}
 		c.mu.Lock()
 		c.id, c.socket = id, to
 		c.text = append(strconv.AppendInt(c.text[:0], firstSerial+id, 10), padding...)
@@ -90,7 +93,7 @@ func (x *xiaozhi) runCaller(ctx context.Context, index int, end time.Time) (late
 		c.mu.Unlock()
 
 		if err := to.write(frame); err != nil {
-			x.countWrong("the socket closed", frame)
+			x.countWrong(err.Error(), frame)
 			return latencies
 		}
 		timeout.Reset(replyTimeout)

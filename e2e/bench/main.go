@@ -2,6 +2,7 @@
 // starts each bridge on a generated config file, checks every reply, and prints a table.
 //
 //	go run ./e2e/bench [-work http,stdio] [-bridge 'name=command {config}']...
+//	go run ./e2e/bench -work outlet [-gateway 'name=command {config}']...
 //
 // Queqiao and a bare forwarder, the baseline, always run. It reads /proc, so it needs Linux.
 package main
@@ -55,14 +56,18 @@ func main() {
 
 func compare(ctx context.Context) error {
 	var others []bridge
-	flag.Func("bridge", "another bridge, as `name=command`; {config} is the config file and {dir} a scratch directory", func(value string) error {
-		name, command, ok := strings.Cut(value, "=")
-		if !ok {
-			return errors.New("want name=command")
+	add := func(gateway bool) func(string) error {
+		return func(value string) error {
+			name, command, ok := strings.Cut(value, "=")
+			if !ok {
+				return errors.New("want name=command")
+			}
+			others = append(others, bridge{name: name, command: strings.Fields(command), gateway: gateway})
+			return nil
 		}
-		others = append(others, bridge{name, strings.Fields(command)})
-		return nil
-	})
+	}
+	flag.Func("bridge", "another bridge, as `name=command`; {config} is the config file and {dir} a scratch directory", add(false))
+	flag.Func("gateway", "an MCP gateway for the outlet workloads, as `name=command`; {config} is in tbxark/mcp-proxy's form", add(true))
 	names := flag.String("work", "http,http-6k,stdio,one-caller", "workloads, from: "+workloadNames())
 	duration := flag.Duration("duration", 5*time.Second, "measured time in each round")
 	pause := flag.Duration("pause", 8*time.Second, "silence before each call to a far server")
@@ -84,7 +89,7 @@ func compare(ctx context.Context) error {
 		return err
 	}
 	bridges = append(bridges, others...)
-	report := newReport(os.Stdout)
+	report := &report{out: os.Stdout}
 	for name := range strings.SplitSeq(*names, ",") {
 		work, err := findWorkload(name)
 		if err != nil {
@@ -119,14 +124,14 @@ func builtInBridges(serveFlags []string, split bool) ([]bridge, error) {
 		return nil, err
 	}
 	bridges := []bridge{
-		{queqiaoName, append([]string{
+		{name: queqiaoName, command: append([]string{
 			binary, "serve", "--config", "{config}", "--data-dir", "{dir}/data",
 			"--listen", "127.0.0.1:0", "--grpc-listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0",
 		}, serveFlags...)},
-		{forwarderName, []string{self, forwardCommand, "{config}"}},
+		{name: forwarderName, command: []string{self, forwardCommand, "{config}"}},
 	}
 	if split {
-		bridges = append(bridges, bridge{"queqiao, split", []string{self, splitCommand, binary, "{config}"}})
+		bridges = append(bridges, bridge{name: "queqiao, split", command: []string{self, splitCommand, binary, "{config}"}})
 	}
 	return bridges, nil
 }

@@ -10,31 +10,27 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-
-	"queqiao/pkg/backoff"
 )
 
-const (
-	startTimeout = 3 * time.Minute
-	// settleTime lets start-up work and its garbage pass before idle memory is read.
-	settleTime = 15 * time.Second
-)
+const startTimeout = 3 * time.Minute
 
 // A result is one bridge's round on one workload.
 type result struct {
-	rate           float64 // calls a second
-	p50, p99       time.Duration
-	cpu            time.Duration // the bridge's, for each call
-	memoryKiB      float64
-	kibPerEndpoint float64       // for an idle workload
-	ready          time.Duration // from start until every endpoint lists its tools
-	wrong          int64
-	example        string
+	rate        float64 // calls a second
+	p50, p99    time.Duration
+	cpu, farCPU time.Duration // the bridge's and the far ends', for each call
+	memoryKiB   float64
+	ready       time.Duration // from start until every endpoint lists its tools
+	wrong       int64
+	example     string
+
+	// For an idle workload.
+	kibPerEndpoint, coreShare, writtenKiBAnHour float64
 }
 
 func measure(ctx context.Context, b bridge, work workload, duration time.Duration) (result, error) {
 	full, err := runRound(ctx, b, work, duration)
-	if err != nil || !work.idle {
+	if err != nil || !work.idle || work.endpoints == 1 {
 		return full, err
 	}
 	few := work
@@ -62,7 +58,13 @@ func runRound(ctx context.Context, b bridge, work workload, duration time.Durati
 		return result{}, err
 	}
 	defer peer.Config.Close()
-	config, err := writeConfig(dir, work, peer.URL, echoURL)
+	var config string
+	var served outlet
+	if b.gateway {
+		config, served, err = writeGatewayConfig(dir, work, echoURL)
+	} else {
+		config, err = writeConfig(dir, work, peer.URL, echoURL)
+	}
 	if err != nil {
 		return result{}, err
 	}
@@ -73,21 +75,23 @@ func runRound(ctx context.Context, b bridge, work workload, duration time.Durati
 		return result{}, err
 	}
 	defer running.stop()
-	select {
-	case <-x.ready:
-	case <-running.exited:
-		return result{}, fmt.Errorf("it exited:\n%s", running.logTail())
-	case <-time.After(startTimeout):
-		return result{}, fmt.Errorf("not every endpoint listed its tools:\n%s", running.logTail())
-	case <-ctx.Done():
-		return result{}, ctx.Err()
+	err = running.await(ctx, func() (err error) {
+		if !work.outlet {
+			return x.ready()
+		}
+		if served.token == "" {
+			if served, err = queqiaoOutlet(ctx, filepath.Join(dir, "data")); err != nil {
+				return err
+			}
+		}
+		return x.connectClients(serving, served)
+	})
+	if err != nil {
+		return result{}, err
 	}
 	r := result{ready: time.Since(started)}
 	if work.idle {
-		if work.tls { // TLS buffers grow with traffic, and stay
-			x.load(ctx, 0)
-		}
-		backoff.Sleep(ctx, settleTime)
+		r.whileIdle(ctx, x, running, duration)
 	} else if work.far || work.ownChild {
 		if err := r.afterPauses(ctx, x, running, duration); err != nil {
 			return r, err
@@ -104,13 +108,14 @@ func runRound(ctx context.Context, b bridge, work workload, duration time.Durati
 
 func (r *result) underLoad(ctx context.Context, x *xiaozhi, running *runningBridge, duration time.Duration) error {
 	x.load(ctx, duration/2) // connections open, and just-in-time compilers warm up
-	before := running.cpu()
+	before, farBefore := running.cpu(), ownCPU()
 	latencies, elapsed := x.load(ctx, duration)
 	calls := len(latencies)
 	if calls == 0 {
 		return fmt.Errorf("no call was answered:\n%s", running.logTail())
 	}
 	r.rate, r.cpu = float64(calls)/elapsed.Seconds(), (running.cpu()-before)/time.Duration(calls)
+	r.farCPU = (ownCPU() - farBefore) / time.Duration(calls)
 	r.p50, r.p99 = latencies[calls/2], latencies[calls*99/100]
 	return nil
 }

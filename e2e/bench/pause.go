@@ -26,7 +26,11 @@ const (
 
 // startEcho returns the URL of the echo server, which serves until ctx ends. A far one offers HTTP/2 and HTTP/1.1, over TLS.
 func startEcho(ctx context.Context, work workload) (string, error) {
-	server := httptest.NewUnstartedServer((&echoServer{tools: work.tools, delay: work.delay, wantsChild: work.variable == "pin"}).handler())
+	echo := &echoServer{tools: work.tools, delay: work.delay, wantsChild: work.variable == "pin"}
+	if work.transport == "http" && !work.far {
+		return echo.listenPlain(ctx)
+	}
+	server := httptest.NewUnstartedServer(echo.handler())
 	context.AfterFunc(ctx, func() { server.Config.Close() })
 	if !work.far {
 		server.Start()
@@ -72,5 +76,5 @@ func (r result) pausedColumns(work workload) string {
 		}
 		return fmt.Sprintf("%.0f", millis(d))
 	}
-	return fmt.Sprintf("| | %s | %s |", show(r.p50), show(r.p99))
+	return fmt.Sprintf("| | %s | %s | |", show(r.p50), show(r.p99))
 }

@@ -9,16 +9,21 @@ import (
 	"time"
 )
 
-// A report prints a Markdown table, a workload at a time.
+const speedHeading = `| work | bridge | calls/s | Queqiao's rate to it | p50 ms | p99 ms | CPU µs a call | the far ends' µs | memory MiB | ready s | wrong |
+|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|`
+
+// A report prints Markdown tables, a workload at a time.
 type report struct {
-	out    io.Writer
-	faults []error
+	out     io.Writer
+	heading string // of the table so far
+	faults  []error
 }
 
-func newReport(out io.Writer) *report {
-	fmt.Fprintln(out, "| work | bridge | calls/s | Queqiao's rate to it | p50 ms | p99 ms | CPU µs a call | memory MiB | ready s | wrong |")
-	fmt.Fprintln(out, "|---|---|--:|--:|--:|--:|--:|--:|--:|--:|")
-	return &report{out: out}
+func (r *report) beginTable(heading string) {
+	if r.heading != heading {
+		r.heading = heading
+		fmt.Fprintf(r.out, "\n%s\n", heading)
+	}
 }
 
 // add prints each bridge's median round. Queqiao is the first bridge.
@@ -34,16 +39,18 @@ func (r *report) add(work workload, bridges []bridge, results [][]result) {
 			}
 		}
 		m := median(rounds)
-		speed := fmt.Sprintf("%.0f | %.2f | %.2f | %.2f | %d", m.rate, median(results[0]).rate/m.rate, millis(m.p50), millis(m.p99), m.cpu.Microseconds())
-		memory := fmt.Sprintf("%.0f", m.memoryKiB/1024)
+		if work.idle {
+			r.beginTable(idleHeading)
+			m.printIdle(r.out, work, bridges[i].name, wrong)
+			continue
+		}
+		r.beginTable(speedHeading)
+		speed := fmt.Sprintf("%.0f | %.2f | %.2f | %.2f | %.1f | %.1f",
+			m.rate, median(results[0]).rate/m.rate, millis(m.p50), millis(m.p99), 1000*millis(m.cpu), 1000*millis(m.farCPU))
 		if work.far || work.ownChild {
 			speed = m.pausedColumns(work)
 		}
-		if work.idle {
-			speed = "| | | |"
-			memory += fmt.Sprintf(" (%.1f KiB an endpoint)", m.kibPerEndpoint)
-		}
-		fmt.Fprintf(r.out, "| %s | %s | %s | %s | %.1f | %d |\n", work.name, bridges[i].name, speed, memory, m.ready.Seconds(), wrong)
+		fmt.Fprintf(r.out, "| %s | %s | %s | %.0f | %.1f | %d |\n", work.name, bridges[i].name, speed, m.memoryKiB/1024, m.ready.Seconds(), wrong)
 	}
 }
 
@@ -52,7 +59,7 @@ func (r *report) verdict() error { return errors.Join(r.faults...) }
 
 func median(rounds []result) result {
 	sorted := slices.SortedFunc(slices.Values(rounds), func(a, b result) int {
-		return cmp.Or(cmp.Compare(a.rate, b.rate), cmp.Compare(a.kibPerEndpoint, b.kibPerEndpoint), cmp.Compare(a.p50, b.p50))
+		return cmp.Or(cmp.Compare(a.rate, b.rate), cmp.Compare(a.kibPerEndpoint, b.kibPerEndpoint), cmp.Compare(a.p50, b.p50), cmp.Compare(a.memoryKiB, b.memoryKiB))
 	})
 	return sorted[len(sorted)/2]
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,12 +30,10 @@ func runSplit(ctx context.Context, binary, config string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, postgres.Stop()) }()
-	probe, err := net.Listen("tcp", "127.0.0.1:0")
+	registry, err := freeAddress()
 	if err != nil {
 		return err
 	}
-	registry := probe.Addr().String()
-	_ = probe.Close()
 
 	env := append(os.Environ(),
 		"QUEQIAO_LISTEN=127.0.0.1:0", "QUEQIAO_NATS_URL="+nats.URL(), "QUEQIAO_CONFIG="+config,

@@ -21,7 +21,8 @@ type workload struct {
 	tls       bool
 	delay     time.Duration // in the tool
 	list      bool          // fetch the tool list instead of calling
-	idle      bool          // measure the memory that each further endpoint takes
+	idle      bool          // measure what it takes to do nothing
+	outlet    bool          // the callers are MCP clients
 
 	// These make single calls, after a pause.
 	far      bool // to an HTTPS server that is farRoundTrip away
@@ -54,6 +55,9 @@ var workloads = []workload{
 	{name: "far-openapi", far: true, transport: "openapi", endpoints: 1, callers: 1},
 	{name: "own-child", ownChild: true, transport: "stdio", endpoints: 1, callers: 1},
 	{name: "own-child-relay", ownChild: true, relay: true, transport: "stdio", endpoints: 1, callers: 1},
+	{name: "outlet", outlet: true, endpoints: 1},
+	{name: "outlet-stdio", outlet: true, transport: "stdio", endpoints: 1},
+	{name: "idle-one", endpoints: 1, idle: true},
 	{name: "idle", endpoints: 5000, idle: true},
 	{name: "idle-variable", endpoints: 5000, idle: true, variable: "pin"},
 	{name: "idle-wss", endpoints: 5000, idle: true, tls: true, bytes: 6000},
@@ -81,7 +85,9 @@ func findWorkload(name string) (workload, error) {
 
 func (w workload) suits(b bridge) bool {
 	switch {
-	case w.transport == "openapi", w.variable != "", w.ownChild:
+	case b.gateway:
+		return w.outlet
+	case w.outlet, w.transport == "openapi", w.variable != "", w.ownChild:
 		return b.name == queqiaoName
 	case w.transport == "sse", w.far:
 		return b.name != forwarderName

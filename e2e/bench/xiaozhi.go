@@ -23,15 +23,18 @@ type xiaozhi struct {
 	work     workload
 	agents   []atomic.Pointer[socket]
 	callers  []*caller
+	clients  []link // one for each caller, if they call an outlet
 	upgrader websocket.Upgrader
 	tools    atomic.Pointer[[]string] // the bridge's name for each server's first tool
 	wrong    atomic.Int64
 
 	mu      sync.Mutex
-	listed  map[int]bool  // agents that have seen every tool
-	ready   chan struct{} // closed when all have
-	example string        // of a wrong reply
+	listed  map[int]bool // agents that have seen every tool
+	example string       // of a wrong reply
 }
+
+// A link carries requests to a bridge.
+type link interface{ write(frame []byte) error }
 
 type socket struct {
 	writing sync.Mutex
@@ -50,7 +53,6 @@ func newXiaozhi(work workload) *xiaozhi {
 		agents:   make([]atomic.Pointer[socket], work.endpoints),
 		upgrader: websocket.Upgrader{ReadBufferSize: 16 << 10, WriteBufferSize: 64 << 10, WriteBufferPool: &sync.Pool{}},
 		listed:   map[int]bool{},
-		ready:    make(chan struct{}),
 	}
 	for range work.callers {
 		x.callers = append(x.callers, &caller{answered: make(chan struct{}, 1)})
@@ -140,13 +142,16 @@ func (x *xiaozhi) findTools(list gjson.Result) (names []string, complete bool) {
 func (x *xiaozhi) markListed(agent int) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.listed[agent] {
-		return
-	}
 	x.listed[agent] = true
-	if len(x.listed) == len(x.agents) {
-		close(x.ready)
+}
+
+func (x *xiaozhi) ready() error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if len(x.listed) < len(x.agents) {
+		return fmt.Errorf("only %d of %d endpoints listed their tools", len(x.listed), len(x.agents))
 	}
+	return nil
 }
 
 func (x *xiaozhi) countWrong(why string, frame []byte) {
