@@ -15,6 +15,7 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/variable"
 )
 
 const (
@@ -192,8 +193,6 @@ type column struct {
 	variable string
 }
 
-var variableName = regexp.MustCompile(`^[\pL\pN_-]{1,64}$`)
-
 func readHeader(headings []string) ([]column, error) {
 	columns := make([]column, len(headings))
 	for i, heading := range headings {
@@ -202,7 +201,7 @@ func readHeader(headings []string) ([]column, error) {
 		}
 		c := column{heading: heading, role: roleOf(heading)}
 		if c.role == variableRole {
-			if c.variable = strings.Join(strings.Fields(heading), "_"); !variableName.MatchString(c.variable) {
+			if c.variable = strings.Join(strings.Fields(heading), "_"); !variable.ValidName(c.variable) {
 				return nil, badColumn.New(heading)
 			}
 		}

@@ -44,7 +44,6 @@ var (
 )
 
 var (
-	validName = regexp.MustCompile(`^` + namePattern + `$`)
 	// inPathOrQuery matches the beginning of a URL whose host is complete.
 	inPathOrQuery = regexp.MustCompile(`^[A-Za-z]+://[^/?#]+[/?][^#]*$`)
 	// inHost matches a text that ends where a URL's host or port goes.
@@ -64,7 +63,7 @@ var (
 func CheckNames(endpoint *v1.Endpoint) error {
 	for field, values := range map[string]map[string]string{"vars": endpoint.GetVars(), "secrets": endpoint.GetSecrets()} {
 		for name := range values {
-			if !validName.MatchString(name) {
+			if !ValidName(name) {
 				return badName.New().On(field)
 			}
 		}

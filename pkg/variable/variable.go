@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"google.golang.org/grpc/codes"
 
@@ -45,13 +47,24 @@ var (
 	}
 )
 
-const namePattern = `[\pL\pN_-]{1,64}`
+const maxNameRunes = 64
 
 var (
 	// attempt matches what is meant as a form, with the likely slips. Any other ${…}, such as a shell's, is text.
 	attempt = regexp.MustCompile(`^\$\{[{\s]*(?i:e[dnp]{1,4}[oin]{1,4}ts?|calls?|vars?|secrets?)\s*\.[\pL\pN_.\s-]{0,100}\}?`)
-	form    = regexp.MustCompile(`^\$\{(?:endpoint\.(?:id|name|agentId|dir)|(?:endpoint\.vars|endpoint\.secrets|call)\.` + namePattern + `)\}$`)
+	form    = regexp.MustCompile(`^\$\{(?:endpoint\.(?:id|name|agentId|dir)|(?:endpoint\.vars|endpoint\.secrets|call)\.(.+))\}$`)
 )
+
+// ValidName reports whether a variable or a secret can have this name. As a regular expression, the rule would take 2 MB.
+func ValidName(name string) bool {
+	return name != "" && utf8.RuneCountInString(name) <= maxNameRunes &&
+		!strings.ContainsFunc(name, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsNumber(c) && c != '_' && c != '-' })
+}
+
+func isForm(text string) bool {
+	match := form.FindStringSubmatch(text)
+	return match != nil && (match[1] == "" || ValidName(match[1]))
+}
 
 // A Text is a parsed text.
 type Text struct {
@@ -87,7 +100,7 @@ func parse(text string) (Text, *cause.Error) {
 		case escaped || found == "":
 			plain.WriteString("${")
 			text = rest[len("${"):]
-		case !form.MatchString(found):
+		case !isForm(found):
 			return Text{}, unknownForm.New(found)
 		default:
 			t.parts = append(t.parts, part{plain.String(), found[len("${") : len(found)-len("}")]})

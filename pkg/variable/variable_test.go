@@ -156,3 +156,15 @@ func TestATrustedServerTakesAMembersValuesOnlyAsCredentials(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAFormTakesTheNamesThatAnEndpointMayHave(t *testing.T) {
+	for name, want := range map[string]bool{
+		"room_2-a": true, "房间": true, "Ⅷ": true, strings.Repeat("名", 64): true,
+		strings.Repeat("a", 65): false, "": false, "a.b": false, "a b": false, "a\n": false,
+	} {
+		_, err := variable.Parse("${endpoint.vars." + name + "}")
+		if got := variable.ValidName(name); got != want || (err == nil) != want {
+			t.Errorf("%q: valid is %v, and its form gives %v; want valid to be %v", name, got, err, want)
+		}
+	}
+}
