@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -74,6 +75,9 @@ func (o *Outbox[Event]) Add(event Event) {
 		}
 	}
 	before := len(last.data)
+	if cap(last.data)-before < 2*len(encoded) { // append grows by a quarter, which would copy a batch five times over
+		last.data = slices.Grow(last.data, before)
+	}
 	last.data = protowire.AppendBytes(protowire.AppendTag(last.data, eventsField, protowire.BytesType), encoded)
 	last.events++
 	o.bytes += len(last.data) - before

@@ -54,7 +54,11 @@ func (o Object) Without(drop func(key string) bool) Object {
 
 // Encode returns o as JSON.
 func (o Object) Encode() []byte {
-	out := []byte{'{'}
+	size := len("{}")
+	for _, m := range o {
+		size += len(m.Key) + len(m.Value) + len(`"":,`)
+	}
+	out := append(make([]byte, 0, size), '{')
 	for i, m := range o {
 		if i > 0 {
 			out = append(out, ',')

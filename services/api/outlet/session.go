@@ -44,7 +44,7 @@ type request struct {
 
 // name returns a name for something of o's, which no other key or endpoint can make.
 func (o owner) name(parts ...string) string {
-	var text []byte
+	text := make([]byte, 0, 256)
 	for _, part := range append(parts, o.token, o.endpointID) {
 		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
 	}
@@ -70,7 +70,9 @@ func (h *Handler) features(r *request, meta []byte) (mcpconn.ClientFeatures, boo
 	} else if _, declared, ok := strings.Cut(r.session, "."); ok {
 		bits, _ := strconv.ParseUint(declared, 10, 8) // then it declares none
 		features.Capabilities = mcpconn.Capabilities(bits)
-		features.Logs, _ = h.levels.Get(r.name(kindLevel, r.session))
+		if h.levels.Len() > 0 { // most clients set none, and a name costs a digest
+			features.Logs, _ = h.levels.Get(r.name(kindLevel, r.session))
+		}
 	}
 	if features == (mcpconn.ClientFeatures{}) {
 		return features, false
