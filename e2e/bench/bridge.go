@@ -96,26 +96,25 @@ func (r *runningBridge) logTail() []byte {
 }
 
 // cpu returns the processor time that the bridge's processes have used.
-func (r *runningBridge) cpu() time.Duration {
-	var ticks int
+func (r *runningBridge) cpu() (total time.Duration) {
 	for _, pid := range harness.Family(r.cmd.Process.Pid) {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		// After the name come the state and ten more fields, then its own and its ended children's times.
-		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 15 {
-			for _, field := range fields[11:15] {
-				n, _ := strconv.Atoi(field)
-				ticks += n
-			}
+		total += cpuOf(pid)
+	}
+	return total
+}
+
+// cpuOf returns the processor time of a process and its ended children.
+func cpuOf(pid int) time.Duration {
+	var ticks int
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// After the name come the state and ten more fields, then its own and its ended children's times.
+	if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 15 {
+		for _, field := range fields[11:15] {
+			n, _ := strconv.Atoi(field)
+			ticks += n
 		}
 	}
 	return time.Duration(ticks) * clockTick
-}
-
-// ownCPU returns the processor time of this process, which plays the far ends.
-func ownCPU() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on bad arguments
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // memoryKiB returns the processes' proportional set size, which counts shared pages once.

@@ -25,7 +25,7 @@ type result struct {
 	example     string
 
 	// For an idle workload.
-	kibPerEndpoint, coreShare, writtenKiBAnHour float64
+	filesKiB, kibPerEndpoint, coreShare, writtenKiBAnHour float64
 }
 
 func measure(ctx context.Context, b bridge, work workload, duration time.Duration) (result, error) {
@@ -69,6 +69,11 @@ func runRound(ctx context.Context, b bridge, work workload, duration time.Durati
 		return result{}, err
 	}
 
+	if work.idle {
+		if err := b.evictProgram(); err != nil {
+			return result{}, err
+		}
+	}
 	started := time.Now()
 	running, err := b.start(dir, config, env)
 	if err != nil {
@@ -99,7 +104,9 @@ func runRound(ctx context.Context, b bridge, work workload, duration time.Durati
 	} else if err := r.underLoad(ctx, x, running, duration); err != nil {
 		return r, err
 	}
-	r.memoryKiB, r.wrong = running.memoryKiB(), x.wrong.Load()
+	if r.wrong = x.wrong.Load(); !work.idle {
+		r.memoryKiB = running.memoryKiB()
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	r.example = x.example
@@ -108,14 +115,14 @@ func runRound(ctx context.Context, b bridge, work workload, duration time.Durati
 
 func (r *result) underLoad(ctx context.Context, x *xiaozhi, running *runningBridge, duration time.Duration) error {
 	x.load(ctx, duration/2) // connections open, and just-in-time compilers warm up
-	before, farBefore := running.cpu(), ownCPU()
+	before, farBefore := running.cpu(), cpuOf(os.Getpid())
 	latencies, elapsed := x.load(ctx, duration)
 	calls := len(latencies)
 	if calls == 0 {
 		return fmt.Errorf("no call was answered:\n%s", running.logTail())
 	}
 	r.rate, r.cpu = float64(calls)/elapsed.Seconds(), (running.cpu()-before)/time.Duration(calls)
-	r.farCPU = (ownCPU() - farBefore) / time.Duration(calls)
+	r.farCPU = (cpuOf(os.Getpid()) - farBefore) / time.Duration(calls)
 	r.p50, r.p99 = latencies[calls/2], latencies[calls*99/100]
 	return nil
 }
