@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"queqiao/pkg/backoff"
 )
 
 const (
@@ -22,9 +25,9 @@ func manageMemory() {
 	ballast := make([]byte, ballastBytes)
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	var atLastTick, atLastRelease uint64
-	for range time.Tick(quietInterval) {
+	for backoff.Tick(context.Background(), quietInterval) {
 		metrics.Read(samples)
-		allocated, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+		allocated, live := samples[0].Value.Uint64(), max(samples[1].Value.Uint64(), ballastBytes)-ballastBytes
 		// A release costs in proportion to the live heap, so it waits for garbage in proportion too.
 		if allocated-atLastTick < quietBytes && allocated-atLastRelease > live/4 {
 			debug.FreeOSMemory()

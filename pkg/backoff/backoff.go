@@ -1,4 +1,4 @@
-// Package backoff spaces out retries.
+// Package backoff spaces out retries and periodic work.
 package backoff
 
 import (
@@ -34,6 +34,17 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+var started = time.Now()
+
+// Tick is Sleep until the process has run for the next multiple of interval. Loops whose intervals
+// divide each other then wake it together, and waking is most of what an idle process spends.
+func Tick(ctx context.Context, interval time.Duration) bool {
+	return Sleep(ctx, UntilTick(interval))
+}
+
+// UntilTick returns how long Tick would wait.
+func UntilTick(interval time.Duration) time.Duration { return interval - time.Since(started)%interval }
 
 // Loop runs attempt again and again until ctx ends, and passes each error to failed.
 // An attempt that outlasts Max was stable, so the wait after it starts over.

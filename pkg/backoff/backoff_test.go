@@ -33,3 +33,17 @@ func TestLoopDoublesUpToMaxAndStartsOverWhenStable(t *testing.T) {
 		}, func(error) { failedAt = time.Now() })
 	})
 }
+
+func TestTicksFallTogetherWheneverTheirLoopsBegan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		defer func(was time.Time) { started = was }(started)
+		started = time.Now()
+		time.Sleep(70 * time.Millisecond)
+		for _, step := range []struct{ interval, want time.Duration }{{250, 250}, {250, 500}, {1000, 1000}, {500, 1500}} {
+			Tick(t.Context(), step.interval*time.Millisecond)
+			if got := time.Since(started); got != step.want*time.Millisecond {
+				t.Errorf("a tick of %d ms came at %v, want %d ms", step.interval, got, step.want)
+			}
+		}
+	})
+}

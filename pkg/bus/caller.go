@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
 )
 
@@ -61,16 +62,10 @@ func (c *Caller) Run(ctx context.Context) error {
 	}
 	defer unsubscribe(beats)
 
-	ticker := time.NewTicker(tickInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-			c.sweep()
-		}
+	for backoff.Tick(ctx, tickInterval) {
+		c.sweep()
 	}
+	return nil
 }
 
 func (c *Caller) stop() {

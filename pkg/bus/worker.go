@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
 	"queqiao/pkg/gopool"
 )
@@ -139,8 +140,6 @@ func callQueue(pool string) queue {
 
 // beat tells callers that this runner lives, and repeats unanswered claims, until ctx ends.
 func (r *runner) beat(ctx context.Context) {
-	ticker := time.NewTicker(tickInterval)
-	defer ticker.Stop()
 	for {
 		r.mu.Lock()
 		heartbeat := signal{From: r.id, Draining: r.draining}
@@ -149,13 +148,11 @@ func (r *runner) beat(ctx context.Context) {
 			r.bus.signal(alivePrefix+r.Pool, heartbeat)
 			r.placer.beat(heartbeat.Draining)
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Tick(ctx, tickInterval) {
 			r.dropClaims()
 			return
-		case <-ticker.C:
-			r.repeatClaims()
 		}
+		r.repeatClaims()
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/grpc/codes"
 
+	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
@@ -109,18 +110,12 @@ func (q *quota) run(ctx context.Context) error {
 		return fmt.Errorf("subscribe to quota usage: %w", err)
 	}
 	defer func() { _ = others.Unsubscribe() }() // fails only when the connection has closed
-	ticker := time.NewTicker(usageInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-			if err := q.announce(own); err != nil {
-				q.log.Debug("quota usage not announced", "err", err)
-			}
+	for backoff.Tick(ctx, usageInterval) {
+		if err := q.announce(own); err != nil {
+			q.log.Debug("quota usage not announced", "err", err)
 		}
 	}
+	return nil
 }
 
 // announce also forgets tenants whose buckets have run dry, and days that have ended.

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -16,7 +17,9 @@ import (
 const (
 	// reportInterval lets the steps of one connection become one event.
 	reportInterval = 50 * time.Millisecond
-	// restateShards at each interval spreads sending every status again over three seconds.
+	// After quietAfter with nothing to report, the gateway looks less often, which keeps an idle one asleep.
+	quietAfter, quietReportInterval = 10 * time.Second, 250 * time.Millisecond
+	// restateShards at each interval spreads sending every status again over three seconds, or 16 in a quiet gateway.
 	restateShards = 8
 )
 
@@ -105,15 +108,18 @@ func (f *fleet) restate() {
 // report sends changed statuses until ctx ends. It holds them back while the leases are in doubt:
 // the registry believes the latest event, and that must be the owner's.
 func (f *fleet) report(ctx context.Context) {
-	tick, routine := time.Tick(reportInterval), time.Tick(f.timing.restate)
-	watches := int64(1)
+	routine, watches, lastBusy := time.Tick(f.timing.restate), int64(1), time.Now()
 	for {
+		interval := reportInterval
+		if time.Since(lastBusy) > quietAfter {
+			interval = quietReportInterval
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-routine:
 			f.restate()
-		case <-tick:
+		case <-time.After(backoff.UntilTick(interval)):
 		}
 		if !f.leases.Valid() {
 			continue
@@ -123,6 +129,7 @@ func (f *fleet) report(ctx context.Context) {
 			f.restate() // NATS may have lost events that it had accepted
 		}
 		for _, e := range f.takeChanged() {
+			lastBusy = time.Now()
 			counted := e.current.Load()
 			set := e.tools(counted)
 			f.mu.Lock()

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 
+	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
 	"queqiao/pkg/rpc"
 	"queqiao/services/registry/access"
@@ -55,15 +56,13 @@ func (s *Service) serve(ctx context.Context) error {
 	served := make(chan error, 1)
 	go func() { served <- s.grpc.Serve(s.meter.Listener(s.cfg.Listener)) }()
 
-	ticker := time.NewTicker(healthInterval)
-	defer ticker.Stop()
 	for ctx.Err() == nil {
 		select {
 		case err := <-served:
 			s.grpc.Stop()
 			return fmt.Errorf("serve gRPC: %w", err)
 		case <-ctx.Done():
-		case <-ticker.C:
+		case <-time.After(backoff.UntilTick(healthInterval)):
 			state := grpc_health_v1.HealthCheckResponse_SERVING
 			if s.Ready() != nil {
 				state = grpc_health_v1.HealthCheckResponse_NOT_SERVING

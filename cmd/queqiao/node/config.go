@@ -23,7 +23,7 @@ import (
 // network drives, where change notifications do not.
 const (
 	// statInterval finds an edit, and then sees that it is complete, well within a second.
-	statInterval = 150 * time.Millisecond
+	statInterval = 250 * time.Millisecond
 	// rereadInterval catches edits to what the file refers to, and retries a failed apply.
 	rereadInterval = 5 * time.Second
 )
@@ -110,7 +110,7 @@ func (w *configWatch) logReport(report *v1.ConfigReport) {
 // follow applies edits until ctx ends.
 func (w *configWatch) follow(ctx context.Context) error {
 	seen, lastRead := w.read, time.Now()
-	for backoff.Sleep(ctx, statInterval) {
+	for backoff.Tick(ctx, statInterval) {
 		previous := seen
 		if seen = stampOf(w.path); seen != previous {
 			continue // it may be half written

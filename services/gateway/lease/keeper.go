@@ -44,7 +44,7 @@ type Timing struct {
 
 // DefaultTiming replaces a dead gateway in about two seconds, and outlasts a NATS election twice over.
 var DefaultTiming = Timing{
-	Beat: 300 * time.Millisecond, Term: 2 * time.Second, Settle: 3 * time.Second,
+	Beat: 250 * time.Millisecond, Term: 2 * time.Second, Settle: 3 * time.Second,
 	Grace: 20 * time.Second, Rest: 30 * time.Second,
 }
 

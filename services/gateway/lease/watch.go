@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"queqiao/pkg/backoff"
 	"queqiao/pkg/bus"
 )
 
@@ -45,13 +46,11 @@ type watch struct {
 
 // beat needs no acknowledgement, because the watch shows which heartbeats were stored.
 func (k *Keeper) beat(ctx context.Context) {
-	ticker := time.NewTicker(k.Timing.Beat)
-	defer ticker.Stop()
 	for lastRan := time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(backoff.UntilTick(k.Timing.Beat)):
 		case <-k.beatNow:
 		}
 		now := time.Now()

@@ -27,6 +27,8 @@ const (
 
 	// pollInterval finds jobs that fall due with time. Edits wake the scheduler at once.
 	pollInterval = 500 * time.Millisecond
+	// After quietAfter with no job and no edit, only slow retries and routine discoveries are left, which can be later.
+	quietAfter, quietPollInterval = 10 * time.Second, 2 * time.Second
 	// minGap keeps a server that reports changes without end from being listed without pause.
 	minGap = 500 * time.Millisecond
 	// A draft that outlives any discovery was left by a registry that died.
@@ -65,19 +67,22 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		backoff.Policy{Min: 100 * time.Millisecond, Max: time.Second}.Loop(ctx, s.followEdits, s.postponed)
 	})
 	running.Go(func() { s.probeServers(ctx) })
-	poll := time.NewTicker(pollInterval)
-	defer poll.Stop()
-	for {
+	for woken := time.Now(); ; {
 		claims, err := s.claimDue(ctx)
 		s.postponed(err)
 		for _, claim := range claims {
 			s.start(ctx, &running, claim)
 		}
+		interval := pollInterval
+		if len(claims) == 0 && time.Since(woken) > quietAfter {
+			interval = quietPollInterval
+		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-s.wake:
-		case <-poll.C:
+		case <-s.wake: // each job also wakes it
+			woken = time.Now()
+		case <-time.After(backoff.UntilTick(interval)):
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// pingAfter is how long a connection goes untested while nothing changes.
+	// pingAfter is the longest that a connection goes untested while nothing changes.
 	pingAfter = time.Second
 	// quietLimit is how long the database may take to answer a ping or a new connection.
 	quietLimit = 5 * time.Second
@@ -111,7 +111,7 @@ func (f *Feed) listen(ctx context.Context) error {
 }
 
 func (f *Feed) relayNext(ctx context.Context, conn *pgx.Conn) error {
-	waiting, cancel := context.WithTimeout(ctx, pingAfter)
+	waiting, cancel := context.WithTimeout(ctx, backoff.UntilTick(pingAfter))
 	defer cancel()
 	notice, err := conn.WaitForNotification(waiting)
 	if pgconn.Timeout(err) {
