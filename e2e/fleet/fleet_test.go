@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,6 +37,8 @@ type fleet struct {
 	startCalls        func()
 	// stats are the agents' counts at the last awaitTool.
 	stats simulator.Stats
+	// aborted is set when the machine has run short of memory.
+	aborted atomic.Bool
 }
 
 type role struct {
@@ -50,7 +53,7 @@ func newFleet(t testing.TB, s size) *fleet {
 		TB: t, size: s, began: time.Now(), server: &toolServer{runs: map[string]int{}},
 		roles: map[string][]*role{}, others: map[string][]*harness.Process{},
 	}
-	guardMemory(t)
+	f.guardMemory()
 	natsAddress := f.startOther("nats", t.TempDir())
 	f.cluster = harness.NewCluster(t, "nats://queqiao:"+natsPassword+"@"+natsAddress, pgtest.NewDB(t), "--log-level", "warn")
 	f.startCalls = sync.OnceFunc(func() { ask[bool](f, "StartCalls", s.callsPerSecond/float64(s.simulators)) })
@@ -137,6 +140,12 @@ func (f *fleet) report(format string, args ...any) {
 	}
 }
 
+// fail lets the run go on, to measure the rest.
+func (f *fleet) fail(format string, args ...any) {
+	f.report("FAILED: "+format, args...)
+	f.Fail()
+}
+
 // ask calls a method of Agents on every simulator at once.
 func ask[Reply any](f *fleet, method string, argument any) []Reply {
 	f.Helper()
@@ -159,7 +168,7 @@ func (f *fleet) awaitTool(tool string) (dialled int) {
 		total.Add(stats)
 	}
 	if total.Overlaps > f.stats.Overlaps || total.Strays > f.stats.Strays {
-		f.Errorf("sockets overlapped, or replies went astray: %+v", total)
+		f.fail("sockets overlapped, or replies went astray: %+v", total)
 	}
 	dialled, f.stats = total.Sockets-f.stats.Sockets, total
 	return dialled
@@ -174,7 +183,7 @@ func (f *fleet) await(check func() error) {
 		if err == nil {
 			return
 		}
-		if time.Now().After(deadline) || f.Failed() {
+		if time.Now().After(deadline) || f.aborted.Load() {
 			f.Fatalf("gave up waiting: %v", err)
 		}
 		time.Sleep(pause)
@@ -187,6 +196,9 @@ func (f *fleet) awaitSettled() {
 	var last []int32
 	f.await(func() error {
 		nodes, err := v1.NewNodeServiceClient(f.cluster.Operator).ListNodes(harness.Context(f), &v1.ListNodesRequest{})
+		if err != nil {
+			return err
+		}
 		var shares []int32
 		sockets := 0
 		for _, node := range nodes.GetNodes() {
@@ -196,13 +208,13 @@ func (f *fleet) awaitSettled() {
 		}
 		still := slices.Equal(shares, last)
 		if last = shares; !still || len(shares) != len(f.roles["gateway"]) || sockets != f.endpoints {
-			return fmt.Errorf("the gateways have the shards %v, and %d sockets (%w)", shares, sockets, err)
+			return fmt.Errorf("the gateways have the shards %v, and %d sockets", shares, sockets)
 		}
 		overview, err := v1.NewStateServiceClient(f.cluster.Operator).GetOverview(harness.Context(f), &v1.GetOverviewRequest{})
-		if int(overview.GetConnectedCount()) != f.endpoints {
-			return fmt.Errorf("%d endpoints show as connected (%w)", overview.GetConnectedCount(), err)
+		if err == nil && int(overview.GetConnectedCount()) != f.endpoints {
+			return fmt.Errorf("%d endpoints show as connected", overview.GetConnectedCount())
 		}
-		return nil
+		return err
 	})
 }
 
@@ -235,10 +247,10 @@ func (f *fleet) tally(step string, excused func(Failure) bool) (calls int) {
 		f.report("%s: %d got %q", step, count, answer)
 	}
 	if len(unexcused) > 0 {
-		f.Errorf("%s: %d calls failed or got a wrong reply, the first being %+v", step, len(unexcused), unexcused[0])
+		f.fail("%s: %d calls failed or got a wrong reply, the first being %+v", step, len(unexcused), unexcused[0])
 	}
 	if repeats := f.server.repeated(); repeats > 0 {
-		f.Errorf("%s: %d calls ran twice", step, repeats)
+		f.fail("%s: %d calls ran twice", step, repeats)
 	}
 	return len(all.Latencies) + len(all.Failures)
 }

@@ -83,20 +83,21 @@ func (f *fleet) processorTimes() amounts {
 func (f *fleet) memoryMiB() amounts { return f.measure(harness.MemoryKiB).times(1.0 / 1024) }
 
 // guardMemory fails a benchmark, and kills what it has started, when the machine runs short of memory.
-func guardMemory(t testing.TB) {
-	if _, isBenchmark := t.(*testing.B); !isBenchmark {
+func (f *fleet) guardMemory() {
+	if _, isBenchmark := f.TB.(*testing.B); !isBenchmark {
 		return
 	}
 	var guarding sync.WaitGroup
-	t.Cleanup(guarding.Wait)
+	f.Cleanup(guarding.Wait)
 	guarding.Go(func() {
-		for backoff.Sleep(t.Context(), 200*time.Millisecond) {
+		for backoff.Sleep(f.Context(), 200*time.Millisecond) {
 			_, line, _ := bytes.Cut(must(os.ReadFile("/proc/meminfo")), []byte("MemAvailable:"))
 			var freeKiB int
 			if must(fmt.Sscan(string(line), &freeKiB)); freeKiB >= minFreeKiB {
 				continue
 			}
-			t.Errorf("only %d MiB of memory is free", freeKiB>>10)
+			f.aborted.Store(true)
+			f.Errorf("only %d MiB of memory is free", freeKiB>>10)
 			for _, pid := range harness.Family(os.Getpid())[1:] {
 				// PostgreSQL, and the shell that clears it away, end with the test binary.
 				if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); string(name) != "postgres\n" && string(name) != "sh\n" {

@@ -19,7 +19,7 @@ func (f *fleet) startCold() {
 	for range f.gateways {
 		f.start("gateway")
 	}
-	f.profile("start", 20*time.Second)
+	f.profile("start", 40*time.Second)
 	f.awaitTool(calledTool)
 	f.report("start: all list their tools after %.1f s", time.Since(start).Seconds())
 	f.awaitSettled()

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A dial takes one of maxTurns turns, and gives it back when it ends or after turnLength.
+	// A dial takes one of maxTurns turns, and gives it back when it ends or, in a process that keeps up, after turnLength.
 	// So dialling goes as fast as peers and processor allow, but hosts that never answer
 	// cannot slow it below 1,000 a second.
 	maxTurns   = 128
@@ -80,13 +80,25 @@ func (f *fleet) takeTurn(e *endpoint, giveBack func()) bool {
 	}
 	e.queued = false
 	giveBack = sync.OnceFunc(giveBack)
-	time.AfterFunc(turnLength, giveBack)
+	overdue := time.AfterFunc(turnLength, func() {
+		f.catchUp()
+		giveBack()
+	})
 	if e.socket != nil {
 		e.socket.CloseWhenIdle() // only now, so that it does not wait for its turn with no socket
 	} else {
-		e.beginDial(giveBack)
+		e.beginDial(func() {
+			overdue.Stop()
+			giveBack()
+		})
 	}
 	return true
+}
+
+// catchUp returns once the process has read what is waiting in its sockets, since an answer from NATS queues behind that.
+// A dial may be slow only for lack of processor time. More dials would then delay heartbeats until the gateway looked dead.
+func (f *fleet) catchUp() {
+	_ = f.bus.Conn().FlushTimeout(f.leases.Timing.Term) // without NATS the leases lapse, which stops dials too
 }
 
 // mayDial reports whether a new socket would be ours alone, and would find its tools.

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/tidwall/gjson"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -33,6 +34,8 @@ type world struct {
 	registry *grpc.ClientConn
 	timing   timing
 	gateways int
+	// natsOptions are those of connections that are opened from now on.
+	natsOptions []nats.Option
 	// held receives the context and the release of each call to the tool "hold".
 	held chan heldCall
 
@@ -83,7 +86,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func (w *world) newBus() *bus.Bus { return must(bus.New(bus.Config{Conn: w.nats.Connect(w)})) }
+func (w *world) newBus() *bus.Bus {
+	return must(bus.New(bus.Config{Conn: w.nats.Connect(w, w.natsOptions...)}))
+}
 
 // startGateway returns the gateway, and a function that stops it and waits for its drain.
 func (w *world) startGateway() (*Service, func()) {

@@ -6,14 +6,33 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
+	"queqiao/internal/slowlink"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	"queqiao/pkg/xiaozhi/simulator"
 )
 
-// The last dial needs a fourth turn. Turns kept until a handshake's time is up would take 45 s.
 func TestDialsToASilentHostTakeShortTurns(t *testing.T) {
-	const dials, soonest, latest = 3*128 + 1, 3 * 128 * time.Millisecond, 40 * time.Second
+	expectTurnsOf(newWorld(t), 128*time.Millisecond)
+}
+
+// A gateway that is short of processor time hears NATS late, as one on a slow link does.
+func TestTurnsAreLongerWhileTheGatewayIsBehind(t *testing.T) {
+	const lag = 100 * time.Millisecond
 	w := newWorld(t)
+	link := must(slowlink.Link{Target: w.nats.Addr(), RoundTrip: lag}.Start(w.ctx))
+	w.natsOptions = []nats.Option{nats.SetCustomDialer(dialerTo(link))}
+	expectTurnsOf(w, 128*time.Millisecond+lag)
+}
+
+type dialerTo string
+
+func (d dialerTo) Dial(network, _ string) (net.Conn, error) { return net.Dial(network, string(d)) }
+
+// The last dial needs a fourth turn. Turns kept until a handshake's time is up would take 45 s.
+func expectTurnsOf(w *world, length time.Duration) {
+	const dials, latest = 3*128 + 1, 40 * time.Second
 	w.startGateway()
 	w.connect("first", simulator.Cloud)
 	silent := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
@@ -29,11 +48,11 @@ func TestDialsToASilentHostTakeShortTurns(t *testing.T) {
 	for i := range dials {
 		conn, err := silent.Accept()
 		if err != nil {
-			t.Fatalf("after %d dials: %v", i, err)
+			w.Fatalf("after %d dials: %v", i, err)
 		}
 		defer conn.Close()
 	}
-	if took := time.Since(start); took < soonest {
-		t.Errorf("%d dials were under way after %v", dials, took)
+	if took := time.Since(start); took < 3*length {
+		w.Errorf("%d dials were under way after %v", dials, took)
 	}
 }

@@ -121,6 +121,9 @@ func (w *watch) withClosing(i int, r record) record {
 // keep serves a shard whose lease is ours, until it should be another's.
 func (w *watch) keep(i int) {
 	s := &w.shards[i]
+	if s.phase == idle && w.now() > w.members.clock+w.Timing.Term/2 {
+		return // starting many large shards takes long, and heartbeats are waiting to be read
+	}
 	terms := Terms{Seized: s.phase == idle && s.Seized}
 	if s.From != "" && s.From != w.id {
 		if w.members.alive(s.From) {

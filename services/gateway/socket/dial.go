@@ -30,8 +30,8 @@ const (
 
 // A Dialer opens sockets.
 type Dialer struct {
-	// PingInterval is how long a socket may be silent before it is pinged, and again before it is given up.
-	PingInterval time.Duration
+	// PingInterval is how long a socket may be silent before it is pinged, and PongTimeout how much longer before it is given up.
+	PingInterval, PongTimeout time.Duration
 
 	guard        netguard.Guard
 	tls          *tls.Config
@@ -43,7 +43,8 @@ type Dialer struct {
 func NewDialer(guard netguard.Guard) *Dialer {
 	return &Dialer{
 		// Well inside the minute after which NATs and proxies forget an idle connection.
-		PingInterval: 15 * time.Second,
+		PingInterval: 20 * time.Second,
+		PongTimeout:  writeTimeout,
 		guard:        guard,
 		goroutines:   gopool.NewPool(),
 		tls:          &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},
@@ -82,7 +83,10 @@ func (d *Dialer) Dial(ctx context.Context, url string, trusted bool) (*Socket, e
 		return nil, err
 	}
 	transport.allowance = math.MaxInt64
-	return &Socket{conn: conn, transport: transport.Conn, pingInterval: d.PingInterval, goroutines: d.goroutines}, nil
+	return &Socket{
+		conn: conn, transport: transport.Conn, goroutines: d.goroutines,
+		liveness: liveness{pingAfter: d.PingInterval, pongTimeout: d.PongTimeout},
+	}, nil
 }
 
 func upgrade(ctx context.Context, dialer *websocket.Dialer, url string) (conn *websocket.Conn, err error) {

@@ -9,10 +9,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -44,13 +42,11 @@ type Host interface {
 
 // A Socket is one open WebSocket. Its methods never wait for the peer, unless they say so.
 type Socket struct {
-	conn         *websocket.Conn
-	transport    net.Conn // beneath any TLS, so that closing it cannot block
-	pingInterval time.Duration
-	goroutines   *gopool.Pool // for calls
-	host         Host         // set once, by Serve
-
-	heard atomic.Bool // the peer has sent something since the last check
+	conn       *websocket.Conn
+	transport  net.Conn     // beneath any TLS, so that closing it cannot block
+	goroutines *gopool.Pool // for calls
+	host       Host         // set once, by Serve
+	liveness   liveness
 
 	writing sync.Mutex // held for each frame: gorilla allows one writer
 
@@ -87,7 +83,7 @@ func (s *Socket) Serve(host Host) error {
 }
 
 func (s *Socket) receive(reader io.Reader) error {
-	s.heard.Store(true)
+	s.liveness.hear()
 	frame := frameBuffers.Get().(*bytes.Buffer)
 	defer frameBuffers.Put(frame)
 	frame.Reset()
@@ -148,30 +144,4 @@ func (s *Socket) cut() {
 	s.failure = Unresponsive.New()
 	s.mu.Unlock()
 	s.transport.Close()
-}
-
-// watchLiveness judges the peer by pongs, since hours without a request are normal.
-func (s *Socket) watchLiveness() {
-	s.heard.Store(true)
-	s.conn.SetPongHandler(func(string) error {
-		s.heard.Store(true)
-		return nil
-	})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// Sockets that opened together should not ping together.
-	s.pinger = time.AfterFunc(s.pingInterval-rand.N(s.pingInterval/2), s.ping)
-}
-
-func (s *Socket) ping() {
-	if !s.heard.Swap(false) {
-		s.cut()
-		return
-	}
-	_ = s.conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(writeTimeout)) // then no pong comes
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.ended {
-		s.pinger.Reset(s.pingInterval)
-	}
 }

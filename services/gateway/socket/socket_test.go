@@ -37,7 +37,7 @@ func TestCloseCodesAreExplained(t *testing.T) {
 }
 
 func TestPongsAloneKeepASocketAlive(t *testing.T) {
-	p := connect(t, func(d *Dialer, _ *host) { d.PingInterval = 1500 * time.Millisecond })
+	p := connect(t, func(d *Dialer, _ *host) { d.PingInterval, d.PongTimeout = time.Millisecond, 1500*time.Millisecond })
 	pings := 0
 	p.peer.SetPingHandler(func(string) error {
 		if pings++; pings > 2 {
@@ -48,6 +48,31 @@ func TestPongsAloneKeepASocketAlive(t *testing.T) {
 	_, _, _ = p.peer.ReadMessage()
 	if err := p.ending(); !Unresponsive.Is(err) || pings != 3 {
 		t.Errorf("ended after %d pings with %v, want it to end at the first that is unanswered", pings, err)
+	}
+}
+
+func TestOnlyASilentSocketIsPinged(t *testing.T) {
+	p := connect(t)
+	pings := 0
+	p.peer.SetPingHandler(func(string) error {
+		pings++
+		return nil
+	})
+	exchange := func() {
+		p.send(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)
+		if _, _, err := p.peer.ReadMessage(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	exchange()
+	p.socket.checkLiveness()
+	if exchange(); pings != 0 {
+		t.Errorf("%d pings, although it had just spoken", pings)
+	}
+	p.socket.liveness.pingAfter = 0
+	p.socket.checkLiveness()
+	if exchange(); pings != 1 {
+		t.Errorf("%d pings after silence", pings)
 	}
 }
 
