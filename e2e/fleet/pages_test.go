@@ -21,7 +21,11 @@ func (f *fleet) timePages() {
 	instance := harness.Instance{GRPCAddress: f.cluster.GRPCAddress, Operator: f.cluster.Operator}
 	instance.AddOwner(f, email)
 	site, browser := f.roles["api"][0].WaitReady(f).URL, &http.Client{Jar: must(cookiejar.New(nil)), Timeout: harness.Patience}
-	must(browser.PostForm(site+"/sign-in", url.Values{"email": {email}, "password": {harness.Password}})).Body.Close()
+	signedIn, err := browser.PostForm(site+"/sign-in", url.Values{"email": {email}, "password": {harness.Password}})
+	if err != nil {
+		f.Fatal(err)
+	}
+	signedIn.Body.Close()
 	listed := must(v1.NewEndpointServiceClient(f.cluster.Operator).ListEndpoints(harness.Context(f), &v1.ListEndpointsRequest{PageSize: 1}))
 	ids := strings.NewReplacer("ENDPOINT", listed.GetEndpoints()[0].GetId(), "GROUP", f.groupID, "SERVER", f.serverID)
 

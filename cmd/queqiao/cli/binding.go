@@ -31,7 +31,7 @@ func bindingCommand() *cobra.Command {
 		})),
 		command("delete SERVER ENDPOINT", tr("Take a server's tools from an endpoint", "解除服务与接入点的绑定"), onBinding(func(s *session, binding *v1.Binding) error {
 			done, err := s.bindings().DeleteBinding(s.ctx, &v1.DeleteBindingRequest{Id: binding.GetId()})
-			return s.show(done, err, line(tr("Deleted.", "已删除。")))
+			return s.show(done, err, block(tr("Deleted.", "已删除。")))
 		})),
 	)
 	cmd.AddCommand(switches("SERVER ENDPOINT", tr("Resume a binding", "恢复绑定"), tr("Pause a binding", "暂停绑定"), func(enabled bool) func(*session, []string) error {

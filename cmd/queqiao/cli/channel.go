@@ -27,11 +27,11 @@ func channelCommand() *cobra.Command {
 		})),
 		command("test CHANNEL", tr("Send a test alert now", "立即发送一条测试告警"), on(channelKind, func(s *session, id string) error {
 			channel, err := s.alerts().TestChannel(s.ctx, &v1.TestChannelRequest{Id: id})
-			return s.show(channel, err, line(tr("Delivered.", "已送达。")))
+			return s.show(channel, err, block(tr("Delivered.", "已送达。")))
 		})),
 		command("delete CHANNEL", tr("Delete a channel", "删除渠道"), on(channelKind, func(s *session, id string) error {
 			done, err := s.alerts().DeleteChannel(s.ctx, &v1.DeleteChannelRequest{Id: id})
-			return s.show(done, err, line(tr("Deleted.", "已删除。")))
+			return s.show(done, err, block(tr("Deleted.", "已删除。")))
 		})),
 	)
 	cmd.AddCommand(switches("CHANNEL", tr("Send it alerts again", "恢复向该渠道发送告警"), tr("Send it no alerts", "停止向该渠道发送告警"), func(enabled bool) func(*session, []string) error {

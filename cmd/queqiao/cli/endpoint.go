@@ -27,11 +27,11 @@ func endpointCommand() *cobra.Command {
 		endpointVerb("delete", tr("Delete endpoints and their bindings",
 			"删除接入点及其绑定"), doing(v1.EndpointAction_ENDPOINT_ACTION_DELETE), func(s *session, id string) error {
 			done, err := s.endpoints().DeleteEndpoint(s.ctx, &v1.DeleteEndpointRequest{Id: id})
-			return s.show(done, err, line(tr("Deleted.", "已删除。")))
+			return s.show(done, err, block(tr("Deleted.", "已删除。")))
 		}),
 		endpointVerb("reconnect", tr("Dial again now", "立即重新连接"), doing(v1.EndpointAction_ENDPOINT_ACTION_RECONNECT), func(s *session, id string) error {
 			done, err := s.endpoints().ReconnectEndpoint(s.ctx, &v1.ReconnectEndpointRequest{Id: id})
-			return s.show(done, err, line(tr("Reconnecting.", "正在重新连接。")))
+			return s.show(done, err, block(tr("Reconnecting.", "正在重新连接。")))
 		}),
 		endpointVerb("enable", tr("Dial endpoints again", "启用接入点，恢复连接"), doing(v1.EndpointAction_ENDPOINT_ACTION_ENABLE), switchEndpoint(true)),
 		endpointVerb("disable", tr("Close endpoints' sockets and keep them closed",

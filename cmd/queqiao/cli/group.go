@@ -248,7 +248,7 @@ func groupDelete() *cobra.Command {
 	cmd := command("delete GROUP", tr("Delete a group and its revisions", "删除分组及其全部版本"), on(groupKind, func(s *session, id string) error {
 		request.Id = id
 		done, err := s.groups().DeleteGroup(s.ctx, request)
-		return s.show(done, err, line(tr("Deleted.", "已删除。")))
+		return s.show(done, err, block(tr("Deleted.", "已删除。")))
 	}))
 	cmd.Flags().BoolVar(&request.Force, "force", false, tr("even if it has endpoints, which stay but lose its tools",
 		"分组中还有接入点也删除；接入点会保留，但失去分组的工具"))

@@ -17,7 +17,7 @@ func keyCommand() *cobra.Command {
 		}),
 		command("revoke KEY", tr("Revoke a key", "吊销密钥"), on(keyKind, func(s *session, id string) error {
 			done, err := s.account().RevokeKey(s.ctx, &v1.RevokeKeyRequest{Id: id})
-			return s.show(done, err, line(tr("Revoked.", "已吊销。")))
+			return s.show(done, err, block(tr("Revoked.", "已吊销。")))
 		})),
 	)
 }

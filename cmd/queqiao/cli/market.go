@@ -19,7 +19,7 @@ func marketCommand() *cobra.Command {
 		command("unpublish ANY-SERVER", tr("Take a server off the marketplace, and stop its subscribers' calls (admins)",
 			"下架服务，订阅者将无法再调用（限管理员）"), on(anyServerKind, func(s *session, id string) error {
 			done, err := s.market().UnpublishServer(s.ctx, &v1.UnpublishServerRequest{ServerId: id})
-			return s.show(done, err, line(tr("Unpublished.", "已下架。")))
+			return s.show(done, err, block(tr("Unpublished.", "已下架。")))
 		})),
 		command("sync", tr("Queue a discovery of every user's servers (admins)", "排队同步所有用户的服务（限管理员）"), func(s *session, _ []string) error {
 			queued, err := s.market().SyncAllServers(s.ctx, &v1.SyncAllServersRequest{})

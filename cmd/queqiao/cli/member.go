@@ -29,7 +29,7 @@ func memberCommand() *cobra.Command {
 		command("remove MEMBER", tr("End a member's access, and revoke their keys here",
 			"移除成员，并吊销其在本租户的密钥"), on(memberKind, func(s *session, id string) error {
 			done, err := s.tenants().RemoveMember(s.ctx, &v1.RemoveMemberRequest{UserId: id})
-			return s.show(done, err, line(tr("Removed.", "已移除。")))
+			return s.show(done, err, block(tr("Removed.", "已移除。")))
 		})),
 	)
 	cmd.AddCommand(invitationCommands(func(s *session) invitationClient {
@@ -88,7 +88,7 @@ func invitationCommands(client func(*session) invitationClient) []*cobra.Command
 		}), 0),
 		command("cancel EMAIL", tr("Cancel an invitation, by email or id", "按邮箱或 ID 取消邀请"), on(invitationKind, func(s *session, id string) error {
 			done, err := client(s).cancel(s.ctx, &v1.CancelInvitationRequest{Id: id})
-			return s.show(done, err, line(tr("Cancelled.", "已取消。")))
+			return s.show(done, err, block(tr("Cancelled.", "已取消。")))
 		})),
 	}
 }

@@ -18,7 +18,7 @@ func scheduleCommand() *cobra.Command {
 		}),
 		command("delete ID", tr("Cancel a schedule, or dismiss one that failed", "取消定时任务，或清除已失败的任务"), func(s *session, args []string) error {
 			done, err := s.schedules().DeleteSchedule(s.ctx, &v1.DeleteScheduleRequest{Id: args[0]})
-			return s.show(done, err, line(tr("Deleted.", "已删除。")))
+			return s.show(done, err, block(tr("Deleted.", "已删除。")))
 		}),
 	)
 }

@@ -20,7 +20,7 @@ func serverCommand() *cobra.Command {
 		})),
 		command("delete SERVER", tr("Delete a server and its bindings", "删除服务及其绑定"), on(serverKind, func(s *session, id string) error {
 			done, err := s.servers().DeleteServer(s.ctx, &v1.DeleteServerRequest{Id: id})
-			return s.show(done, err, line(tr("Deleted.", "已删除。")))
+			return s.show(done, err, block(tr("Deleted.", "已删除。")))
 		})),
 	)
 	cmd.AddCommand(switches("SERVER", tr("Offer a server's tools again", "启用服务，恢复提供其工具"), tr("Withdraw a server's tools from every endpoint",

@@ -21,9 +21,9 @@ func serverSignIn() *cobra.Command {
 			return s.showDiscovered(s.servers().GetServer(s.ctx, &v1.GetServerRequest{Id: done.GetServerId()}))
 		}
 		started, err := grants.StartGrant(s.ctx, &v1.StartGrantRequest{ServerId: id})
-		return s.show(started, err, line(tr("Open this in a browser that is signed in to the console:",
+		return s.show(started, err, block(tr("Open this in a browser that is signed in to the console:",
 			"请在已登录控制台的浏览器中打开：")), line("%s", started.GetAuthorizationUrl()),
-			line(tr("With any other browser, give the address at which it ends to --callback.", "如果用其他浏览器，请把最后跳转到的地址传给 --callback。")))
+			block(tr("With any other browser, give the address at which it ends to --callback.", "如果用其他浏览器，请把最后跳转到的地址传给 --callback。")))
 	}))
 	fields{cmd.Flags()}.secret(&callback, "callback", "", tr("finish with the URL at which the browser ended", "用浏览器最后跳转到的地址完成登录"))
 	return cmd
@@ -32,7 +32,7 @@ func serverSignIn() *cobra.Command {
 func serverSignOut() *cobra.Command {
 	return command("sign-out SERVER", tr("Forget a server's OAuth tokens", "退出登录，清除服务的 OAuth 令牌"), on(serverKind, func(s *session, id string) error {
 		done, err := v1.NewGrantServiceClient(s.conn).DeleteGrant(s.ctx, &v1.DeleteGrantRequest{ServerId: id})
-		return s.show(done, err, line(tr("Signed out.", "已退出登录。")))
+		return s.show(done, err, block(tr("Signed out.", "已退出登录。")))
 	}))
 }
 
@@ -48,6 +48,6 @@ func serverRevokeURL() *cobra.Command {
 	return command("revoke-url SERVER", tr("Revoke a dial-in server's URL, and close its sockets",
 		"吊销拨入地址，并断开其连接"), on(serverKind, func(s *session, id string) error {
 		done, err := v1.NewDialInServiceClient(s.conn).RevokeDialInUrl(s.ctx, &v1.RevokeDialInUrlRequest{ServerId: id})
-		return s.show(done, err, line(tr("Revoked.", "已吊销。")))
+		return s.show(done, err, block(tr("Revoked.", "已吊销。")))
 	}))
 }

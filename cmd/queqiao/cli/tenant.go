@@ -43,7 +43,7 @@ func tenantCommand() *cobra.Command {
 		}),
 		command("leave", tr("Leave this tenant, which revokes your keys in it", "退出本租户，你在其中的密钥会被吊销"), func(s *session, _ []string) error {
 			done, err := s.tenants().LeaveTenant(s.ctx, &v1.LeaveTenantRequest{})
-			return s.show(done, err, line(tr("Left.", "已退出。")))
+			return s.show(done, err, block(tr("Left.", "已退出。")))
 		}),
 	)
 }

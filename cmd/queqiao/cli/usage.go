@@ -62,7 +62,7 @@ func usageTable(rows []*v1.Usage, by string) view {
 	}
 	heading := strings.ToUpper(by) + "|TOOL|PERIOD|CALLS|ERRORS|DELETED"
 	if len(rows) == 0 {
-		return line(tr("No calls.", "没有调用。"))
+		return block(tr("No calls.", "没有调用。"))
 	}
 	return table(rows, heading, func(row *v1.Usage) []any {
 		return []any{cmp.Or(row.GetName(), row.GetId(), "(none)"), row.GetTool(), row.GetPeriod(), row.GetCalls(), row.GetErrors(), row.GetDeleted()}

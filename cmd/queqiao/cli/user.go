@@ -98,7 +98,7 @@ func userDelete() *cobra.Command {
 			return needsYes.New()
 		}
 		done, err := s.users().DeleteUser(s.ctx, &v1.DeleteUserRequest{Id: id})
-		return s.show(done, err, line(tr("Deleted.", "已删除。")))
+		return s.show(done, err, block(tr("Deleted.", "已删除。")))
 	}))
 	cmd.Flags().BoolVar(&sure, "yes", false, tr("go ahead", "确认删除"))
 	return cmd

@@ -18,11 +18,11 @@ func webhookCommand() *cobra.Command {
 			if webhook.GetLastFailure() != nil {
 				err = cause.Wrap(webhook.GetLastFailure())
 			}
-			return s.show(webhook, err, line(tr("Delivered.", "已送达。")))
+			return s.show(webhook, err, block(tr("Delivered.", "已送达。")))
 		}),
 		command("delete", tr("Delete the webhook", "删除 Webhook"), func(s *session, _ []string) error {
 			done, err := s.alerts().DeleteWebhook(s.ctx, &v1.DeleteWebhookRequest{})
-			return s.show(done, err, line(tr("Deleted.", "已删除。")))
+			return s.show(done, err, block(tr("Deleted.", "已删除。")))
 		}),
 	)
 }
@@ -41,7 +41,7 @@ func webhookSet() *cobra.Command {
 
 func (s *session) showWebhook(webhook *v1.Webhook, err error) error {
 	if webhook.GetHost() == "" {
-		return s.show(webhook, err, line(tr("No webhook is set.", "尚未设置 Webhook。")))
+		return s.show(webhook, err, block(tr("No webhook is set.", "尚未设置 Webhook。")))
 	}
 	return s.show(webhook, err, details(
 		"Host", webhook.GetHost(), "Secret (shown once)", webhook.GetSecret(), "From the config file", webhook.GetManaged(),

@@ -97,9 +97,15 @@ func connectionReports(log *slog.Logger) []nats.Option {
 		}
 	}
 	return []nats.Option{
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { complain("lost NATS; reconnecting", "与 NATS 的连接已断开，正在重连", err) }),
-		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { complain("cannot connect to NATS; retrying", "连不上 NATS，正在重试", err) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { complain("NATS reports a problem", "NATS 报告了问题", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			complain("lost NATS; reconnecting", "与 NATS 的连接已断开，正在重连", err)
+		}),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			complain("cannot connect to NATS; retrying", "连不上 NATS，正在重试", err)
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			complain("NATS reports a problem", "NATS 报告了问题", err)
+		}),
 		nats.ReconnectHandler(func(*nats.Conn) {
 			lastComplaint.Store(0)
 			log.Info("connected to NATS again", cause.InChinese("已重新连上 NATS"))
