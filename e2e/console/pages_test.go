@@ -121,8 +121,10 @@ var id = regexp.MustCompile(`[0-9a-f-]{36}`)
 // route names the page that an address leads to, whatever it is about.
 func route(address string) string {
 	path := must(url.Parse(address)).value.Path
-	if strings.HasPrefix(path, "/templates/") {
-		return "/templates/id"
+	for _, section := range []string{"/templates/", "/manual/"} {
+		if strings.HasPrefix(path, section) {
+			return section + "id"
+		}
 	}
 	return id.ReplaceAllString(path, "id")
 }
@@ -141,6 +143,7 @@ const faults = `(async () => {
 	if (document.documentElement.scrollWidth > %d) found.push("it scrolls sideways");
 	if (document.documentElement.lang !== %q) found.push("its language is " + document.documentElement.lang);
 	for (const { firstChild: text } of document.querySelectorAll("h1, .sections span")) {
+		if (!(text instanceof Text)) continue;
 		for (const { 0: word, index } of text.data.matchAll(/[a-z]+/gi)) {
 			const range = new Range();
 			range.setStart(text, index), range.setEnd(text, index + word.length);
@@ -160,6 +163,7 @@ func TestEveryPage(t *testing.T) {
 	t.Parallel()
 	axe := string(must(os.ReadFile(harness.NodeFile(t, "axe-core/axe.min.js"))).in(t))
 	w, starts := furnish(t)
+	starts = append(starts, "/manual/guides/README.md", "/manual/zh/first-tool.md", "/manual/performance.md") // the last has the widest tables
 	looks := []look{phone, {"zh-CN", "light", 1280}}
 	if *screenshots != "" {
 		looks = append(looks, desk, look{"en", "dark", 1280}, look{"en", "light", 375},

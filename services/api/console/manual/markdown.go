@@ -11,6 +11,7 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
+	extensionast "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/text"
 )
 
@@ -37,6 +38,8 @@ func render(name string, source []byte) (title, html string, err error) {
 				id = fmt.Sprintf("%s-%d", id, uses[id]-1)
 			}
 			node.SetAttributeString("id", []byte(id))
+		case *extensionast.Table:
+			node.SetAttributeString("tabindex", []byte("0")) // so that a keyboard can scroll a wide one
 		case *ast.Link:
 			if leavesManual(name, string(node.Destination)) {
 				outside = append(outside, node)
