@@ -49,10 +49,9 @@ func TestTheChineseFirstGuide(t *testing.T) {
 	harness.ExpectCall(t, agent, "remember", `{"text":"备用钥匙在鞋柜里"}`, "Remembered")
 	harness.ExpectCall(t, agent, "recall", `{"query":"备用钥匙在哪"}`, "鞋柜")
 	pressNext()
-	b.see("remember", "recall")
+	b.see("最近的调用", "remember", "recall")
 
-	b.click("接入点")
-	b.see("添加接入点")
+	b.open("/endpoints") // this page has a tab of the same name as the link
 	b.click("kitchen")
 	pressNext()
 	b.see("没有发现问题")

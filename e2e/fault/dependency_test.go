@@ -133,13 +133,14 @@ func natsNodeKilledAndAnotherRestarted(t testing.TB, s size) {
 	report(t, float64(len(r.finish())), "calls-failed")
 }
 
-// natsTooSmall starts a gateway on a NATS that cannot hold the streams.
+// natsTooSmall starts a gateway on a NATS that cannot hold the largest stream.
+// One that holds each but not all may admit them, when they are created at the same moment.
 func natsTooSmall(t testing.TB, _ size) {
 	var gateways []*harness.Role
 	for _, nats := range []struct {
 		nodes       int
 		memoryStore string
-	}{{1, "0"}, {1, "512MB"}, {3, "256MB"}} {
+	}{{1, "0"}, {1, "256MB"}, {3, "256MB"}} {
 		cluster := harness.NewCluster(t, natsURL("gateway", startNATS(t, nats.nodes, nats.memoryStore)...), "", "--stream-replicas", fmt.Sprint(nats.nodes))
 		gateways = append(gateways, cluster.Start(t, "gateway"))
 	}
