@@ -11,9 +11,10 @@ import (
 )
 
 const boundOutletIDs = `-- name: BoundOutletIDs :many
-SELECT id FROM endpoint_views
-WHERE tenant_id = $1 AND enabled AND state = 7 AND (binding_count > 0 OR groups <> '{}')
-ORDER BY id DESC
+SELECT e.id FROM endpoints e
+WHERE e.tenant_id = $1 AND e.enabled AND e.sealed_url IS NULL
+  AND (e.groups <> '{}' OR EXISTS (SELECT FROM bindings b WHERE b.endpoint_id = e.id))
+ORDER BY e.id DESC
 LIMIT $2
 `
 

@@ -19,9 +19,10 @@ LIMIT @max_rows;
 
 -- The outlet-only endpoints that may have tools, newest first.
 -- name: BoundOutletIDs :many
-SELECT id FROM endpoint_views
-WHERE tenant_id = @tenant_id AND enabled AND state = 7 AND (binding_count > 0 OR groups <> '{}')
-ORDER BY id DESC
+SELECT e.id FROM endpoints e
+WHERE e.tenant_id = @tenant_id AND e.enabled AND e.sealed_url IS NULL
+  AND (e.groups <> '{}' OR EXISTS (SELECT FROM bindings b WHERE b.endpoint_id = e.id))
+ORDER BY e.id DESC
 LIMIT @max_rows;
 
 -- Failing, or in need of a sign-in.
