@@ -21,6 +21,8 @@ import (
 // patience bounds each wait for the whole fleet. Redials for new tools are paced, and take over a minute.
 const patience = 3 * time.Minute
 
+const ownerEmail = "owner@example.com"
+
 // A fleet is a cluster, the simulators that it dials and the server that it calls.
 type fleet struct {
 	testing.TB
@@ -59,6 +61,8 @@ func newFleet(t testing.TB, s size) *fleet {
 	f.startCalls = sync.OnceFunc(func() { ask[bool](f, "StartCalls", s.callsPerSecond/float64(s.simulators)) })
 	f.start("toolrunner")
 	f.start("registry").WaitReady(t)
+	instance := harness.Instance{GRPCAddress: f.cluster.GRPCAddress, Operator: f.cluster.Operator}
+	instance.AddOwner(f, ownerEmail)
 	f.createGroup()
 	f.createEndpoints()
 	f.stopOldest("toolrunner")

@@ -17,11 +17,8 @@ import (
 // timePages times console pages and commands while the calls go on.
 func (f *fleet) timePages() {
 	f.startCalls()
-	const email = "owner@example.com"
-	instance := harness.Instance{GRPCAddress: f.cluster.GRPCAddress, Operator: f.cluster.Operator}
-	instance.AddOwner(f, email)
 	site, browser := f.roles["api"][0].WaitReady(f).URL, &http.Client{Jar: must(cookiejar.New(nil)), Timeout: harness.Patience}
-	signedIn, err := browser.PostForm(site+"/sign-in", url.Values{"email": {email}, "password": {harness.Password}})
+	signedIn, err := browser.PostForm(site+"/sign-in", url.Values{"email": {ownerEmail}, "password": {harness.Password}})
 	if err != nil {
 		f.Fatal(err)
 	}
