@@ -110,6 +110,11 @@ func (s *Service) wireHistory() {
 // repeat adds a loop that does a chore at start-up and then at about each interval.
 func (s *Service) repeat(chore string, interval time.Duration, do func(context.Context) error) {
 	s.loops = append(s.loops, func(ctx context.Context) error {
+		select {
+		case <-s.feed.Listening(): // before that, a chore's own failure would pass for an outage
+		case <-ctx.Done():
+			return nil
+		}
 		backoff.Policy{Min: interval, Max: interval}.Loop(ctx, do, func(err error) {
 			if s.feed.Ready() == nil { // the feed reports an outage itself, once
 				s.cfg.Log.Warn("cannot "+chore, "err", err)

@@ -87,6 +87,13 @@ func (f *Feed) Ready() error {
 	return nil
 }
 
+// Listening returns a channel that is closed once the feed is listening.
+func (f *Feed) Listening() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.up
+}
+
 func (f *Feed) listen(ctx context.Context) error {
 	opening, cancel := context.WithTimeout(ctx, quietLimit)
 	defer cancel()

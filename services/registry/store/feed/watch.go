@@ -28,30 +28,27 @@ func (f *Feed) Watch(ctx context.Context, tenantID string, topics ...Topic) (*Wa
 	}
 	limit, cancel := context.WithTimeout(ctx, quietLimit)
 	defer cancel()
-	for {
-		up, added := f.add(w)
-		if added {
-			return w, nil
-		}
+	for !f.add(w) {
 		select {
-		case <-up:
+		case <-f.Listening():
 		case <-limit.Done():
 			return nil, store.Unavailable.New()
 		}
 	}
+	return w, nil
 }
 
-func (f *Feed) add(w *Watch) (up <-chan struct{}, added bool) {
+func (f *Feed) add(w *Watch) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.listening.Load() {
-		return f.up, false
+		return false
 	}
 	if f.watches[w.tenantID] == nil {
 		f.watches[w.tenantID] = map[*Watch]struct{}{}
 	}
 	f.watches[w.tenantID][w] = struct{}{}
-	return f.up, true
+	return true
 }
 
 // Close ends the watch.
