@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"golang.org/x/net/http/httpproxy"
 )
 
 const dialTimeout = 10 * time.Second
@@ -54,10 +56,16 @@ func (g Guard) Permits(addr netip.Addr) bool {
 // Proxy returns the environment's proxy rule for a trusted tenant, and nil for any other,
 // since a proxy would dial addresses that the guard never sees.
 func (Guard) Proxy(trusted bool) func(*http.Request) (*url.URL, error) {
-	if trusted {
-		return http.ProxyFromEnvironment
+	if !trusted {
+		return nil
 	}
-	return nil
+	proxyFor := httpproxy.FromEnvironment().ProxyFunc()
+	return func(r *http.Request) (*url.URL, error) {
+		if isMDNSName(r.URL.Hostname()) { // it has a meaning only on this network
+			return nil, nil
+		}
+		return proxyFor(r.URL)
+	}
 }
 
 // Transport returns a new connection pool that dials through Dialer, so redirects are checked too.

@@ -75,3 +75,20 @@ func TestExplainNamesTheCauseAndNotTheURL(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTrustedTenantsUseTheProxyAndNotForDevices(t *testing.T) {
+	t.Setenv("HTTP_PROXY", "http://proxy.test")
+	t.Setenv("NO_PROXY", "192.168.0.0/16")
+	if (Guard{}).Proxy(false) != nil {
+		t.Error("an untrusted tenant has a proxy")
+	}
+	for host, want := range map[string]bool{
+		"api.test": true, "db.svc.cluster.local": true, "10.0.0.1": true,
+		"homeassistant.local:8123": false, "NAS.LOCAL.": false, "192.168.1.2": false,
+	} {
+		proxy, err := Guard{}.Proxy(true)(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+host, nil))
+		if err != nil || (proxy != nil) != want {
+			t.Errorf("%s goes through %v, %v", host, proxy, err)
+		}
+	}
+}
