@@ -5,6 +5,8 @@
 package batchfile
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf16"
 
@@ -30,6 +32,24 @@ var (
 		ZH:   "参数总长超过了 Windows 能传给 .cmd 或 .bat 文件的 %d 个字符，请把较长的值放进 env 或文件中。",
 	}
 )
+
+var (
+	shellName = regexp.MustCompile(`(?i)(?:^|[/\\])cmd(?:\.exe)?$`)
+	bareName  = regexp.MustCompile(`^[\w.-]+$`)
+	// shellSyntax matches an argument that is meant for cmd.exe: an operator, a redirection, or one with a %VARIABLE%.
+	// Names of two characters are left out, since a URL's %E4%B8 looks like one.
+	shellSyntax = regexp.MustCompile(`^(?:[&|]|\d?[<>])|%[A-Za-z_][\w()]{2,}%`)
+)
+
+// withoutShell returns the program and arguments of "cmd /c npx …", which other clients need for a batch file.
+// It returns nil for any other command, and for one that uses what only cmd.exe can do.
+func withoutShell(words []string) []string {
+	if len(words) < 3 || !shellName.MatchString(words[0]) || !strings.EqualFold(words[1], "/c") ||
+		!bareName.MatchString(words[2]) || slices.ContainsFunc(words[3:], shellSyntax.MatchString) {
+		return nil
+	}
+	return words[2:]
+}
 
 // commandLine returns the line on which cmd.exe runs script with args.
 func commandLine(script string, args []string) (string, error) {

@@ -78,3 +78,21 @@ func TestWhatCannotBePassedIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestTheShellIsLeftOutUnlessItHasWorkToDo(t *testing.T) {
+	for line, want := range map[string]string{
+		"cmd /c npx -y tool https://h/?a=1&b=%E4%B8%AD": "npx -y tool https://h/?a=1&b=%E4%B8%AD",
+		`C:\Windows\System32\CMD.EXE /C uvx tool`:       "uvx tool",
+		"cmd /c chcp 65001 && npx tool":                 "",
+		"cmd /c npx tool 2>nul":                         "",
+		`cmd /c npx tool %USERPROFILE%\notes`:           "",
+		`cmd /c tools\start.bat`:                        "",
+		"cmd /k npx tool":                               "",
+		"cmd /c":                                        "",
+		"mycmd /c npx":                                  "",
+	} {
+		if got := strings.Join(withoutShell(strings.Fields(line)), " "); got != want {
+			t.Errorf("%s gave %q", line, got)
+		}
+	}
+}

@@ -10,9 +10,14 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Prepare rewrites cmd if it names a batch file. Call it last, before Start,
+// Prepare rewrites cmd if it names a batch file, directly or after "cmd /c". Call it last, before Start,
 // which then fails with a cause if an argument cannot be passed.
 func Prepare(cmd *exec.Cmd) {
+	if words := withoutShell(cmd.Args); words != nil {
+		if path, err := exec.LookPath(words[0]); err == nil { // else it may be one of the shell's own commands
+			cmd.Path, cmd.Args = path, words
+		}
+	}
 	script := findProgram(cmd)
 	if extension := strings.ToLower(filepath.Ext(script)); cmd.Err != nil || extension != ".cmd" && extension != ".bat" {
 		return

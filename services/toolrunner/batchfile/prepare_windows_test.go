@@ -57,6 +57,13 @@ func TestArgumentsReachTheProgramBehindABatchFile(t *testing.T) {
 	}
 	expect(`.\shim`, folder, "a b", "c&d")
 
+	system, _ := windows.GetSystemDirectory()
+	wrapped := exec.Command(filepath.Join(system, "cmd.exe"), "/c", "shim", "a b", "c&d")
+	Prepare(wrapped)
+	if output, err := wrapped.CombinedOutput(); err != nil || string(output) != `["a b","c\u0026d"]`+"\n" {
+		t.Errorf("after cmd /c, it gave %s, %v", output, err)
+	}
+
 	cmd := exec.Command("shim", "two\nlines")
 	Prepare(cmd)
 	if err := cmd.Run(); !lineBreak.Is(err) {
