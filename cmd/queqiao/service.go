@@ -87,9 +87,11 @@ func serveWith(ctx context.Context, args []string, log io.Writer) error {
 }
 
 // serviceSettings returns what makes `serve` behave in a service as it would here: its flags, whether typed or
-// from variables, with absolute paths, and the variables that its config file and its commands use.
+// from variables, with absolute paths, its folder, and the variables that its config file and its commands use.
 func serviceSettings(flags *pflag.FlagSet, lookupEnv func(string) (string, bool)) (autostart.Settings, error) {
-	settings := autostart.Settings{Env: map[string]string{}}
+	workDir, err := os.Getwd()
+	failures := []error{err}
+	settings := autostart.Settings{Env: map[string]string{}, WorkDir: workDir}
 	keep := func(name string) (string, bool) {
 		value, set := lookupEnv(name)
 		if set {
@@ -102,7 +104,6 @@ func serviceSettings(flags *pflag.FlagSet, lookupEnv func(string) (string, bool)
 			keep(name)
 		}
 	}
-	var failures []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if flag.Name == "data-dir" || values[0] == flag.DefValue {

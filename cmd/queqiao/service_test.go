@@ -27,8 +27,9 @@ func TestAServiceKeepsWhatServeNeedsOfTheShellAndNoMore(t *testing.T) {
 	}
 	got, err := serviceSettings(flags, lookup)
 	want := autostart.Settings{
-		Args: []string{"--config=" + filepath.Join(dir, "q.json"), "--secret-key=s", "--allow-range=10.0.0.0/8", "--allow-range=fd00::/8", "--log-level=DEBUG"},
-		Env:  map[string]string{"PATH": "/nvm/bin", "MAPS_KEY": "k"},
+		Args:    []string{"--config=" + filepath.Join(dir, "q.json"), "--secret-key=s", "--allow-range=10.0.0.0/8", "--allow-range=fd00::/8", "--log-level=DEBUG"},
+		Env:     map[string]string{"PATH": "/nvm/bin", "MAPS_KEY": "k"},
+		WorkDir: dir,
 	}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Errorf("%v\n%s", err, diff)

@@ -39,6 +39,8 @@ type Settings struct {
 	Args []string `json:"args"`
 	// Env is added to the little that the system gives a service.
 	Env map[string]string `json:"env"`
+	// WorkDir is where commands with no cwd of their own start.
+	WorkDir string `json:"workDir"`
 }
 
 func (s Service) file(extension string) string {
@@ -68,7 +70,7 @@ func (s Service) Run(ctx context.Context, serve func(ctx context.Context, args [
 		log := &lumberjack.Logger{Filename: s.logFile(), MaxSize: logMegabytes, MaxBackups: 1}
 		defer log.Close()
 
-		args, err := s.load()
+		args, err := s.load(log)
 		if err == nil {
 			err = serve(ctx, args, log)
 		}
@@ -80,8 +82,8 @@ func (s Service) Run(ctx context.Context, serve func(ctx context.Context, args [
 	})
 }
 
-// load gives this process the saved variables, and returns the flags.
-func (s Service) load() ([]string, error) {
+// load gives this process the saved variables and working directory, and returns the flags.
+func (s Service) load(log io.Writer) ([]string, error) {
 	var settings Settings
 	if err := readJSON(s.settingsFile(), &settings); err != nil {
 		return nil, err
@@ -91,7 +93,13 @@ func (s Service) load() ([]string, error) {
 			return nil, fmt.Errorf("%s: %q: %w", s.settingsFile(), name, err)
 		}
 	}
-	return append(settings.Args, "--data-dir", string(s.Dir)), os.Chdir(string(s.Dir))
+	err := os.Chdir(settings.WorkDir)
+	if err != nil { // most servers do not need it
+		fmt.Fprintln(log, words("Commands start in the data directory, since the folder where the service was installed is out of reach: %v",
+			"无法进入安装系统服务时所在的文件夹，命令将改在数据目录中启动：%v", err))
+		err = os.Chdir(string(s.Dir))
+	}
+	return append(settings.Args, "--data-dir", string(s.Dir)), err
 }
 
 func readJSON(path string, value any) error {

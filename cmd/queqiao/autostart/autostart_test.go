@@ -104,6 +104,24 @@ func TestAServiceRunsWithItsSettingsUntilItIsUninstalled(t *testing.T) {
 	}
 }
 
+func TestAServiceStartsWhereItWasInstalledWhileThatFolderExists(t *testing.T) {
+	kept, data := t.TempDir(), t.TempDir()
+	s, _, _ := newService(t)
+	s.Dir = datadir.Dir(data)
+	for saved, want := range map[string]string{kept: kept, filepath.Join(kept, "deleted"): data} {
+		var log strings.Builder
+		if err := datadir.WriteJSON(s.settingsFile(), Settings{WorkDir: saved}); err != nil {
+			t.Fatal(err)
+		}
+		_, err := s.load(&log)
+		here, _ := os.Stat(".")
+		there, _ := os.Stat(want)
+		if err != nil || !os.SameFile(here, there) || strings.Contains(log.String(), saved) != (saved != want) {
+			t.Errorf("with %s saved, it is not in %s, or says %q, %v", saved, want, &log, err)
+		}
+	}
+}
+
 func TestAServiceThatCannotStartSaysWhy(t *testing.T) {
 	s, m, out := newService(t)
 	m.serve = func(context.Context, []string, io.Writer) error { return errors.New("port 8080 is in use") }
