@@ -32,7 +32,7 @@ WORKDIR /data
 VOLUME /data
 ENV QUEQIAO_DATA_DIR=/data QUEQIAO_LISTEN=:8080 LANG=C.UTF-8
 EXPOSE 8080
-HEALTHCHECK --interval=30s --start-period=60s CMD ["curl", "-fsS", "--noproxy", "*", "-o", "/dev/null", "http://127.0.0.1:8080/readyz"]
+HEALTHCHECK --interval=30s --start-period=60s CMD curl -fsS --noproxy '*' -o /dev/null "http://127.0.0.1:${QUEQIAO_LISTEN##*:}/readyz"
 ENTRYPOINT ["tini", "--", "entrypoint"]
 CMD ["serve"]
 
@@ -45,6 +45,6 @@ USER 10001:10001
 WORKDIR /data
 ENV QUEQIAO_DATA_DIR=/data QUEQIAO_LISTEN=:8080
 EXPOSE 8080
-HEALTHCHECK --interval=10s --start-period=30s CMD ["wget", "-q", "-O", "/dev/null", "http://127.0.0.1:8080/readyz"]
+HEALTHCHECK --interval=10s --start-period=30s CMD wget -q -O /dev/null "http://127.0.0.1:${QUEQIAO_LISTEN##*:}/readyz"
 ENTRYPOINT ["tini", "--", "queqiao"]
 CMD ["serve"]
