@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -34,6 +35,7 @@ type Dialer struct {
 	PingInterval, PongTimeout time.Duration
 
 	guard        netguard.Guard
+	proxies      map[bool]func(*http.Request) (*url.URL, error) // by whether the socket is trusted
 	tls          *tls.Config
 	writeBuffers sync.Pool
 	goroutines   *gopool.Pool
@@ -46,6 +48,7 @@ func NewDialer(guard netguard.Guard) *Dialer {
 		PingInterval: 20 * time.Second,
 		PongTimeout:  writeTimeout,
 		guard:        guard,
+		proxies:      map[bool]func(*http.Request) (*url.URL, error){true: guard.Proxy(true), false: guard.Proxy(false)},
 		goroutines:   gopool.NewPool(),
 		tls:          &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 	}
@@ -67,7 +70,7 @@ func (d *Dialer) Dial(ctx context.Context, url string, trusted bool) (*Socket, e
 			keep = context.AfterFunc(ctx, func() { conn.Close() }) // gorilla ignores ctx during the upgrade
 			return transport, nil
 		},
-		Proxy:            d.guard.Proxy(trusted),
+		Proxy:            d.proxies[trusted],
 		TLSClientConfig:  d.tls,
 		HandshakeTimeout: handshakeTimeout,
 		ReadBufferSize:   readBufferBytes,
