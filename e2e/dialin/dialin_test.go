@@ -18,6 +18,7 @@ import (
 	"queqiao/e2e/harness"
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/xiaozhi/simulator"
 )
 
 func TestASecondQueqiaoDialsInAndComesBackAfterACut(t *testing.T) {
@@ -59,8 +60,10 @@ func named(name string, tools ...string) *mcp.Server {
 
 func TestSocketsOnAnyReplicaMergeTheirTools(t *testing.T) {
 	t.Parallel()
-	first, agent := host(t)
+	first := harness.Serve(t, harness.Options{Config: object{"mcpServers": homeServer}})
 	second := replica(t, first)
+	agent := harness.Xiaozhi(t).NewAgent(simulator.Relay) // only now, since a call that crosses a move gets no reply
+	first.WriteConfig(t, object{"mcpEndpoint": agent.URL(), "mcpServers": homeServer})
 	lamps := named("lamps", "switch", "status")
 	pipe(t, dialURL(first.URL), lamps)
 	pipe(t, dialURL(second.URL), named("music", "play", "status"))

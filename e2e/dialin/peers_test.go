@@ -2,8 +2,10 @@ package dialin
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -13,23 +15,31 @@ import (
 
 	"queqiao/e2e/harness"
 	"queqiao/pkg/xiaozhi/simulator"
+	"queqiao/services/gateway/lease"
 )
 
 type object = harness.Object
 
 const token = "a-token-chosen-in-the-config-file"
 
+var homeServer = object{"home": object{"type": "dial-in", "token": token}}
+
 // host starts a Queqiao whose one agent has the dial-in server "home".
 func host(t testing.TB) (*harness.Instance, *simulator.Agent) {
 	agent := harness.Xiaozhi(t).NewAgent(simulator.Relay)
-	return harness.Serve(t, harness.Options{Config: object{
-		"mcpEndpoint": agent.URL(),
-		"mcpServers":  object{"home": object{"type": "dial-in", "token": token}},
-	}}), agent
+	return harness.Serve(t, harness.Options{Config: object{"mcpEndpoint": agent.URL(), "mcpServers": homeServer}}), agent
 }
 
+// replica returns once it has its share of the shards, so an endpoint that is added afterwards does not move.
 func replica(t *testing.T, of *harness.Instance, args ...string) *harness.Instance {
-	return harness.Serve(t, harness.Options{DatabaseURL: of.DatabaseURL, Args: append(args, "--nats-url", of.NATSURL)})
+	second := harness.Serve(t, harness.Options{DatabaseURL: of.DatabaseURL, Args: append(args, "--nats-url", of.NATSURL)})
+	harness.Eventually(t, func() error {
+		if shards, _ := harness.GatewayShares(t, of.Operator); len(shards) != 2 || slices.Contains(shards, 0) || shards[0]+shards[1] != lease.Shards {
+			return fmt.Errorf("the gateways have the shards %v", shards)
+		}
+		return nil
+	})
+	return second
 }
 
 func dialURL(base string) string {

@@ -129,7 +129,7 @@ func (r *rig) takeOver(victim *harness.Role, leave, comeBack func()) {
 	start := time.Now()
 	leave()
 	harness.Eventually(r, func() error {
-		shards, sockets := r.gatewayShares()
+		shards, sockets := harness.GatewayShares(r, r.Operator)
 		return expect(len(shards)*sockets, len(r.agents), "sockets are the survivor's")
 	})
 	report(r.TB, time.Since(start).Seconds(), "s/taken-over")

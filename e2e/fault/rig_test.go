@@ -129,23 +129,12 @@ func (r *rig) awaitSpread(gateways int) {
 	var last string
 	harness.Eventually(r, func() error {
 		var err error
-		shards, sockets := r.gatewayShares()
+		shards, sockets := harness.GatewayShares(r, r.Operator)
 		if now := fmt.Sprint(shards, r.stats()); now != last || len(shards) > 0 && slices.Min(shards) < slices.Max(shards)*2/3 {
 			last, err = now, errors.New("shards are moving")
 		}
 		return errors.Join(err, expect(len(shards), gateways, "gateways run"), expect(sockets, len(r.agents), "sockets are open"))
 	})
-}
-
-// gatewayShares returns the shards of each gateway that answers, and their sockets in all.
-func (r *rig) gatewayShares() (shards []int32, sockets int) {
-	nodes, _ := v1.NewNodeServiceClient(r.Operator).ListNodes(harness.Context(r), &v1.ListNodesRequest{}) // none, if it fails
-	for _, node := range nodes.GetNodes() {
-		if node.GetRole() == "gateway" {
-			shards, sockets = append(shards, node.GetShards()), sockets+int(node.GetSockets())
-		}
-	}
-	return shards, sockets
 }
 
 func (r *rig) stats() (total simulator.Stats) {

@@ -53,3 +53,14 @@ func WaitForServer(t testing.TB, conn grpc.ClientConnInterface, name, code strin
 	})
 	return found
 }
+
+// GatewayShares returns the shards of each gateway that answers, and their sockets in all.
+func GatewayShares(t testing.TB, operator grpc.ClientConnInterface) (shards []int32, sockets int) {
+	nodes, _ := v1.NewNodeServiceClient(operator).ListNodes(Context(t), &v1.ListNodesRequest{}) // none, if it fails
+	for _, node := range nodes.GetNodes() {
+		if node.GetRole() == "gateway" {
+			shards, sockets = append(shards, node.GetShards()), sockets+int(node.GetSockets())
+		}
+	}
+	return shards, sockets
+}
