@@ -27,6 +27,7 @@ type Caller struct {
 	pending  map[uint64]*Pending
 	capacity capacity
 	runners  presence
+	queues   map[string]progress // by pool
 	stopped  bool
 }
 
@@ -39,6 +40,7 @@ func (b *Bus) NewCaller() *Caller {
 		replyTo:  replySubject(id, kindResult),
 		pending:  map[uint64]*Pending{},
 		runners:  newPresence(),
+		queues:   map[string]progress{},
 		capacity: newCapacity(memoryLimit()),
 	}
 	c.batches.send = func(batch []*Pending) { c.publish(batch...) }
@@ -212,10 +214,15 @@ func (c *Caller) grant(request signal) {
 	now := time.Now()
 	c.mu.Lock()
 	c.runners.sawRunner(request.From)
+	pool := poolOf(request.From)
+	queue := progress{claimed: now, reached: c.queues[pool].reached}
 	for _, id := range request.Calls {
 		p := c.pending[id]
 		if p == nil {
 			continue
+		}
+		if p.begun.After(queue.reached) {
+			queue.reached = p.begun
 		}
 		if !p.started() && c.mayStart(p, now) {
 			p.runner, p.claim, p.granted = request.From, request.Claim, now
@@ -224,6 +231,7 @@ func (c *Caller) grant(request signal) {
 			granted = append(granted, id)
 		}
 	}
+	c.queues[pool] = queue
 	c.mu.Unlock()
 	c.bus.signal(runnerSubject(request.From, kindGrant), signal{From: c.id, Claim: request.Claim, Calls: granted})
 }

@@ -87,6 +87,11 @@ func ValidToken(s string) bool {
 // newRunnerID returns "<pool>.<id>", so that NATS permissions can keep a runner to its pool's signals.
 func newRunnerID(pool string) string { return pool + "." + newID() }
 
+func poolOf(runner string) string {
+	pool, _, _ := strings.Cut(runner, ".")
+	return pool
+}
+
 // validSender reports whether id can be a caller's or a runner's.
 func validSender(id string) bool {
 	first, second, isRunner := strings.Cut(id, ".")

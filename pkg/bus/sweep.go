@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"maps"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,6 +18,18 @@ const (
 	checkTicks = 4
 )
 
+// A progress is how far runners have got through a pool's queue, as their claims show.
+type progress struct {
+	claimed time.Time // when one last came
+	reached time.Time // when the newest call that was claimed had begun
+}
+
+// holds reports whether p is waiting its turn in a queue that moves. Copies would only make that longer,
+// until runners did nothing but refuse them.
+func (q progress) holds(p *Pending, now time.Time) bool {
+	return now.Sub(q.claimed) <= republishAfter && p.sent.After(q.reached)
+}
+
 // sweep repeats unclaimed calls and ends those whose time is up. It works with NATS down.
 func (c *Caller) sweep() {
 	connected := c.bus.conn.IsConnected()
@@ -32,7 +45,7 @@ func (c *Caller) sweep() {
 			}
 		case p.tooLate(now):
 			c.finish(p, failed(NotStarted, false))
-		case connected && now.Sub(p.sent) > republishAfter:
+		case connected && now.Sub(p.sent) > republishAfter && !c.queues[p.call.Pool].holds(p, now):
 			p.sent = now
 			again = append(again, p)
 		}
@@ -58,6 +71,7 @@ func (c *Caller) receiveEcho() {
 	longAgo := time.Now().Add(-checkTicks * tickInterval)
 	c.mu.Lock()
 	c.runners.tick()
+	maps.DeleteFunc(c.queues, func(pool string, _ progress) bool { return c.runners.poolEmpty(pool) })
 	for id, p := range c.pending {
 		switch {
 		case !p.started():
