@@ -43,6 +43,7 @@ var workloads = []workload{
 	{name: "variable-pin", variable: "pin"},
 	{name: "variable-header", variable: "header"},
 	{name: "one-caller", callers: 1},
+	{name: "callers-5000", callers: 5000},
 	{name: "wss", tls: true},
 	{name: "list-500", tools: 500, list: true},
 	{name: "servers-100", servers: 100, endpoints: 10},

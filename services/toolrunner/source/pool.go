@@ -36,8 +36,11 @@ const (
 	// slowAnswer is longer than any handshake or close takes on a working path.
 	slowAnswer = 2 * time.Second
 
-	// maxIdle lets each of the concurrent calls to one server find a connection.
-	maxIdle = 256
+	// An origin keeps more than maxIdle connections only while its transport has fewer than maxOpen.
+	// Calls come in bursts when a process is behind, and to dial again for each burst would keep it behind.
+	maxIdle, maxOpen = 256, 10_000
+	// tendGap lets many connections that expire together be retired together.
+	tendGap = 10 * time.Millisecond
 	// poolLife keeps what was learnt from one conversation to the next.
 	poolLife = time.Hour
 )
@@ -191,7 +194,7 @@ func (p *pool) expectCallsLocked(now, from time.Time) {
 func (p *pool) put(c *conn, phase phase) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) >= maxIdle || p.life.Err() != nil || c.Err() != nil {
+	if len(p.idle) >= maxIdle && p.transport.open.Load() > maxOpen || p.life.Err() != nil || c.Err() != nil {
 		go c.Close()
 		return
 	}
@@ -259,7 +262,7 @@ func (p *pool) learnLocked(phase phase, lasted time.Duration, now time.Time) {
 func (p *pool) tendByLocked(when time.Time) {
 	if when.Before(p.due) && p.life.Err() == nil {
 		p.due = when
-		p.timer.Reset(time.Until(when))
+		p.timer.Reset(max(time.Until(when), tendGap))
 	}
 }
 
@@ -374,9 +377,14 @@ func (p *pool) dial(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	c := &conn{ClientConn: opened, socket: d.socket, pool: p}
+	p.transport.open.Add(1)
+	ended := sync.OnceFunc(func() {
+		p.transport.open.Add(-1)
+		p.noteEnd(c, c.Err())
+	})
 	opened.SetStateHook(func(*http.ClientConn) {
-		if err := c.Err(); err != nil {
-			p.noteEnd(c, err)
+		if c.Err() != nil {
+			ended()
 		}
 	})
 	return c, nil

@@ -280,3 +280,24 @@ func TestDialAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestABurstFindsTheConnectionsOfTheLast(t *testing.T) {
+	t.Parallel()
+	const burst = maxIdle + 20
+	for othersOpen, wantDials := range map[int64]int32{0: burst, maxOpen: 2*burst - maxIdle} {
+		f := &farServer{}
+		f.run(t, func(t *testing.T) {
+			f.client.transport.open.Add(othersOpen)
+			for range 2 {
+				var running sync.WaitGroup
+				for range burst {
+					running.Go(func() { f.request(t, false) })
+				}
+				running.Wait()
+			}
+			if dials := f.dials.Load(); dials != wantDials {
+				t.Errorf("beside %d other connections: %d dials, want %d", othersOpen, dials, wantDials)
+			}
+		})
+	}
+}

@@ -31,6 +31,7 @@ var errNoHost = errors.New("the URL is not http:// or https:// with a host")
 // connection ahead, and sends a GET again when a connection drops, though it may have toggled a relay.
 type Transport struct {
 	dialer *http.Transport
+	open   atomic.Int64 // connections
 
 	mu    sync.Mutex // taken before any pool's
 	pools map[origin]*pool
