@@ -14,9 +14,9 @@ const (
 	// ballastBytes is never touched, so it takes no memory, but it counts as live heap. A small heap
 	// is then collected after this much garbage instead of every few megabytes.
 	ballastBytes = 24 << 20
-	// A process that allocates less than quietBytes in quietInterval makes a few hundred calls a second at most.
+	// A process that allocates less than quietBytes in quietInterval makes a few dozen calls a second at most.
 	quietInterval = 2 * time.Second
-	quietBytes    = 8 << 20
+	quietBytes    = 1 << 20
 )
 
 // manageMemory trades memory for speed while the process is busy, and gives the memory back to

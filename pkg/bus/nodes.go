@@ -3,6 +3,7 @@ package bus
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -41,6 +42,19 @@ func (b *Bus) Announce(ctx context.Context, describe func() *v1.Node) error {
 	defer unsubscribe(sub)
 	<-ctx.Done()
 	return nil
+}
+
+// ShowConnected lets Disconnected tell this role from one that has gone, until stop is called.
+func (b *Bus) ShowConnected() (stop func()) {
+	sub, _ := b.conn.Subscribe(replySubject(b.id, kindEcho), func(*nats.Msg) {}) // fails only once the connection has closed
+	return func() { unsubscribe(sub) }
+}
+
+// Disconnected reports whether NATS says that a role has no connection. NATS says nothing of
+// one that has, however slow the role is, so that takes until ctx ends.
+func (b *Bus) Disconnected(ctx context.Context, id string) bool {
+	_, err := b.conn.RequestWithContext(ctx, replySubject(id, kindEcho), nil)
+	return errors.Is(err, nats.ErrNoResponders)
 }
 
 // Version returns the version that the Go toolchain stamped into this program.

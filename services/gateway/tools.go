@@ -133,7 +133,9 @@ func (e *endpoint) queueRefresh() {
 }
 
 // refreshNext takes fleet.mu, and redials the first endpoint in a tenant's line whose peer still has an old list.
+// That can wait, so it gives way to calls in a process that is behind.
 func (f *fleet) refreshNext(tenantID string) {
+	f.catchUp()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for line := f.toRefresh[tenantID]; len(line) > 0; {

@@ -32,8 +32,10 @@ func ShardOf(key string) int { return int(crc32.ChecksumIEEE([]byte(key)) % Shar
 type Timing struct {
 	// Beat is the time between heartbeats.
 	Beat time.Duration
-	// Term is how long a heartbeat renews a gateway's leases. After it, others take them.
+	// Term is how long a heartbeat renews a gateway's leases. After it, others take them if it has left NATS.
 	Term time.Duration
+	// Stall is when they take them anyway. One that is only slow would get slower by losing its sockets, and so would they.
+	Stall time.Duration
 	// Settle is how long a missing lease is left for its owner to write again.
 	Settle time.Duration
 	// Grace is how long sockets stay open without a renewal.
@@ -44,7 +46,7 @@ type Timing struct {
 
 // DefaultTiming replaces a dead gateway in about two seconds, and outlasts a NATS election twice over.
 var DefaultTiming = Timing{
-	Beat: 250 * time.Millisecond, Term: 2 * time.Second, Settle: 3 * time.Second,
+	Beat: 250 * time.Millisecond, Term: 2 * time.Second, Stall: 6 * time.Second, Settle: 3 * time.Second,
 	Grace: 20 * time.Second, Rest: 30 * time.Second,
 }
 
@@ -164,6 +166,7 @@ func (k *Keeper) Run(ctx context.Context) {
 	defer cancel()
 	defer k.releaseAll(Stopping)
 	k.writes.Go(func() { k.beat(ctx) })
+	defer k.Bus.ShowConnected()()
 
 	retry := backoff.Policy{Min: k.Timing.Beat / 4, Max: k.Timing.Beat}
 	for failures := 0; !k.leaving.Load(); failures++ {

@@ -195,9 +195,23 @@ func TestLastGatewayFreesItsShardsForTheNext(t *testing.T) {
 	c.await("the next has them, not by force", func() bool { return len(b.terms) == Shards && !b.terms[0].Seized })
 }
 
+func TestSlowGatewayKeepsItsShards(t *testing.T) {
+	c := newCluster(t)
+	c.timing.Stall, c.timing.Grace = time.Hour, time.Hour
+	a, b := c.balanced()
+	had := b.Serving()
+	b.silenced.Store(true)
+	until := a.now() + 3*c.timing.Term
+	c.await("the other has outlived it by a term", func() bool { return time.Duration(a.validUntil.Load()) > until && !b.Valid() })
+	b.silenced.Store(false)
+	c.await("it may dial again", b.Valid)
+	c.expectReleased(a, map[Reason]int{Moving: had})
+	c.expectReleased(b, map[Reason]int{})
+}
+
 func TestCutOffGatewayIsReplacedAndLetsGoAfterItsGrace(t *testing.T) {
 	c := newCluster(t)
-	c.timing.Grace = 4 * time.Second
+	c.timing.Stall, c.timing.Grace = time.Hour, 4*time.Second
 	a, b := c.balanced()
 	had := b.Serving()
 	b.conn.Close()

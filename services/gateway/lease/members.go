@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 )
 
@@ -24,6 +25,8 @@ type member struct {
 	restUntil time.Duration // it is not given shards before this, unless their owner is leaving
 	leaving   bool
 	dead      bool
+	// disconnected is set when NATS has said, since its last heartbeat, that it has no connection.
+	disconnected atomic.Bool
 }
 
 // members is one gateway's view of who is running, itself included.
@@ -48,28 +51,32 @@ func (ms *members) hear(id string, beat heartbeat, revision uint64, now time.Dur
 		m.restUntil = now + ms.timing.Rest
 	}
 	m.revision, m.heard, m.leaving, m.dead = revision, now, beat.Leaving, false
+	m.disconnected.Store(false)
 }
 
-// advance moves the clock to a heartbeat of our own, and returns who has died by then.
-func (ms *members) advance(sent time.Duration) (died []string) {
+// advance moves the clock to a heartbeat of our own, and returns who is late by then, and who has died.
+func (ms *members) advance(sent time.Duration) (late, died []string) {
 	if ms.clock > 0 && sent-ms.clock > ms.timing.Term/2 {
 		ms.excusedUntil = sent + ms.timing.Term/2
 	}
 	ms.clock = max(ms.clock, sent)
 	for id, m := range ms.byID {
-		switch {
+		switch silence := ms.silenceSince(m.heard); {
 		case m.dead && ms.clock > m.heard+forgetAfter:
 			delete(ms.byID, id)
-		case !m.dead && ms.overdue(m.heard):
+		case m.dead:
+		case silence > ms.timing.Stall || silence > ms.timing.Term && m.disconnected.Load():
 			m.dead = true
 			died = append(died, id)
+		case silence > ms.timing.Term/2:
+			late = append(late, id)
 		}
 	}
-	return died
+	return late, died
 }
 
-func (ms *members) overdue(heard time.Duration) bool {
-	return ms.clock > max(heard, ms.excusedUntil)+ms.timing.Term
+func (ms *members) silenceSince(heard time.Duration) time.Duration {
+	return ms.clock - max(heard, ms.excusedUntil)
 }
 
 func (ms *members) markGone(id string) {
@@ -83,7 +90,7 @@ func (ms *members) alive(id string) bool {
 	if m := ms.byID[id]; m != nil {
 		return !m.dead
 	}
-	return id != "" && !ms.overdue(0)
+	return id != "" && ms.silenceSince(0) <= ms.timing.Term
 }
 
 // choose returns the gateway that should own a shard, or "" if there is none. It hashes by

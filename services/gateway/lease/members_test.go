@@ -49,21 +49,25 @@ func TestShardsSpreadEvenlyAndAJoinMovesOnlyItsOwn(t *testing.T) {
 	}
 }
 
-func TestSilentGatewayDiesAfterOneTerm(t *testing.T) {
-	ms := newMembers("a", "b")
-	ms.beatUntil(DefaultTiming.Term)
-	if !ms.alive("b") {
-		t.Error("it died early")
-	}
-	ms.beatUntil(DefaultTiming.Term + DefaultTiming.Beat)
-	if ms.alive("b") || ms.alive("never heard") {
-		t.Error("it outlived its term")
+func TestSilentGatewayDiesAfterOneTermUnlessItIsStillConnected(t *testing.T) {
+	for disconnected, limit := range map[bool]time.Duration{true: DefaultTiming.Term, false: DefaultTiming.Stall} {
+		ms := newMembers("a", "b")
+		ms.byID["b"].disconnected.Store(disconnected)
+		ms.beatUntil(limit)
+		if !ms.alive("b") {
+			t.Errorf("it died before %v", limit)
+		}
+		ms.beatUntil(limit + DefaultTiming.Beat)
+		if ms.alive("b") || ms.alive("never heard") {
+			t.Errorf("it outlived %v", limit)
+		}
 	}
 }
 
 func TestNobodyDiesOfOurOwnOutage(t *testing.T) {
 	ms := newMembers("a", "b")
 	ms.beatUntil(time.Second, "b")
+	ms.byID["b"].disconnected.Store(true)
 	const back = 10 * time.Second
 	ms.hear("a", heartbeat{}, 1, back)
 	ms.advance(back)
@@ -87,7 +91,7 @@ func TestGatewayThatWasDeadRestsBeforeItGetsShards(t *testing.T) {
 		}
 		return n
 	}
-	ms.beatUntil(5 * time.Second)
+	ms.beatUntil(DefaultTiming.Stall + time.Second)
 	ms.beatUntil(DefaultTiming.Rest, "b")
 	if n := given(); n > 0 || !ms.alive("b") {
 		t.Errorf("it was given %d shards while resting", n)

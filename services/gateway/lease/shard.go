@@ -15,8 +15,8 @@ const (
 	// maxInTransit is how many sockets may be closed ahead of one heir's dialling. It keeps each
 	// away for under a second as long as the heir dials 300 a second.
 	maxInTransit = 256
-	// transitTimeout keeps hosts that do not answer from holding a move up.
-	transitTimeout = time.Second
+	// transitTimeout keeps hosts that do not answer from holding a move up. A gateway that is leaving cannot wait as long.
+	transitTimeout, leavingTransitTimeout = 5 * time.Second, time.Second
 )
 
 // A record is the value of a shard's key.
@@ -54,9 +54,13 @@ type shard struct {
 func (w *watch) stepAll() {
 	w.moving = false
 	clear(w.inTransit)
+	timeout := transitTimeout
+	if w.leaving.Load() {
+		timeout = leavingTransitTimeout
+	}
 	for i := range w.shards {
 		s := &w.shards[i]
-		if s.phase != releasing && !s.Arriving || w.now() > s.releasedAt+transitTimeout {
+		if s.phase != releasing && !s.Arriving || w.now() > s.releasedAt+timeout {
 			s.inTransit = 0
 		}
 		w.inTransit[s.heir] += s.inTransit

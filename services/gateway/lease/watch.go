@@ -166,7 +166,18 @@ func (w *watch) apply(entry jetstream.KeyValueEntry) (renewed bool) {
 		}
 	}
 	w.validUntil.Store(int64(beat.Sent + w.Timing.Term))
-	for _, dead := range w.members.advance(beat.Sent) {
+	late, died := w.members.advance(beat.Sent)
+	for _, id := range late {
+		m := w.members.byID[id]
+		w.writes.Go(func() {
+			asking, cancel := context.WithTimeout(w.ctx, w.Timing.Term/2)
+			defer cancel()
+			if w.Bus.Disconnected(asking, id) {
+				m.disconnected.Store(true)
+			}
+		})
+	}
+	for _, dead := range died {
 		w.Log.Warn("a gateway has stopped answering; taking over its shards", "gateway", dead)
 		last := jetstream.LastRevision(w.members.byID[dead].revision)
 		w.writes.Go(func() { _ = w.bucket.Delete(w.ctx, gatewayPrefix+dead, last) }) // every survivor tries
