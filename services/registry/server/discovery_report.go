@@ -3,11 +3,11 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
-	"queqiao/pkg/backoff"
 	"queqiao/pkg/cause"
 	clusterv1 "queqiao/pkg/gen/queqiao/cluster/v1"
 	v1 "queqiao/pkg/gen/queqiao/v1"
@@ -17,14 +17,15 @@ import (
 	"queqiao/services/registry/statelog"
 	"queqiao/services/registry/store"
 	"queqiao/services/registry/store/db"
+	"queqiao/services/registry/store/feed"
 )
 
 // maxReportBytes leaves room for a catalog in a message to a gateway.
 const maxReportBytes = rpc.MaxMessageBytes / 2
 
 // A new server's tools wait for an older one's until that is turnWait old, which is less than
-// a gateway waits before it dials without them. They look again each turnPoll.
-const turnWait, turnPoll = 4 * time.Second, 50 * time.Millisecond
+// a gateway waits before it dials without them.
+const turnWait = 4 * time.Second
 
 var (
 	catalogTooLarge = &cause.Kind{
@@ -50,7 +51,7 @@ func (s *SpecService) ReportDiscovery(ctx context.Context, req *clusterv1.Report
 		req.Status, req.Tools = failing(catalogTooLarge.New(maxReportBytes>>20).Cause), nil
 	}
 	if len(req.GetTools()) > 0 {
-		awaitOlderServers(ctx, s.Store, req.GetServerId())
+		s.awaitOlderServers(ctx, req.GetServerId())
 	}
 	return &clusterv1.ReportDiscoveryResponse{}, s.Discovery.record(ctx, req)
 }
@@ -93,12 +94,20 @@ func unreached(stored []byte) *v1.Cause {
 
 // awaitOlderServers lets servers that were added together, as a config file's are, get their names
 // in that order and not by which answers first. A failure here shows again when the report is stored.
-func awaitOlderServers(ctx context.Context, st *store.Store, id string) {
-	for {
-		waits, err := st.OlderServerIsUndiscovered(ctx, id, turnWait.Seconds())
-		if err != nil || !waits || !backoff.Sleep(ctx, turnPoll) {
+func (s *SpecService) awaitOlderServers(ctx context.Context, id string) {
+	watch, err := s.Feed.Watch(ctx, "", feed.Server)
+	if err != nil {
+		return
+	}
+	defer watch.Close()
+	for err == nil || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		var older db.OlderUndiscoveredServerRow
+		if older, err = s.Store.OlderUndiscoveredServer(ctx, turnWait.Seconds(), id); err != nil {
 			return
 		}
+		turn, cancel := context.WithTimeout(ctx, time.Duration(older.SecondsLeft*float64(time.Second)))
+		err = watch.Await(turn, feed.Server, older.ID)
+		cancel()
 	}
 }
 

@@ -19,7 +19,7 @@ WITH head AS (
     ORDER BY s.due_at LIMIT 256
 ), turns AS (
     SELECT id FROM head
-    ORDER BY row_number() OVER (PARTITION BY tenant_id ORDER BY attempts, due_at), due_at
+    ORDER BY row_number() OVER (PARTITION BY tenant_id ORDER BY attempts, due_at, id), due_at
     LIMIT $3
 ), free AS (
     SELECT s.id FROM server_jobs s

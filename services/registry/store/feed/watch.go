@@ -109,6 +109,16 @@ func (w *Watch) Next(ctx context.Context) (Changes, error) {
 	}
 }
 
+// Await discards changes until one row's comes.
+func (w *Watch) Await(ctx context.Context, topic Topic, id string) error {
+	for {
+		changes, err := w.Next(ctx)
+		if _, changed := changes[topic][id]; changed || err != nil {
+			return err
+		}
+	}
+}
+
 // MessageBytes is the size at which a stream of changes sends what it has gathered.
 const MessageBytes = 1 << 20
 

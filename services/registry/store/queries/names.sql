@@ -45,20 +45,22 @@ UPDATE bindings b SET naming = given.naming, other_names = given.other_names
 FROM (SELECT unnest(@ids::uuid[]) AS id, unnest(@namings::bytea[]) AS naming, unnest(@other_names::boolean[]) AS other_names) given
 WHERE b.id = given.id;
 
--- Whether a server awaits its first list beside an older one that is just as new, on some endpoint or in some group.
--- name: OlderServerIsUndiscovered :one
-SELECT EXISTS (
-    SELECT FROM servers s
-    JOIN servers older ON older.tenant_id = s.tenant_id AND older.id < s.id
-    JOIN server_health h ON h.id = s.id
-    JOIN server_health older_health ON older_health.id = older.id
-    WHERE s.id = @id AND h.tools_revision = 0 AND s.created_at > now() - make_interval(secs => @age_seconds)
-      AND older_health.tools_revision = 0 AND older.enabled AND older.created_at > now() - make_interval(secs => @age_seconds)
+-- The server just before this one, if both are new, await their first lists, and share an endpoint or a group.
+-- name: OlderUndiscoveredServer :one
+SELECT older.id, (sqlc.arg(age_seconds)::float8 - extract(epoch FROM now() - older.created_at))::float8 AS seconds_left
+FROM servers s
+JOIN server_health h ON h.id = s.id
+CROSS JOIN LATERAL (
+    SELECT o.id, o.created_at FROM servers o
+    WHERE o.tenant_id = s.tenant_id AND o.id < s.id AND o.enabled AND o.created_at > now() - make_interval(secs => sqlc.arg(age_seconds)::float8)
+      AND (SELECT oh.tools_revision = 0 FROM server_health oh WHERE oh.id = o.id)
       AND (EXISTS (SELECT FROM bindings a JOIN bindings b ON b.endpoint_id = a.endpoint_id
-                   WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled)
+                   WHERE a.server_id = s.id AND a.enabled AND b.server_id = o.id AND b.enabled)
            OR EXISTS (SELECT FROM live_group_bindings a JOIN live_group_bindings b ON b.group_id = a.group_id
-                      WHERE a.server_id = s.id AND a.enabled AND b.server_id = older.id AND b.enabled))
-);
+                      WHERE a.server_id = s.id AND a.enabled AND b.server_id = o.id AND b.enabled))
+    ORDER BY o.id DESC LIMIT 1
+) older
+WHERE s.id = @id AND h.tools_revision = 0 AND s.created_at > now() - make_interval(secs => sqlc.arg(age_seconds)::float8);
 
 -- The rest serves the upgrade from 0.1.
 
