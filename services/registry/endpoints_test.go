@@ -224,3 +224,37 @@ func TestEditsOfEndpointsAndBindingsReadTrulyInTheAuditLog(t *testing.T) {
 	}
 	same(t, "changes", strings.Join(got, " "), "enabled:true>false z:>replaced name:kitchen>hall url:>replaced search_tools:false>true")
 }
+
+func TestATenantsNewOwnerResendsNoRoute(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	ann := r.AddTenant(t, "ann@example.com")
+	addEndpoint(t, ann, "kitchen", agentURL(1, "s"))
+	hall := addEndpoint(t, ann, "hall", agentURL(2, "s")).GetId()
+	routes := watchRoutes(t, r)
+	try(r.DB.Exec(t.Context(), "UPDATE tenants SET owner_email = 'bob@example.com' WHERE id = $1", ann.ID)).ok(t)
+	try(ann.ReconnectEndpoint(t.Context(), &v1.ReconnectEndpointRequest{Id: hall})).ok(t)
+	sent := routes.next().GetRoutes()
+	same(t, "routes sent", len(sent), 1)
+	same(t, "the route", sent[0].GetEndpointId(), hall)
+}
+
+func TestTheOverviewShowsEndpointsThatAreDownFirst(t *testing.T) {
+	t.Parallel()
+	r := registrytest.Start(t)
+	ann, outbox := r.AddTenant(t, "ann@example.com"), r.Bus(t).EndpointEventOutbox()
+	registrytest.Run(t, outbox.Run)
+	addEndpoint(t, ann, "unbound", "")
+	addEndpoint(t, ann, "connecting", agentURL(1, "s"))
+	down := addEndpoint(t, ann, "down", agentURL(2, "s")).GetId()
+	outbox.Add(&clusterv1.EndpointEvent{EndpointId: down, UnixNanos: 1, Status: &v1.EndpointStatus{State: v1.EndpointState_ENDPOINT_STATE_RETRYING}})
+	var troubled []*v1.Endpoint
+	registrytest.Eventually(t, func() error {
+		if troubled = try(ann.GetOverview(t.Context(), &v1.GetOverviewRequest{})).ok(t).GetTroubledEndpoints(); len(troubled) < 2 {
+			return fmt.Errorf("only %v", names(troubled))
+		}
+		return nil
+	})
+	same(t, "first", troubled[0].GetName(), "down")
+	same(t, "the rest", names(troubled[1:]), "unbound")
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"queqiao/pkg/backoff"
+	"queqiao/services/registry/store"
 )
 
 // poolSize leaves room for five registries under PostgreSQL's default of 100 connections.
@@ -46,7 +47,7 @@ func (n *node) openDatabase() error {
 	if !strings.Contains(n.DatabaseURL, "pool_max_conns") {
 		config.MaxConns = poolSize
 	}
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(n.ctx), config)
+	pool, err := store.OpenPool(context.WithoutCancel(n.ctx), config)
 	if err != nil {
 		return fmt.Errorf("open the database: %w", err)
 	}

@@ -20,6 +20,7 @@ import (
 	"queqiao/pkg/rpc"
 	"queqiao/services/registry"
 	"queqiao/services/registry/access"
+	"queqiao/services/registry/store"
 )
 
 // Patience bounds every wait. It is far above what any step needs, even on a loaded machine.
@@ -46,7 +47,11 @@ type Registry struct {
 // Start runs a registry on a fresh database until the test ends.
 func Start(t testing.TB, adjust ...func(*registry.Config)) *Registry {
 	t.Helper()
-	pool, err := pgxpool.New(t.Context(), pgtest.NewDB(t))
+	config, err := pgxpool.ParseConfig(pgtest.NewDB(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	pool, err := store.OpenPool(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,10 +6,22 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"queqiao/pkg/limit"
 )
+
+// OpenPool returns a pool that suits the store's queries.
+func OpenPool(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, error) {
+	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
+		// Ids are strings. pgx would first try to send a list of them in binary, and word an error that quotes them all.
+		ids, _ := conn.TypeMap().TypeForOID(pgtype.UUIDArrayOID)
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: ids.Name, OID: ids.OID, Codec: &pgtype.TextFormatOnlyCodec{Codec: ids.Codec}})
+		return nil
+	}
+	return pgxpool.NewWithConfig(ctx, config)
+}
 
 type shareKey struct{}
 

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"queqiao/pkg/bus"
@@ -12,6 +13,7 @@ import (
 	"queqiao/services/registry/schedule"
 	"queqiao/services/registry/server"
 	"queqiao/services/registry/store"
+	"queqiao/services/registry/store/db"
 	"queqiao/services/registry/store/feed"
 )
 
@@ -31,7 +33,7 @@ type StateService struct {
 
 func (s *StateService) GetOverview(ctx context.Context, _ *v1.GetOverviewRequest) (*v1.Overview, error) {
 	tenantID := access.From(ctx).TenantID
-	endpointTotals, err := s.Store.EndpointTotals(ctx, tenantID)
+	endpointTotals, err := s.Store.EndpointTotals(ctx, time.Now().Add(expiryNotice), maxTroubled, tenantID)
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +46,13 @@ func (s *StateService) GetOverview(ctx context.Context, _ *v1.GetOverviewRequest
 		ServerCount: serverTotals.Servers, HealthyCount: serverTotals.Healthy,
 		ToolCount: serverTotals.Tools, BindingCount: serverTotals.Bindings,
 	}
-	endpointRows, err := s.Store.TroubledEndpoints(ctx, tenantID, time.Now().Add(expiryNotice), maxTroubled)
+	endpointRows, err := s.Store.EndpointViews(ctx, tenantID, endpointTotals.TroubledIds)
 	if err != nil {
 		return nil, err
 	}
+	slices.SortFunc(endpointRows, func(a, b db.EndpointView) int {
+		return slices.Index(endpointTotals.TroubledIds, a.ID) - slices.Index(endpointTotals.TroubledIds, b.ID)
+	})
 	if overview.TroubledEndpoints, err = endpoint.Show(ctx, s.Store, endpointRows); err != nil {
 		return nil, err
 	}

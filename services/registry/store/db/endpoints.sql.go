@@ -338,7 +338,7 @@ func (q *Queries) RedialEndpoints(ctx context.Context, tenantID string, ids []st
 
 const reportedStates = `-- name: ReportedStates :many
 SELECT e.id, e.tenant_id, e.name, s.state, s.cause, s.tool_count, s.connected_at, s.down_since, s.event_nanos
-FROM endpoints e LEFT JOIN endpoint_states s ON s.endpoint_id = e.id
+FROM endpoints e LEFT JOIN endpoint_states s ON s.endpoint_id = e.id AND s.endpoint_id = ANY ($1::uuid[])
 WHERE e.id = ANY ($1::uuid[])
 `
 

@@ -41,20 +41,31 @@ func (q *Queries) BoundOutletIDs(ctx context.Context, tenantID string, maxRows i
 
 const endpointTotals = `-- name: EndpointTotals :one
 SELECT count(*)::integer AS endpoints, (count(*) FILTER (WHERE state = 2))::integer AS connected,
-       (count(*) FILTER (WHERE state NOT IN (6, 7)))::integer AS dialled -- neither disabled nor outlet only
-FROM endpoint_views WHERE tenant_id = $1
+       (count(*) FILTER (WHERE state NOT IN (6, 7)))::integer AS dialled, -- neither disabled nor outlet only
+       ((array_agg(id ORDER BY state IN (3, 4, 5) DESC, id) FILTER (WHERE enabled AND (
+           state IN (3, 4, 5) OR state = 2 AND (tool_count = 0 OR cause IS NOT NULL) OR state = 7 AND groups = '{}' AND binding_count = 0
+           OR token_expires_at < $1::timestamptz
+       )))[1:$2::integer])::uuid[] AS troubled_ids
+FROM endpoint_views WHERE tenant_id = $3
 `
 
 type EndpointTotalsRow struct {
-	Endpoints int32
-	Connected int32
-	Dialled   int32
+	Endpoints   int32
+	Connected   int32
+	Dialled     int32
+	TroubledIds []string
 }
 
-func (q *Queries) EndpointTotals(ctx context.Context, tenantID string) (EndpointTotalsRow, error) {
-	row := q.db.QueryRow(ctx, endpointTotals, tenantID)
+// One pass gives the totals and the troubled endpoints, of which those that are down (retrying, token refused, evicted) come first.
+func (q *Queries) EndpointTotals(ctx context.Context, expiringBefore time.Time, maxTroubled int32, tenantID string) (EndpointTotalsRow, error) {
+	row := q.db.QueryRow(ctx, endpointTotals, expiringBefore, maxTroubled, tenantID)
 	var i EndpointTotalsRow
-	err := row.Scan(&i.Endpoints, &i.Connected, &i.Dialled)
+	err := row.Scan(
+		&i.Endpoints,
+		&i.Connected,
+		&i.Dialled,
+		&i.TroubledIds,
+	)
 	return i, err
 }
 
@@ -81,64 +92,6 @@ func (q *Queries) ServerTotals(ctx context.Context, tenantID string) (ServerTota
 		&i.Bindings,
 	)
 	return i, err
-}
-
-const troubledEndpoints = `-- name: TroubledEndpoints :many
-SELECT id, tenant_id, name, folded_name, folded_text, enabled, managed, shown_settings, sealed_settings, host, peer_profile, agent_id, token_expires_at, version, created_at, updated_at, state, cause, tool_count, next_retry_at, connected_at, disconnected_at, listed_at, down_since, binding_count, duplicate_id, groups FROM endpoint_views
-WHERE tenant_id = $1 AND enabled
-  AND (state IN (3, 4, 5) OR state = 2 AND (tool_count = 0 OR cause IS NOT NULL) OR state = 7 AND binding_count = 0 AND groups = '{}'
-       OR token_expires_at < $2::timestamptz)
-ORDER BY state IN (3, 4, 5) DESC, id
-LIMIT $3
-`
-
-// Those that are down (retrying, token refused, evicted) come first.
-func (q *Queries) TroubledEndpoints(ctx context.Context, tenantID string, expiringBefore time.Time, maxRows int32) ([]EndpointView, error) {
-	rows, err := q.db.Query(ctx, troubledEndpoints, tenantID, expiringBefore, maxRows)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []EndpointView
-	for rows.Next() {
-		var i EndpointView
-		if err := rows.Scan(
-			&i.ID,
-			&i.TenantID,
-			&i.Name,
-			&i.FoldedName,
-			&i.FoldedText,
-			&i.Enabled,
-			&i.Managed,
-			&i.ShownSettings,
-			&i.SealedSettings,
-			&i.Host,
-			&i.PeerProfile,
-			&i.AgentID,
-			&i.TokenExpiresAt,
-			&i.Version,
-			&i.CreatedAt,
-			&i.UpdatedAt,
-			&i.State,
-			&i.Cause,
-			&i.ToolCount,
-			&i.NextRetryAt,
-			&i.ConnectedAt,
-			&i.DisconnectedAt,
-			&i.ListedAt,
-			&i.DownSince,
-			&i.BindingCount,
-			&i.DuplicateID,
-			&i.Groups,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const troubledServers = `-- name: TroubledServers :many

@@ -46,7 +46,7 @@ DELETE FROM endpoints WHERE tenant_id = @tenant_id AND id = ANY (@ids::uuid[]);
 
 -- name: ReportedStates :many
 SELECT e.id, e.tenant_id, e.name, s.state, s.cause, s.tool_count, s.connected_at, s.down_since, s.event_nanos
-FROM endpoints e LEFT JOIN endpoint_states s ON s.endpoint_id = e.id
+FROM endpoints e LEFT JOIN endpoint_states s ON s.endpoint_id = e.id AND s.endpoint_id = ANY (@ids::uuid[])
 WHERE e.id = ANY (@ids::uuid[]);
 
 -- Times are in Unix microseconds, with 0 for none.

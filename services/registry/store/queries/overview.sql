@@ -1,21 +1,17 @@
+-- One pass gives the totals and the troubled endpoints, of which those that are down (retrying, token refused, evicted) come first.
 -- name: EndpointTotals :one
 SELECT count(*)::integer AS endpoints, (count(*) FILTER (WHERE state = 2))::integer AS connected,
-       (count(*) FILTER (WHERE state NOT IN (6, 7)))::integer AS dialled -- neither disabled nor outlet only
-FROM endpoint_views WHERE tenant_id = $1;
+       (count(*) FILTER (WHERE state NOT IN (6, 7)))::integer AS dialled, -- neither disabled nor outlet only
+       ((array_agg(id ORDER BY state IN (3, 4, 5) DESC, id) FILTER (WHERE enabled AND (
+           state IN (3, 4, 5) OR state = 2 AND (tool_count = 0 OR cause IS NOT NULL) OR state = 7 AND groups = '{}' AND binding_count = 0
+           OR token_expires_at < @expiring_before::timestamptz
+       )))[1:sqlc.arg(max_troubled)::integer])::uuid[] AS troubled_ids
+FROM endpoint_views WHERE tenant_id = @tenant_id;
 
 -- name: ServerTotals :one
 SELECT count(*)::integer AS servers, (count(*) FILTER (WHERE health = 2))::integer AS healthy,
        coalesce(sum(tool_count), 0)::integer AS tools, coalesce(sum(binding_count), 0)::integer AS bindings
 FROM server_views WHERE tenant_id = $1 AND NOT draft;
-
--- Those that are down (retrying, token refused, evicted) come first.
--- name: TroubledEndpoints :many
-SELECT * FROM endpoint_views
-WHERE tenant_id = @tenant_id AND enabled
-  AND (state IN (3, 4, 5) OR state = 2 AND (tool_count = 0 OR cause IS NOT NULL) OR state = 7 AND binding_count = 0 AND groups = '{}'
-       OR token_expires_at < @expiring_before::timestamptz)
-ORDER BY state IN (3, 4, 5) DESC, id
-LIMIT @max_rows;
 
 -- The outlet-only endpoints that may have tools, newest first.
 -- name: BoundOutletIDs :many
