@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/rpc"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -61,7 +62,9 @@ func newPeriod() *period {
 }
 
 func serveAgents(address string) {
-	debug.SetGCPercent(200) // the cores are shared with the cluster
+	// The cores are shared with the cluster.
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(400)
 	if err := rpc.Register(&Agents{period: newPeriod()}); err != nil {
 		panic(err)
 	}

@@ -18,8 +18,8 @@ import (
 	"queqiao/pkg/xiaozhi/simulator"
 )
 
-// patience bounds each wait for the whole fleet. Redials for new tools are paced, and take over a minute.
-const patience = 3 * time.Minute
+// patience bounds each wait for the whole fleet. Redials for new tools give way to calls, and can take minutes.
+const patience = 8 * time.Minute
 
 const ownerEmail = "owner@example.com"
 
