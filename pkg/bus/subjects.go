@@ -10,6 +10,7 @@ import (
 //	qq.call.<pool>.<tenant>.<server>     caller → work queue
 //	qq.reply.<caller>.result             runner → caller: the reply
 //	qq.reply.<caller>.<signal>           runner → caller: permit, return, parked, large, lost; and its own echo
+//	qq.reply.<gateway>.echo              gateway → a silent gateway, to hear from NATS whether that is connected
 //	qq.reply.<caller>.aside              runner → caller: a notice or a question for the call's client
 //	qq.reply.<caller>.part.<call>        runner → caller: a part of a large result
 //	qq.runner.<pool>.<id>.part.<…>       caller → runner: which part of it to send

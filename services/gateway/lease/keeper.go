@@ -44,7 +44,7 @@ type Timing struct {
 	Rest time.Duration
 }
 
-// DefaultTiming replaces a dead gateway in about two seconds, and outlasts a NATS election twice over.
+// DefaultTiming replaces a killed gateway in about two seconds, and outlasts a NATS election twice over.
 var DefaultTiming = Timing{
 	Beat: 250 * time.Millisecond, Term: 2 * time.Second, Stall: 6 * time.Second, Settle: 3 * time.Second,
 	Grace: 20 * time.Second, Rest: 30 * time.Second,

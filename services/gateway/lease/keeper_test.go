@@ -77,7 +77,7 @@ func (c *cluster) balanced() (a, b *gateway) {
 	ms := newMembers(a.id, b.id)
 	c.await("each shard is with its rightful owner", func() bool {
 		for i := range Shards {
-			if _, has := b.terms[i]; has != (ms.choose(i, false) == b.id) {
+			if _, has := b.terms[i]; has != (ms.choose(i) == b.id) {
 				return false
 			}
 		}
@@ -152,7 +152,7 @@ func TestLeavingGatewayHandsBusySocketsOverOneByOne(t *testing.T) {
 	b := c.join()
 	c.await("the second has some", func() bool { return len(b.terms) > 0 })
 	slow := 0
-	for newMembers(a.id, b.id).choose(slow, false) != a.id {
+	for newMembers(a.id, b.id).choose(slow) != a.id {
 		slow++
 	}
 	for _, busy := range [][]string{{"x", "y"}, {"y"}, nil} {
@@ -182,6 +182,17 @@ func TestMoveGoesNoFasterThanTheHeirDials(t *testing.T) {
 	})
 	a.Leave()
 	c.await("the rest follow", func() bool { return len(b.terms) == Shards }) // by timeouts, in two minutes
+}
+
+func TestALeavingGatewayWaitsLessForAnHeirThatCannotDial(t *testing.T) {
+	for leaving, want := range map[bool]int{false: 1, true: 0} {
+		w := &watch{Keeper: &Keeper{origin: time.Now().Add(-leavingTransitTimeout - time.Millisecond)}, inTransit: map[string]int{}}
+		w.leaving.Store(leaving)
+		w.shards[0] = shard{record: record{Arriving: true}, heir: "b", inTransit: 1}
+		if w.stepAll(); w.inTransit["b"] != want {
+			t.Errorf("leaving %v: it waits for %d sockets, want %d", leaving, w.inTransit["b"], want)
+		}
+	}
 }
 
 func TestLastGatewayFreesItsShardsForTheNext(t *testing.T) {

@@ -22,6 +22,7 @@ type member struct {
 	seed      uint64
 	revision  uint64
 	heard     time.Duration
+	missed    int           // our own heartbeats since then, which an outage of ours pauses but does not reset
 	restUntil time.Duration // it is not given shards before this, unless their owner is leaving
 	leaving   bool
 	dead      bool
@@ -50,7 +51,7 @@ func (ms *members) hear(id string, beat heartbeat, revision uint64, now time.Dur
 	if m.dead {
 		m.restUntil = now + ms.timing.Rest
 	}
-	m.revision, m.heard, m.leaving, m.dead = revision, now, beat.Leaving, false
+	m.revision, m.heard, m.missed, m.leaving, m.dead = revision, now, 0, beat.Leaving, false
 	m.disconnected.Store(false)
 }
 
@@ -61,11 +62,13 @@ func (ms *members) advance(sent time.Duration) (late, died []string) {
 	}
 	ms.clock = max(ms.clock, sent)
 	for id, m := range ms.byID {
+		m.missed++
+		stalled := time.Duration(m.missed)*ms.timing.Beat > ms.timing.Stall
 		switch silence := ms.silenceSince(m.heard); {
 		case m.dead && ms.clock > m.heard+forgetAfter:
 			delete(ms.byID, id)
 		case m.dead:
-		case silence > ms.timing.Stall || silence > ms.timing.Term && m.disconnected.Load():
+		case silence > ms.timing.Term && (stalled || m.disconnected.Load()):
 			m.dead = true
 			died = append(died, id)
 		case silence > ms.timing.Term/2:
@@ -93,13 +96,27 @@ func (ms *members) alive(id string) bool {
 	return id != "" && ms.silenceSince(0) <= ms.timing.Term
 }
 
-// choose returns the gateway that should own a shard, or "" if there is none. It hashes by
-// rendezvous, so a gateway that joins or leaves moves no shards but its own.
-func (ms *members) choose(shard int, skipResting bool) string {
+// choose returns the gateway that should own a shard, or "" if there is none.
+func (ms *members) choose(shard int) string {
+	return ms.chooseAmong(shard, func(string, *member) bool { return true })
+}
+
+// heir is choose for a shard whose sockets are open. It passes over a gateway that may not dial them, if there is another.
+func (ms *members) heir(shard int, leaving bool) string {
+	if heir := ms.chooseAmong(shard, func(id string, m *member) bool {
+		return id == ms.self || ms.silenceSince(m.heard) <= ms.timing.Term && (leaving || ms.clock >= m.restUntil)
+	}); heir != "" {
+		return heir
+	}
+	return ms.choose(shard)
+}
+
+// chooseAmong hashes by rendezvous, so a gateway that joins or leaves moves no shards but its own.
+func (ms *members) chooseAmong(shard int, fit func(id string, m *member) bool) string {
 	var chosen string
 	var best uint64
 	for id, m := range ms.byID {
-		if m.dead || m.leaving || skipResting && id != ms.self && ms.clock < m.restUntil {
+		if m.dead || m.leaving || !fit(id, m) {
 			continue
 		}
 		if score := rand.NewPCG(m.seed, uint64(shard)).Uint64(); score >= best {

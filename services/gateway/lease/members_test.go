@@ -29,13 +29,13 @@ func TestShardsSpreadEvenlyAndAJoinMovesOnlyItsOwn(t *testing.T) {
 	for n := 2; n <= 10; n++ {
 		var before [Shards]string
 		for i := range before {
-			before[i] = ms.choose(i, false)
+			before[i] = ms.choose(i)
 		}
 		joiner := fmt.Sprint("gateway-", n-1)
 		ms.hear(joiner, heartbeat{}, 1, 0)
 		share := map[string]int{}
 		for i := range before {
-			after := ms.choose(i, false)
+			after := ms.choose(i)
 			share[after]++
 			if after != before[i] && after != joiner {
 				t.Fatalf("shard %d moved from %s to %s when %s joined", i, before[i], after, joiner)
@@ -85,7 +85,7 @@ func TestGatewayThatWasDeadRestsBeforeItGetsShards(t *testing.T) {
 	ms := newMembers("a", "b")
 	given := func() (n int) {
 		for i := range Shards {
-			if ms.choose(i, true) == "b" {
+			if ms.heir(i, false) == "b" {
 				n++
 			}
 		}
@@ -99,5 +99,30 @@ func TestGatewayThatWasDeadRestsBeforeItGetsShards(t *testing.T) {
 	ms.beatUntil(DefaultTiming.Rest+10*time.Second, "b")
 	if given() == 0 {
 		t.Error("it rests for ever")
+	}
+}
+
+func TestOurOwnPausesOnlyDelayATakeover(t *testing.T) {
+	ms := newMembers("a", "b")
+	for range 2 {
+		ms.beatUntil(ms.clock + DefaultTiming.Stall*2/3)
+		if !ms.alive("b") {
+			return
+		}
+		ms.advance(ms.clock + DefaultTiming.Term)
+	}
+	t.Error("each pause gave it a new start")
+}
+
+func TestASilentGatewayInheritsOnlyWhatNoOtherCan(t *testing.T) {
+	ms := newMembers("a", "b", "c")
+	ms.beatUntil(2*DefaultTiming.Term, "c")
+	for _, want := range [][2]string{{"a", "c"}, {"c", "b"}} {
+		ms.byID[want[0]].leaving = true
+		for i := range Shards {
+			if heir := ms.heir(i, true); heir != want[1] {
+				t.Fatalf("with %s leaving, shard %d goes to %q", want[0], i, heir)
+			}
+		}
 	}
 }

@@ -84,7 +84,7 @@ func (w *watch) step(i int) {
 	case s.revision == 0 && s.phase != idle: // NATS has lost the lease, and we have the sockets
 		w.write(i, s.record)
 	case s.revision == 0:
-		if w.now() >= w.settled && w.members.choose(i, false) == w.id {
+		if w.now() >= w.settled && w.members.choose(i) == w.id {
 			w.write(i, record{Owner: w.id})
 		}
 	case s.phase == releasing:
@@ -93,7 +93,7 @@ func (w *watch) step(i int) {
 		w.write(i, w.withClosing(i, s.record))
 	case s.Owner == w.id:
 		w.keep(i)
-	case !w.members.alive(s.Owner) && w.members.choose(i, false) == w.id:
+	case !w.members.alive(s.Owner) && w.members.choose(i) == w.id:
 		w.write(i, record{Owner: w.id, Seized: s.Owner != "", From: s.From, Busy: s.Busy})
 	}
 }
@@ -159,7 +159,7 @@ func (w *watch) keep(i int) {
 	}
 }
 
-func (w *watch) heir(i int) string { return w.members.choose(i, !w.leaving.Load()) }
+func (w *watch) heir(i int) string { return w.members.heir(i, w.leaving.Load()) }
 
 func (w *watch) handOver(i int) {
 	s := &w.shards[i]
