@@ -13,6 +13,9 @@ import (
 // The listeners of one process then leave most descriptors to endpoints and servers.
 const fullDescriptors = 40_000
 
+// FitToOpenFiles shrinks a number of connections in that proportion.
+func FitToOpenFiles(connections int) int { return max(connections*descriptors()/fullDescriptors, 1) }
+
 // Connections bounds those of one listener. A new one is always admitted, so that strangers cannot
 // lock out a health probe. To make room, the one that has waited longest for its peer is closed.
 type Connections struct {
@@ -25,7 +28,7 @@ type Connections struct {
 
 // Add counts a new connection as waiting, and closes another if there are too many.
 func (c *Connections) Add(conn net.Conn) {
-	most := max(c.Max*descriptors()/fullDescriptors, 1)
+	most := FitToOpenFiles(c.Max)
 	var surplus net.Conn
 	c.mu.Lock()
 	if len(c.places) >= most {

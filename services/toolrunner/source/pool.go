@@ -194,7 +194,7 @@ func (p *pool) expectCallsLocked(now, from time.Time) {
 func (p *pool) put(c *conn, phase phase) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) >= maxIdle && p.transport.open.Load() > maxOpen || p.life.Err() != nil || c.Err() != nil {
+	if len(p.idle) >= maxIdle && p.transport.open.Load() > p.transport.maxOpen || p.life.Err() != nil || c.Err() != nil {
 		go c.Close()
 		return
 	}

@@ -287,6 +287,7 @@ func TestABurstFindsTheConnectionsOfTheLast(t *testing.T) {
 	for othersOpen, wantDials := range map[int64]int32{0: burst, maxOpen: 2*burst - maxIdle} {
 		f := &farServer{}
 		f.run(t, func(t *testing.T) {
+			f.client.transport.maxOpen = maxOpen // whatever this machine's limit on files
 			f.client.transport.open.Add(othersOpen)
 			for range 2 {
 				var running sync.WaitGroup

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/net/idna"
 
+	"queqiao/pkg/limit"
 	"queqiao/pkg/netguard"
 )
 
@@ -30,8 +31,9 @@ var errNoHost = errors.New("the URL is not http:// or https:// with a host")
 // Go only dials them and speaks HTTP. Its own pool has one idle limit for all origins, cannot open a
 // connection ahead, and sends a GET again when a connection drops, though it may have toggled a relay.
 type Transport struct {
-	dialer *http.Transport
-	open   atomic.Int64 // connections
+	dialer  *http.Transport
+	open    atomic.Int64 // connections
+	maxOpen int64
 
 	mu    sync.Mutex // taken before any pool's
 	pools map[origin]*pool
@@ -77,7 +79,7 @@ func newTransport(dialer *http.Transport) *Transport {
 			return proxy(&http.Request{URL: req.Context().Value(dialingKey{}).(*dialing).target})
 		}
 	}
-	return &Transport{dialer: dialer, pools: map[origin]*pool{}}
+	return &Transport{dialer: dialer, maxOpen: int64(limit.FitToOpenFiles(maxOpen)), pools: map[origin]*pool{}}
 }
 
 // Close ends the idle connections, and opens no more ahead. No request is running or will be made.
