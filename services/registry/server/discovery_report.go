@@ -95,6 +95,9 @@ func unreached(stored []byte) *v1.Cause {
 // awaitOlderServers lets servers that were added together, as a config file's are, get their names
 // in that order and not by which answers first. A failure here shows again when the report is stored.
 func (s *SpecService) awaitOlderServers(ctx context.Context, id string) {
+	if _, err := s.Store.OlderUndiscoveredServer(ctx, turnWait.Seconds(), id); err != nil {
+		return // nearly always, there is none
+	}
 	watch, err := s.Feed.Watch(ctx, "", feed.Server)
 	if err != nil {
 		return

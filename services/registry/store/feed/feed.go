@@ -30,7 +30,7 @@ const (
 type Topic string
 
 const (
-	// Endpoint means that an endpoint, one of its bindings or its tenant changed.
+	// Endpoint means that an endpoint, one of its bindings or what it takes from its tenant changed.
 	Endpoint Topic = "endpoint"
 	// EndpointStatus means that a gateway reported on an endpoint.
 	EndpointStatus Topic = "endpoint_status"
