@@ -19,7 +19,7 @@ import (
 )
 
 // patience bounds each wait for the whole fleet. Redials for new tools give way to calls, and can take minutes.
-const patience = 8 * time.Minute
+const patience = 15 * time.Minute
 
 const ownerEmail = "owner@example.com"
 

@@ -30,6 +30,16 @@ func (q progress) holds(p *Pending, now time.Time) bool {
 	return now.Sub(q.claimed) <= republishAfter && p.sent.After(q.reached)
 }
 
+// QueueTime returns how long a pool's newest claimed call had waited, or zero if none was claimed lately.
+func (c *Caller) QueueTime(pool string) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if q := c.queues[pool]; time.Since(q.claimed) <= republishAfter && !q.reached.IsZero() {
+		return q.claimed.Sub(q.reached)
+	}
+	return 0
+}
+
 // sweep repeats unclaimed calls and ends those whose time is up. It works with NATS down.
 func (c *Caller) sweep() {
 	connected := c.bus.conn.IsConnected()

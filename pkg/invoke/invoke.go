@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -87,3 +88,6 @@ func (v *Invoker) Run(ctx context.Context) error {
 
 // InFlight returns the number of calls that await a server.
 func (v *Invoker) InFlight() int { return v.caller.InFlight() }
+
+// QueueTime returns how long calls to the default pool now wait to start. Other pools may be far away, so their times tell nothing of the load.
+func (v *Invoker) QueueTime() time.Duration { return v.caller.QueueTime(bus.DefaultPool) }

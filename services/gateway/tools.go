@@ -12,8 +12,12 @@ import (
 	"queqiao/pkg/toolset"
 )
 
-// listReportInterval keeps a peer that polls the list from flooding the registry with events.
-const listReportInterval = 5 * time.Second
+const (
+	// listReportInterval keeps a peer that polls the list from flooding the registry with events.
+	listReportInterval = 5 * time.Second
+	// maxRedialGap lets a household's agents see an edit soon, however busy the cluster is.
+	maxRedialGap = time.Second
+)
 
 // A routeTools is a route with its tools. It is replaced when either changes. The tools are
 // worked out at first use, so endpoints that other gateways serve cost none of that.
@@ -133,9 +137,9 @@ func (e *endpoint) queueRefresh() {
 }
 
 // refreshNext takes fleet.mu, and redials the first endpoint in a tenant's line whose peer still has an old list.
-// That can wait, so it gives way to calls in a process that is behind.
+// That can wait, so it slows down as calls do.
 func (f *fleet) refreshNext(tenantID string) {
-	f.catchUp()
+	gap := min(max(f.timing.redialGap, f.invoker.QueueTime()), maxRedialGap)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for line := f.toRefresh[tenantID]; len(line) > 0; {
@@ -147,7 +151,7 @@ func (f *fleet) refreshNext(tenantID string) {
 				continue // it has a new socket by now, or the edit was undone
 			}
 			e.enqueue()
-			wait = f.timing.redialGap
+			wait = gap
 		}
 		f.toRefresh[tenantID] = line
 		time.AfterFunc(wait, func() { f.refreshNext(tenantID) })
