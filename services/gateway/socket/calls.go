@@ -21,8 +21,8 @@ const (
 	// replyLinger is a slow round trip. An agent that chains calls sends the next as soon as it has a reply,
 	// so a close right behind that reply would cross it.
 	replyLinger = 300 * time.Millisecond
-	// closeGrace lets quick calls finish when a socket must close now.
-	closeGrace = 300 * time.Millisecond
+	// closeGrace lets quick calls finish when a socket must close now, and cutAfter is a slow round trip for the close.
+	closeGrace, cutAfter = 300 * time.Millisecond, time.Second
 )
 
 // A call is one tools/call in flight. Two may share an id, because relays reuse them.
@@ -133,7 +133,7 @@ func (s *Socket) Close() {
 	s.mu.Unlock()
 	s.Retire()
 	time.AfterFunc(closeGrace, s.interruptCalls)
-	time.AfterFunc(closeGrace+2*closeTimeout, func() { s.transport.Close() }) // the replies may be stuck
+	time.AfterFunc(closeGrace+cutAfter, func() { s.transport.Close() }) // the replies may be stuck
 }
 
 // advanceRetirement runs with s.mu held.

@@ -26,8 +26,8 @@ const (
 	maxSkippedBytes = 16 << 20
 	// writeTimeout is how long a peer may leave a frame unread.
 	writeTimeout = 10 * time.Second
-	// closeTimeout is a slow round trip, for the peer to confirm a close.
-	closeTimeout = time.Second
+	// closeTimeout is for a busy peer to confirm a close. Until it has, a new socket could overlap this one.
+	closeTimeout = 3 * time.Second
 )
 
 // A Host supplies a socket's tools. Its methods are called concurrently.
