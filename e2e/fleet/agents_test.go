@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/rpc"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -62,9 +61,7 @@ func newPeriod() *period {
 }
 
 func serveAgents(address string) {
-	// The cores are shared with the cluster.
-	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(400)
+	debug.SetGCPercent(400) // the cores are shared with the cluster
 	if err := rpc.Register(&Agents{period: newPeriod()}); err != nil {
 		panic(err)
 	}
