@@ -24,17 +24,19 @@ type progress struct {
 	reached time.Time // when the newest call that was claimed had begun
 }
 
+func (q progress) moving(now time.Time) bool { return now.Sub(q.claimed) <= republishAfter }
+
 // holds reports whether p is waiting its turn in a queue that moves. Copies would only make that longer,
 // until runners did nothing but refuse them.
 func (q progress) holds(p *Pending, now time.Time) bool {
-	return now.Sub(q.claimed) <= republishAfter && p.sent.After(q.reached)
+	return q.moving(now) && p.sent.After(q.reached)
 }
 
 // QueueTime returns how long a pool's newest claimed call had waited, or zero if none was claimed lately.
 func (c *Caller) QueueTime(pool string) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if q := c.queues[pool]; time.Since(q.claimed) <= republishAfter && !q.reached.IsZero() {
+	if q := c.queues[pool]; q.moving(time.Now()) && !q.reached.IsZero() {
 		return q.claimed.Sub(q.reached)
 	}
 	return 0
