@@ -42,11 +42,9 @@ func (r Recorder) Record(ctx context.Context, batch *clusterv1.EndpointEvents) e
 		}
 	}
 	var rows []db.ReportedStatesRow
-	err := r.Store.Tx(ctx, func(tx *store.Store) (err error) {
-		// At a first start the states come all at once, and a plan from when there were few would read every one.
-		if err = tx.PlanForArguments(ctx); err == nil {
-			rows, err = tx.ReportedStates(ctx, slices.Collect(maps.Keys(byEndpoint)))
-		}
+	// At a first start the states come all at once, and a plan from when there were few would read every one.
+	err := r.Store.TxPlanned(ctx, func(tx *store.Store) (err error) {
+		rows, err = tx.ReportedStates(ctx, slices.Collect(maps.Keys(byEndpoint)))
 		return err
 	})
 	if err != nil {

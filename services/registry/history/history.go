@@ -98,16 +98,6 @@ func drain(deleteSome func() (int64, error)) error {
 	}
 }
 
-// read runs queries whose best plan depends on which filters are set.
-func (s *Service) read(ctx context.Context, queries func(tx *store.Store) error) error {
-	return s.store.Tx(ctx, func(tx *store.Store) error {
-		if err := tx.PlanForArguments(ctx); err != nil {
-			return err
-		}
-		return queries(tx)
-	})
-}
-
 // names returns, by id, the names of those of a tenant's endpoints and servers that still exist.
 func names(ctx context.Context, tx *store.Store, tenantID string, ids []string) (map[string]string, error) {
 	rows, err := tx.EndpointAndServerNames(ctx, tenantID, ids)

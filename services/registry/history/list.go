@@ -68,7 +68,7 @@ func (s *Service) ListCalls(ctx context.Context, req *v1.ListCallsRequest) (*v1.
 		return nil, err
 	}
 	resp := &v1.ListCallsResponse{}
-	return resp, s.read(ctx, func(tx *store.Store) error {
+	return resp, s.store.TxPlanned(ctx, func(tx *store.Store) error {
 		if err := f.findTools(ctx, tx); err != nil {
 			return err
 		}

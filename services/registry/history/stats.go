@@ -61,7 +61,7 @@ func (s *Service) GetCallStats(ctx context.Context, req *v1.GetCallStatsRequest)
 	f.start, f.end = bars.whole.start, bars.whole.end
 
 	stats := &v1.CallStats{}
-	return stats, s.read(ctx, func(tx *store.Store) error {
+	return stats, s.store.TxPlanned(ctx, func(tx *store.Store) error {
 		if err := f.findTools(ctx, tx); err != nil {
 			return err
 		}

@@ -77,7 +77,7 @@ func (u *Usage) ListUsage(ctx context.Context, req *v1.ListUsageRequest) (*v1.Li
 	}
 	query.MaxRows = size + 1
 	resp := &v1.ListUsageResponse{StartDate: p.first.Format(time.DateOnly), EndDate: p.last.Format(time.DateOnly)}
-	return resp, u.History.read(ctx, func(tx *store.Store) (err error) {
+	return resp, u.History.store.TxPlanned(ctx, func(tx *store.Store) (err error) {
 		if query.Scope, err = usageScope(ctx, tx, query.TenantID, req.GetGroup()); err != nil {
 			return err
 		}

@@ -27,10 +27,7 @@ func (s *Store) CountUsed(ctx context.Context, caps []*clusterv1.DailyCap) error
 	if len(counted) == 0 {
 		return nil
 	}
-	return s.Tx(ctx, func(tx *Store) error {
-		if err := tx.PlanForArguments(ctx); err != nil {
-			return err
-		}
+	return s.TxPlanned(ctx, func(tx *Store) error {
 		sent, err := tx.SentCalls(ctx, ids, starts, stops)
 		if err != nil {
 			return fmt.Errorf("count today's calls: %w", err)

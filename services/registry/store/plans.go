@@ -1,5 +1,17 @@
 package store
 
+import "context"
+
+// TxPlanned is Tx for queries whose best plan depends on their arguments, or on how large a table is by now.
+func (s *Store) TxPlanned(ctx context.Context, fn func(tx *Store) error) error {
+	return s.Tx(ctx, func(tx *Store) error {
+		if err := tx.PlanForArguments(ctx); err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}
+
 // largeLoad is the number of rows below which a scan costs no more than a lookup.
 const largeLoad = 500
 
