@@ -210,14 +210,11 @@ func TestALoopOfBridgesIsCut(t *testing.T) {
 	}
 }
 
-func TestAnOversizedResultSparesItsSocket(t *testing.T) {
+func TestALargeResultWaitsBehindATicket(t *testing.T) {
 	t.Parallel()
 	hosted, agent := host(t)
-	server := named("s", "small")
-	harness.AddTool(server, "huge", func(context.Context, json.RawMessage) string { return strings.Repeat("x", 33<<20) })
-	harness.AddTool(server, "large", func(context.Context, json.RawMessage) string { return strings.Repeat("x", 3<<20) })
+	server := named("s")
+	harness.AddTool(server, "large", func(context.Context, json.RawMessage) string { return strings.Repeat("x", 3<<19) })
 	pipe(t, dialURL(hosted.URL), server)
-	harness.ExpectCall(t, agent, "huge", "{}", "over 32 MiB")
 	harness.ExpectCall(t, agent, "large", "{}", "ticket=")
-	harness.ExpectCall(t, agent, "small", "{}", "from s")
 }

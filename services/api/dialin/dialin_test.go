@@ -1,12 +1,16 @@
 package dialin
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,6 +22,7 @@ import (
 	"queqiao/pkg/bus"
 	"queqiao/pkg/dialrelay"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/pkg/limit"
 	"queqiao/pkg/mcpconn"
 	"queqiao/services/registry"
 	"queqiao/services/registry/registrytest"
@@ -207,6 +212,35 @@ func TestAnswersInAnyOrderReachTheirOwnCalls(t *testing.T) {
 	p.answer(asked, `{"first":true}`)
 	if got := await(f, first); got.result != `{"first":true}` {
 		t.Errorf("the first call got %+v", got)
+	}
+}
+
+func TestAnOversizedResultSparesItsSocket(t *testing.T) {
+	f := start(t)
+	p, conn := f.connect(f.serverID, f.token, "pipe")
+	ended := call(f.ctx, conn, `{"name":"huge"}`)
+	id := p.expect("tools/call").Get("id").Raw
+	// It is streamed, since under the race detector one copy of it can stall the process for seconds.
+	text := slices.Repeat(net.Buffers{bytes.Repeat([]byte("x"), 64<<10)}, mcpconn.MaxMessageBytes>>16)
+	frame, err := p.conn.NextWriter(websocket.TextMessage)
+	f.must(err)
+	_, err = io.Copy(frame, io.MultiReader(strings.NewReader(`{"result":"`), &text, strings.NewReader(`","id":`+id+`}`)))
+	f.must(errors.Join(err, frame.Close()))
+	if got := await(f, ended); !errors.Is(got.err, dialrelay.ErrTooLarge) {
+		t.Errorf("the runner got %.80q, %v", got.result, got.err)
+	}
+	p.wantServing(conn)
+}
+
+func TestAFrameThatEndsWithAPartIsWhole(t *testing.T) {
+	f := start(t)
+	p, conn := f.connect(f.serverID, f.token, "pipe")
+	ended := call(f.ctx, conn, `{"name":"long"}`)
+	head := `{"id":` + p.expect("tools/call").Get("id").Raw + `,"result":`
+	result := `"` + strings.Repeat("x", 2*limit.Large.Free-len(head)-len(`""}`)) + `"`
+	p.say(head + result + "}")
+	if got := await(f, ended); got != (outcome{result: result}) {
+		t.Errorf("the runner got %d of %d bytes, %v", len(got.result), len(result), got.err)
 	}
 }
 

@@ -1,12 +1,12 @@
 package dialin
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
+	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -138,17 +138,16 @@ func (s *socket) read(mux *mcpconn.Mux) error {
 
 // receive reads one frame. One that is too large, or that its tenant has no room for, fails its request alone.
 func (s *socket) receive(mux *mcpconn.Mux, frame io.Reader) error {
-	message, refusal, err := s.readFrame(frame)
+	parts, refusal, err := s.readFrame(frame)
 	if err != nil {
 		return err
 	}
 	if refusal == nil {
-		mux.Receive(message)
+		mux.Receive(slices.Concat(parts...))
 		return nil
 	}
 	var edges mcpconn.Edges
-	_, _ = edges.Write(message) // it cannot fail
-	if _, err := io.Copy(&edges, frame); err != nil {
+	if _, err := io.Copy(&edges, io.MultiReader(&parts, frame)); err != nil {
 		return err
 	}
 	mux.Fail(edges.Answers(), refusal)
@@ -156,21 +155,22 @@ func (s *socket) receive(mux *mcpconn.Mux, frame io.Reader) error {
 }
 
 // readFrame counts a frame while it arrives. With a refusal, it returns the frame's beginning.
-func (s *socket) readFrame(frame io.Reader) (message []byte, refusal, err error) {
+// One growing buffer would take four times what is counted.
+func (s *socket) readFrame(frame io.Reader) (parts net.Buffers, refusal, err error) {
 	hold := s.held.Hold(s.tenantID, limit.Large)
 	defer hold.Close()
-	var read bytes.Buffer
-	for {
-		n, err := io.CopyN(&read, frame, int64(limit.Large.Free))
+	for size := 0; ; {
+		part, err := io.ReadAll(io.LimitReader(frame, int64(limit.Large.Free)))
+		parts, size = append(parts, part), size+len(part)
 		switch {
-		case err != nil && !errors.Is(err, io.EOF):
-			return nil, nil, err
-		case read.Len() > mcpconn.MaxMessageBytes:
-			return read.Bytes(), dialrelay.ErrTooLarge, nil
-		case !hold.Add(int(n)):
-			return read.Bytes(), dialrelay.ErrNoRoom, nil
 		case err != nil:
-			return read.Bytes(), nil, nil
+			return nil, nil, err
+		case size > mcpconn.MaxMessageBytes:
+			return parts, dialrelay.ErrTooLarge, nil
+		case !hold.Add(len(part)):
+			return parts, dialrelay.ErrNoRoom, nil
+		case len(part) < limit.Large.Free:
+			return parts, nil, nil
 		}
 	}
 }
