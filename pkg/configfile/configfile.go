@@ -5,10 +5,6 @@
 package configfile
 
 import (
-	"errors"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -16,7 +12,6 @@ import (
 
 	"queqiao/pkg/cause"
 	v1 "queqiao/pkg/gen/queqiao/v1"
-	"queqiao/pkg/humanjson"
 )
 
 const (
@@ -60,9 +55,10 @@ func Load(path string, lookupEnv func(name string) (string, bool)) (*v1.Config, 
 	return configOf(Open(path, lookupEnv))
 }
 
-// Open is Load for a caller who will look for further faults.
+// Open is Load for a caller who will look for further faults, or for edits.
 func Open(path string, lookupEnv func(name string) (string, bool)) (*File, error) {
-	data, problem := readFile(path, path)
+	sources := Sources{}
+	data, problem := sources.read(path, path)
 	if problem != nil {
 		return nil, problem
 	}
@@ -70,14 +66,14 @@ func Open(path string, lookupEnv func(name string) (string, bool)) (*File, error
 	if err != nil {
 		return nil, unreadable.New(path, err.Error())
 	}
-	return read(data, Options{Dir: dir, LookupEnv: lookupEnv})
+	return read(data, Options{Dir: dir, LookupEnv: lookupEnv}, sources)
 }
 
 // Read reads a config file. One that is broken as a whole is an error, which is a cause. An entry
 // that cannot be used goes to Config.Skipped by name, and the others still load. Endpoints have
 // distinct names, and so have servers.
 func Read(data []byte, options Options) (*v1.Config, error) {
-	return configOf(read(data, options))
+	return configOf(read(data, options, Sources{}))
 }
 
 func configOf(file *File, err error) (*v1.Config, error) {
@@ -87,8 +83,8 @@ func configOf(file *File, err error) (*v1.Config, error) {
 	return file.Config, nil
 }
 
-func read(data []byte, options Options) (*File, error) {
-	r := &reader{options: options, config: &v1.Config{}, inputs: map[string]node{}}
+func read(data []byte, options Options, sources Sources) (*File, error) {
+	r := &reader{options: options, sources: sources, config: &v1.Config{}, inputs: map[string]node{}}
 	root := r.parse(data)
 	if r.problem == nil {
 		r.readDotenv(root)
@@ -101,7 +97,7 @@ func read(data []byte, options Options) (*File, error) {
 	if r.problem != nil {
 		return nil, r.problem
 	}
-	return &File{Config: r.config, r: r, root: root}, nil
+	return &File{Config: r.config, Sources: sources, r: r, root: root}, nil
 }
 
 func (r *reader) readRoot(root object) {
@@ -143,25 +139,4 @@ func withoutServers(members, servers []node) []node {
 		isServer[server.keyAt] = true
 	}
 	return slices.DeleteFunc(members, func(member node) bool { return isServer[member.keyAt] })
-}
-
-// readFile returns a file as UTF-8. Messages call it by name, because its path may hold a variable.
-func readFile(path, name string) ([]byte, *cause.Error) {
-	file, err := os.Open(path)
-	var data []byte
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, MaxBytes+1))
-	}
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, unreadable.New(name, failed.Err.Error())
-	}
-	if len(data) > MaxBytes {
-		return nil, tooLarge.New(MaxBytes >> 20)
-	}
-	text, problem := humanjson.Decode(data)
-	if problem != nil {
-		return nil, inFile.New(name, problem)
-	}
-	return text, nil
 }

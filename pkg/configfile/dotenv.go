@@ -29,9 +29,10 @@ func (r *reader) readDotenv(root node) {
 	}
 	path := r.resolve(".env")
 	if info, err := os.Stat(path); err != nil || info.IsDir() { // a Python virtual environment, often
+		r.sources[path] = nil
 		return
 	}
-	data, problem := readFile(path, ".env")
+	data, problem := r.sources.read(path, ".env")
 	if problem != nil {
 		r.fail(problem)
 	}

@@ -11,7 +11,8 @@ import (
 
 // A File is a config file that remembers where its entries stand, so that a fault which is found later has a line too.
 type File struct {
-	Config *v1.Config
+	Config  *v1.Config
+	Sources Sources
 
 	r    *reader
 	root node

@@ -12,6 +12,7 @@ import (
 // code that reads an entry checks for none until the entry ends.
 type reader struct {
 	options  Options
+	sources  Sources
 	file     *humanjson.File
 	entryEnv map[string]string // while a command's arguments are read
 	dotenv   map[string]string

@@ -73,7 +73,7 @@ func Reference() []Section {
 		p := &probe{choices: map[string][]string{}}
 		for _, sample := range outline.samples {
 			p.offset = strings.Index(sample, probeMark)
-			_, _ = read([]byte(strings.Replace(sample, probeMark, "", 1)), Options{probe: p}) // it asks on after a fault
+			_, _ = read([]byte(strings.Replace(sample, probeMark, "", 1)), Options{probe: p}, Sources{}) // it asks on after a fault
 		}
 		asked := slices.Clone(outline.unasked)
 		for _, keys := range p.asked {

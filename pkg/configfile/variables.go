@@ -184,7 +184,7 @@ func (n node) file() string {
 		n.fail(pastedPath, n.key)
 		return ""
 	}
-	data, problem := readFile(n.path(), n.text())
+	data, problem := n.r.sources.read(n.path(), n.text())
 	if problem != nil {
 		n.r.failAt(n.value.StartOffset, problem)
 	}

@@ -24,8 +24,8 @@ import (
 const (
 	// statInterval finds an edit, and then sees that it is complete, well within a second.
 	statInterval = 250 * time.Millisecond
-	// rereadInterval catches edits to what the file refers to, and retries a failed apply.
-	rereadInterval = 5 * time.Second
+	// checkInterval catches edits to what the file refers to, and retries a failed apply.
+	checkInterval = 5 * time.Second
 )
 
 // A configWatch keeps the operator's tenant equal to a config file.
@@ -35,7 +35,8 @@ type configWatch struct {
 	log       *slog.Logger
 	registry  v1.ConfigServiceClient
 
-	read            stamp // of the file when it was last read
+	read            stamp              // of the file when it was last read
+	sources         configfile.Sources // of wanted
 	wanted, applied *v1.Config
 	complaint       string // the last one, so that it is logged once
 }
@@ -62,11 +63,11 @@ func loadConfig(path string, lookupEnv func(string) (string, bool), log *slog.Lo
 
 func (w *configWatch) load() error {
 	w.read = stampOf(w.path)
-	config, err := configfile.Load(w.path, w.lookupEnv)
+	file, err := configfile.Open(w.path, w.lookupEnv)
 	if err != nil {
 		return inLocale(err)
 	}
-	w.wanted = config
+	w.wanted, w.sources = file.Config, file.Sources
 	return nil
 }
 
@@ -109,16 +110,19 @@ func (w *configWatch) logReport(report *v1.ConfigReport) {
 
 // follow applies edits until ctx ends.
 func (w *configWatch) follow(ctx context.Context) error {
-	seen, lastRead := w.read, time.Now()
+	seen, checked := w.read, time.Now()
 	for backoff.Tick(ctx, statInterval) {
 		previous := seen
 		if seen = stampOf(w.path); seen != previous {
 			continue // it may be half written
 		}
-		if seen != w.read || time.Since(lastRead) > rereadInterval {
-			w.refresh(ctx)
-			lastRead = time.Now()
+		if seen == w.read && time.Since(checked) < checkInterval {
+			continue
 		}
+		if seen != w.read || w.complaint != "" || w.sources.Changed() {
+			w.refresh(ctx)
+		}
+		checked = time.Now()
 	}
 	return nil
 }
