@@ -199,17 +199,8 @@ func (f *fleet) awaitSettled() {
 	f.Helper()
 	var last []int32
 	f.await(func() error {
-		nodes, err := v1.NewNodeServiceClient(f.cluster.Operator).ListNodes(harness.Context(f), &v1.ListNodesRequest{})
-		if err != nil {
-			return err
-		}
-		var shares []int32
-		sockets := 0
-		for _, node := range nodes.GetNodes() {
-			if node.GetRole() == "gateway" && node.GetShards() > 0 {
-				shares, sockets = append(shares, node.GetShards()), sockets+int(node.GetSockets())
-			}
-		}
+		shares, sockets := harness.GatewayShares(f, f.cluster.Operator)
+		shares = slices.DeleteFunc(shares, func(shards int32) bool { return shards == 0 })
 		still := slices.Equal(shares, last)
 		if last = shares; !still || len(shares) != len(f.roles["gateway"]) || sockets != f.endpoints {
 			return fmt.Errorf("the gateways have the shards %v, and %d sockets", shares, sockets)
@@ -240,7 +231,8 @@ func (f *fleet) tally(step string, excused func(Failure) bool) (calls int) {
 	answers := map[string]int{}
 	var unexcused []Failure
 	for _, failure := range all.Failures {
-		answers[fmt.Sprintf("%.70s", failure.Answer)]++
+		kind, _, _ := strings.Cut(failure.Answer, " (so far ") // the simulator's counts follow
+		answers[fmt.Sprintf("%.70s", kind)]++
 		if strings.HasPrefix(failure.Answer, answerPrefix) || !excused(failure) {
 			unexcused = append(unexcused, failure)
 		}
