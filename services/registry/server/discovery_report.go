@@ -95,22 +95,25 @@ func unreached(stored []byte) *v1.Cause {
 // awaitOlderServers lets servers that were added together, as a config file's are, get their names
 // in that order and not by which answers first. A failure here shows again when the report is stored.
 func (s *SpecService) awaitOlderServers(ctx context.Context, id string) {
-	if _, err := s.Store.OlderUndiscoveredServer(ctx, turnWait.Seconds(), id); err != nil {
-		return // nearly always, there is none
-	}
-	watch, err := s.Feed.Watch(ctx, "", feed.Server)
-	if err != nil {
-		return
-	}
-	defer watch.Close()
-	for err == nil || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		var older db.OlderUndiscoveredServerRow
-		if older, err = s.Store.OlderUndiscoveredServer(ctx, turnWait.Seconds(), id); err != nil {
+	var watch *feed.Watch // opened only once there is an older server, which is rare
+	for ctx.Err() == nil {
+		older, err := s.Store.OlderUndiscoveredServer(ctx, turnWait.Seconds(), id)
+		if err != nil {
 			return
+		}
+		if watch == nil {
+			if watch, err = s.Feed.Watch(ctx, "", feed.Server); err != nil {
+				return
+			}
+			defer watch.Close()
+			continue // it may have been discovered before the watch began
 		}
 		turn, cancel := context.WithTimeout(ctx, time.Duration(older.SecondsLeft*float64(time.Second)))
 		err = watch.Await(turn, feed.Server, older.ID)
 		cancel()
+		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			return
+		}
 	}
 }
 
