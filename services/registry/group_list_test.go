@@ -14,7 +14,8 @@ func TestGroupsAreListedBrieflyOrByName(t *testing.T) {
 	applyTo(t, user, textFile(`{"mcpServers": {"a": {"url": "https://a.test"}}, "groups": {"toys": {"servers": ["a"]}, "toys-2": {}},
 		"endpoints": {"bear": {"outletOnly": true, "groups": ["toys"]}, "fox": {"outletOnly": true, "groups": ["toys-2", "toys"]}}}`)).ok(t)
 	for want, req := range map[string]*v1.ListGroupsRequest{
-		"toys 1 2, toys-2 0 1, ": {}, "toys 0 0, toys-2 0 0, ": {Brief: true}, "toys 1 2, ": {Name: "toys"}, "": {Name: "TOYS"},
+		"toys 1 2, toys-2 0 1, ": {}, "toys 0 0, toys-2 0 0, ": {Brief: true}, "toys 1 0, toys-2 0 0, ": {WithoutStatus: true},
+		"toys 1 2, ": {Name: "toys"}, "": {Name: "TOYS"},
 	} {
 		var got string
 		for _, g := range try(user.ListGroups(t.Context(), req)).ok(t).GetGroups() {

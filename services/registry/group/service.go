@@ -141,7 +141,7 @@ func (s *Service) ListGroups(ctx context.Context, req *v1.ListGroupsRequest) (*v
 			return nil, err
 		}
 	}
-	if req.GetBrief() {
+	if req.GetBrief() || req.GetWithoutStatus() {
 		return resp, nil
 	}
 	return resp, s.count(ctx, resp.Groups...)

@@ -686,7 +686,9 @@ type ListGroupsRequest struct {
 	// Only the one with exactly this name.
 	Name string `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
 	// Leaves out `bindings` and `status`, which take most of the time.
-	Brief         bool `protobuf:"varint,7,opt,name=brief,proto3" json:"brief,omitempty"`
+	Brief bool `protobuf:"varint,7,opt,name=brief,proto3" json:"brief,omitempty"`
+	// Leaves out `status` alone, whose cost grows with a group's endpoints.
+	WithoutStatus bool `protobuf:"varint,8,opt,name=without_status,json=withoutStatus,proto3" json:"without_status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -766,6 +768,13 @@ func (x *ListGroupsRequest) GetName() string {
 func (x *ListGroupsRequest) GetBrief() bool {
 	if x != nil {
 		return x.Brief
+	}
+	return false
+}
+
+func (x *ListGroupsRequest) GetWithoutStatus() bool {
+	if x != nil {
+		return x.WithoutStatus
 	}
 	return false
 }
@@ -1363,7 +1372,7 @@ const file_queqiao_v1_group_proto_rawDesc = "" +
 	"\x12CreateGroupRequest\x12'\n" +
 	"\x05group\x18\x01 \x01(\v2\x11.queqiao.v1.GroupR\x05group\"!\n" +
 	"\x0fGetGroupRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xc9\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xf0\x01\n" +
 	"\x11ListGroupsRequest\x12\x16\n" +
 	"\x06search\x18\x01 \x01(\tR\x06search\x12\x19\n" +
 	"\border_by\x18\x02 \x01(\tR\aorderBy\x12\x1b\n" +
@@ -1372,7 +1381,8 @@ const file_queqiao_v1_group_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x1b\n" +
 	"\tserver_id\x18\x05 \x01(\tR\bserverId\x12\x12\n" +
 	"\x04name\x18\x06 \x01(\tR\x04name\x12\x14\n" +
-	"\x05brief\x18\a \x01(\bR\x05brief\"g\n" +
+	"\x05brief\x18\a \x01(\bR\x05brief\x12%\n" +
+	"\x0ewithout_status\x18\b \x01(\bR\rwithoutStatus\"g\n" +
 	"\x12ListGroupsResponse\x12)\n" +
 	"\x06groups\x18\x01 \x03(\v2\x11.queqiao.v1.GroupR\x06groups\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"z\n" +

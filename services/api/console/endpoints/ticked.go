@@ -80,6 +80,9 @@ func confirmDeleteTicked(ctx context.Context, r *web.Request) error {
 	count, which := len(request.GetIds()), ""
 	if count == 0 {
 		group, err := r.API.GroupNamed(ctx, request.GetGroup())
+		if err == nil {
+			group, err = r.API.Groups.GetGroup(ctx, &v1.GetGroupRequest{Id: group.GetId()})
+		}
 		if err != nil {
 			return err
 		}

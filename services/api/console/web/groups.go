@@ -18,9 +18,9 @@ func (a *API) AllGroups(ctx context.Context, serverID string) ([]*v1.Group, erro
 	return list.GetGroups(), err
 }
 
-// GroupNamed returns the group that an endpoint or an address names.
+// GroupNamed returns the group that an endpoint or an address names, without its status.
 func (a *API) GroupNamed(ctx context.Context, name string) (*v1.Group, error) {
-	list, err := a.Groups.ListGroups(ctx, &v1.ListGroupsRequest{Name: name})
+	list, err := a.Groups.ListGroups(ctx, &v1.ListGroupsRequest{Name: name, WithoutStatus: true})
 	if err != nil {
 		return nil, err
 	}
