@@ -132,33 +132,33 @@ func TestTheFilesystemServersLargeFiles(t *testing.T) {
 			if got := listen(t, agent, "read_media_file", photoFile); !described(got) {
 				t.Errorf("by voice, the photo is %d bytes: %.300s", len(got), got)
 			}
-			if got := listen(t, agent, "read_text_file", textFile); got != text {
-				t.Errorf("by voice, the text is %d bytes: %.300s", len(got), got)
-			}
-			if kept, _, noted := strings.Cut(listen(t, agent, "read_text_file", longerFile), "\n\n[Only the first 4 MiB"); !noted || len(kept) < 4<<20 || !strings.HasPrefix(longer, kept) {
-				t.Errorf("by voice, the longer text is %d bytes (noted: %v)", len(kept), noted)
-			}
-
 			if got := o.result(t, "read_media_file", photoFile); got.Get("content.0.data").Str != base64.StdEncoding.EncodeToString(photo) {
 				t.Errorf("through the outlet, the photo is %d bytes: %.300s", len(got.Raw), got.Raw)
 			}
-			if got := o.result(t, "read_text_file", textFile); got.Get("content.0.text").Str != text || got.Get("structuredContent.content").Str != text {
-				t.Errorf("through the outlet, the text is %d bytes: %.300s", len(got.Raw), got.Raw)
-			}
 
-			try := func(tool, arguments string) string { // within gRPC's default limit
-				tried, err := servers.CallTool(harness.Context(t), &v1.CallToolRequest{ServerId: server.GetId(), Tool: tool, ArgumentsJson: arguments}, grpc.MaxCallRecvMsgSize(4<<20))
-				must(t, err)
-				return tried.GetText()
-			}
-			if got := try("read_media_file", photoFile); !described(got) {
-				t.Errorf("tried, the photo is %.300s", got)
-			}
-			if kept, _, noted := strings.Cut(try("read_text_file", textFile), "\n\n[Only the first 1 MiB"); !noted || len(kept) < 1<<20 || !strings.HasPrefix(text, kept) {
-				t.Errorf("tried, the text is %d bytes (noted: %v)", len(kept), noted)
-			}
+			if nats == "embedded" { // how a result is shaped does not depend on NATS
+				if got := listen(t, agent, "read_text_file", textFile); got != text {
+					t.Errorf("by voice, the text is %d bytes: %.300s", len(got), got)
+				}
+				if kept, _, noted := strings.Cut(listen(t, agent, "read_text_file", longerFile), "\n\n[Only the first 4 MiB"); !noted || len(kept) < 4<<20 || !strings.HasPrefix(longer, kept) {
+					t.Errorf("by voice, the longer text is %d bytes (noted: %v)", len(kept), noted)
+				}
+				if got := o.result(t, "read_text_file", textFile); got.Get("content.0.text").Str != text || got.Get("structuredContent.content").Str != text {
+					t.Errorf("through the outlet, the text is %d bytes: %.300s", len(got.Raw), got.Raw)
+				}
 
-			if nats == "external" { // 140 replies of 900 kB, since the server gives each text twice
+				try := func(tool, arguments string) string { // within gRPC's default limit
+					tried, err := servers.CallTool(harness.Context(t), &v1.CallToolRequest{ServerId: server.GetId(), Tool: tool, ArgumentsJson: arguments}, grpc.MaxCallRecvMsgSize(4<<20))
+					must(t, err)
+					return tried.GetText()
+				}
+				if got := try("read_media_file", photoFile); !described(got) {
+					t.Errorf("tried, the photo is %.300s", got)
+				}
+				if kept, _, noted := strings.Cut(try("read_text_file", textFile), "\n\n[Only the first 1 MiB"); !noted || len(kept) < 1<<20 || !strings.HasPrefix(text, kept) {
+					t.Errorf("tried, the text is %d bytes (noted: %v)", len(kept), noted)
+				}
+			} else { // 140 replies of 900 kB, since the server gives each text twice
 				var burst sync.WaitGroup
 				for range 140 {
 					burst.Go(func() {
