@@ -15,6 +15,8 @@ import (
 const (
 	// listReportInterval keeps a peer that polls the list from flooding the registry with events.
 	listReportInterval = 5 * time.Second
+	// queueTimesInGap makes redials yield before calls have become slow.
+	queueTimesInGap = 4
 	// maxRedialGap lets a household's agents see an edit soon, however busy the cluster is.
 	maxRedialGap = time.Second
 )
@@ -139,7 +141,7 @@ func (e *endpoint) queueRefresh() {
 // refreshNext takes fleet.mu, and redials the first endpoint in a tenant's line whose peer still has an old list.
 // That can wait, so it slows down as calls do.
 func (f *fleet) refreshNext(tenantID string) {
-	gap := min(max(f.timing.redialGap, f.invoker.QueueTime()), maxRedialGap)
+	gap := min(max(f.timing.redialGap, queueTimesInGap*f.invoker.QueueTime()), maxRedialGap)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for line := f.toRefresh[tenantID]; len(line) > 0; {

@@ -105,6 +105,7 @@ type Keeper struct {
 	watches    atomic.Int64
 	serving    atomic.Int32
 	leaving    atomic.Bool
+	leftAt     atomic.Int64 // when leaving was set
 	silenced   atomic.Bool
 
 	// Owned by Run's goroutine.
@@ -155,6 +156,7 @@ func (k *Keeper) Serving() int { return int(k.serving.Load()) }
 
 // Leave starts handing every shard over. Run returns when that is done, or cannot be.
 func (k *Keeper) Leave() {
+	k.leftAt.Store(int64(k.now()))
 	k.leaving.Store(true)
 	k.requestBeat()
 }

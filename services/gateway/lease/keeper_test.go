@@ -184,14 +184,29 @@ func TestMoveGoesNoFasterThanTheHeirDials(t *testing.T) {
 	c.await("the rest follow", func() bool { return len(b.terms) == Shards }) // by timeouts, in two minutes
 }
 
-func TestALeavingGatewayWaitsLessForAnHeirThatCannotDial(t *testing.T) {
-	for leaving, want := range map[bool]int{false: 1, true: 0} {
-		w := &watch{Keeper: &Keeper{origin: time.Now().Add(-leavingTransitTimeout - time.Millisecond)}, inTransit: map[string]int{}}
-		w.leaving.Store(leaving)
-		w.shards[0] = shard{record: record{Arriving: true}, heir: "b", inTransit: 1}
-		if w.stepAll(); w.inTransit["b"] != want {
-			t.Errorf("leaving %v: it waits for %d sockets, want %d", leaving, w.inTransit["b"], want)
-		}
+func TestALeavingGatewayKeepsToItsTimeThoughNoHeirDials(t *testing.T) {
+	c := newCluster(t)
+	c.socketsEach = maxInTransit
+	a := c.join()
+	c.await("it has every shard", func() bool { return len(a.terms) == Shards })
+	b := c.join()
+	c.await("a move has begun", func() bool {
+		c.diallingStalls = len(b.terms) > 0
+		return c.diallingStalls
+	})
+	a.Leave()
+	a.leftAt.Add(-int64(leaveWithin))
+	c.await("all have moved", func() bool { return len(b.terms) == Shards }) // by timeouts, in 40 minutes
+}
+
+func TestALeavingGatewaysShardsFallDueInTurn(t *testing.T) {
+	k := &Keeper{origin: time.Now().Add(-time.Hour)}
+	if k.overdue(0) {
+		t.Error("a gateway that stays has a shard due")
+	}
+	k.Leave()
+	if k.leftAt.Add(-int64(leaveWithin / 4)); !k.overdue(Shards/4-1) || k.overdue(Shards-1) {
+		t.Error("after a quarter of the time, it is not the first shards that are due")
 	}
 }
 

@@ -12,11 +12,14 @@ const (
 	// closeWait is how long a moving shard waits for its sockets. Those that are still busy
 	// then follow one by one, so that a slow call keeps no other endpoint away.
 	closeWait = 150 * time.Millisecond
-	// maxInTransit is how many sockets may be closed ahead of one heir's dialling. It keeps each
-	// away for under a second as long as the heir dials 300 a second.
-	maxInTransit = 256
-	// transitTimeout keeps hosts that do not answer from holding a move up. A gateway that is leaving cannot wait as long.
-	transitTimeout, leavingTransitTimeout = 5 * time.Second, time.Second
+	// maxInTransit is how many sockets a gateway may close ahead of their heirs' dialling. More would only
+	// queue, and slow the peers until requests crossed the closes.
+	maxInTransit = 64
+	// transitTimeout keeps hosts that do not answer from holding a move up.
+	transitTimeout = 5 * time.Second
+	// leaveWithin is how long a leaving gateway may take to release its shards, however slowly they are dialled.
+	// The rest of its drain is for calls.
+	leaveWithin = 15 * time.Second
 )
 
 // A record is the value of a shard's key.
@@ -47,23 +50,17 @@ type shard struct {
 	phase      phase
 	busy       []string // as last told to the Holder
 	releasedAt time.Duration
-	heir       string // to whom it was released
-	inTransit  int    // its sockets, until the heir has dialled them
+	inTransit  int // its sockets, until the heir has dialled them
 }
 
 func (w *watch) stepAll() {
-	w.moving = false
-	clear(w.inTransit)
-	timeout := transitTimeout
-	if w.leaving.Load() {
-		timeout = leavingTransitTimeout
-	}
+	w.moving, w.inTransit = false, 0
 	for i := range w.shards {
 		s := &w.shards[i]
-		if s.phase != releasing && !s.Arriving || w.now() > s.releasedAt+timeout {
+		if s.phase != releasing && !s.Arriving || w.now() > s.releasedAt+transitTimeout {
 			s.inTransit = 0
 		}
-		w.inTransit[s.heir] += s.inTransit
+		w.inTransit += s.inTransit
 	}
 	for i := range w.shards {
 		w.step(i)
@@ -150,13 +147,18 @@ func (w *watch) keep(i int) {
 	case heir == "":
 		w.release(i, Stopping)
 		w.handOver(i)
-	case w.inTransit[heir] < maxInTransit:
-		s.heir, s.inTransit = heir, w.release(i, Moving)
-		w.inTransit[heir] += s.inTransit
+	case w.inTransit < maxInTransit || w.overdue(i):
+		s.inTransit = w.release(i, Moving)
+		w.inTransit += s.inTransit
 		w.handOver(i)
 	default:
 		w.moving = true
 	}
+}
+
+// overdue spreads the shards' last moments over leaveWithin.
+func (k *Keeper) overdue(i int) bool {
+	return k.leaving.Load() && k.now() > time.Duration(k.leftAt.Load())+leaveWithin*time.Duration(i+1)/Shards
 }
 
 func (w *watch) heir(i int) string { return w.members.heir(i, w.leaving.Load()) }

@@ -40,8 +40,8 @@ type watch struct {
 	current bool
 	// moving is set while some shard needs another look before the next heartbeat.
 	moving bool
-	// inTransit counts, by heir, the sockets that we have closed and it has not yet dialled.
-	inTransit map[string]int
+	// inTransit counts the sockets that we have closed and their heirs have not yet dialled.
+	inTransit int
 }
 
 // beat needs no acknowledgement, because the watch shows which heartbeats were stored.
@@ -98,7 +98,7 @@ func (k *Keeper) follow(ctx context.Context) error {
 }
 
 func (k *Keeper) newWatch(ctx context.Context, bucket jetstream.KeyValue) *watch {
-	w := &watch{Keeper: k, ctx: ctx, bucket: bucket, opened: k.now(), inTransit: map[string]int{}}
+	w := &watch{Keeper: k, ctx: ctx, bucket: bucket, opened: k.now()}
 	if first := k.watches.Add(1) == 1; !first || !k.FreshNATS {
 		w.settled = w.opened + k.Timing.Settle
 	}
