@@ -68,6 +68,7 @@ func TestAGroupIsMadeGivenToolsAndDeleted(t *testing.T) {
 	for _, address := range []string{"/endpoints/" + bear, "/endpoints/" + bear + "/tools", "/why?endpoint=" + bear, "/why?tool=door&endpoint=" + bear, "/why?tool=lamp&endpoint=" + bear} {
 		ann.open(address).shows("From the group “Toys”")
 	}
+	ann.open("/endpoints/" + bear).shows("Revision 4" + "1 server") // with no count of endpoints, which it has not asked for
 	ann.open("/servers/" + home + "/endpoints").shows("Toys")
 	ann.open("/servers/" + home + "/delete").shows("The group “Toys” loses its tools")
 

@@ -183,7 +183,7 @@ func StageFields(group *v1.Group, members []Option) templ.Component {
 	})
 }
 
-// GroupRow is a group in a <ul class="rows">.
+// GroupRow is a group in a <ul class="rows">. One without a status shows no count of endpoints.
 func GroupRow(group *v1.Group, href string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -205,6 +205,10 @@ func GroupRow(group *v1.Group, href string) templ.Component {
 		if group.GetIsDefault() {
 			entry.Tag = Label(ctx, group, "is_default")
 		}
+		endpoints := ""
+		if group.GetStatus() != nil {
+			endpoints = EndpointCount(ctx, group.GetStatus().GetEndpointCount())
+		}
 		templ_7745c5c3_Var6 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -218,9 +222,9 @@ func GroupRow(group *v1.Group, href string) templ.Component {
 			}
 			ctx = templ.InitializeContext(ctx)
 			var templ_7745c5c3_Var7 string
-			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(Dotted(EndpointCount(ctx, group.GetStatus().GetEndpointCount()), ServerCount(ctx, len(group.GetBindings())), group.GetDescription()))
+			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(Dotted(endpoints, ServerCount(ctx, len(group.GetBindings())), group.GetDescription()))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/group.templ`, Line: 90, Col: 136}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/ui/group.templ`, Line: 94, Col: 89}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 			if templ_7745c5c3_Err != nil {
