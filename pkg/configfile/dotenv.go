@@ -28,12 +28,11 @@ func (r *reader) readDotenv(root node) {
 		return
 	}
 	path := r.resolve(".env")
-	if info, err := os.Stat(path); err != nil || info.IsDir() { // a Python virtual environment, often
-		r.sources[path] = nil
-		return
-	}
 	data, problem := r.sources.read(path, ".env")
 	if problem != nil {
+		if info, err := os.Stat(path); err != nil || info.IsDir() { // a Python virtual environment, often
+			return
+		}
 		r.fail(problem)
 	}
 	text := string(data)

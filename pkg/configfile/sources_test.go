@@ -1,6 +1,7 @@
 package configfile_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -11,8 +12,14 @@ import (
 func TestSourcesChangeWithAnyFileThatTheConfigDependsOn(t *testing.T) {
 	dir := t.TempDir()
 	const config = `{"mcpServers": {"a": {"command": "a", "envFile": "a.env"}}}`
+	const unreadable = "a folder"
 	write := func(name, text string) {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+		path := filepath.Join(dir, name)
+		err := errors.Join(os.RemoveAll(path), os.WriteFile(path, []byte(text), 0o600))
+		if text == unreadable {
+			err = errors.Join(os.Remove(path), os.Mkdir(path, 0o700))
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -23,6 +30,7 @@ func TestSourcesChangeWithAnyFileThatTheConfigDependsOn(t *testing.T) {
 	}{
 		{"config.json", config, false},
 		{"unrelated", "A=1", false},
+		{"a.env", unreadable, true},
 		{"a.env", "", true},
 		{"a.env", "A=1", true},
 		{"a.env", "A=2", true},
