@@ -221,7 +221,7 @@ func TestAnOversizedResultSparesItsSocket(t *testing.T) {
 	ended := call(f.ctx, conn, `{"name":"huge"}`)
 	id := p.expect("tools/call").Get("id").Raw
 	// It is streamed, since under the race detector one copy of it can stall the process for seconds.
-	text := slices.Repeat(net.Buffers{bytes.Repeat([]byte("x"), 64<<10)}, mcpconn.MaxMessageBytes>>16)
+	text := slices.Repeat(net.Buffers{bytes.Repeat([]byte("x"), 64<<10)}, mcpconn.MaxMessageBytes>>16+2)
 	frame, err := p.conn.NextWriter(websocket.TextMessage)
 	f.must(err)
 	_, err = io.Copy(frame, io.MultiReader(strings.NewReader(`{"result":"`), &text, strings.NewReader(`","id":`+id+`}`)))
