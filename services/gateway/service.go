@@ -81,7 +81,7 @@ func (s *Service) Ready() error {
 }
 
 // Run serves endpoints until ctx ends. It then lets calls finish, closes every socket and hands
-// its shards over, for 30 seconds at most, and returns nil.
+// its shards over, for 40 seconds at most, and returns nil.
 func (s *Service) Run(ctx context.Context) error {
 	// Everything goes on running during the drain.
 	working, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"queqiao/pkg/backoff"
+	"queqiao/pkg/bus"
 	v1 "queqiao/pkg/gen/queqiao/v1"
+	"queqiao/services/gateway/lease"
 	"queqiao/services/gateway/socket"
 )
 
@@ -23,7 +25,7 @@ type timing struct {
 	// earlyRedial and lateRedial are the waits before redialling a relay that may have unregistered us.
 	// The late one outlasts the 20 s for which a relay waits on a socket whose owner is frozen or gone.
 	earlyRedial, lateRedial time.Duration
-	// drain outlasts the default deadline of a call.
+	// drain outlasts the default deadline of a call that starts just before its shard is released.
 	drain time.Duration
 	// restate is how often every state is sent again, in case an event was lost unnoticed.
 	restate time.Duration
@@ -39,7 +41,7 @@ var defaultTiming = timing{
 	relayVerdict: 250 * time.Millisecond,
 	earlyRedial:  500 * time.Millisecond,
 	lateRedial:   30 * time.Second,
-	drain:        30 * time.Second,
+	drain:        lease.LeaveWithin + bus.DrainTimeout,
 	restate:      10 * time.Minute,
 
 	lost: backoff.Policy{Min: 250 * time.Millisecond, Max: 30 * time.Second},

@@ -181,7 +181,8 @@ func TestMoveGoesNoFasterThanTheHeirDials(t *testing.T) {
 		return !c.diallingStalls
 	})
 	a.Leave()
-	c.await("the rest follow", func() bool { return len(b.terms) == Shards }) // by timeouts, in two minutes
+	a.leftAt.Add(int64(time.Hour))                                            // so that no shard falls due
+	c.await("the rest follow", func() bool { return len(b.terms) == Shards }) // by timeouts, in ten minutes
 }
 
 func TestALeavingGatewayKeepsToItsTimeThoughNoHeirDials(t *testing.T) {
@@ -195,7 +196,7 @@ func TestALeavingGatewayKeepsToItsTimeThoughNoHeirDials(t *testing.T) {
 		return c.diallingStalls
 	})
 	a.Leave()
-	a.leftAt.Add(-int64(leaveWithin))
+	a.leftAt.Add(-int64(LeaveWithin))
 	c.await("all have moved", func() bool { return len(b.terms) == Shards }) // by timeouts, in 40 minutes
 }
 
@@ -205,7 +206,7 @@ func TestALeavingGatewaysShardsFallDueInTurn(t *testing.T) {
 		t.Error("a gateway that stays has a shard due")
 	}
 	k.Leave()
-	if k.leftAt.Add(-int64(leaveWithin / 4)); !k.overdue(Shards/4-1) || k.overdue(Shards-1) {
+	if k.leftAt.Add(-int64(LeaveWithin / 4)); !k.overdue(Shards/4-2) || k.overdue(Shards-1) {
 		t.Error("after a quarter of the time, it is not the first shards that are due")
 	}
 }

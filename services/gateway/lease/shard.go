@@ -17,9 +17,9 @@ const (
 	maxInTransit = 64
 	// transitTimeout keeps hosts that do not answer from holding a move up.
 	transitTimeout = 5 * time.Second
-	// leaveWithin is how long a leaving gateway may take to release its shards, however slowly they are dialled.
-	// The rest of its drain is for calls.
-	leaveWithin = 15 * time.Second
+	// LeaveWithin is how long a leaving gateway may take to release its shards, however slowly they are dialled.
+	// Only a shard on which an earlier owner still has a call stays longer.
+	LeaveWithin = 15 * time.Second
 )
 
 // A record is the value of a shard's key.
@@ -156,9 +156,9 @@ func (w *watch) keep(i int) {
 	}
 }
 
-// overdue spreads the shards' last moments over leaveWithin.
+// overdue spreads the shards' last moments over LeaveWithin.
 func (k *Keeper) overdue(i int) bool {
-	return k.leaving.Load() && k.now() > time.Duration(k.leftAt.Load())+leaveWithin*time.Duration(i+1)/Shards
+	return k.leaving.Load() && k.now() > time.Duration(k.leftAt.Load())+LeaveWithin*time.Duration(i+1)/Shards
 }
 
 func (w *watch) heir(i int) string { return w.members.heir(i, w.leaving.Load()) }

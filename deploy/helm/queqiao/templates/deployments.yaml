@@ -19,7 +19,7 @@ spec:
     metadata:
       labels: {{- $labels | nindent 8 }}
     spec:
-      # Covers the pause below and a drain of 30 s.
+      # Covers the pause below and a drain of 40 s.
       terminationGracePeriodSeconds: 50
       automountServiceAccountToken: false
       # A Service named queqiao-api would otherwise set variables that look like flags.
