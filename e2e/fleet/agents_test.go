@@ -87,15 +87,29 @@ func (a *Agents) Create(share Share, urls *[]string) (err error) {
 	return nil
 }
 
-// Await returns once each agent has had a socket that lists the tool.
-func (a *Agents) Await(tool string, total *simulator.Stats) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+// A Wait is for each agent to have had a socket that lists Tool.
+type Wait struct {
+	Tool     string
+	Patience time.Duration
+}
+
+// Awaited is how a Wait ended.
+type Awaited struct {
+	Stats   simulator.Stats
+	Lacking int // the agents that did not list the tool in time
+}
+
+// Await returns once the wait is over.
+func (a *Agents) Await(wait Wait, total *Awaited) error {
+	ctx, cancel := context.WithTimeout(context.Background(), wait.Patience)
 	defer cancel()
 	for _, agent := range a.agents {
-		if _, err := agent.WaitForTool(ctx, tool); err != nil {
+		if _, err := agent.WaitForTool(ctx, wait.Tool); errors.Is(err, context.DeadlineExceeded) {
+			total.Lacking++
+		} else if err != nil {
 			return err
 		}
-		total.Add(agent.Stats())
+		total.Stats.Add(agent.Stats())
 	}
 	return nil
 }

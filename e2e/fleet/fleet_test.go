@@ -18,9 +18,6 @@ import (
 	"queqiao/pkg/xiaozhi/simulator"
 )
 
-// patience bounds each wait for the whole fleet. Redials for new tools give way to calls, and can take minutes.
-const patience = 15 * time.Minute
-
 const ownerEmail = "owner@example.com"
 
 // A fleet is a cluster, the simulators that it dials and the server that it calls.
@@ -168,8 +165,13 @@ func ask[Reply any](f *fleet, method string, argument any) []Reply {
 func (f *fleet) awaitTool(tool string) (dialled int) {
 	f.Helper()
 	var total simulator.Stats
-	for _, stats := range ask[simulator.Stats](f, "Await", tool) {
-		total.Add(stats)
+	lacking := 0
+	for _, awaited := range ask[Awaited](f, "Await", Wait{tool, *patienceFlag}) {
+		total.Add(awaited.Stats)
+		lacking += awaited.Lacking
+	}
+	if lacking > 0 {
+		f.Fatalf("after %v, %d agents do not list %s", *patienceFlag, lacking, tool)
 	}
 	if total.Overlaps > f.stats.Overlaps || total.Strays > f.stats.Strays {
 		f.fail("sockets overlapped, or replies went astray: %+v", total)
@@ -181,7 +183,7 @@ func (f *fleet) awaitTool(tool string) (dialled int) {
 // await is harness.Eventually for checks that are too costly to make ten times a second on a large fleet.
 func (f *fleet) await(check func() error) {
 	f.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(*patienceFlag)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := check()
 		if err == nil {

@@ -25,6 +25,7 @@ var (
 	endpointsFlag = flag.Int("endpoints", 10_000, "how many endpoints BenchmarkFleet has; each calls once a minute")
 	gatewaysFlag  = flag.Int("gateways", 8, "how many gateways it has; all but one must be able to hold every socket")
 	stepsFlag     = flag.String("steps", allSteps, "what it does after the cold start, in order")
+	patienceFlag  = flag.Duration("patience", 15*time.Minute, "the longest wait for the whole fleet; redials for new tools give way to calls, and can take minutes")
 	profilesFlag  = flag.String("profiles", "", "a `folder` for profiles of a gateway and the registry")
 )
 

@@ -83,9 +83,9 @@ func (f *fleet) editGroup() {
 		Group: &v1.Group{Id: f.groupID, Bindings: f.bindingsWithout()}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"bindings"}},
 	}))
 	committed := time.Since(start)
+	defer f.tally("edit", f.crossedAClose) // even if patience runs out
 	dialled := f.awaitTool(newTool)
 	f.report("edit: committed in %d ms; all list the new tool after %.1f s and %d dials", committed.Milliseconds(), time.Since(start).Seconds(), dialled)
-	f.tally("edit", f.crossedAClose)
 }
 
 // restartInTurn replaces every role's process, one at a time.
